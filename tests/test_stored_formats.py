@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from neurank.cli.main import main
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.data.trec_files import read_run
@@ -47,3 +48,15 @@ def test_a_stored_result_folder_is_reported_whole(convention):
         stored = [json.loads((job / "metrics.json").read_bytes())["test"]["ndcg@5"] for job in JOBS]
         assert sorted(row["test"]["ndcg@5"] for row in reported) == pytest.approx(sorted(stored))
         assert all("simulated" in report.render(format) for format in FORMATS)
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
+def test_a_stored_job_reruns_from_its_config(job, tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(FORMAT1)
+    cache = tmp_path_factory.getbasetemp() / "rerun-cache"
+    assert main(["run", "--config-path", str(job), f"out={tmp_path}", f"cache={cache}"]) == 0
+    (again,) = tmp_path.glob("[!.]*")
+    then, now = read_run(job / "run.txt"), read_run(again / "run.txt")
+    both = then.join(now, on=["query", "document"])
+    assert len(both) == len(then) == len(now)
+    np.testing.assert_allclose(both["score_right"], both["score"], rtol=1e-3, atol=1e-4)

@@ -17,6 +17,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from neurank.errors import NeurankError, import_extra, unknown
+from neurank.study.rerun import with_current_targets
 
 Config = dict[str, Any]
 
@@ -44,7 +45,16 @@ class Composer:
         with self.hydra():
             config = self.load(overrides)
             HydraConfig.instance().set_config(config)
-            return plain(config, complete)
+            values = plain(config, complete)
+        return self.current(values)
+
+    def current(self, config: Config) -> Config:
+        """`config` with today's import paths, if it is the `config.yaml` of a stored job."""
+        if "options" not in OmegaConf.load(Path(self.path, f"{self.name}.yaml")):
+            return config
+        chosen = [f"{group}={option}" for group, option in config["options"].items()]
+        options = Composer(config_dirs=self.config_dirs).compose(chosen, complete=False)
+        return config | {g: with_current_targets(config[g], options[g]) for g in GROUPS}
 
     @contextmanager
     def hydra(self) -> Iterator[None]:

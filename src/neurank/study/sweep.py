@@ -73,7 +73,8 @@ class Worker:
         show_notes(bars=False)
         self.composer.make_importable()
         hydra, modules = HydraConfig.get(), len(sys.modules)
-        outcome = self.attempt(list(hydra.overrides.task), lambda: plain(config))
+        overrides = list(hydra.overrides.task)
+        outcome = self.attempt(overrides, lambda: self.composer.current(plain(config)))
         if len(sys.modules) > modules:
             # joblib collects garbage after every job, and walking torch's objects takes 0.3 s.
             gc.collect()
