@@ -10,9 +10,9 @@ import pytest
 from neurank.cli.main import main
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
-from neurank.data.trec_files import read_run
+from neurank.io.trec_files import read_run
 from neurank.report.comparison import compare
-from neurank.report.formats import FORMATS
+from neurank.report.render.formats import FORMATS
 from neurank.study.model import Model
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"

@@ -1,9 +1,9 @@
 _target_: neurank.data.tables.read_tables
 path: ???
 files:
-  _target_: neurank.data.table_folder.Files
+  _target_: neurank.data.tables.folder.FileNames
 columns:
-  _target_: neurank.data.table_folder.Columns
+  _target_: neurank.data.tables.folder.ColumnNames
 scale:
   _target_: neurank.data.collection.RatingScale
 holdout:

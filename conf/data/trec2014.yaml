@@ -1,4 +1,4 @@
-_target_: neurank.data.trec2014.read_trec2014
+_target_: neurank.data.trec.profiles2014.read_trec2014
 path: ???
 holdout:
   _target_: neurank.data.holdout.Holdout

@@ -1,1 +1,1 @@
-_target_: neurank.features.embeddings.lsa.Lsa
+_target_: neurank.features.embeddings.encoders.lsa.Lsa

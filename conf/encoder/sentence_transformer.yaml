@@ -1,2 +1,2 @@
-_target_: neurank.features.embeddings.sentence_transformer.SentenceTransformerEncoder
+_target_: neurank.features.embeddings.encoders.sentence_transformer.SentenceTransformerEncoder
 cache: ${cache}/vectors

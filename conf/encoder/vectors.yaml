@@ -1,2 +1,2 @@
-_target_: neurank.features.embeddings.vectors.VenueVectors
+_target_: neurank.features.embeddings.encoders.vectors.VenueVectors
 path: ???

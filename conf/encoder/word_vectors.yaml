@@ -1,2 +1,2 @@
-_target_: neurank.features.embeddings.word_vectors.WordVectors
+_target_: neurank.features.embeddings.encoders.word_vectors.WordVectors
 path: ???

@@ -1,4 +1,4 @@
-_target_: neurank.rankers.coordinate_ascent.CoordinateAscent
+_target_: neurank.rankers.linear.coordinate_ascent.CoordinateAscent
 space:
   restarts: {low: 1, high: 10}
   steps: {low: 5, high: 25}

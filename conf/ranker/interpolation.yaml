@@ -1,3 +1,3 @@
-_target_: neurank.rankers.interpolation.Interpolation
+_target_: neurank.rankers.linear.interpolation.Interpolation
 space:
   steps: {low: 2, high: 50, log: true}

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from scipy import stats
 
-from neurank.data.trec2014 import read_trec2014
+from neurank.data.trec.profiles2014 import read_trec2014
 from neurank.suggest.descriptions.grammar import PROGRAM
 from neurank.suggest.descriptions.groups import group_of
 from neurank.suggest.descriptions.text_features import FEATURES, PAPER

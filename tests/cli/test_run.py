@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from neurank.cli.main import COMMANDS, main
-from neurank.data.trec_files import read_run
+from neurank.io.trec_files import read_run
 
 NEURANK = str(Path(sys.executable).with_name("neurank"))
 DEMO = ["data.people=20", "data.venues=200", "features=ltr_c"]

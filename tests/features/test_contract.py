@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from neurank.data.collection import SCHEMAS, Collection
 from neurank.data.demo import simulate
 from neurank.data.holdout import Holdout
+from neurank.features._reviews.pruning import KEYWORD_RULES, REVIEW_RULES
 from neurank.features.ndtf import TensorFactorisation
-from neurank.features.pruning import KEYWORD_RULES, REVIEW_RULES
 from neurank.features.s_key import KeywordScore
 from neurank.features.s_rev import ReviewScore
 from neurank.features.venue import VenueFeatures

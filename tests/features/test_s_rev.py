@@ -9,9 +9,9 @@ from small_collections import columns_of, one_request, table
 
 from neurank.data.demo import simulate
 from neurank.errors import NeurankError, UnsupportedError
-from neurank.features.pruning import surviving_reviews
-from neurank.features.review_classifiers import CLASSIFIERS, review_scores
-from neurank.features.review_profiles import review_profiles
+from neurank.features._reviews.classifiers import CLASSIFIERS, review_scores
+from neurank.features._reviews.profiles import review_profiles
+from neurank.features._reviews.pruning import surviving_reviews
 from neurank.features.s_rev import ReviewScore
 
 REVIEWS = [

@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ranking_samples import lists, planted
 
 from neurank.evaluation.metrics import Measure
-from neurank.rankers import blocks
-from neurank.rankers.adarank import AdaRank
-from neurank.rankers.coordinate_ascent import CoordinateAscent
+from neurank.rankers import _blocks as blocks
+from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.adarank import AdaRank
+from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.rankboost import RankBoost
-from neurank.rankers.ranked_lists import RankedLists
 
 METRICS = ["ndcg@1", "ndcg@3", "ndcg", "p@2", "map", "mrr", "err@4"]
 

@@ -8,8 +8,8 @@ import pytest
 from job_folders import Sweep
 from scipy import stats
 
-from neurank.data.trec_files import write_run
 from neurank.errors import NeurankError
+from neurank.io.trec_files import write_run
 from neurank.report.comparison import compare
 from neurank.report.leaderboard import leaderboard
 from neurank.report.sweeps import curve, numeric_settings

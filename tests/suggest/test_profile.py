@@ -1,7 +1,7 @@
 import pytest
 
 from neurank.data.collection import RatingScale
-from neurank.data.table_folder import Folder
+from neurank.data.tables.folder import Folder
 from neurank.errors import NeurankError
 from neurank.suggest.profile import read_places, request_for
 

@@ -29,8 +29,8 @@ def main(argv: list[str]) -> None:
         )
 
     from neurank.evaluation.run_files import evaluate_files
-    from neurank.report import text
-    from neurank.report.cells import Cell, Table
+    from neurank.report.render import text
+    from neurank.report.render.cells import Cell, ReportTable
 
     result = evaluate_files(
         arguments.qrels,
@@ -48,4 +48,4 @@ def main(argv: list[str]) -> None:
             [Cell(name), *(Cell(f"{mean:.4f}") for mean in means.values())]
             for name, means in zip(names, result.means, strict=True)
         ]
-        print(text.plain(Table(result.basis, ["run", *result.means[0]], [rows])))
+        print(text.aligned(ReportTable(result.basis, ["run", *result.means[0]], [rows])))

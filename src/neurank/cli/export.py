@@ -14,7 +14,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--fold", type=int, help="one fold, from 1 (default: the mean of all)")
     arguments = parser.parse_args(argv)
 
-    from neurank.atomic import whole_file
+    from neurank.io.atomic import whole_file
     from neurank.rankers.ranklib.writing import write_model
     from neurank.study.model import Model
 

@@ -11,8 +11,8 @@ Write the feature matrix as a LETOR file, and print each column's number and nam
 def main(argv: list[str]) -> None:
     arguments = override_parser("features", DESCRIPTION).parse_intermixed_args(argv)
 
-    from neurank.atomic import whole_file
     from neurank.data.letor import write_letor
+    from neurank.io.atomic import whole_file
     from neurank.study.config import compose
     from neurank.study.inputs import Inputs, load_data, output_file
 

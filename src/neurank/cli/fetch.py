@@ -18,8 +18,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--mirror", metavar="URL", help="a served copy of a fetched folder")
     args = parser.parse_args(argv)
 
-    from neurank.data.fetch import fetch_trec2015
     from neurank.data.trec import TREC2015
+    from neurank.data.trec.fetch import fetch_trec2015
 
     folder = fetch_trec2015(args.to or TREC2015, args.mirror)
     override = " " + shlex.quote(f"data.path={folder}") if args.to else ""

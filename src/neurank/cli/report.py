@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser
 from pathlib import Path
 
-from neurank.report.formats import FORMATS
+from neurank.report.render.formats import FORMATS
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ def main(argv: list[str]) -> None:
     add("--output", metavar="FILE", type=Path, help="write here instead of printing")
     arguments = parser.parse_args(argv)
 
-    from neurank.atomic import whole_file
+    from neurank.io.atomic import whole_file
     from neurank.report.comparison import compare
-    from neurank.report.sentences import left_out
+    from neurank.report.render.sentences import left_out
 
     report = compare(
         arguments.folder,

@@ -22,9 +22,9 @@ def main(argv: list[str]) -> None:
 
     import numpy as np
 
-    from neurank.atomic import whole_file
-    from neurank.data.trec_files import write_run
     from neurank.evaluation.runs import ranked
+    from neurank.io.atomic import whole_file
+    from neurank.io.trec_files import write_run
     from neurank.study.config import compose
     from neurank.study.inputs import Inputs, joined, load_data, output_file
     from neurank.study.model import Model

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 def main(argv: list[str]) -> None:
     arguments = override_parser("suggest", DESCRIPTION).parse_intermixed_args(argv)
 
-    from neurank.atomic import whole_file
+    from neurank.io.atomic import whole_file
     from neurank.study.inputs import joined, listed, output_file
     from neurank.study.model import Model
     from neurank.suggest import formats
@@ -96,7 +96,7 @@ def _check(config: dict[str, Any]) -> None:
 def _requests(config: dict[str, Any]) -> "VenueData":
     """The data's own requests, judged or not, or else that of the profile."""
     from neurank.data.collection import VenueData
-    from neurank.data.table_folder import Folder
+    from neurank.data.tables.folder import Folder
     from neurank.study.inputs import load_data
     from neurank.study.parts import build, completed
     from neurank.suggest.profile import read_places, request_for

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from neurank.data.collection import VenueData
-from neurank.data.records import Record, read_records
 from neurank.data.trec import assemble, required
-from neurank.data.trec_requests import Rows, read_requests
+from neurank.data.trec.requests import RowsByTable, read_requests
 from neurank.errors import FileError
+from neurank.io.records import Record, read_records
 from neurank.progress import track
 
 YELP_DATE = "%m/%d/%Y"
@@ -49,7 +49,7 @@ def _venue_files(folder: Path, venues: set[str]) -> dict[str, Path]:
     return found
 
 
-def _add_yelp(rows: Rows, venue: str, yelp: Record) -> None:
+def _add_yelp(rows: RowsByTable, venue: str, yelp: Record) -> None:
     ids = {"venue": venue, "source": "yelp"}
     rows["listings"].append(
         {
@@ -77,7 +77,7 @@ def _add_yelp(rows: Rows, venue: str, yelp: Record) -> None:
             rows["people"].append({"person": person, "review_count": count})
 
 
-def _add_foursquare(rows: Rows, venue: str, foursquare: Record) -> None:
+def _add_foursquare(rows: RowsByTable, venue: str, foursquare: Record) -> None:
     """Foursquare rates a venue out of 10, which is halved here. Its tips have no rating."""
     ids = {"venue": venue, "source": "foursquare"}
     rating = foursquare.number("overall_rating", 0, 10)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.ranking_set import RankingSet, Role
-from neurank.data.table import Table, plain
-from neurank.data.table_file import read_table
-from neurank.data.trec_files import refuse_repeats
 from neurank.errors import FileError
+from neurank.io.table import Table, normal_name
+from neurank.io.table_file import read_table
+from neurank.io.trec_files import refuse_repeats
 
 NAMES = {
     "query": ("query_id", "qid", "query", "topic_id", "topic", "request_id"),
@@ -142,9 +142,9 @@ def _ranking_set(
         if key == "query" or name is not None:
             found[key] = table.need(*_names(key, name), setting=f"data.{key}")
     ignored = [table.need(str(name)) for name in ([ignore] if isinstance(ignore, str) else ignore)]
-    taken = {plain(column) for column in [*found.values(), *ignored]}
+    taken = {normal_name(column) for column in [*found.values(), *ignored]}
     for key in NAMES.keys() - found.keys():
-        if column := table.find(*(name for name in NAMES[key] if plain(name) not in taken)):
+        if column := table.find(*(name for name in NAMES[key] if normal_name(name) not in taken)):
             found[key] = column
     ids = {key: table.ids(found[key]) for key in ("query", "document", "person") if key in found}
     refuse_long_lists(table.path, pl.DataFrame(ids))

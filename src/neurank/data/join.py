@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.files import check_unpacking, shorten
 from neurank.data.frame import NAMES, feature_matrix
 from neurank.data.ranking_set import RankingSet
-from neurank.data.table import Table
-from neurank.data.table_file import read_table
 from neurank.errors import FileError
+from neurank.io.files import check_unpacking, shorten
+from neurank.io.table import Table
+from neurank.io.table_file import read_table
 
 KEYS = {
     "query": (*NAMES["query"], "queries", "query_ids", "qids", "person", "user_id", "user"),

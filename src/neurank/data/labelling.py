@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.files import refuse
 from neurank.data.ranking_set import JUDGEMENTS, LabelScale, RankingSet
-from neurank.data.trec_files import read_qrels
 from neurank.errors import FileError, NeurankError
+from neurank.io.files import refuse
+from neurank.io.trec_files import read_qrels
 
 MAX_LIST = 100_000
 MAX_LABEL = 1_000

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
-from neurank.data.trec_files import read_qrels, read_run
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.evaluation import trec2014
 from neurank.evaluation.metrics import Convention, Metric
 from neurank.evaluation.runs import evaluate
+from neurank.io.trec_files import read_qrels, read_run
 
 METRICS = ("ndcg@5", "p@5", "mrr")
 

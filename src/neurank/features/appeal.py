@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features.arrays import Floats, Grouping, mean_by, pick, positions
-from neurank.features.core_category import category_sizes, core_categories
-from neurank.features.histories import pooled_histories
-from neurank.features.known_columns import KnownColumns
-from neurank.features.sources import merged_categories
+from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, positions
+from neurank.features._common.core_category import category_sizes, core_categories
+from neurank.features._common.histories import pooled_histories
+from neurank.features._common.known_columns import KnownColumns
+from neurank.features._common.sources import merged_categories
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import CONTEXTS, Collection
-from neurank.features.arrays import Floats, Grouping, ratio
-from neurank.features.cities import destinations, in_metropolis, metropolises
-from neurank.features.known_columns import KnownColumns
+from neurank.features._common.arrays import Floats, Grouping, ratio
+from neurank.features._common.cities import destinations, in_metropolis, metropolises
+from neurank.features._common.known_columns import KnownColumns
 
 TRAVELLERS = {"alone": "solo", "friends": "friends", "family": "families"}
 """The kind of visitor that a request's group is."""

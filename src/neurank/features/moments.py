@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features.arrays import Floats, Grouping, mean_by, ratio
-from neurank.features.core_category import category_sizes, core_categories
+from neurank.features._common.arrays import Floats, Grouping, mean_by, ratio
+from neurank.features._common.core_category import category_sizes, core_categories
+from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Columns, Feature
-from neurank.features.sources import merged_categories
 
 MOMENTS = ("mean", "variance", "third")
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features.arrays import Floats, Ints, ratio
-from neurank.features.known_columns import KnownColumns
-from neurank.features.ratings import published, rated_reviews, rating_count
+from neurank.features._common.arrays import Floats, Ints, ratio
+from neurank.features._common.known_columns import KnownColumns
+from neurank.features._common.ratings import published, rated_reviews, rating_count
 
 SWEEPS = 10
 

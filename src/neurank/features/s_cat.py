@@ -7,9 +7,9 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError
+from neurank.features._common.frequency import frequency_score, item_profiles
+from neurank.features._common.sources import lacking, listed, merged_categories
 from neurank.features.feature import Columns, Feature
-from neurank.features.frequency import frequency_score, item_profiles
-from neurank.features.sources import lacking, listed, merged_categories
 
 
 @dataclass(kw_only=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Self
 import polars as pl
 
 from neurank.data.collection import Collection
+from neurank.features._common.frequency import frequency_score, item_profiles
+from neurank.features._common.sources import lacking, listed, written_reviews
+from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
+from neurank.features._reviews.pruning import KEYWORD_RULES, check_rule, first_k
 from neurank.features.feature import Columns, Feature
-from neurank.features.frequency import frequency_score, item_profiles
-from neurank.features.keywords import Lexicon, learn_lexicon, venue_keywords
-from neurank.features.pruning import KEYWORD_RULES, check_rule, first_k
-from neurank.features.sources import lacking, listed, written_reviews
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from neurank.data.collection import Collection
+from neurank.features._common.sources import lacking, written_reviews
+from neurank.features._reviews.classifiers import named_classifier, review_scores
+from neurank.features._reviews.profiles import needed_reviews
+from neurank.features._reviews.pruning import REVIEW_RULES, check_rule, surviving_reviews
+from neurank.features._reviews.tokens import Tokens, review_tokens
 from neurank.features.feature import Columns, Feature
-from neurank.features.pruning import REVIEW_RULES, check_rule, surviving_reviews
-from neurank.features.review_classifiers import named_classifier, review_scores
-from neurank.features.review_profiles import needed_reviews
-from neurank.features.sources import lacking, written_reviews
-from neurank.features.tokens import Tokens, review_tokens
 
 
 @dataclass(kw_only=True, eq=False)

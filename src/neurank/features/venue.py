@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features.arrays import Floats, pick, positions
-from neurank.features.cities import destinations, in_metropolis, metropolises
-from neurank.features.core_category import category_sizes, core_categories
-from neurank.features.known_columns import KnownColumns
-from neurank.features.ratings import published, rating_count, rating_mean, rating_variance
-from neurank.features.sources import merged_categories
+from neurank.features._common.arrays import Floats, pick, positions
+from neurank.features._common.cities import destinations, in_metropolis, metropolises
+from neurank.features._common.core_category import category_sizes, core_categories
+from neurank.features._common.known_columns import KnownColumns
+from neurank.features._common.ratings import published, rating_count, rating_mean, rating_variance
+from neurank.features._common.sources import merged_categories
 
 
 @dataclass(kw_only=True, eq=False)

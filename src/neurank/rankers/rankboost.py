@@ -12,11 +12,11 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.progress import track
-from neurank.rankers.blocks import map_blocks
+from neurank.rankers._blocks import map_blocks
+from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.column import LAST
-from neurank.rankers.ranked_lists import RankedLists
+from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
-from neurank.rankers.weighted import Matrix
 
 MOST_THRESHOLDS = 250
 MOST_EDGE = 1 - 1e-9

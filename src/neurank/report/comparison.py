@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurank.errors import FileError, unknown
-from neurank.report import latex, records, sentences, text
 from neurank.report.findings import Findings
-from neurank.report.formats import FORMATS
-from neurank.report.tables import tables
+from neurank.report.render import latex, records, sentences, text
+from neurank.report.render.formats import FORMATS
+from neurank.report.render.tables import tables
 from neurank.study.store import read_jobs
 
 
@@ -26,7 +26,7 @@ class Report(Findings):
         left_out = sentences.left_out(self)
         match format:
             case "text":
-                parts = [*map(text.plain, tables(self)), "\n".join(map(text.wrapped, left_out))]
+                parts = [*map(text.aligned, tables(self)), "\n".join(map(text.wrapped, left_out))]
             case "md":
                 parts = [*map(text.markdown, tables(self)), *map(text.escaped, left_out)]
             case "latex":
@@ -38,7 +38,7 @@ class Report(Findings):
             case "csv":
                 return records.spreadsheet(self)
             case "html":
-                from neurank.report.page import page  # It loads Matplotlib.
+                from neurank.report.render.page import page  # It loads Matplotlib.
 
                 parts = [page(self)]
             case _:

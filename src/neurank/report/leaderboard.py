@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from neurank.report import sentences, tables, text
 from neurank.report.findings import Findings
+from neurank.report.render import sentences, tables, text
 from neurank.study.store import StoredJob
 
 MOST_ROWS = 30
@@ -21,7 +21,7 @@ def leaderboard(jobs: Sequence[StoredJob]) -> str:
             more = f"neurank report also shows {sentences.counted(hidden, 'lower row')}."
             sections = [selected, systems[:MOST_ROWS], baselines]
             table = replace(table, sections=sections, notes=[more, *table.notes])
-        parts.append(text.plain(table))
+        parts.append(text.aligned(table))
     if left_out := sentences.left_out(findings):
         parts.append("\n".join(map(text.wrapped, left_out)))
     return "\n\n".join(parts)

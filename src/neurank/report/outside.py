@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
-from neurank.data.trec_files import read_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import evaluate
+from neurank.io.trec_files import read_run
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Row
 from neurank.study.selection import Figures

@@ -45,7 +45,7 @@ class Composer:
         with self.hydra():
             config = self.load(overrides)
             HydraConfig.instance().set_config(config)
-            values = plain(config, complete)
+            values = resolve(config, complete)
         return self.current(values)
 
     def current(self, config: Config) -> Config:
@@ -105,7 +105,7 @@ def compose(
     return Composer(name, config_dirs).compose(overrides)
 
 
-def plain(config: DictConfig, complete: bool = True) -> Config:
+def resolve(config: DictConfig, complete: bool = True) -> Config:
     """`config` resolved to plain values, less Hydra's node. `HydraConfig` must be set."""
     keys = [str(key) for key in config if key not in ("hydra", "grids")]
     with explained():

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.atomic import whole_file
 from neurank.component import Component
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.evaluation.metrics import Convention, Metric
+from neurank.io.atomic import whole_file
 from neurank.progress import track
 from neurank.rankers.ranker import Ranker
 from neurank.study.figures import means, query_figures
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True, eq=False)
-class Fold(Component):
+class FoldResult(Component):
     """What one fold's ranker did."""
 
     validation: NDArray[np.float64]
@@ -46,7 +46,7 @@ class CrossValidation:
     data: RankingSet
     roles: NDArray[np.int8]
     rankers: list[Ranker]
-    folds: list[Fold]
+    folds: list[FoldResult]
     metrics: list[str]
     convention: str
 
@@ -150,7 +150,7 @@ def cross_validate(
         stem = checkpoints and checkpoints / f"fold{number}"
         if stem and stem.with_suffix(".scores").exists():
             fitted = ranker.clone().restore(stem.with_suffix(".ranker"))
-            fold = Fold.load(stem.with_suffix(".scores"))
+            fold = FoldResult.load(stem.with_suffix(".scores"))
         else:
             journal = stem and stem.with_suffix(".trials")
             fitted, fold = _run_fold(
@@ -172,7 +172,7 @@ def _run_fold(
     tuning: Tuning | None,
     importance: bool,
     journal: Path | None,
-) -> tuple[Ranker, Fold]:
+) -> tuple[Ranker, FoldResult]:
     train, valid = _for_training(data, roles)
     ranker.warm_up()
     start = time.process_time()
@@ -181,7 +181,7 @@ def _run_fold(
         start = time.process_time() - sum(trial.cpu_seconds for trial in trials)
     else:
         fitted, tuned, trials = ranker.clone().fit(train, valid), {}, []
-    return fitted, Fold(
+    return fitted, FoldResult(
         validation=predict(fitted, valid),
         test=predict(fitted, data.take(roles == Role.TEST)),
         cpu_seconds=time.process_time() - start,

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 import neurank
-from neurank.data.files import file_digest
+from neurank.io.files import file_digest
 
 PACKAGE = Path(neurank.__file__).parent
 LIBRARIES = (

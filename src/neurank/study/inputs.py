@@ -7,7 +7,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neurank.atomic import whole_file
 from neurank.component import Component
 from neurank.data.collection import VenueData
 from neurank.data.join import join
@@ -15,6 +14,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.features.feature import Feature
 from neurank.features.feature_set import Block, FeatureSet, fit_transform
+from neurank.io.atomic import whole_file
 from neurank.study.config import Config
 from neurank.study.digests import code_digest, digest, leaves, names_file, node_digest
 from neurank.study.parts import build, build_features

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 import yaml
 
-from neurank.atomic import whole_file
-from neurank.data.trec_files import write_qrels, write_run
 from neurank.evaluation.runs import ranked
 from neurank.features.feature_set import FeatureSet
+from neurank.io.atomic import whole_file
+from neurank.io.trec_files import write_qrels, write_run
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.digests import own_code_digest, table_digest, versions
 from neurank.study.figures import means

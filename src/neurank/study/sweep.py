@@ -23,10 +23,10 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from neurank.atomic import whole_file
 from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
+from neurank.io.atomic import whole_file
 from neurank.progress import show_notes, track
-from neurank.study.config import Composer, Config, plain, quote
+from neurank.study.config import Composer, Config, quote, resolve
 from neurank.study.grid import axes, expand
 from neurank.study.inputs import Inputs, load_data
 from neurank.study.job import run_job
@@ -74,7 +74,7 @@ class Worker:
         self.composer.make_importable()
         hydra, modules = HydraConfig.get(), len(sys.modules)
         overrides = list(hydra.overrides.task)
-        outcome = self.attempt(overrides, lambda: self.composer.current(plain(config)))
+        outcome = self.attempt(overrides, lambda: self.composer.current(resolve(config)))
         if len(sys.modules) > modules:
             # joblib collects garbage after every job, and walking torch's objects takes 0.3 s.
             gc.collect()

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from neurank.atomic import whole_file
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
+from neurank.io.atomic import whole_file
 from neurank.progress import track
 from neurank.rankers.ranker import Ranker
 

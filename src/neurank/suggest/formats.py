@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from neurank.evaluation.trec2014 import COLUMNS
-from neurank.report.spreadsheet import csv_text, inert
+from neurank.report.render.spreadsheet import csv_text, inert
 from neurank.suggest.suggestions import Answer
 from neurank.suggest.text import DESCRIPTION_LENGTH, cut, one_line
 from neurank.suggest.venue import Description, Venue

@@ -9,11 +9,11 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
-from neurank.data.table import Table
-from neurank.data.table_file import read_table
-from neurank.data.table_folder import SYNONYMS, Folder
-from neurank.data.venue_tables import venues_of
+from neurank.data.tables.folder import SYNONYMS, Folder
+from neurank.data.tables.venues import venues_of
 from neurank.errors import FileError, NeurankError, listing, unknown
+from neurank.io.table import Table
+from neurank.io.table_file import read_table
 from neurank.suggest.text import name_key, one_line
 from neurank.suggest.venue import category_key
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.report.spreadsheet import FORMULA_STARTS
+from neurank.report.render.spreadsheet import FORMULA_STARTS
 from neurank.suggest.text import one_line, web_address
 
 SAYS_NOTHING = ("", "establishment", "pointofinterest", "nointernetheadingassigned")

@@ -7,7 +7,7 @@ from sklearn.utils import extmath
 
 from neurank.data.demo import simulate
 from neurank.evaluation.metrics import Measure
-from neurank.features.embeddings.lsa import Lsa
+from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature_set import FeatureSet
 from neurank.study.parts import feature_set
 

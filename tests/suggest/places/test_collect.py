@@ -6,7 +6,7 @@ import pytest
 from stand_ins import article, node
 
 from neurank.cli import collect
-from neurank.data.venue_tables import read_venues
+from neurank.data.tables.venues import read_venues
 from neurank.errors import NeurankError
 from neurank.suggest.places.google import KEY_VARIABLE
 

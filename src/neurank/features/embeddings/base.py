@@ -10,10 +10,10 @@ import polars as pl
 
 from neurank.data.collection import Collection, RatingScale
 from neurank.errors import UnsupportedError
-from neurank.features.arrays import Floats, Ints, positions, runs
-from neurank.features.embeddings.cache import Vectors
+from neurank.features._common.arrays import Floats, Ints, positions, runs
 from neurank.features.embeddings.encoder import Encoder, TextEncoder, rows_at
-from neurank.features.embeddings.lsa import Lsa
+from neurank.features.embeddings.encoders.cache import Vectors
+from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature import Columns, Feature
 from neurank.threads import one_blas_thread
 

@@ -9,11 +9,11 @@ import polars as pl
 from neurank.checks import require_positive
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features.arrays import Floats, Ints, positions
+from neurank.features._common.arrays import Floats, Ints, positions
+from neurank.features._common.histories import with_person
 from neurank.features.embeddings.base import EmbeddingFeature, liking
-from neurank.features.embeddings.cache import Vectors
+from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.feature import Columns
-from neurank.features.histories import with_person
 from neurank.threads import one_blas_thread
 
 

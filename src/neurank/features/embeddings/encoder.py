@@ -16,10 +16,10 @@ from neurank.checks import require_counts
 from neurank.component import Component
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features.arrays import Ints, positions
-from neurank.features.embeddings.cache import Vectors
-from neurank.features.embeddings.texts import corpus, sample_reviews
-from neurank.features.memo import per_collection
+from neurank.features._common.arrays import Ints, positions
+from neurank.features._common.memo import per_collection
+from neurank.features.embeddings.encoders.cache import Vectors
+from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
 
 NEVER_SAVED = ("cache", "device", "batch_size", "trust_remote_code")
 """Settings that belong to whoever runs a model, and not to the model."""

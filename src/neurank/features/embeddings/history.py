@@ -6,7 +6,7 @@ import numpy as np
 
 from neurank.checks import require_counts, require_positive
 from neurank.data.collection import Collection
-from neurank.features.arrays import Floats
+from neurank.features._common.arrays import Floats
 from neurank.features.embeddings.base import HistoryFeature
 from neurank.features.feature import Columns
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
+from neurank.features._reviews.classifiers import review_scores
 from neurank.features.embeddings.base import TextFeature
 from neurank.features.feature import Columns
-from neurank.features.review_classifiers import review_scores
 from neurank.features.s_rev import ReviewScore
 from neurank.threads import one_blas_thread
 

@@ -8,14 +8,14 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError
-from neurank.features.arrays import Floats, positions, runs, spans
+from neurank.features._common.arrays import Floats, positions, runs, spans
+from neurank.features._common.frequency import item_profiles
+from neurank.features._common.sources import listed
+from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features.embeddings.base import TextFeature, by_request
-from neurank.features.embeddings.texts import spelled
+from neurank.features.embeddings.encoders.texts import spelled
 from neurank.features.feature import Columns
-from neurank.features.frequency import item_profiles
-from neurank.features.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features.s_key import KeywordScore
-from neurank.features.sources import listed
 from neurank.threads import one_blas_thread
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features.arrays import positions
+from neurank.features._common.arrays import positions
 from neurank.features.embeddings.base import TextFeature, by_request, liking
-from neurank.features.embeddings.texts import spelled
+from neurank.features.embeddings.encoders.texts import spelled
 from neurank.features.feature import Columns
 from neurank.threads import one_blas_thread
 

@@ -12,8 +12,8 @@ from scipy.special import expit
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError
 from neurank.evaluation.kernels import Floats, Ints
+from neurank.rankers.linear.weighted import Matrix, weighted_sum
 from neurank.rankers.rankboost import stump_sum
-from neurank.rankers.weighted import Matrix, weighted_sum
 
 LEAF = 0
 """The feature id of a tree's leaf. Real ids start at 1."""
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Model(ABC):
+class RankLibModel(ABC):
     """A model read from a RankLib file."""
 
     features: Ints
@@ -57,7 +57,7 @@ class Model(ABC):
 
 
 @dataclass(eq=False)
-class Weights(Model):
+class Weights(RankLibModel):
     """Coordinate Ascent, AdaRank and Linear Regression."""
 
     weights: Floats
@@ -69,7 +69,7 @@ class Weights(Model):
 
 
 @dataclass(eq=False)
-class Stumps(Model):
+class Stumps(RankLibModel):
     """RankBoost."""
 
     thresholds: Floats
@@ -80,7 +80,7 @@ class Stumps(Model):
 
 
 @dataclass(eq=False)
-class Network(Model):
+class Network(RankLibModel):
     """RankNet, LambdaRank and ListNet: logistic units throughout."""
 
     layers: list[tuple[Floats, Floats]]
@@ -95,7 +95,7 @@ class Network(Model):
 
 
 @dataclass(eq=False)
-class Ensembles(Model):
+class Ensembles(RankLibModel):
     """MART, LambdaMART and Random Forests. A node's left child is the next node."""
 
     values: NDArray[np.float32]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from neurank.data.files import GZIP, blocks, shorten
 from neurank.errors import FileError
+from neurank.io.files import GZIP, blocks, shorten
 from neurank.rankers.ranklib.fields import number, whole
-from neurank.rankers.ranklib.models import Ensembles, Model, Network, Stumps, Weights
+from neurank.rankers.ranklib.models import Ensembles, Network, RankLibModel, Stumps, Weights
 from neurank.rankers.ranklib.tree_xml import TreeReader
 
 REMEDY = "The model is cut short or damaged. Copy it or save it again."
@@ -24,7 +24,7 @@ COLUMNS = "Columns"
 log = logging.getLogger(__name__)
 
 
-def read_model(path: str | Path) -> Model:
+def read_model(path: str | Path) -> RankLibModel:
     """The model in a RankLib file. Its `predict` scores a `RankingSet`."""
     lines = _Lines(path)
     readers = {name.lower(): read for name, read in READERS.items()}
@@ -174,7 +174,7 @@ def _trees(lines: _Lines) -> Ensembles:
     return model
 
 
-READERS: dict[str, Callable[[_Lines], Model]] = {
+READERS: dict[str, Callable[[_Lines], RankLibModel]] = {
     "MART": _trees,
     "LambdaMART": _trees,
     "Random Forests": _trees,

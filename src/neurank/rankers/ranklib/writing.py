@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from neurank.data.files import create
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
+from neurank.io.files import create
 from neurank.rankers.column import Column
+from neurank.rankers.linear.weighted import WeightedSum
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.ranklib.reading import COLUMNS, TERMS
-from neurank.rankers.weighted import WeightedSum
 
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 """LightGBM reads a value of at most this size as 0."""

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeRegressor
 
 from neurank.data.ranking_set import shuffle_keys
-from neurank.data.table_file import read_table
 from neurank.errors import FileError
+from neurank.io.table_file import read_table
 from neurank.suggest.descriptions.groups import GROUPS, group_of
 from neurank.suggest.descriptions.text_features import feature_matrix
 from neurank.suggest.descriptions.trees import DescriptionTrees, Node, features_in

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from neurank.atomic import whole_file
 from neurank.errors import FileError
+from neurank.io.atomic import whole_file
 from neurank.suggest.descriptions.groups import GROUPS
 from neurank.suggest.descriptions.text_features import FEATURES, feature_matrix
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from neurank.atomic import whole_file
 from neurank.errors import FileError
-from neurank.report.spreadsheet import csv_text
+from neurank.io.atomic import whole_file
+from neurank.report.render.spreadsheet import csv_text
 from neurank.suggest.places.area import Area
 from neurank.suggest.places.collect import Harvest
 from neurank.suggest.places.place import Place

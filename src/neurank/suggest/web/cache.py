@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from neurank.atomic import whole_file
+from neurank.io.atomic import whole_file
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,174 @@
+"""One LETOR file as rows of ids and a matrix."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.data.labelling import refuse_long_lists
+from neurank.data.letor import kernel
+from neurank.errors import FileError
+from neurank.io.files import MISSING, blocks, numbered, refuse, shorten
+from neurank.io.trec_files import refuse_repeats, unescaped
+from neurank.progress import track
+
+MAX_CELLS = 1 << 32
+MAX_SPARSENESS = 100
+"""A matrix may hold this many cells for each value that its file gives, and `FREE_CELLS` more."""
+FREE_CELLS = 1 << 26
+
+_FORM = "A line should read: LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID"
+_FAULTS = {
+    kernel.MALFORMED: f"'{{}}' is not a feature number with its value. {_FORM}",
+    kernel.TOO_HIGH: f"The feature number of '{{}}' is above the limit of {kernel.MAX_FEATURE:,}. "
+    "Renumber the features.",
+    kernel.REPEATED: "The feature of '{}' stands twice on the line. Keep one of the two.",
+}
+_MISSING = [*MISSING, "-nan"]
+
+
+@dataclass(eq=False)
+class LetorRows:
+    """A file's rows, in its order."""
+
+    ids: pl.DataFrame
+    """`line`, `label`, `query` and `document`."""
+    matrix: NDArray[np.float32]
+    """Column `i` holds feature `i`."""
+    from_zero: bool
+    """Whether the file mentions feature 0."""
+    values: int
+    """How many values the file gives."""
+
+
+def parse(path: Path, prefix: str = "") -> LetorRows:
+    """Read a file. `prefix` opens the ids made for queries that a `.query` file delimits."""
+    parts, matrix, values, from_zero = [], np.zeros((0, 1), np.float32), 0, False
+    for first, block in track(blocks(path), f"Reading {path.name}"):
+        scan = kernel.scan(np.frombuffer(block, np.uint8))
+        if scan.fault:
+            pair = re.split(rb"[ \t\n]", block[scan.position : scan.position + 200])[0]
+            message = _FAULTS[scan.fault].format(shorten(pair.decode(errors="replace")))
+            raise FileError(path, message, first + block.count(b"\n", 0, scan.position))
+        ids = _ids(path, numbered(scan.rest.tobytes(), first))
+        counts = scan.counts[ids["line"].to_numpy() - first]
+        if counts.sum() < len(scan.values):
+            line = np.setdiff1d(np.flatnonzero(scan.counts) + first, ids["line"])[0]
+            raise FileError(path, f"The line has no label. {_FORM}", int(line))
+        _finish_values(path, scan, first)
+        parts.append(ids)
+        values += len(scan.values)
+        from_zero |= not scan.numbers.all()
+        done, width = len(matrix), max(matrix.shape[1], int(scan.numbers.max(initial=0)) + 1)
+        check_size(path, done + len(ids), width, values)
+        if (done + len(ids)).bit_length() > done.bit_length():  # Each time the rows have doubled.
+            refuse_long_lists(path, pl.concat(parts))
+        if width > matrix.shape[1]:
+            matrix = widened(matrix, width)
+        # Growing in place remaps the pages, so the matrix is never held twice.
+        matrix.resize((done + len(ids), width), refcheck=False)
+        cells = np.repeat(np.arange(done, len(matrix)) * width, counts) + scan.numbers
+        matrix.reshape(-1)[cells] = scan.values
+    if not values:
+        raise FileError(path, f"The file holds no features. {_FORM}")
+    return LetorRows(_named(path, pl.concat(parts), prefix), matrix, from_zero, values)
+
+
+def widened(matrix: NDArray[np.float32], width: int) -> NDArray[np.float32]:
+    """A copy with zeros for the features that the rows never mention."""
+    wide = np.zeros((len(matrix), width), np.float32)
+    wide[:, : matrix.shape[1]] = matrix
+    return wide
+
+
+def check_size(path: Path, rows: int, width: int, values: int) -> None:
+    """Refuse a matrix past the limits before it is made."""
+    size = f"{rows:,} rows with feature numbers up to {width - 1:,}"
+    if rows * width > MAX_CELLS:
+        raise FileError(path, f"{size} pass the limit of {MAX_CELLS:,} cells. Use fewer queries.")
+    if rows * width > FREE_CELLS + MAX_SPARSENESS * values:
+        raise FileError(
+            path,
+            f"{size} fill under 1 cell in {MAX_SPARSENESS} of a dense matrix, the limit. "
+            "Renumber the features, or drop the rare ones.",
+        )
+
+
+def group_file(path: Path) -> Path | None:
+    """The file of query sizes that stands beside `path` in LightGBM's layout, if any."""
+    plain = path.with_name(path.name.removesuffix(".gz"))
+    stems = (path.name, plain.name, plain.stem)
+    beside = (path.with_name(stem + end) for stem in stems for end in (".query", ".group"))
+    return next((file for file in beside if file.is_file()), None)
+
+
+def _ids(path: Path, lines: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("text")
+    rows = lines.filter(~text.str.starts_with("#")).with_columns(
+        head=text.str.extract_groups(
+            r"^(?<grade>[^\s#qQ][^\s#]*)?\s*(?:(?i:qid):(?<query>\S+))?\s*(?<comment>.*)"
+        ),
+    )
+    rows = rows.unnest("head").with_columns(label=pl.col("grade").cast(pl.Float64, strict=False))
+    bad_label = pl.col("grade").is_not_null() & ~pl.col("label").is_finite().fill_null(False)
+    refuse(path, rows.filter(bad_label), f"The label '{{grade}}' is not a number. {_FORM}")
+    refuse(path, rows.filter(pl.col("comment").str.contains("^[^#]")), f"Found '{{text}}'. {_FORM}")
+    document = pl.col("comment").str.extract(r"(?i-u:\bdoc_?id)\s*[=:]\s*(\S+)")
+    return rows.select("line", "label", "query", document=document)
+
+
+def _finish_values(path: Path, scan: kernel.Scan, first: int) -> None:
+    """Fill in the values that the kernel left: missing ones, and those hard to round."""
+    if not len(scan.left):
+        return
+    places = np.flatnonzero(np.isnan(scan.values))
+    left = pl.DataFrame(
+        {
+            "text": scan.left.tobytes().decode().split("\n")[:-1],
+            "feature": scan.numbers[places],
+            "line": first + np.searchsorted(scan.counts.cumsum(), places, side="right"),
+        }
+    ).with_columns(value=pl.col("text").cast(pl.Float32, strict=False))
+    missing = pl.col("text").str.to_lowercase().is_in(_MISSING)
+    refuse(
+        path,
+        left.filter(~missing & ~pl.col("value").is_finite().fill_null(False)).head(1),
+        "Feature {feature} is '{text}', which is not a finite 32-bit number. "
+        "Write it like 0.25, or nan if it is missing.",
+    )
+    scan.values[places] = left["value"].to_numpy()
+
+
+def _named(path: Path, ids: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """Give an id to each query and document that has none."""
+    if ids["query"].null_count() == len(ids) and (groups := group_file(path)):
+        index = pl.Series(_query_index(groups, len(ids)))
+        ids = ids.with_columns(query=prefix + index.cast(pl.String))
+    refuse(
+        path,
+        ids.filter(pl.col("query").is_null()),
+        "The line has no qid:ID after its label. Add it, or give the size of each query in a "
+        "file of this name plus .query.",
+    )
+    ids = ids.with_columns(unescaped(ids["query"]), unescaped(ids["document"]))
+    position = pl.int_range(pl.len()).over("query").cast(pl.String)
+    ids = ids.with_columns(pl.col("document").fill_null(position))
+    refuse_repeats(path, ids)
+    return ids
+
+
+def _query_index(path: Path, rows: int) -> NDArray[np.int64]:
+    parts = [numbered(block, first) for first, block in blocks(path)]
+    if not parts:
+        raise FileError(path, "The file is empty. It should give each query's size, a line each.")
+    lines = pl.concat(parts).with_columns(size=pl.col("text").cast(pl.UInt32, strict=False))
+    refuse(path, lines.filter(pl.col("size").is_null()), "'{text}' is not a number of rows.")
+    sizes = lines["size"].to_numpy().astype(np.int64)
+    if sizes.sum() != rows:
+        raise FileError(
+            path, f"The sizes add up to {sizes.sum():,}, but the data has {rows:,} rows."
+        )
+    return np.repeat(np.arange(len(sizes)), sizes)

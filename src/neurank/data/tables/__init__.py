@@ -1,0 +1,252 @@
+"""A researcher's own venues and ratings, with optional reviews, people and friends."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
+from neurank.data.holdout import PAIR, Holdout
+from neurank.data.ranking_set import shuffle_keys
+from neurank.data.tables.folder import ColumnNames, FileNames, Folder
+from neurank.data.tables.venues import SOURCE, venues_of
+from neurank.data.trec.requests import GENDERS, MAX_AGE
+from neurank.errors import FileError, NeurankError
+from neurank.io.table import Table
+
+VISITS = RatingScale(0, 1)
+"""The scale of visit counts. Every count is above its middle, so every visit is a like."""
+
+log = logging.getLogger(__name__)
+
+
+def read_tables(
+    path: str | Path,
+    files: FileNames | None = None,
+    columns: ColumnNames | None = None,
+    header: Mapping[str, Sequence[str]] | None = None,
+    scale: RatingScale = RatingScale(),
+    counts: bool = False,
+    holdout: Holdout | None = None,
+    sample: int | None = None,
+    year: int | None = None,
+    strict: bool = True,
+    outside_reviews: bool = False,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> VenueData:
+    """Read a folder of tables, and hold out some of each person's ratings.
+
+    `header` names, by table, the columns of files that have no header. With `counts`, the values
+    are numbers of visits. `sample` is how many people get a request; by default all do. `year`
+    turns birth years into ages; by default it is the last rating's. Unless `strict`, a rating
+    off the scale or of an unknown venue is reported and left out, in place of an error.
+    `outside_reviews` states that the raters wrote none of the reviews that name no person.
+    """
+    holdout = holdout or Holdout()
+    _check_settings(scale, counts, holdout, sample)
+    folder = Folder(
+        Path(path),
+        files or FileNames(),
+        columns or ColumnNames(),
+        header or {},
+        encoding,
+        decimal,
+        date_format,
+    )
+    # A venue's published mean and count may hold the very ratings that are held out.
+    venues, listings = venues_of(folder, published=False)
+    limits = (1, np.inf) if counts else (scale.low, scale.high)
+    ratings, reviews = (
+        pl.concat(
+            [pl.DataFrame(schema=SCHEMAS["reviews"])]
+            + [
+                _opinions(folder, table, kind, venues["venue"], limits, strict, outside_reviews)
+                for table in folder.tables(kind, required=kind == "ratings")
+            ],
+            how="diagonal",
+        )
+        for kind in ("ratings", "reviews")
+    )
+    if ratings.is_empty():
+        raise FileError(path, "The ratings table holds no rating.")
+    if not counts:
+        _check_scale(ratings["rating"], scale)
+    sources = listings["source"].unique()
+    source = (
+        pl.col("source").str.to_lowercase().fill_null(sources[0] if len(sources) == 1 else SOURCE)
+    )
+    collection = Collection(
+        venues=venues,
+        listings=listings,
+        reviews=_merged(ratings, reviews).with_columns(source),
+        people=_people(folder, year or ratings.select(pl.col("date").dt.year().max()).item()),
+        friends=_friends(folder),
+        review_scale=VISITS if counts else scale,
+    )
+    folder.check_columns()
+    return _split(collection, _asked(ratings, holdout, sample), holdout)
+
+
+def _check_settings(scale: RatingScale, counts: bool, holdout: Holdout, sample: int | None) -> None:
+    if not scale.low < scale.high:
+        raise NeurankError("data.scale.low must be below data.scale.high.")
+    if counts and not holdout.negatives:
+        raise NeurankError("Visits are ranked among unvisited venues. Set data.holdout.negatives.")
+    if sample is not None and (not isinstance(sample, int) or sample < 1):
+        raise NeurankError(f"data.sample must be a number of people, or null, not {sample!r}.")
+
+
+def _opinions(
+    folder: Folder,
+    table: Table,
+    kind: str,
+    venues: pl.Series,
+    limits: tuple[float, float],
+    strict: bool,
+    outside_reviews: bool,
+) -> pl.DataFrame:
+    """The usable rows of a table of ratings or of reviews."""
+    venue = folder.need(table, "venue")
+    rated = kind == "ratings"
+    rating = folder.need(table, "rating") if rated else folder.find(table, "rating")
+    columns = folder.optional(table, date="dates", text="texts", source="texts")
+    if rated or folder.find(table, "person"):
+        columns["person"] = table.ids(folder.need(table, "person"))
+    elif not outside_reviews:
+        raise FileError(
+            table.path,
+            "It names no person, so a held-out rating's own review could give the answer away. "
+            "Give data.columns.person=NAME, or data.outside_reviews=true if no rater wrote them.",
+        )
+    if not rated:
+        folder.need(table, "text")
+    columns["venue"] = table.ids(venue)
+    known = columns["venue"].is_in(venues.implode())
+    problem, remedy = "is not in the venues table", "Add the venues"
+    usable = _usable(table, ~known, venue, problem, remedy, strict)
+    if rating:
+        values = columns["rating"] = table.numbers(rating)
+        problem = "is outside the scale of {:g} to {:g}".format(*limits)
+        remedy = "Set data.scale.low and data.scale.high"
+        usable &= _usable(table, ~values.is_between(*limits), rating, problem, remedy, strict)
+        if rated:
+            usable &= _usable(table, values.is_null(), rating, "is missing", "", strict=False)
+    return pl.DataFrame(columns).filter(usable)
+
+
+def _usable(
+    table: Table, faulty: pl.Series, column: str, problem: str, remedy: str, strict: bool
+) -> pl.Series:
+    """The rows that are not `faulty`, after an error or a warning about those that are."""
+    if strict:
+        table.refuse(
+            faulty, column, problem, f"{remedy}, or drop such rows with data.strict=false."
+        )
+    elif faulty.any():
+        log.warning("%s", table.fault(faulty, column, problem, "Such rows are left out."))
+    return ~faulty.fill_null(False)
+
+
+def _check_scale(ratings: pl.Series, scale: RatingScale) -> None:
+    """A scale that is wider than the true one would turn likes into dislikes."""
+    low, high = ratings.sort().gather([0, -1])
+    message = (
+        f"The ratings run from {low:g} to {high:g}, but the scale from {scale.low:g} to "
+        f"{scale.high:g}. Check data.scale.low and data.scale.high."
+    )
+    if high <= scale.middle:
+        raise NeurankError(f"No rating is a like. {message}")
+    if (low, high) != (scale.low, scale.high):
+        log.warning(message)
+
+
+def _merged(ratings: pl.DataFrame, reviews: pl.DataFrame) -> pl.DataFrame:
+    """Both as one table. A rated pair's reviews become the text of its latest rating."""
+    if reviews.is_empty():
+        return ratings
+    written = (
+        reviews.drop_nulls("text")
+        .sort("date", "text")
+        .group_by(PAIR)
+        .agg(written=pl.col("text").unique(maintain_order=True).str.join("\n"))
+    )
+    latest = pl.struct(PAIR).is_last_distinct()
+    rated = (
+        ratings.sort(*PAIR, "date", "rating", "text")
+        .join(written, on=PAIR, how="left", maintain_order="left")
+        .with_columns(text=pl.coalesce(pl.when(latest).then("written"), "text"))
+    )
+    return pl.concat([rated.drop("written"), reviews.join(ratings, on=PAIR, how="anti")])
+
+
+def _people(folder: Folder, year: int | None) -> pl.DataFrame:
+    parts = [pl.DataFrame(schema=SCHEMAS["people"])]
+    for table in folder.tables("people"):
+        person = folder.need(table, "person", "id")
+        columns = folder.optional(table, age="numbers", birth_year="numbers", gender="texts")
+        if (born := columns.pop("birth_year", None)) is not None and "age" not in columns:
+            if year is None:
+                log.warning("%s: give data.year to turn birth years into ages.", table.path)
+            else:
+                columns["age"] = year - born
+        if count := table.find("review_count"):
+            columns["review_count"] = table.numbers(count)
+        rows = pl.DataFrame({"person": table.ids(person), **columns})
+        differs = ~rows["person"].is_first_distinct() & rows.hash_rows().is_first_distinct()
+        table.refuse(differs, person, "has two different rows", "Keep one of them.")
+        parts.append(rows)
+    return (
+        pl.concat(parts, how="diagonal")
+        .unique("person", keep="first")
+        .with_columns(
+            pl.when(pl.col("age").is_between(1, MAX_AGE)).then("age"),
+            pl.col("gender").str.to_lowercase().replace_strict(GENDERS, default=None),
+        )
+    )
+
+
+def _friends(folder: Folder) -> pl.DataFrame:
+    parts = [pl.DataFrame(schema=SCHEMAS["friends"])]
+    for table in folder.tables("friends"):
+        one = table.ids(folder.need(table, "person", "user1", "person1"))
+        other = table.ids(folder.need(table, "friend"))
+        parts += [pl.DataFrame({"person": a, "friend": b}) for a, b in ((one, other), (other, one))]
+    return pl.concat(parts).filter(pl.col("person") != pl.col("friend")).unique()
+
+
+def _asked(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:
+    """The rated pairs of the people who may get a request."""
+    pairs = ratings.select(PAIR).unique()
+    if len(pairs) < len(ratings) and ratings["date"].null_count() == len(ratings):
+        repeats = len(ratings) - len(pairs)
+        log.warning("%d ratings repeat a pair, without dates. The highest counts.", repeats)
+    least = 1 if holdout.kind == "city" else holdout.min_ratings
+    people = pairs.filter(pl.len().over("person") >= least)["person"].unique().sort()
+    if sample is None or sample >= len(people):
+        return pairs
+    drawn = np.argsort(shuffle_keys(people, seed=holdout.seed), kind="stable")[:sample]
+    return pairs.filter(pl.col("person").is_in(people.gather(drawn).implode()))
+
+
+def _split(collection: Collection, asked: pl.DataFrame, holdout: Holdout) -> VenueData:
+    """Make requests from the `asked` pairs alone. All other reviews stay, as the public's."""
+    public = collection.reviews.join(asked, on=PAIR, how="anti")
+    if public.is_empty():
+        return holdout.split(collection)
+    # Without its rating, a review is never a candidate, yet it is hidden when its city is.
+    own = collection.reviews.join(asked, on=PAIR, how="semi")
+    unrated = pl.concat([own, public.with_columns(rating=None)])
+    data = holdout.split(replace(collection, reviews=unrated))
+    restored = [
+        replace(
+            part,
+            reviews=collection.reviews.join(part.reviews, on=PAIR, how="semi", nulls_equal=True),
+        )
+        for part in data.collections
+    ]
+    return replace(data, collections=restored)

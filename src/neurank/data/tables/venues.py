@@ -1,0 +1,94 @@
+"""Tables of venues, and of their categories."""
+
+import logging
+from pathlib import Path
+
+import polars as pl
+
+from neurank.data.collection import SCHEMAS
+from neurank.data.tables.folder import Folder
+from neurank.errors import FileError
+from neurank.io.table import Table
+
+SOURCE = "tables"
+"""The source of what does not name its own."""
+
+log = logging.getLogger(__name__)
+
+
+def read_venues(
+    path: str | Path, encoding: str = "utf-8", decimal: str | None = None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The `venues` and `listings` of a folder, with the ratings that their sources publish."""
+    return venues_of(Folder(Path(path), encoding=encoding, decimal=decimal), published=True)
+
+
+def venues_of(folder: Folder, published: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`venues` and `listings`. A venue may have a row for each source that lists it."""
+    tables = folder.tables("venues", required=True)
+    rows = pl.concat([_venue_rows(folder, table, published) for table in tables], how="diagonal")
+    if rows.is_empty():
+        raise FileError(tables[0].path, "The table has no venues.")
+    rows = pl.concat(
+        [pl.DataFrame(schema=SCHEMAS["venues"] | SCHEMAS["listings"]), rows], how="diagonal"
+    )
+    rows = rows.unique(["venue", "source"], keep="first", maintain_order=True)
+    venues = (
+        rows.sort("venue", "source")
+        .group_by("venue", maintain_order=True)
+        .agg(pl.col(list(SCHEMAS["venues"])[1:]).drop_nulls().first())
+    )
+    listings = rows.select(*SCHEMAS["listings"])
+    for table in folder.tables("categories"):
+        listings = _with_categories(folder, table, listings)
+    return venues, listings
+
+
+def _venue_rows(folder: Folder, table: Table, published: bool) -> pl.DataFrame:
+    venue = folder.need(table, "venue", "id")
+    texts = dict.fromkeys(("name", "url", "description", "city", "state", "source"), "texts")
+    numbers = dict.fromkeys(("latitude", "longitude", "photos"), "numbers")
+    columns = folder.optional(table, **texts, **numbers, categories="lists", keywords="lists")
+    for key, limit in {"latitude": 90, "longitude": 180}.items():
+        if key in columns:
+            beyond = columns[key].abs() > limit
+            remedy = "Give degrees, and check that latitude and longitude are not swapped."
+            table.refuse(beyond, folder.need(table, key), f"is beyond {limit}", remedy)
+    if published:
+        figures = {"rating": ("rating", "stars"), "rating_count": ("rating_count", "review_count")}
+        found = {key: column for key, names in figures.items() if (column := table.find(*names))}
+        columns |= {key: table.numbers(column) for key, column in found.items()}
+    rows = pl.DataFrame({"venue": table.ids(venue), **columns})
+    rows = rows.with_columns(
+        source=pl.coalesce(pl.lit(columns.get("source")), pl.lit(SOURCE)).str.to_lowercase()
+    )
+    rival = rows.select(~pl.struct("venue", "source").is_first_distinct()).to_series()
+    if rival.any():
+        differs = rival & rows.hash_rows().is_first_distinct()
+        remedy = "Give a venue one row, and its categories as a list or in a categories table."
+        table.refuse(differs, venue, "has two different rows", remedy)
+    return rows
+
+
+def _with_categories(folder: Folder, table: Table, listings: pl.DataFrame) -> pl.DataFrame:
+    """Add a table's categories, a row each, to every listing of their venue."""
+    column = folder.need(table, "categories")
+    nested = table.rows[column].dtype.is_nested()
+    pairs = pl.DataFrame(
+        {
+            "venue": table.ids(folder.need(table, "venue", "id")),
+            "more": table.lists(column) if nested else table.texts(column),
+        }
+    )
+    pairs = pairs.explode("more") if nested else pairs
+    known = pairs["venue"].is_in(listings["venue"].implode())
+    table.refuse(~known & (not known.any()), folder.need(table, "venue", "id"), "is no known venue")
+    if not known.all():
+        log.info("%s: %d rows are of other venues, and are not used.", table.path, (~known).sum())
+    more = pairs.drop_nulls().group_by("venue").agg("more")
+    both = pl.concat_list(pl.col("categories").fill_null([]), pl.col("more").fill_null([]))
+    return (
+        listings.join(more, on="venue", how="left", maintain_order="left")
+        .with_columns(categories=both.list.unique().list.sort())
+        .drop("more")
+    )

@@ -1,0 +1,1 @@
+"""The built-in encoders, the texts that they read and the cache of their vectors."""

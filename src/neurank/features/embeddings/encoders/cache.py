@@ -1,0 +1,82 @@
+"""A store of one model's vectors, so that no text is encoded twice."""
+
+import hashlib
+import io
+import logging
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from neurank.io.atomic import whole_file
+from neurank.progress import track
+
+SHARD = 256
+"""Texts a file: the most work that an interruption loses."""
+
+Vectors = NDArray[np.float32]
+Compute = Callable[[list[str]], Vectors]
+
+log = logging.getLogger(__name__)
+
+
+class VectorCache:
+    """Vectors by text, in memory and, given a folder, in small files that processes share."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self._vectors: dict[bytes, Vectors] = {}
+        self._shards: set[Path] = set()
+
+    def get(self, texts: Sequence[str], compute: Compute) -> Vectors:
+        """A row for each text. `compute` gets those not stored yet, once each, longest first."""
+        keys = [hashlib.blake2b(text.encode(), digest_size=16).digest() for text in texts]
+        wanted = dict(zip(keys, texts, strict=True))
+        if self.folder is None:
+            self._fill(wanted, compute)
+        else:
+            self._read(self.folder)
+            if not wanted.keys() <= self._vectors.keys():
+                self.folder.mkdir(parents=True, exist_ok=True)
+                # One process encodes at a time; the others wait, and then find its work.
+                with FileLock(self.folder / "lock"):
+                    self._read(self.folder)
+                    self._fill(wanted, compute)
+        return np.stack([self._vectors[key] for key in keys])
+
+    def _fill(self, wanted: dict[bytes, str], compute: Compute) -> None:
+        missing = sorted(wanted.keys() - self._vectors, key=lambda key: (-len(wanted[key]), key))
+        if not missing:
+            return
+        log.info("Encoding %d texts; %d more are cached.", len(missing), len(wanted) - len(missing))
+        for start in track(range(0, len(missing), SHARD), f"Encoding, {SHARD} texts a step"):
+            keys = missing[start : start + SHARD]
+            vectors = compute([wanted[key] for key in keys])
+            self._vectors.update(zip(keys, vectors, strict=True))
+            if self.folder is not None:
+                self._write(self.folder, b"".join(keys), vectors)
+
+    def _write(self, folder: Path, keys: bytes, vectors: Vectors) -> None:
+        shard = folder / f"{hashlib.sha256(keys).hexdigest()[:24]}.npz"
+        with whole_file(shard) as draft:
+            np.savez(draft, keys=np.frombuffer(keys, "V16"), vectors=vectors)
+        self._shards.add(shard)
+
+    def _read(self, folder: Path) -> None:
+        """Take in the shards that are new. The zip format's checksums reveal a damaged one."""
+        for shard in sorted(set(folder.glob("[!.]*.npz")) - self._shards):
+            try:
+                with zipfile.ZipFile(shard) as archive:
+                    keys, vectors = (
+                        np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")))
+                        for name in ("keys", "vectors")
+                    )
+            except (zipfile.BadZipFile, OSError, EOFError, KeyError, RuntimeError, ValueError):
+                log.warning("%s is damaged, so its texts will be encoded again.", shard)
+                shard.unlink(missing_ok=True)
+            else:
+                self._vectors.update(zip(keys.tolist(), vectors, strict=True))
+                self._shards.add(shard)

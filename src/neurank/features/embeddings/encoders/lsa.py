@@ -1,0 +1,76 @@
+"""Latent semantic analysis: an encoder that is learned from the collection, with no download."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from neurank.checks import require_counts
+from neurank.data.collection import Collection
+from neurank.errors import UnsupportedError
+from neurank.features._common.memo import per_collection
+from neurank.features.embeddings.encoder import TextEncoder
+from neurank.features.embeddings.encoders.cache import Vectors
+from neurank.features.embeddings.encoders.texts import corpus
+
+WORD = r"\b[^\W\d_]{2,}\b"
+
+
+@dataclass(kw_only=True, eq=False)
+class Lsa(TextEncoder):
+    """A truncated SVD of the TF-IDF vectors of the venues' profiles and sampled reviews."""
+
+    dimensions: int = 128
+    """The length of a vector, unless there are fewer words or texts."""
+    words: int = 8000
+    """The size of the vocabulary: the words that most texts use."""
+
+    def check(self, collection: Collection) -> None:
+        require_counts(of="encoder", dimensions=self.dimensions, words=self.words)
+        super().check(collection)
+        if not corpus(collection, self.reviews, self.hosts).str.contains(WORD).any():
+            raise UnsupportedError("needs texts with words, and this collection has none")
+
+    def fit(self, collection: Collection) -> Self:
+        learned = _learn(collection, self.reviews, self.hosts, self.dimensions, self.words)
+        self.words_, self.steps_, self.table_ = learned
+        return self
+
+    def embed(self, texts: list[str]) -> Vectors:
+        from sklearn.feature_extraction.text import CountVectorizer
+
+        counter = CountVectorizer(token_pattern=WORD, vocabulary=self.words_, dtype=np.float32)
+        counts = counter.transform(texts)
+        counts.data = 1 + np.log(counts.data)
+        return counts @ (self.steps_[:, None] * self.table_)
+
+
+@per_collection
+def _learn(
+    collection: Collection, reviews: int, hosts: bool, dimensions: int, words: int
+) -> tuple[list[str], Vectors, NDArray[np.int8]]:
+    """The words, and their vectors with the idf in them: a step size and a byte a dimension."""
+    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+    from sklearn.utils.extmath import randomized_svd
+
+    texts = corpus(collection, reviews, hosts).drop_nulls().sort().to_list()
+    counter = CountVectorizer(token_pattern=WORD, stop_words="english", dtype=np.float32)
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError as error:
+        raise UnsupportedError("encoder=lsa finds only stop words in the venues' texts.") from error
+    kept = np.sort(np.argsort(-np.bincount(counts.indices), kind="stable")[:words])
+    weighting = TfidfTransformer(sublinear_tf=True)
+    matrix = weighting.fit_transform(counts[:, kept])
+    with threadpool_limits(1):
+        rank = min(dimensions, *matrix.shape)
+        _, strengths, basis = randomized_svd(matrix, rank, n_iter=3, random_state=0)
+    # Directions beyond the matrix's rank are rounding noise, as is a word outside all others.
+    basis = basis[strengths > 1e-4 * strengths[0]].T
+    basis[np.linalg.norm(basis, axis=1) < 1e-4] = 0
+    vectors = basis * weighting.idf_[:, None]
+    steps = (abs(vectors).max(axis=1) / 127).astype(np.float32)
+    table = np.rint(vectors / np.where(steps > 0, steps, 1)[:, None]).astype(np.int8)
+    return counter.get_feature_names_out()[kept].tolist(), steps, table

@@ -1,0 +1,175 @@
+"""nDTF: a Tucker factorisation of the ratings tensor (Karatzoglou and others, RecSys 2010)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from neurank.data.collection import Collection
+from neurank.errors import NeurankError, UnsupportedError
+from neurank.features._common.arrays import Floats, Grouping, positions, runs
+from neurank.features._common.histories import pooled_histories
+from neurank.features._common.ratings import rating_count, rating_mean
+from neurank.features._common.sources import listed, merged_categories
+from neurank.features.feature import Columns, Feature
+
+BANDED = ("rating", "popularity", "age", "gender")
+"""Modes with a handful of values, for which one factor is enough."""
+
+Modes = dict[str, pl.DataFrame]
+"""For each mode, the `item`s that each `id` has."""
+
+
+@dataclass(kw_only=True, eq=False)
+class TensorFactorisation(Feature):
+    """The column `ndtf`: a candidate's predicted rating, in standard deviations from the mean.
+
+    `fit` learns the core and the factors that all people share. A person's own factors follow
+    from their history by ridge regression, so people who were not fitted are scored alike.
+    """
+
+    rank: int = 3
+    """Factors for each person, venue, category and keyword."""
+    penalty: float = 1
+    """The weight of the squared parameters is this times the root of the number of ratings."""
+    steps: int = 200
+    """Steps of Adam, each over all ratings."""
+    learning_rate: float = 0.03
+    """Adam's step size."""
+    seed: int = 0
+    """Seeds the starting values."""
+
+    needs = ("histories",)
+
+    def fit(self, collection: Collection) -> Self:
+        from neurank.features.ndtf.tucker import Side, fit_tucker
+
+        if self.rank < 1 or self.penalty <= 0:
+            raise NeurankError("nDTF needs a rank of at least 1 and a penalty above 0.")
+        history = pooled_histories(collection)
+        if history.is_empty():
+            raise UnsupportedError(
+                "nDTF learns from ratings that no request holds out, and there are none. "
+                "Use features=full, or the random holdout."
+            )
+        ratings = _unit(history, collection)
+        self.ridge_ = self.penalty * len(ratings) ** 0.5
+        self.mean_, self.deviation_ = float(ratings.mean()), float(ratings.std()) or 1.0
+        people, venues = history["person"].unique().sort(), history["venue"].unique().sort()
+        person_modes, venue_modes = (
+            _person_modes(collection, people),
+            _venue_modes(collection, venues),
+        )
+        self.items_ = {
+            mode: table["item"].unique().sort().to_list()
+            for mode, table in (person_modes | venue_modes).items()
+            if len(table)
+        }
+        own = {"person": sparse.eye_array(len(people), format="csr")}
+        self.core_, self.factors_ = fit_tucker(
+            Side(own | self._members(person_modes, people), positions(history["person"], people)),
+            Side(self._members(venue_modes, venues), positions(history["venue"], venues)),
+            (ratings - self.mean_) / self.deviation_,
+            ranks={mode: 1 if mode in BANDED else self.rank for mode in [*own, *self.items_]},
+            penalty=self.ridge_,
+            steps=self.steps,
+            learning_rate=self.learning_rate,
+            seed=self.seed,
+        )
+        del self.factors_["person"]
+        return self
+
+    def transform(self, collection: Collection) -> Columns:
+        history, candidates = collection.history, collection.candidates
+        venues = pl.concat([history["venue"], candidates["venue"]]).unique().sort()
+        members = self._members(_venue_modes(collection, venues), venues)
+        known = np.any([np.diff(member.indptr) for member in members.values()], axis=0)
+        # Venues by the person's own factors (the constant first) by the person's other modes.
+        core = self.core_.reshape(self.rank + 1, -1, self.core_.shape[1])
+        loadings = np.einsum("vj,pkj->vpk", self._joint(members, len(venues)), core)
+
+        queries = Grouping.of(candidates["query"]).ids
+        requests = queries.to_frame().join(
+            collection.requests, on="query", how="left", maintain_order="left"
+        )
+        people = requests["person"].fill_null(queries)
+        traits = self._joint(self._members(_person_modes(collection, people), people), len(people))
+        rated, asked = positions(history["venue"], venues), positions(candidates["venue"], venues)
+        targets = (_unit(history, collection) - self.mean_) / self.deviation_
+        scores = np.full(len(candidates), np.nan)
+        own_rows, asked_rows = (
+            map(slice, *runs(queries, t["query"])) for t in (history, candidates)
+        )
+        for trait, own, at in zip(traits, own_rows, asked_rows, strict=True):
+            factors = self._fold_in(loadings[rated[own]] @ trait, targets[own])
+            scores[at] = loadings[asked[at]] @ trait @ factors
+        return {"ndtf": np.where(known[asked], scores, np.nan)}
+
+    def _fold_in(self, loadings: Floats, targets: Floats) -> Floats:
+        """The person's factors, after the constant 1, that best explain their ratings."""
+        base, slopes = loadings[:, 0], loadings[:, 1:]
+        gram = slopes.T @ slopes + self.ridge_ * np.eye(self.rank)
+        return np.append(1, np.linalg.solve(gram, slopes.T @ (targets - base)))
+
+    def _members(self, modes: Modes, ids: pl.Series) -> dict[str, sparse.csr_array]:
+        """For each fitted mode, `ids` by its items. A row shares 1 among the items that it has."""
+        members = {}
+        for mode in [mode for mode in modes if mode in self.items_]:
+            items = pl.Series("item", self.items_[mode]).to_frame().with_row_index("column")
+            pairs = (
+                pl.DataFrame({"id": ids})
+                .with_row_index("row")
+                .join(modes[mode].unique(), on="id")
+                .join(items, on="item")
+                .with_columns(share=1 / pl.len().over("row"))
+            )
+            rows, columns, shares = (pairs[name].to_numpy() for name in ("row", "column", "share"))
+            members[mode] = sparse.csr_array((shares, (rows, columns)), (len(ids), len(items)))
+        return members
+
+    def _joint(self, members: dict[str, sparse.csr_array], size: int) -> Floats:
+        """Row by row, the Kronecker product of the modes' factors, each after a constant 1."""
+        joint = np.ones((size, 1))
+        for mode, member in members.items():
+            factors = np.column_stack([np.ones(size), member @ self.factors_[mode]])
+            joint = (joint[:, :, None] * factors[:, None, :]).reshape(size, -1)
+        return joint
+
+
+def _unit(ratings: pl.DataFrame, collection: Collection) -> Floats:
+    scale = collection.scale
+    return (ratings["rating"].to_numpy() - scale.low) / (scale.high - scale.low)
+
+
+def _venue_modes(collection: Collection, venues: pl.Series) -> Modes:
+    scale, ids = collection.review_scale, venues.to_frame("id")
+    mean = (rating_mean(collection, venues) - scale.low) / (scale.high - scale.low)
+    described = {
+        "category": merged_categories(collection),
+        "keyword": listed(collection, "keywords"),
+    }
+    return {
+        "venue": ids.with_columns(item="id"),
+        **{
+            mode: items.rename({"venue": "id"}).join(ids, on="id", how="semi")
+            for mode, items in described.items()
+        },
+        "rating": _bands(venues, np.round(8 * mean)),
+        "popularity": _bands(venues, np.log2(1 + rating_count(collection, venues))),
+    }
+
+
+def _person_modes(collection: Collection, people: pl.Series) -> Modes:
+    known = collection.people.filter(pl.col("person").is_in(people.implode()))
+    return {
+        "age": _bands(known["person"], known["age"].to_numpy() / 10),
+        "gender": known.select(id="person", item="gender").drop_nulls(),
+    }
+
+
+def _bands(ids: pl.Series, values: Floats) -> pl.DataFrame:
+    """Each id with its value's whole part."""
+    bands = pl.Series(np.floor(values), nan_to_null=True).cast(pl.Int64).cast(pl.String)
+    return pl.DataFrame({"id": ids, "item": bands}).drop_nulls()

@@ -1,0 +1,1 @@
+"""Files, tables, dates and TREC runs. Nothing here knows about ranking."""

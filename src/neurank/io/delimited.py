@@ -1,0 +1,145 @@
+"""CSV and TSV: finding the separator and the header, and keeping each row's line."""
+
+import csv
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import polars as pl
+
+from neurank.errors import FileError
+from neurank.io.files import MAX_LINE, Blocks, shorten
+from neurank.io.table import check_size, normal_name
+
+HEAD = 50
+"""The header must stand within this many rows."""
+
+log = logging.getLogger(__name__)
+
+
+def read_delimited(
+    path: str | Path,
+    first: tuple[int, bytes],
+    others: Blocks,
+    expect: Iterable[str],
+    header: Sequence[str] | None,
+) -> tuple[pl.DataFrame, pl.Series, str]:
+    """The rows as text, the line of each, and the separator. `first` is the file's first block."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    start, lines = first[0], first[1].splitlines(keepends=True)
+    heads = {mark: _head(lines, mark) for mark in "\t;|,"}
+    separator = max(heads, key=lambda mark: _regularity(heads[mark]))
+    if _regularity(heads[separator]) == 0:
+        separator = ","
+    if header is None:
+        header, used = _header(path, heads[separator], expect)
+        first = start + used, b"".join(lines[used:])
+    check_size(path, 0, len(header))
+    names = [name.strip() or f"Unnamed: {i}" for i, name in enumerate(header)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise FileError(path, f"Two columns are named '{shorten(twice[0])}'. Rename one of them.")
+    width = max(i + 1 for i, name in enumerate(header) if name.strip())
+    body = _Body(path, separator, width)
+    parts, height = [pl.DataFrame(schema=body.schema)], 0
+    for part in body.parts(chain([first], others)):
+        parts.append(part)
+        check_size(path, height := height + len(part), width)
+    rows = pl.concat(parts)
+    cells = rows.drop("line")
+    cells.columns = names[:width]
+    return cells, rows["line"], separator
+
+
+def _head(lines: list[bytes], separator: str) -> list[tuple[list[str], int]]:
+    """The first rows that hold anything, each with the number of lines up to its end."""
+    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
+    return list(islice(((row, reader.line_num) for row in reader if "".join(row).strip()), HEAD))
+
+
+def _regularity(head: list[tuple[list[str], int]]) -> int:
+    """How many rows have the commonest number of fields above one."""
+    return max(Counter(len(row) for row, _ in head if len(row) > 1).values(), default=0)
+
+
+def _header(
+    path: str | Path, head: list[tuple[list[str], int]], expect: Iterable[str]
+) -> tuple[list[str], int]:
+    """The first row with most of the expected names, or else the first that is nearly full."""
+    if not head:
+        raise FileError(path, "The file is empty.")
+    expected = {normal_name(name) for name in expect}
+    matches = [len(expected.intersection(map(normal_name, row))) for row, _ in head]
+    filled = [sum(bool(cell.strip()) for cell in row) for row, _ in head]
+    enough = max(sorted(filled)[len(filled) // 2] - 1, min(max(filled), 2))
+    full = next(i for i, count in enumerate(filled) if count >= enough)
+    index = max(range(len(head)), key=lambda i: (matches[i], i == full))
+    if index:
+        log.info("%s: the header is on line %d; what is above is ignored.", path, head[index][1])
+    return head[index]
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows below a header. Past its `width` columns, a row may have only empty fields."""
+
+    path: str | Path
+    separator: str
+    width: int
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        return {"line": pl.Int64(), **{f"field_{i}": pl.String() for i in range(self.width)}}
+
+    def parts(self, text: Blocks) -> Iterator[pl.DataFrame]:
+        """Each row that holds anything, with its `line`."""
+        for first, block in text:
+            if b'"' in block:
+                yield from self._quoted(first, chain([(first, block)], text))
+            elif block:
+                yield self._plain(first, block)
+
+    def _plain(self, first: int, block: bytes) -> pl.DataFrame:
+        lines = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
+        text = pl.col("text")
+        filled = text.str.strip_chars_end(f"{self.separator} ")
+        total, used = (
+            t.str.count_matches(self.separator, literal=True) + 1 for t in (text, filled)
+        )
+        lines = lines.filter(filled.str.strip_chars() != "")
+        ragged = lines.filter((total < self.width) | (used > self.width)).select("line", total)
+        if len(ragged):
+            raise self._ragged(*ragged.row(0))
+        cells = lines.select("line", text.str.split_exact(self.separator, self.width - 1))
+        return cells.unnest("text").cast({"line": pl.Int64})
+
+    def _quoted(self, first: int, text: Blocks) -> Iterator[pl.DataFrame]:
+        """The slower way, for fields that may hold separators and line breaks."""
+        lines = (line.decode() for _, block in text for line in block.splitlines(keepends=True))
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        line, rows = first, []
+        try:
+            for row in reader:
+                if any(map(str.strip, row)):
+                    if len(row) < self.width or "".join(row[self.width :]).strip():
+                        raise self._ragged(line, len(row))
+                    rows.append((line, *row[: self.width]))
+                line = first + reader.line_num
+                if len(rows) * self.width > 1 << 18:
+                    yield pl.DataFrame(rows, self.schema, orient="row")
+                    rows = []
+        except csv.Error as error:
+            remedy = "Close each quoted value, and double the quotes inside it."
+            message = f"The quotes do not pair up ({error}). {remedy}"
+            raise FileError(self.path, message, line) from None
+        yield pl.DataFrame(rows, self.schema, orient="row")
+
+    def _ragged(self, line: int, count: int) -> FileError:
+        return FileError(
+            self.path,
+            f"The row has {count} field{'s' * (count > 1)}, but the table has {self.width}. "
+            f"Give it one for each, and put double quotes around a value with {self.separator!r}.",
+            line,
+        )

@@ -1,0 +1,240 @@
+"""A user's table, whose columns are found by name and read as ids, numbers, dates or lists."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.errors import FileError, listing
+from neurank.io.dates import AmbiguousDateError, parse_dates
+from neurank.io.files import MISSING, shorten
+
+MAX_COLUMNS = 20_000
+MAX_CELLS = 1 << 31
+
+_NUMERIC = r"^([-+−$€£.,]*\d[\d.,\s]*(e[-+]?\d+|[%€])?|-?inf|true|false|\[\s*-?\.?\d(?s:.*))$"
+
+
+def normal_name(name: object) -> str:
+    """A column's name without what does not tell columns apart: `User ID` is `userid`."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def check_size(path: str | Path, rows: int, columns: int) -> None:
+    """Refuse a table past the limits."""
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        limits = f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
+        raise FileError(path, f"The table passes the limits of {limits}. Keep a part of it.")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows as a file gives them. A value that cannot be read is refused with its line."""
+
+    path: str | Path
+    rows: pl.DataFrame
+    """Text, and lists of text, unless the source has types, as Parquet has."""
+    lines: pl.Series | None = None
+    """The line on which each row starts, if the source has lines."""
+    separator: str = ","
+    decimal: str | None = None
+    date_format: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, *names: str) -> str | None:
+        """The column with the first of `names` that the table has, however it is spelled."""
+        spelled = {normal_name(column): column for column in reversed(self.rows.columns)}
+        found = (
+            name if name in self.rows.columns else spelled.get(normal_name(name)) for name in names
+        )
+        return next((column for column in found if column is not None), None)
+
+    def need(self, *names: str, setting: str | None = None) -> str:
+        """As `find`, for a column that must be there. `setting` is the override that names it."""
+        if (column := self.find(*names)) is not None:
+            return column
+        found = listing(map(shorten, self.rows.columns))
+        remedy = f"Name the right one with {setting}=NAME." if setting else "Rename one of them."
+        raise FileError(self.path, f"There is no column '{names[0]}'. Found: {found}. {remedy}")
+
+    def refuse(self, faulty: pl.Series, column: str, problem: str, remedy: str = "") -> None:
+        """Raise the `fault` of the rows that `faulty` marks, if there are any."""
+        if faulty.any():
+            raise self.fault(faulty, column, problem, remedy)
+
+    def fault(self, faulty: pl.Series, column: str, problem: str, remedy: str) -> FileError:
+        """An error with the count of the `faulty` rows, and the first one's line and value."""
+        row, count = faulty.arg_true()[0], faulty.sum()
+        value = self.rows[column].slice(row, 1).to_list()[0]
+        shown = "" if value in (None, "") else f" '{shorten(str(value))}'"
+        rows = "1 row" if count == 1 else f"first of {count:,} rows"
+        message = f"{shorten(column)}{shown} {problem} ({rows}). {remedy}".strip()
+        if self.lines is None:
+            return FileError(self.path, f"Row {row + 1}: {message}")
+        return FileError(self.path, message, self.lines[row])
+
+    def ids(self, column: str) -> pl.Series:
+        """A column as text, leading zeros and all. Every row must have a value."""
+        ids = self._text(column)
+        if self.rows[column].dtype.is_float():
+            ids = ids.str.strip_suffix(".0").replace("NaN", None)
+        absent = ids.is_null() | ids.is_in(MISSING[:2])
+        self.refuse(absent, column, "is missing", "Fill it in, or remove the row.")
+        return ids
+
+    def texts(self, column: str) -> pl.Series:
+        """A column as text, null where it is missing."""
+        text = self._text(column)
+        short = text.str.slice(0, 5).str.to_lowercase()
+        return text.set(short.is_in(MISSING).fill_null(False), None)
+
+    def lists(self, column: str) -> pl.Series:
+        """A column of lists, or of text whose items `|`, `;` or `,` separate, as lists of text."""
+        values = self.rows[column]
+        if isinstance(values.dtype, pl.List | pl.Array) and not values.dtype.inner.is_nested():
+            values = values.cast(pl.List(pl.String))
+        else:
+            text = self.texts(column).str.strip_chars("[]")
+            mark = next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), ",")
+            values = text.str.split(mark)
+        item = pl.element().str.strip_chars().str.strip_chars("\"'")
+        return values.list.eval(item.filter(item != ""))
+
+    def numbers(self, column: str) -> pl.Series:
+        """A column as finite numbers, null where it is missing."""
+        values = self.rows[column]
+        if values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null):
+            numbers = values.cast(pl.Float64)
+        else:
+            numbers = self._parse_numbers(column)
+        self.refuse(
+            numbers.is_infinite(), column, "is infinite", "Leave it empty if it is missing."
+        )
+        return numbers.fill_nan(None)
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether a column is meant to hold numbers or vectors: most of its values are such."""
+        values = self.rows[column].drop_nulls().head(1000)
+        if values.dtype.is_temporal() or values.dtype in (pl.Struct, pl.Binary, pl.Object):
+            return False
+        if values.dtype.is_nested():
+            values = values.explode()
+        if values.dtype.is_nested():
+            return False
+        text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
+        text = text.filter(~text.is_in(MISSING))
+        numeric = text.str.contains(_NUMERIC)
+        return 2 * numeric.sum() >= len(text)
+
+    def block(self, column: str) -> tuple[list[str], NDArray[np.float32]]:
+        """A column of numbers, or of vectors of one length, as named columns of a matrix."""
+        values = self.rows[column]
+        if values.dtype == pl.String and values.str.starts_with("[").any():
+            values = self.texts(column).str.extract_all(r"[^\s,\[\]]+")
+        if isinstance(values.dtype, pl.List | pl.Array):
+            matrix = self._vectors(column, values.cast(pl.List(values.dtype.inner)))
+            names = [f"{column}_{i}" for i in range(matrix.shape[1])]
+        else:
+            names, matrix = [column], self.numbers(column).cast(pl.Float32).to_numpy()[:, None]
+        beyond = pl.Series(np.asarray(np.isinf(matrix).any(axis=1)))
+        self.refuse(beyond, column, "is not a finite 32-bit number", "Scale the column down.")
+        return names, matrix
+
+    def dates(self, column: str) -> pl.Series:
+        """A column as times, null where it is missing. Those with a zone are moved to UTC."""
+        values = self.rows[column]
+        if values.dtype in (pl.Date, pl.Datetime):
+            return values.cast(pl.Datetime("us"))
+        text = self.texts(column)
+        try:
+            dates = parse_dates(text, self.date_format)
+        except AmbiguousDateError as error:
+            choices = " or ".join(f"\"data.date_format='{one}'\"" for one in error.formats)
+            raise self.fault(
+                error.rows, column, "is an ambiguous date", f"Give {choices}."
+            ) from None
+        remedy = "Write it like 2024-01-31, or give a data.date_format such as '%d/%m/%Y'."
+        self.refuse(dates.is_null() & text.is_not_null(), column, "is not a date", remedy)
+        return dates
+
+    def _text(self, column: str) -> pl.Series:
+        values = self.rows[column]
+        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object, pl.Duration):
+            self.refuse(values.is_not_null(), column, "is not a single number or text")
+            return pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(column)
+        return values.cast(pl.String).str.strip_chars()
+
+    def _vectors(self, column: str, values: pl.Series) -> NDArray[np.float32]:
+        lengths = values.list.len()
+        given = (lengths > 0).fill_null(False)
+        length = lengths.filter(given)[0] if given.any() else 0
+        remedy = "All vectors must have one length."
+        self.refuse(given & (lengths != length), column, f"is not of length {length}", remedy)
+        check_size(self.path, len(self), length)
+        items = values.filter(given).explode()
+        numbers = items.cast(pl.Float32, strict=False)
+        matrix = np.full((len(self), length), np.nan, np.float32)
+        if length:
+            unread = np.zeros(len(self), bool)
+            unread[given] = (
+                (numbers.is_null() != items.is_null()).to_numpy().reshape(-1, length).any(1)
+            )
+            self.refuse(pl.Series(unread), column, "is not a list of numbers")
+            matrix[given] = numbers.to_numpy().reshape(-1, length)
+        return matrix
+
+    def _parse_numbers(self, column: str) -> pl.Series:
+        if self.separator == "," and self.decimal != ",":
+            numbers = self._text(column).cast(pl.Float64, strict=False)
+            if numbers.null_count() == self.rows[column].null_count():
+                return numbers
+        text = self.texts(column)
+        readings = {mark: _read_numbers(text, mark) for mark in self.decimal or ".,"}
+        mark = min(readings, key=lambda mark: readings[mark].null_count())
+        remedy = f"Write it like 12{mark}5, or leave it empty if it is missing."
+        self.refuse(
+            readings[mark].is_null() & text.is_not_null(), column, "is not a number", remedy
+        )
+        if len(readings) == 1 or readings["."].null_count() != readings[","].null_count():
+            return readings[mark]
+        differ = readings["."] != readings[","]
+        if not differ.any():
+            return readings[mark]
+        if len(self._evident_marks) == 1:
+            return readings[self._evident_marks[0]]
+        if self.separator == ";" or text.str.contains(",", literal=True).any():
+            remedy = "Give data.decimal=point or data.decimal=comma."
+            self.refuse(differ, column, "may hold a decimal mark or a thousands mark", remedy)
+        return readings["."]
+
+    @cached_property
+    def _evident_marks(self) -> list[str]:
+        """The marks that some whole column shows to be decimal marks, as 0,25 or 12.5 does."""
+        sample = self.rows.head(1000)
+        marks = set()
+        for column in sample.select(pl.col(pl.String)).columns:
+            text = replace(self, rows=sample).texts(column).drop_nulls()
+            fitting = [mark for mark in ".," if not _read_numbers(text, mark).has_nulls()]
+            marks.update(fitting if len(fitting) == 1 else [])
+        return sorted(marks)
+
+
+def _read_numbers(text: pl.Series, mark: str) -> pl.Series:
+    """Numbers with this decimal mark and perhaps grouped thousands; null where they are not."""
+    other = "." if mark == "," else ","
+    direct = text if mark == "." else text.str.replace_many([",", "."], [".", ","])
+    numbers = direct.cast(pl.Float64, strict=False)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    group = rf"[{other}\s'’]"
+    cell = pl.lit(text).str.normalize("NFKC").str.replace_all("−", "-").str.to_lowercase()
+    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
+    cell = pl.when(grouped).then(cell.str.replace_all(group, "")).otherwise(cell)
+    cell = cell.str.replace_many([other, mark], ["?", "."]).replace({"true": "1", "false": "0"})
+    return pl.select(cell.cast(pl.Float64, strict=False).alias(text.name)).to_series()

@@ -1,0 +1,37 @@
+"""Ridge regression within queries, solved in closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurank.checks import require_amounts
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.rankers.linear.weighted import WeightedSum
+
+QUERIES_AT_ONCE = 500
+
+
+@dataclass(kw_only=True, eq=False)
+class Linear(WeightedSum):
+    """Least squares on how a candidate's columns and label differ from its query's means.
+
+    That is the squared loss on pairs, so a query that is easy as a whole teaches it nothing.
+    """
+
+    l2: float = 0.01
+    """The penalty on the squared standardised weights, against the mean squared error."""
+
+    def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
+        require_amounts(of="ranker", l2=self.l2)
+        columns = self.standardised(train)
+        products = np.zeros((len(columns) + 1,) * 2)
+        for first in range(0, len(train), QUERIES_AT_ONCE):
+            offsets = train.offsets[first : first + QUERIES_AT_ONCE + 1]
+            rows, sizes = slice(offsets[0], offsets[-1]), np.diff(offsets)
+            block = np.vstack([columns[:, rows], train.labels[rows]])
+            means = np.add.reduceat(block, offsets[:-1] - offsets[0], axis=1) / sizes
+            block -= means.repeat(sizes, axis=1)
+            products += block @ block.T / len(train.labels)
+        penalised = products[:-1, :-1] + self.l2 * np.eye(len(columns))
+        return np.linalg.lstsq(penalised, products[:-1, -1])[0].astype(np.float64), 0.0

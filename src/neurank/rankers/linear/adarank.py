@@ -1,0 +1,124 @@
+"""AdaRank (Xu and Li, 2007): boosting over queries, with single columns as weak rankers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from neurank.checks import require_amounts, require_counts
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.progress import track
+from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
+
+SIGNS = (1.0, -1.0)
+MOST_MERIT = 1 - 1e-9
+"""Keeps the weight of a perfect column finite."""
+
+
+@dataclass(kw_only=True, eq=False)
+class AdaRank(WeightedSum):
+    """Each round adds the column that best ranks the queries that the model ranks badly."""
+
+    rounds: int = 500
+    """The most rounds. The model of the best one is kept."""
+    tolerance: float = 0.002
+    """A round that lowers the training metric by this much is dropped, and ends its phase."""
+    queue: bool = True
+    """Whether a column that is picked twice running is set aside, to come back in a later phase."""
+    max_repeats: int = 5
+    """A column picked this often running with no effect is barred until the metric moves."""
+
+    def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
+        require_counts(of="ranker", rounds=self.rounds, max_repeats=self.max_repeats)
+        require_amounts(of="ranker", tolerance=self.tolerance)
+        search = _Search(
+            self, self.standardised(train), RankedLists(train, self.metric, self.threads)
+        )
+        self.curves_: dict[str, list[float]] = {"training": []}
+        if valid:
+            held_out, judge = (
+                self.standardised(valid),
+                RankedLists(valid, self.metric, self.threads),
+            )
+            self.curves_["validation"] = []
+        best, best_merit = search.weights, -np.inf
+        for weights, merit in track(islice(search.rounds(), self.rounds), "Rounds", self.rounds):
+            self.curves_["training"].append(merit)
+            if valid:
+                merit = judge.rank(combine(held_out, weights))
+                self.curves_["validation"].append(merit)
+            if merit > best_merit:
+                best, best_merit = weights, merit
+        return best, 0.0
+
+
+class _Search:
+    """The model as it grows, through RankLib's phases."""
+
+    def __init__(self, settings: AdaRank, columns: Matrix, lists: RankedLists) -> None:
+        self.settings, self.columns, self.lists = settings, columns, lists
+        self.alone = np.zeros((len(columns), len(SIGNS), len(lists.values)))
+        """Each query's metric when one column, rising or falling, ranks it."""
+        for column, side in track(list(np.ndindex(len(columns), len(SIGNS))), "Columns"):
+            lists.rank(SIGNS[side] * columns[column])
+            self.alone[column, side] = lists.values
+        self.free = settings.spreads_ > 0
+        self.weights, self.merit = np.zeros(len(columns)), -np.inf
+        self.attention = np.full(len(lists.values), 1 / len(lists.values))
+
+    def rounds(self) -> Iterator[tuple[Floats, float]]:
+        """The weights and their training metric after each round, a dropped one too."""
+        queued: list[int] = []
+        yield from self._queueing_phase(queued) if self.settings.queue else self._phase()
+        for column in reversed(queued):
+            self.free[column] = True
+            yield from self._phase()
+
+    def _queueing_phase(self, queued: list[int]) -> Iterator[tuple[Floats, float]]:
+        last, before = -1, (self.weights, self.merit, self.attention)
+        while self.free.any():
+            column, alpha = self._pick(self.free)
+            if column == last:
+                queued.append(column)
+                self.free[column] = False
+                self.weights, self.merit, self.attention = before
+                continue
+            last, before = column, (self.weights, self.merit, self.attention)
+            tried, kept = self._add(column, alpha)
+            yield tried
+            if not kept:
+                return
+
+    def _phase(self) -> Iterator[tuple[Floats, float]]:
+        last, repeats, allowed = -1, 0, self.free.copy()
+        while allowed.any():
+            column, alpha = self._pick(allowed)
+            before = self.merit
+            tried, kept = self._add(column, alpha)
+            yield tried
+            if not kept:
+                return
+            if self.merit != before or column != last:
+                repeats, allowed = 0, self.free.copy()
+            elif (repeats := repeats + 1) == self.settings.max_repeats:
+                repeats, allowed[column] = 0, False
+            last = column
+
+    def _pick(self, allowed: np.ndarray) -> tuple[int, float]:
+        """The best column under the queries' weights, and its signed weight."""
+        merits = np.where(allowed[:, None], self.alone @ self.attention, -np.inf)
+        column, side = divmod(int(merits.argmax()), len(SIGNS))
+        return column, SIGNS[side] * float(np.arctanh(min(merits[column, side], MOST_MERIT)))
+
+    def _add(self, column: int, alpha: float) -> tuple[tuple[Floats, float], bool]:
+        """The model with one more term and its metric, and whether the search goes on from it."""
+        weights = self.weights.copy()
+        weights[column] += alpha
+        merit = self.lists.rank(combine(self.columns, weights))
+        if kept := merit > self.merit - self.settings.tolerance:
+            attention = np.exp(-self.lists.values)
+            self.weights, self.merit, self.attention = weights, merit, attention / attention.sum()
+        return (weights, merit), kept

@@ -1,0 +1,103 @@
+"""Coordinate ascent (Metzler and Croft, 2007): line searches on the metric itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurank.checks import require_amounts, require_counts
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError
+from neurank.evaluation.kernels import Floats
+from neurank.evaluation.metrics import Measure
+from neurank.progress import track
+from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
+
+FIRST_STEP = 0.001
+MOST_STEPS = 60
+LEAST_GAIN = 1e-12
+"""A smaller gain is rounding."""
+
+
+@dataclass(kw_only=True, eq=False)
+class CoordinateAscent(WeightedSum):
+    """Moves one weight at a time to where the training metric is best."""
+
+    restarts: int = 5
+    """Climbs from equal weights, each through the columns in its own order. The best is kept."""
+    steps: int = 25
+    """Moves tried in each direction: 0.001 times 1, 3, 7, 15 and so on."""
+    tolerance: float = 0.001
+    """A climb ends when a pass over the columns gains less."""
+    penalty: float = 0.0
+    """What a unit of Euclidean distance from the equal weights costs, in the metric."""
+
+    def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
+        require_counts(of="ranker", restarts=self.restarts, steps=self.steps)
+        require_amounts(of="ranker", tolerance=self.tolerance, penalty=self.penalty)
+        if self.steps > MOST_STEPS:
+            raise NeurankError(f"Each step doubles the last. Keep ranker.steps to {MOST_STEPS}.")
+        columns, lists = self.standardised(train), RankedLists(train, self.metric, self.threads)
+        start = _unit((self.spreads_ > 0).astype(np.float64))
+        random = np.random.default_rng(self.seed)
+        climbs = [
+            list(self._climb(start, columns, lists, random))
+            for _ in track(range(self.restarts), "Restarts")
+        ]
+        curves = [{"training": [merit for _, merit in climb]} for climb in climbs]
+        if valid:
+            judge, held_out = Measure.of(valid, self.metric), self.standardised(valid)
+            for curve, climb in zip(curves, climbs, strict=True):
+                curve["validation"] = [judge.mean(combine(held_out, point)) for point, _ in climb]
+        best = np.argmax([curve["validation" if valid else "training"][-1] for curve in curves])
+        self.curves_ = curves[best]
+        return climbs[best][-1][0], 0.0
+
+    def _climb(
+        self, start: Floats, columns: Matrix, lists: RankedLists, random: np.random.Generator
+    ) -> Iterator[tuple[Floats, float]]:
+        """The weights after each pass over the columns, and their penalised training metric."""
+        weights, reached = start.copy(), lists.rank(combine(columns, start))
+        while True:
+            for column in track(random.permutation(np.flatnonzero(start)), "Columns"):
+                if move := self._best_move(weights, start, column, columns[column], lists):
+                    weights[column] += move
+                    moved = lists.scores + np.float64(move) * columns[column]
+                    lists.rank(moved / np.abs(weights).sum())
+                    weights = _unit(weights)
+            # Scoring afresh keeps rounding from building up.
+            before, reached = reached, lists.rank(combine(columns, weights))
+            reached -= self.penalty * float(np.linalg.norm(weights - start))
+            yield weights.copy(), reached
+            if reached - before < max(self.tolerance, LEAST_GAIN):
+                return
+
+    def _best_move(
+        self, weights: Floats, start: Floats, column: int, values: Matrix, lists: RankedLists
+    ) -> float:
+        """The best move up; failing that, down; failing that, to zero. 0 if none gains."""
+        weight = weights[column]
+        first = 0.05 * abs(weight) if 0 < abs(weight) < 2 * FIRST_STEP else FIRST_STEP
+        up = first * (np.exp2(np.arange(1, self.steps + 1)) - 1)
+        for moves in (up, -up, np.array([-weight])):
+            if np.count_nonzero(weights) == 1 and weight:
+                # The only weight left must not vanish.
+                moves = moves[moves != -weight]
+            if not moves.any():
+                continue
+            gains = lists.gains_along(values, moves)
+            if self.penalty:
+                tried = np.tile(weights, (len(moves), 1))
+                tried[:, column] += moves
+                distances = np.linalg.norm(_unit(tried) - start, axis=1)
+                gains -= self.penalty * (distances - np.linalg.norm(weights - start))
+            if gains.max() > LEAST_GAIN:
+                return float(moves[np.argmax(gains > gains.max() - LEAST_GAIN)])
+        return 0.0
+
+
+def _unit(weights: Floats) -> Floats:
+    """Rescaled to an absolute sum of 1, unless all are 0."""
+    total = np.abs(weights).sum(axis=-1, keepdims=True)
+    return weights / np.where(total > 0, total, 1)

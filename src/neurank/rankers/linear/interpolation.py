@@ -1,0 +1,61 @@
+"""LinearCatRev: a mixture of the category and review scores."""
+
+import logging
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from neurank.checks import require_counts
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import UnsupportedError
+from neurank.evaluation.kernels import Floats
+from neurank.progress import track
+from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.weighted import WeightedSum, combine
+
+SCORES = ("s_cat", "s_rev")
+MOST_MIXTURES = 5000
+"""With many columns the grid is coarsened until it has no more points than this."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True, eq=False)
+class Interpolation(WeightedSum):
+    """Tries every mixture on a grid, and keeps the best by the training metric in `mixture_`."""
+
+    steps: int = 20
+    """The weights are multiples of 1 / `steps`, and sum to 1."""
+
+    def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
+        require_counts(of="ranker", steps=self.steps)
+        used = [i for i, name in enumerate(train.columns) if name.startswith(SCORES)]
+        names = [train.columns[i] for i in used]
+        if not used:
+            raise UnsupportedError(
+                "ranker=interpolation mixes the s_cat and s_rev columns, and there is none. "
+                "Use venue data with features=ltr_all or features=full."
+            )
+        for score in SCORES:
+            if not any(name.startswith(score) for name in names):
+                log.warning("Interpolation has no %s column, and uses %s.", score, ", ".join(names))
+        columns = self.standardised(train)[used]
+        lists, grid = RankedLists(train, self.metric, self.threads), _grid(len(used), self.steps)
+        merits = np.array([lists.rank(combine(columns, mix)) for mix in track(grid, "Mixtures")])
+        best = grid[merits > merits.max() - 1e-12]
+        weights = np.zeros(len(train.columns))
+        weights[used] = most_even = best[(best**2).sum(axis=1).argmin()]
+        self.mixture_ = dict(zip(names, most_even.tolist(), strict=True))
+        return weights, 0.0
+
+
+def _grid(columns: int, steps: int) -> Floats:
+    """Every way to share `steps` equal parts among the columns, by stars and bars."""
+    steps = min(steps, MOST_MIXTURES)
+    while steps > 1 and math.comb(steps + columns - 1, steps) > MOST_MIXTURES:
+        steps -= 1
+    places = steps + columns - 1
+    bars = [(-1, *chosen, places) for chosen in combinations(range(places), columns - 1)]
+    return (np.diff(bars) - 1) / steps

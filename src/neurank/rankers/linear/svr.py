@@ -1,0 +1,106 @@
+"""Linear ν-support vector regression, solved in the primal so that time is linear in the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from neurank.checks import require_amounts
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError
+from neurank.evaluation.kernels import Floats
+from neurank.progress import track
+from neurank.rankers.linear.weighted import Matrix, WeightedSum
+
+WIDTHS = (0.3, 0.03, 0.003, 0.0003)
+"""How far the loss's corners are rounded, as a share of the labels' spread. Each solution is
+the start of the next."""
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(kw_only=True, eq=False)
+class Svr(WeightedSum):
+    """Predicts the label, as Xu and Callan do. Errors within the tube `epsilon_` cost nothing.
+
+    It minimises libsvm's objective, |w|²/2 + cost Σ weight (ν ε + max(0, |error| − ε)).
+    """
+
+    nu: float = 0.5
+    """The share of rows that may lie outside the tube."""
+    cost: float = 1.0
+    """libsvm's C. Lower means a flatter model."""
+    extreme_weight: float = 2.0
+    """How many rows a row with the scale's lowest or highest label counts as."""
+
+    def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
+        require_amounts(of="ranker", nu=self.nu, cost=self.cost, extreme_weight=self.extreme_weight)
+        if not (0 < self.nu <= 1 and self.cost > 0 and self.extreme_weight > 0):
+            raise NeurankError(
+                "Keep ranker.nu in (0, 1], and ranker.cost and ranker.extreme_weight above 0."
+            )
+        extreme = (train.labels == 0) | (train.labels >= train.scale.max_label)
+        costs = self.cost * np.where(extreme, self.extreme_weight, 1.0)
+        columns, spread = self.standardised(train), train.labels.std() or 1.0
+        point = np.r_[np.zeros(len(columns)), train.labels.mean(), spread / 2]
+        for width in track(WIDTHS, "Refinements"):
+            primal = _Primal(columns, train.labels, costs, self.nu, width * spread)
+            point = minimize(
+                primal.value_and_gradient,
+                point,
+                method="trust-exact",
+                jac=True,
+                hess=primal.hessian,
+                options={
+                    "gtol": width / 100,
+                    "initial_trust_radius": 10 * width * spread,
+                    "max_trust_radius": 1000 * spread,
+                },
+            ).x
+        self.epsilon_ = max(float(point[-1]), 0.0)
+        return point[:-2], float(point[-2])
+
+
+@dataclass
+class _Primal:
+    """The objective over Σ costs, at (weights, intercept, ε).
+
+    Each max(0, u) is rounded to (u + √(u² + width²)) / 2, which Newton's method can follow.
+    """
+
+    columns: Matrix
+    labels: Floats
+    costs: Floats
+    nu: float
+    width: float
+    last: tuple[Floats, float, Floats, Floats] | None = None
+
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        return self._at(point)[1:3]
+
+    def hessian(self, point: Floats) -> Floats:
+        return self._at(point)[3]
+
+    def _at(self, point: Floats) -> tuple[Floats, float, Floats, Floats]:
+        if self.last and np.array_equal(self.last[0], point):
+            return self.last
+        penalised = np.r_[np.ones(len(self.columns)), 0, 0]
+        gradient, hessian = penalised * point, np.diag(penalised)
+        value, total = gradient @ point / 2, self.costs.sum()
+        for start in range(0, len(self.labels), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            costs = self.costs[rows]
+            design = np.vstack([self.columns[:, rows], np.ones(len(costs))])
+            errors = point[:-1] @ design - self.labels[rows]
+            outside = np.stack([errors, -errors]) - point[-1]
+            roots = np.sqrt(outside**2 + self.width**2)
+            over, under = costs * (1 + outside / roots) / 2
+            bend_over, bend_under = costs * self.width**2 / (2 * roots * roots * roots)
+            value += costs @ (self.nu * point[-1] + (outside + roots).sum(axis=0) / 2)
+            gradient[:-1] += design @ (over - under)
+            gradient[-1] += (self.nu * costs - over - under).sum()
+            hessian[:-1, :-1] += (design * (bend_over + bend_under)) @ design.T
+            hessian[:-1, -1] += design @ (bend_under - bend_over)
+            hessian[-1, -1] += (bend_over + bend_under).sum()
+        hessian[-1, :-1] = hessian[:-1, -1]
+        self.last = (point.copy(), value / total, gradient / total, hessian / total)
+        return self.last

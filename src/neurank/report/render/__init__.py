@@ -1,0 +1,1 @@
+"""How a report is shown: text, Markdown, LaTeX, CSV, JSON and HTML."""

@@ -1,0 +1,119 @@
+"""The HTML report: one file, with no script and nothing to fetch."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from neurank.evaluation.metrics import Metric
+from neurank.report import plots, sweeps
+from neurank.report.boards import Board
+from neurank.report.findings import Findings
+from neurank.report.render import sentences, tables
+from neurank.report.rows import Row
+
+MOST_ROWS, MOST_CURVES, MOST_SETTINGS = 16, 4, 4
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
+
+
+def page(findings: Findings) -> str:
+    """Every table and figure of a report."""
+    environment = Environment(
+        loader=PackageLoader("neurank.report.render", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"source": _source, "metric": lambda name: Metric.parse(name).title}
+    return environment.get_template("page.html").render(
+        findings=findings, tables=tables, sentences=sentences, pictures=_pictures
+    )
+
+
+def _source(figure: Figure) -> str:
+    """A figure as the address of an image. Text stays text, for the browser to set."""
+    svg = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "neurank"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
+
+
+def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
+    baseline = findings.baselines.get(board)
+    shown = [
+        r
+        for n, r in enumerate(board.rows)
+        if n < MOST_ROWS or r.kind == "baseline" or r is baseline
+    ]
+    yield Picture(
+        "Intervals",
+        "95% intervals over people; the dashed line is the baseline. Rows whose intervals overlap "
+        "may still differ in a paired test.",
+        plots.intervals(board, [board.selected, *shown], baseline),
+    )
+    yield Picture(
+        "Quality against CPU time",
+        "Fitting, tuning and scoring, without features. A named point beats every cheaper one.",
+        plots.cost(board),
+    )
+    for setting in sweeps.numeric_settings(board)[:MOST_SETTINGS]:
+        yield Picture(
+            f"By {setting}",
+            "A band is the standard deviation over seeds. A point with several configurations "
+            "selects among them in each seed and fold.",
+            plots.setting_curve(board, setting),
+        )
+    by_validation = sorted(board.configurations, key=lambda row: -row.validation[board.selected_by])
+    if trained := list(islice(filter(_has_curves, by_validation), MOST_CURVES)):
+        yield Picture(
+            "Learning curves",
+            "A line a fold, for the first seed of the best configurations by validation.",
+            plots.learning_curves(trained),
+        )
+    contrasts = (findings.against_baseline.get(board.selected), findings.verdicts.get(board))
+    for pair in (contrast.pair for contrast in contrasts if contrast):
+        yield Picture(
+            f"Per-query differences: {pair.row.name} minus {pair.other.name}",
+            "Each test query, averaged over seeds, from the largest gain to the largest loss.",
+            plots.differences(pair),
+        )
+    if measured := next(filter(_has_importance, by_validation), None):
+        yield Picture(
+            f"Permutation importance: {measured.name}",
+            "What shuffling one column within each query costs. Columns that repeat each other "
+            "can each look unimportant.",
+            plots.importance(measured),
+        )
+    rows = [board.selected, *([baseline] if baseline and baseline is not board.selected else [])]
+    for column in board.queries.select(
+        pl.selectors.starts_with("context/") & pl.selectors.string()
+    ):
+        if column.drop_nulls().n_unique() > 1:
+            context = column.name.removeprefix("context/")
+            yield Picture(
+                f"By context: {context.replace('_', ' ')}",
+                "The commonest values, with their number of queries. Small groups are noisy.",
+                plots.by_context(board, context, rows),
+            )
+
+
+def _has_curves(row: Row) -> bool:
+    return "validation" in row.candidates[0].job.curves["curve"]
+
+
+def _has_importance(row: Row) -> bool:
+    return any(one.job.summary["importance"] for one in row.candidates)

@@ -1,0 +1,143 @@
+"""A report for programs: JSON and CSV, at full precision."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from neurank.report.boards import Board
+from neurank.report.findings import Findings
+from neurank.report.render import sentences
+from neurank.report.render.spreadsheet import csv_text
+from neurank.report.rows import Contrast, Row, SelectedRow
+
+JsonObject = dict[str, Any]
+
+
+def document(findings: Findings) -> JsonObject:
+    """All that a report knows, as plain values. `selected` is that of the first data set."""
+    data_sets = [_data_set(findings, board) for board in findings.boards]
+    return {
+        "rows": [_row(findings, board, row) for board in findings.boards for row in board.rows],
+        "selected": data_sets[0]["selected"],
+        "data_sets": data_sets,
+        "significance_test": findings.test,
+        "superseded": {str(old): str(new) for old, new in findings.superseded.items()},
+        "damaged": {str(path): why for path, why in findings.damaged.items()},
+    }
+
+
+def spreadsheet(findings: Findings) -> str:
+    """A line a row, then one for each value of a compared setting and each pair of values."""
+    return csv_text([line for board in findings.boards for line in _lines(findings, board)])
+
+
+def _data_set(findings: Findings, board: Board) -> JsonObject:
+    baseline, verdict = findings.baselines.get(board), findings.verdicts.get(board)
+    comparison = findings.comparisons.get(board)
+    return {
+        "name": board.name,
+        "simulated": board.summary["simulated"],
+        "convention": board.convention,
+        "metric": board.metric,
+        "selected_by": board.selected_by,
+        "queries": len(board.queries),
+        "people": int(board.people.max()),
+        "baseline": baseline and baseline.name,
+        "selected": _row(findings, board, board.selected),
+        "neural_against_trees": verdict
+        and {"verdict": sentences.verdict(verdict), **_contrast(verdict)},
+        "comparison": comparison
+        and {
+            "key": comparison.key,
+            "rows": [_row(findings, board, row) for row in comparison.rows],
+            "pairs": [_contrast(contrast) for contrast in comparison.contrasts],
+        },
+        "notes": board.notes,
+    }
+
+
+def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
+    contrast = findings.against_baseline.get(row)
+    record = {
+        "name": row.name,
+        "kind": row.kind,
+        "data": board.name,
+        "simulated": board.summary["simulated"],
+        "convention": board.convention,
+        "test": row.test,
+        "validation": row.validation,
+        "spread": {metric: row.spread(metric) for metric in row.test},
+        "interval": board.interval(row),
+        "repeats": len(row.repeats),
+        "trials": max(row.trials, default=None),
+        "cpu_seconds": row.cpu_seconds,
+        "against_baseline": contrast and _contrast(contrast),
+    }
+    if isinstance(row, SelectedRow):
+        return record | {
+            "configurations": row.configurations,
+            "deploy": str(row.selection.deploy.path),
+            "choices": [
+                {"seed": seed, "fold": fold, "name": board.names[digest]}
+                for seed, fold, digest in row.selection.choices
+            ],
+        }
+    described = {key: row.summary.get(key) for key in ("features", "ranker", "family", "overrides")}
+    return record | described | {"jobs": [str(one.job.path) for one in row.candidates]}
+
+
+def _contrast(contrast: Contrast) -> JsonObject:
+    pair = contrast.pair
+    return {
+        "name": pair.row.name,
+        "against": pair.other.name,
+        "metric": pair.metric,
+        "difference": contrast.difference,
+        "interval": contrast.interval,
+        "change": {metric: contrast.change(metric) for metric in pair.row.test},
+        "p": contrast.p,
+        "p_holm": contrast.p_holm,
+        "significant": contrast.significant,
+        **dict(zip(("wins", "ties", "losses"), contrast.record, strict=True)),
+    }
+
+
+def _lines(findings: Findings, board: Board) -> Iterator[JsonObject]:
+    def line(row: Row, name: str, kind: str, contrast: Contrast | None) -> JsonObject:
+        record = _row(findings, board, row)
+        about = {key: record[key] for key in ("data", "simulated", "convention")}
+        low, high = record["interval"] or (None, None)
+        return {
+            "name": name,
+            "kind": kind,
+            **about,
+            "shared_settings": " ".join(board.shared),
+            **row.test,
+            **{f"spread {metric}": value for metric, value in record["spread"].items()},
+            **{f"validation {metric}": value for metric, value in row.validation.items()},
+            "metric": board.metric,
+            "low": low,
+            "high": high,
+            **{key: record[key] for key in ("repeats", "trials", "cpu_seconds")},
+            **(_tested(contrast) if contrast else {}),
+        }
+
+    for row in (board.selected, *board.rows):
+        yield line(row, row.name, row.kind, findings.against_baseline.get(row))
+    if comparison := findings.comparisons.get(board):
+        for row in comparison.rows:
+            yield line(row, row.name, f"selected within {comparison.key}", None)
+        for each in comparison.contrasts:
+            yield line(each.pair.row, each.pair.row.name, f"pair within {comparison.key}", each)
+
+
+def _tested(contrast: Contrast) -> JsonObject:
+    record = _contrast(contrast)
+    low, high = record["interval"] or (None, None)
+    return {
+        "against": record["against"],
+        "change": record["change"][record["metric"]],
+        "difference": record["difference"],
+        "difference_low": low,
+        "difference_high": high,
+        **{key: record[key] for key in ("p", "p_holm", "wins", "ties", "losses")},
+    }

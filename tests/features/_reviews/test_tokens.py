@@ -1,0 +1,45 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import CountVectorizer
+from small_collections import one_request
+
+from neurank.features._reviews import tokens
+from neurank.features._reviews.tokens import review_tokens
+from neurank.features.s_key import KeywordScore
+from neurank.features.s_rev import ReviewScore
+
+PIECES = ["the", "Crust", "é", "ÑAN", "寿司", "x", "42", "_", " ", " ", "-", "’", "\n", "🍕", "\0"]
+
+
+def spelled(found):
+    return [[found.words[c] for c in part] for part in np.split(found.codes, found.offsets[1:-1])]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), min_size=1))
+def test_tokens_are_scikit_learns_in_whatever_order_reviews_are_asked_for(texts):
+    collection = one_request({}, "x", reviews=[("x", 5, text) for text in texts])
+    review_tokens(collection, np.arange(1, len(texts), 2))
+    analyse = CountVectorizer(stop_words="english").build_analyzer()
+    wanted = [analyse(text) for text in collection.reviews["text"]]
+    assert spelled(review_tokens(collection, np.arange(len(texts)))) == wanted
+
+
+def test_words_keep_their_codes_from_one_chunk_to_the_next(monkeypatch):
+    monkeypatch.setattr(tokens, "CHUNK_BYTES", 8)
+    texts = ["good soup", "soup kitchen", "the", "warm good bread"]
+    collection = one_request({}, "x", reviews=[("x", 5, text) for text in texts])
+    found = review_tokens(collection, np.arange(4))
+    assert spelled(found) == [["good", "soup"], ["soup", "kitchen"], [], ["warm", "good", "bread"]]
+    assert len(found.words) == 5
+
+
+def test_a_review_is_tokenised_once_for_all_scores_pruning_points_and_requests(monkeypatch):
+    scanned, scan = [], tokens._scan
+    monkeypatch.setattr(tokens, "_scan", lambda *text: scanned.append(len(text[1])) or scan(*text))
+    reviews = [("h", 5, "good soup"), ("g", 1, "cold soup"), ("x", 4, "good bread")]
+    collection = one_request({"h": 5, "g": 1}, "x", reviews=reviews)
+    for feature in KeywordScore(), ReviewScore(), ReviewScore(prune="random", k=1):
+        feature.fit(collection).transform(collection)
+    ReviewScore().fit(one_request({"h": 1}, "g", reviews=reviews))
+    assert sum(scanned) == 3

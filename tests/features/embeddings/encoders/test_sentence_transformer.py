@@ -1,0 +1,119 @@
+import shutil
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from toy_vectors import collect
+
+from neurank.errors import NeurankError
+from neurank.features.embeddings.encoders import sentence_transformer as module
+from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
+
+DATA = collect({"q": {"pub": 5}}, ["bar"])
+
+
+def new_process():
+    module._cache.cache_clear()
+    module._load.cache_clear()
+
+
+@pytest.fixture(autouse=True)
+def forget():
+    yield
+    new_process()
+
+
+@pytest.fixture
+def library(monkeypatch):
+    """A stand-in for sentence-transformers that notes what it is asked for."""
+    stand_in = SimpleNamespace(loads=[], texts=[], failure=None)
+
+    def encode(texts, **settings):
+        stand_in.texts += texts
+        return [[len(text), 4] for text in texts]
+
+    def load(name, **settings):
+        if stand_in.failure:
+            raise stand_in.failure
+        stand_in.loads.append(settings)
+        return SimpleNamespace(max_seq_length=256, encode=encode)
+
+    stand_in.SentenceTransformer = load
+    monkeypatch.setitem(sys.modules, "sentence_transformers", stand_in)
+    return stand_in
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "weights").write_text("first")
+    return SentenceTransformerEncoder(model=str(tmp_path / "model"), cache=str(tmp_path / "cache"))
+
+
+def test_encoders_share_one_model_that_runs_no_remote_code(library, encoder):
+    encoder.clone().encode(["a", "b"])
+    encoder.clone().encode(["b", "c"])
+    assert sorted(library.texts) == ["a", "b", "c"]
+    assert [load["trust_remote_code"] for load in library.loads] == [False]
+
+
+def test_a_cached_run_does_not_import_the_library(library, encoder, monkeypatch):
+    encoder.encode(["pub"])
+    new_process()
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    np.testing.assert_allclose(encoder.fit(DATA).encode(["pub"]), [[0.6, 0.8]])
+    with pytest.raises(NeurankError, match=r"pip install '\.\[embeddings\]'"):
+        encoder.encode(["another text"])
+
+
+def test_the_cache_knows_a_folder_by_its_content(library, encoder, tmp_path):
+    encoder.fit(DATA).encode(["a"])
+    encoder.clone(model=shutil.copytree(encoder.model, str(tmp_path / "copy"))).encode(["a"])
+    assert library.texts == ["a"]
+    (tmp_path / "model" / "weights").write_text("retrained")
+    encoder.clone().encode(["a"])
+    assert library.texts == ["a", "a"]
+    with pytest.raises(NeurankError, match="has changed since the features were fitted"):
+        encoder.encode(["a"])
+
+
+@pytest.mark.parametrize("change", [{"max_tokens": 16}, {"prompt": "query: "}])
+def test_a_setting_that_changes_vectors_has_a_cache_of_its_own(library, encoder, change):
+    encoder.encode(["a"])
+    encoder.clone(**change).encode(["a"])
+    assert library.texts == ["a", "a"]
+
+
+def test_a_saved_encoder_holds_neither_the_cache_folder_nor_trust(encoder, tmp_path):
+    encoder.set_params(trust_remote_code=True, reviews=3).fit(DATA).save(tmp_path / "saved.npz")
+    assert encoder.cache.encode() not in np.load(tmp_path / "saved.npz")["manifest"].tobytes()
+    restored = SentenceTransformerEncoder(cache="mine").restore(tmp_path / "saved.npz")
+    assert (restored.cache, restored.trust_remote_code, restored.reviews) == ("mine", False, 3)
+
+
+@pytest.mark.parametrize(
+    ("failure", "remedy"),
+    [
+        (OSError("No connection.\nA long explanation."), r"\(No connection\)\. Check the name"),
+        (ValueError("Pass trust_remote_code=True"), "encoder.trust_remote_code=true"),
+    ],
+)
+def test_a_model_that_cannot_be_loaded_gets_a_remedy(library, failure, remedy):
+    library.failure = failure
+    with pytest.raises(NeurankError, match=f"Cannot load the model 'some/model'.*{remedy}"):
+        SentenceTransformerEncoder(model="some/model").fit(DATA)
+
+
+def test_minilm_gives_the_librarys_vectors_whatever_the_batch():
+    encoder = SentenceTransformerEncoder()
+    texts = ["a pub", "a tavern", "an art museum", "The dumplings were cold. " * 10]
+    try:
+        vectors = encoder.fit(DATA).encode(texts)
+    except NeurankError as error:
+        pytest.skip(str(error))
+    from sentence_transformers import SentenceTransformer
+
+    alone = SentenceTransformer(encoder.model).encode(texts, batch_size=1)
+    np.testing.assert_allclose(vectors, alone, atol=1e-5)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2

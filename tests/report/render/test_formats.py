@@ -1,0 +1,134 @@
+import csv
+import io
+import os
+import re
+import shutil
+import subprocess
+import threading
+from base64 import b64decode
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from xml.etree import ElementTree
+
+import pytest
+from job_folders import Sweep
+from markdown_it import MarkdownIt
+
+from neurank.report.comparison import compare
+from neurank.report.render.cells import Cell, ReportTable
+from neurank.report.render.formats import FORMATS
+from neurank.report.render.latex import latex
+
+SCRIPT = "<script>document.title='ran'</script><img src=/fetched>"
+NAMES = [SCRIPT, "50%_a&b", "=1+1", r"[x]|*\input{y}$^$#~--`", "東京 café"]
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Two data sets, with awkward names wherever a user can put one."""
+    folder = tmp_path_factory.mktemp("results")
+    Sweep(folder, SCRIPT, size=20).job(simulated=True, features=NAMES[1])
+    sweep = Sweep(folder, NAMES[2], size=20)
+    for number, name in enumerate(NAMES):
+        settings = {"ranker.depth": number}
+        sweep.job(name, number, settings=settings, importance=dict.fromkeys(NAMES, 0.1))
+    for seed in (0, 1):
+        sweep.job("listnet", seed=seed)
+        sweep.job("mart", seed=seed)
+    (sweep.job("damaged").path / "queries.parquet").unlink()
+    return compare(folder, by="ranker")
+
+
+@pytest.fixture(scope="module")
+def page(report):
+    return report.render("html")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_names_its_convention_and_calls_simulated_data_so(report, page, format):
+    output = page if format == "html" else report.render(format)
+    assert re.search("convention.*default", output, re.DOTALL)
+    assert "simulated" in output
+    assert f"{report.boards[1].selected.test['ndcg@5']:.4f}"[:4] in output
+
+
+def test_csv_holds_no_formula_and_keeps_numbers_as_numbers(report):
+    lines = list(csv.DictReader(io.StringIO(report.render("csv"))))
+    assert {"'=1+1 depth=2", "50%_a&b depth=1"} <= {line["name"] for line in lines}
+    assert not any(cell.startswith("=") for line in lines for cell in line.values())
+    assert min(float(line["difference"] or 0) for line in lines) < 0
+    assert float(lines[0]["ndcg@5"]) == report.boards[0].selected.test["ndcg@5"]
+
+
+def test_markdown_shows_names_as_they_are(report):
+    html = MarkdownIt("commonmark").enable("table").render(report.render("md"))
+    cells = {cell.text for cell in ElementTree.fromstring(f"<a>{html}</a>").iter("td")}
+    assert {f"{name} depth={number}" for number, name in enumerate(NAMES)} <= cells
+
+
+def test_the_page_has_every_figure_with_names_as_text(page):
+    pictures = dict(re.findall(r'<img alt="([^"]*)" src="data:image/svg\+xml;base64,(.*?)"', page))
+    for title in ("Intervals", "CPU", "Learning", "Per-query", "ranker.depth", "context: season"):
+        assert any(title in name for name in pictures)
+    (importance,) = (svg for name, svg in pictures.items() if "importance" in name)
+    assert set(NAMES[1:]) <= set(ElementTree.fromstring(b64decode(importance)).itertext())
+    assert "<script" not in page
+    assert "queries.parquet is missing" in page
+
+
+@needs("chromium")
+def test_the_page_opens_in_a_browser_which_asks_for_nothing_else(page, tmp_path):
+    requests = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            requests.append(self.path)
+
+    # Without its policy, which would hide a request by blocking it.
+    bare = re.sub("<meta http-equiv.*", "", page)
+    count = "[...document.images].filter(image => image.naturalWidth).length"
+    asked = "performance.getEntriesByType('resource').length"
+    probe = f"<script>onload = () => document.body.dataset.seen = [{count}, {asked}]</script>"
+    (tmp_path / "report.html").write_text(bare + probe, encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/report.html"
+        command = [
+            "chromium",
+            *flags.split(),
+            offline,
+            f"--user-data-dir={tmp_path}/profile",
+            address,
+        ]
+        shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+        server.shutdown()
+    assert requests == ["/report.html"]
+    assert f'data-seen="{page.count("<img ")},0"' in shown
+    assert "<title>neurank: &lt;script&gt;" in shown
+
+
+@needs("pdflatex")
+@needs("pdftotext")
+def test_latex_compiles_with_booktabs_alone_and_loses_no_row(report, tmp_path):
+    long = ReportTable("Long", ["", "n"], [[[Cell(f"row{n}"), Cell("1")] for n in range(800)]])
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=2000pt\begin{document}"
+        + f"\n{report.render('latex')}\n{latex(long)}\n"
+        + r"\end{document}",
+        encoding="utf-8",
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert log.returncode == 0, log.stdout
+    assert "Float too large" not in log.stdout
+    text = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
+    for expected in ("<script>", "50%", "a&b", "=1+1", r"\input{y}$", "U+6771", "row799"):
+        assert expected in text
