@@ -1,88 +1,166 @@
-"""What features, encoders and rankers share: scikit-learn's conventions, saved without pickle."""
+"""What features, encoders and rankers share: a scikit-learn estimator that saves without pickle."""
 
-import inspect
+import functools
 import json
-import zipfile
+from collections.abc import Callable
 from os import PathLike
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, clone
 
-from neurank.errors import FileError, unknown
+from neurank.errors import FileError, NeurankError, unknown
+from neurank.io.arrays import read_arrays
+from neurank.io.atomic import whole_file
+from neurank.settings import SettingRole, check_settings, declared
 
 FORMAT = 1
 
-Path = str | PathLike[str]
+FilePath = str | PathLike[str]
 
 
-class Component:
+class NotFittedError(NeurankError, exceptions.NotFittedError):
+    """A component was used before `fit`."""
+
+
+class Component(BaseEstimator):
     """Settings are the arguments of `__init__`; learned state is the attributes that end in `_`.
 
-    State is made of NumPy arrays (numbers or text), plain values, and lists and text-keyed
-    dicts of these. A subclass that keeps to that can be saved with no code of its own.
+    State is made of NumPy arrays (numbers or text), bytes, plain values, and lists and text-keyed
+    dicts of these. A subclass that keeps to that can be saved with no code of its own; any other
+    overrides `get_state` and `set_state`. `fit` checks the settings against their annotations.
     """
 
-    def get_params(self, deep: bool = False) -> dict[str, Any]:
-        """The settings, by name. `deep` is for scikit-learn's `clone`; nothing is flattened."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+    settings_group: ClassVar[str] = ""
+    """What messages put before a setting's name. By default it is the name of the class."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__repr__" not in vars(cls):  # Or `@dataclass` would put in its own.
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+        if fit := vars(cls).get("fit"):
+            cls.fit = _checking(fit)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if _is_state(name) and not any(map(_is_state, vars(self))):
+                raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+            return object.__getattribute__(self, name)
+
+    def check_settings(self) -> None:
+        """Raise a `NeurankError` for a setting that its annotation does not admit."""
+        group = self.settings_group or type(self).__name__
+        check_settings(type(self), self.get_params(deep=False), group)
 
     def set_params(self, **settings: Any) -> Self:
-        """Change settings in place."""
-        known = self.get_params()
-        for name, value in settings.items():
-            if name not in known:
+        """Change settings in place. `encoder__dimensions=64` reaches into a part."""
+        known = self.get_params(deep=False)
+        for name in settings:
+            if name.partition("__")[0] not in known:
                 raise unknown(f"{type(self).__name__} setting", name, known)
-            setattr(self, name, value)
+        super().set_params(**settings)
         return self
 
     def clone(self, **changes: Any) -> Self:
-        """An unfitted twin, with some settings changed."""
-        settings = {
-            name: value.clone() if isinstance(value, Component) else value
-            for name, value in self.get_params().items()
-        }
-        return type(self)(**settings).set_params(**changes)
+        """An unfitted copy, with some settings changed."""
+        twin: Self = clone(self)
+        return twin.set_params(**changes)
 
-    def save(self, path: Path) -> None:
+    def get_state(self) -> dict[str, Any]:
+        """What `fit` learned, as values that can be saved.
+
+        A component that holds another library's model overrides this to put the model's own
+        serialisation, as text or bytes, in its place.
+        """
+        return {name: value for name, value in vars(self).items() if _is_state(name)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Take what `get_state` gave."""
+        self.__dict__.update(state)
+
+    def save(self, path: FilePath) -> None:
         """Write settings and state to one `.npz` file. A setting that is code is left out."""
         arrays: dict[str, Any] = {}
         manifest = json.dumps({"format": FORMAT, **_pack(self._contents(), arrays)})
-        with open(path, "wb") as file:
+        with whole_file(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
 
-    def restore(self, path: Path) -> Self:
+    def restore(self, path: FilePath) -> Self:
         """Take the settings and state that `save` wrote, keeping the settings that are code."""
         return self._adopt(_read(path))
 
     @classmethod
-    def load(cls, path: Path, **code: Any) -> Self:
+    def load(cls, path: FilePath, **code: Any) -> Self:
         """Rebuild a saved component. `code` gives the settings that are code, such as a loss."""
         contents = _read(path)
-        return cls(**contents["settings"], **code)._adopt(contents)
+        return cls(**contents["settings"] | code)._adopt(contents)
 
     def _contents(self) -> dict[str, Any]:
-        settings = self.get_params()
+        settings = self.get_params(deep=False)
         parts = {name: part for name, part in settings.items() if isinstance(part, Component)}
         return {
-            "settings": {k: v for k, v in settings.items() if k not in parts and not callable(v)},
+            "settings": {
+                name: value
+                for name, value in settings.items()
+                if _is_data(value) and self._role(name) is not SettingRole.UNHASHED
+            },
             "parts": {name: part._contents() for name, part in parts.items()},
-            "state": {k: v for k, v in vars(self).items() if k[-1] == "_" and k[0] != "_"},
+            "state": self.get_state(),
         }
 
     def _adopt(self, contents: dict[str, Any]) -> Self:
-        self.set_params(**contents["settings"])
+        self.set_params(**{k: v for k, v in contents["settings"].items() if not self._keeps(k)})
         for name, part in contents["parts"].items():
             getattr(self, name)._adopt(part)
-        vars(self).update(contents["state"])
+        self.set_state(contents["state"])
         return self
+
+    def _keeps(self, name: str) -> bool:
+        """Where to run is the caller's to say, and a file that is here replaces the saved path."""
+        role = self._role(name)
+        if role is SettingRole.INPUT:
+            return Path(str(getattr(self, name))).exists()
+        return role is SettingRole.UNHASHED
+
+    def _role(self, name: str) -> SettingRole | None:
+        owner: type = type(self)
+        setting = declared(owner).get(name)
+        return setting.role if setting else None
+
+
+def _checking(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(fit)
+    def checked_fit(self: Component, *args: Any, **kwargs: Any) -> Any:
+        self.check_settings()
+        return fit(self, *args, **kwargs)
+
+    return checked_fit
+
+
+def _is_state(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _is_data(value: Any) -> bool:
+    try:
+        _pack(value, {})
+    except TypeError:
+        return False
+    return True
 
 
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:
-    """`value` as JSON, its arrays moved to `arrays`."""
+    """`value` as JSON, its arrays and bytes moved to `arrays`."""
+    name = f"array{len(arrays)}"
     if isinstance(value, np.ndarray) and value.dtype != object:
-        name = f"array{len(arrays)}"
         arrays[name] = value
         return {"$array": name}
+    if isinstance(value, bytes | bytearray):
+        arrays[name] = np.frombuffer(value, np.uint8)
+        return {"$bytes": name}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {key: _pack(item, arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -94,20 +172,24 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise TypeError(
-        f"A {type(value).__name__} cannot be saved. Keep learned state as NumPy arrays and "
-        "plain values, in attributes whose names end in an underscore."
+        f"A {type(value).__name__} cannot be saved. Keep learned state as NumPy arrays, bytes and "
+        "plain values, in attributes whose names end in an underscore, or convert it in "
+        "get_state and set_state."
     )
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(path: FilePath) -> dict[str, Any]:
+    def unpack(item: dict[str, Any]) -> Any:
+        if "$bytes" in item:
+            return arrays[item["$bytes"]].tobytes()
+        return arrays[item["$array"]] if "$array" in item else item
+
     try:
-        with np.load(path, allow_pickle=False) as arrays:
-            contents: dict[str, Any] = json.loads(
-                arrays["manifest"].tobytes(),
-                object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item,
-            )
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise FileError(path, f"not a whole saved model ({error}). Save it again.") from error
+        arrays = read_arrays(path)
+        contents: dict[str, Any] = json.loads(arrays["manifest"].tobytes(), object_hook=unpack)
+    except (FileError, ValueError, KeyError) as error:
+        cause = error.__cause__ or error
+        raise FileError(path, f"not a whole saved model ({cause}). Save it again.") from error
     if contents["format"] > FORMAT:
         raise FileError(path, f"has format {contents['format']}. Upgrade neurank to read it.")
     return contents

@@ -35,7 +35,7 @@ class Crowd(EmbeddingFeature):
     """The number of ratings at which each of a rater's counts half a vote."""
 
     def check(self, collection: Collection) -> None:
-        require_positive(**{k: v for k, v in self.get_params().items() if k != "encoder"})
+        require_positive(**{k: v for k, v in self.get_params(deep=False).items() if k != "encoder"})
         if not (collection.has("histories") or collection.has("review ratings")):
             raise UnsupportedError("needs people's ratings, and this collection has none")
         super().check(collection)

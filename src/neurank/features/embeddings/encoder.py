@@ -50,7 +50,7 @@ class Encoder(Component, ABC):
         """A file or folder that this encoder was given stands in for the saved one's."""
         kept = {
             name: value
-            for name, value in self.get_params().items()
+            for name, value in self.get_params(deep=False).items()
             if name in NEVER_SAVED or (name in ("path", "model") and Path(str(value)).exists())
         }
         return super()._adopt(contents).set_params(**kept)
@@ -94,7 +94,7 @@ class TextEncoder(Encoder):
     def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
         """Each feature has an encoder of its own, so equal encoders share this work."""
         done = _encoded(collection)
-        code = [value for value in self.get_params().values() if callable(value)]
+        code = [value for value in self.get_params(deep=False).values() if callable(value)]
         key = (type(self), *code, joblib.hash(self._contents()))
         if key not in done:
             ids, rows = collection.venues["venue"], sample_reviews(collection, self.reviews)

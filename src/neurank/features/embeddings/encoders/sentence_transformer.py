@@ -43,7 +43,7 @@ class SentenceTransformerEncoder(TextEncoder):
 
     def fit(self, collection: Collection) -> Self:
         """Note which weights these are, so that a saved model never meets others."""
-        vars(self).pop("identity_", None)
+        self.__dict__.pop("identity_", None)
         self.identity_ = self._identify()
         return self
 
