@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
 
@@ -60,3 +61,15 @@ def test_a_column_that_a_letor_file_omits_is_zero_and_any_other_is_missed():
     assert letor.select(["4", "3"]).matrix.tolist() == [[3, 0]]
     with pytest.raises(UnsupportedError, match="lacks: s_key"):
         WIDE.select(["s_key"])
+
+
+def test_an_at_sign_finds_the_columns_of_a_tag_a_feature_or_a_vector():
+    data = RankingSet.from_rows(np.zeros((1, 4)), ["own", "v_0", "v_1", "plain"], ["q"], ["d"])
+    vector = ColumnInfo(feature="raw", block="v")
+    info = {"own": ColumnInfo("s_cat", {"personal"}), "v_0": vector, "v_1": vector}
+    data = replace(data, info=info)
+    assert data.find("@personal") == data.find("@s_cat") == ["own"]
+    assert data.find("@v") == data.find("@raw") == ["v_0", "v_1"]
+    assert data.ablate(drop=["@personal"]).info == {"v_0": vector, "v_1": vector}
+    with pytest.raises(NeurankError, match="Did you mean @personal"):
+        data.find("@personel")

@@ -12,9 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from neurank.data.columns import ColumnInfo
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 
 JUDGEMENTS = pl.Schema({"query": pl.String, "document": pl.String, "label": pl.Float64})
+_NUMBER = ColumnInfo()
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,15 @@ class RankingSet:
 
     Build one with `from_rows`, which sorts queries by id and a query's rows by a hash of their
     ids, so that the given order tells a ranker nothing.
+
+    Example:
+        >>> data = RankingSet.from_rows(
+        ...     [[0.5], [0.1], [0.9]], ["bm25"], ["q2", "q1", "q2"], ["a", "b", "c"], [0, 1, 2]
+        ... )
+        >>> data
+        RankingSet(2 queries, 3 rows, 1 columns)
+        >>> data.in_input_order(data.labels)
+        array([0., 1., 2.])
     """
 
     matrix: NDArray[np.float32]
@@ -63,11 +74,13 @@ class RankingSet:
     unranked: pl.DataFrame = field(default_factory=JUDGEMENTS.to_frame)
     """Judged documents that are not candidates. They count in the ideal ranking."""
     context: pl.DataFrame | None = None
-    """A row a query: text columns, such as city and season, that reports group by."""
+    """One row per query: text columns, such as city and season, that reports group by."""
     baselines: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
-    """Scores without personalisation, a value a row, that reports show beside the models."""
+    """Scores without personalisation, one value per row, that reports show beside the models."""
     sparse: bool = False
     """Whether a numbered column that the data never mentions is 0, as in a LETOR file."""
+    info: Mapping[str, ColumnInfo] = field(default_factory=dict)
+    """The kind, origin and tags of columns, by name. `about` also covers those that are absent."""
 
     @classmethod
     def from_rows(
@@ -81,7 +94,7 @@ class RankingSet:
         people: Sequence[str] | pl.Series | None = None,
         scale: LabelScale | None = None,
     ) -> Self:
-        """Group rows that come in any order. Every argument but `columns` has an entry a row.
+        """Group rows that come in any order. Every argument but `columns` has one entry per row.
 
         A negative label becomes 0. Without `people`, each query is its own person.
         """
@@ -132,6 +145,15 @@ class RankingSet:
         """For each row, the index of its query."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    @property
+    def has_people(self) -> bool:
+        """Whether the data says whose its queries are. If not, each query is its own person."""
+        return self.context is not None or not self.people.equals(self.queries)
+
+    def about(self, column: str) -> ColumnInfo:
+        """A column's kind, origin and tags."""
+        return self.info.get(column, _NUMBER)
+
     def ids(self) -> pl.DataFrame:
         """Each row's `query` and `document`."""
         return pl.DataFrame(
@@ -144,7 +166,7 @@ class RankingSet:
         return pl.concat([ranked, self.unranked])
 
     def in_input_order(self, values: ArrayLike) -> NDArray[np.float64]:
-        """Values that come one a row, such as scores, in the order of the input's rows."""
+        """One value per row, such as a score, in the order of the input's rows."""
         return np.asarray(values, np.float64)[np.argsort(self.positions)]
 
     def take(self, queries: ArrayLike) -> Self:
@@ -170,14 +192,20 @@ class RankingSet:
         )
 
     def find(self, pattern: str | int) -> list[str]:
-        """The columns that a name, a glob or a LETOR feature number stands for.
+        """The columns that a name, a glob, `@NAME` or a LETOR feature number stands for.
 
-        A LETOR file's columns are named by their numbers. Other data's count from 1, as
-        `neurank features` writes them.
+        `@NAME` is a tag, or all columns of a feature or of a vector. A LETOR file's columns are
+        named by their numbers. Other data's count from 1, as `neurank features` writes them.
         """
         text = str(pattern)
         if text in self.columns:
             return [text]
+        if text.startswith("@"):
+            groups = {name: self.about(name).groups for name in self.columns}
+            if found := [name for name in self.columns if text[1:] in groups[name]]:
+                return found
+            known = sorted({f"@{group}" for own in groups.values() for group in own})
+            raise UnsupportedError(str(unknown("tag or feature", text, known or ["none"])))
         if text.isdecimal() and not self.sparse and 1 <= int(text) <= len(self.columns):
             return [self.columns[int(text) - 1]]
         if found := [name for name in self.columns if fnmatch.fnmatchcase(name, text)]:
@@ -207,7 +235,8 @@ class RankingSet:
             log.warning("The data never mentions features %s, which count as 0.", ", ".join(absent))
         matrix = self.matrix.take([index.get(name, 0) for name in columns], axis=1)
         matrix[:, [name not in index for name in columns]] = 0
-        return replace(self, matrix=matrix, columns=tuple(columns))
+        info = {name: self.info[name] for name in columns if name in self.info}
+        return replace(self, matrix=matrix, columns=tuple(columns), info=info)
 
 
 def shuffle_keys(*ids: pl.Series, seed: int = 0) -> NDArray[np.uint64]:
