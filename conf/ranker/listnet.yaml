@@ -1,10 +1,6 @@
+defaults:
+  - space/neural
+  - _self_
+
 _target_: neurank.rankers.neural.ranker.NeuralRanker
 loss: listnet
-space:
-  learning_rate: {low: 0.002, high: 0.05, log: true}
-  width: [16, 32, 64, 128]
-  layers: {low: 1, high: 3}
-  transform: [asinh, log1p, quantile]
-  noise: {low: 0.0, high: 1.2}
-  sparsity: {low: 0.0, high: 2.0}
-  weight_decay: {low: 0.001, high: 3.0, log: true}

@@ -3,7 +3,10 @@
 import os
 import shutil
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -62,3 +65,11 @@ def to_mlflow(job: StoredJob, folder: str, uri: str | None = None) -> None:
             ],
         )
         client.set_terminated(run)
+
+
+@contextmanager
+def tracked(logger: Any, folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
+    """Send the job that the block leaves in `folder` to `logger`."""
+    yield
+    if logger:
+        logger(StoredJob.open(folder))

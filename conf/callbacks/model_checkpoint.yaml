@@ -1,0 +1,5 @@
+model_checkpoint:
+  _target_: pytorch_lightning.callbacks.ModelCheckpoint
+  monitor: validation
+  mode: max
+  save_top_k: 1

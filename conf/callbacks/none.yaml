@@ -1,0 +1,2 @@
+# A neural ranker stops early and keeps its best epoch without any callback.
+{}

@@ -1,0 +1,2 @@
+# Nothing beyond curves.csv, which every finished job has.
+{}

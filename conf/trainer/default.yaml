@@ -1,0 +1,2 @@
+# Takes any argument of Lightning's Trainer, such as trainer.precision=bf16-mixed.
+{}
