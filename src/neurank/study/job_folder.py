@@ -1,6 +1,9 @@
 """Write a job's files. docs/results.md describes the format."""
 
+import glob
 import json
+import shutil
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +13,7 @@ import numpy as np
 import polars as pl
 import yaml
 
+from neurank.errors import FileError
 from neurank.evaluation.runs import ranked
 from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import whole_file
@@ -18,8 +22,58 @@ from neurank.study.cross_validation import CrossValidation
 from neurank.study.digests import own_code_digest, table_digest, versions
 from neurank.study.figures import means
 from neurank.study.model import Model
+from neurank.study.selection import slot
 from neurank.study.settings import Settings
-from neurank.study.store import CURVES, FORMAT, checksum
+from neurank.study.store import CURVES, FORMAT, StoredJob, checksum, job_files
+
+
+def finished_job(folder: Path) -> StoredJob | None:
+    """The job in `folder`, or None if it is absent or damaged.
+
+    A job that a later one superseded, as after an edit that was then undone, becomes the newest.
+    """
+    try:
+        job = StoredJob.open(folder)
+    except FileError:
+        return None
+    for other in folder.parent.glob(f"{glob.escape(folder.name.rpartition('-')[0])}-*"):
+        with suppress(OSError, ValueError, KeyError):
+            rival = StoredJob(other, json.loads((other / "metrics.json").read_bytes()))
+            if rival.summary["finished"] > job.summary["finished"] and slot(rival) == slot(job):
+                write_summary(folder, job.summary)
+                return StoredJob.open(folder)
+    return job
+
+
+def save_job(
+    folder: Path,
+    work: Path,
+    settings: Settings,
+    result: CrossValidation,
+    features: FeatureSet | None,
+    sources: dict[str, str],
+) -> StoredJob:
+    """Write a job under `work`, then move it to `folder`, where the user's own files stay."""
+    draft = work / folder.name
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        write_job(draft, settings, result, features, sources)
+        if folder.exists():
+            _move_files(draft, folder)
+        else:
+            draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return StoredJob.open(folder)
+
+
+def _move_files(draft: Path, folder: Path) -> None:
+    """The summary goes first and comes last, so an interrupted move leaves no finished job."""
+    (folder / "metrics.json").unlink(missing_ok=True)
+    for file in sorted(job_files(draft), key=lambda file: file.name == "metrics.json"):
+        target = folder / file.relative_to(draft)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
 
 
 def write_job(

@@ -1,6 +1,8 @@
 """Read the job folders of a result folder. docs/results.md describes the format."""
 
 import json
+import os
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +12,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
+import yaml
 
 from neurank.data.ranking_set import LabelScale
 from neurank.errors import FileError
 
 FORMAT = 1
+MODEL_FILES = r"model\.json|[^/]+\.npz|\w+/[^/]+\.npz"
 CURVES = pl.Schema({"fold": pl.Int64, "curve": pl.String, "step": pl.Int64, "value": pl.Float64})
 SUMMARY_KEYS = {
     *("data", "simulated", "features", "ranker", "family", "seed", "metric", "convention", "scale"),
@@ -82,6 +86,49 @@ class StoredJob:
         return pl.read_parquet((self.path / "scores.parquet").read_bytes())
 
 
+FILES = (
+    *("config.yaml", "run.txt", "qrels.txt", "scores.parquet"),
+    *("queries.parquet", "curves.csv", "metrics.json"),
+)
+
+
+def is_job(folder: Path) -> bool:
+    """Whether a folder is a job's, whole or damaged."""
+    found = {name for name in (*FILES, "model/model.json") if os.path.isfile(folder / name)}
+    named = re.search(r"-seed\d+-[0-9a-f]{10}$", folder.name)
+    # Any one of these names could also be a file of the user's.
+    telling = found & {"metrics.json", "queries.parquet", "scores.parquet", "model/model.json"}
+    return len(telling) > 1 or bool(named and found)
+
+
+def job_files(folder: Path) -> list[Path]:
+    """The files that neurank writes into a job folder. Any others are the user's."""
+    model = folder / "model"
+    return [*(folder / name for name in FILES), model / "model.json", *model.rglob("*.npz")]
+
+
+def owning_job(file: Path) -> Path | None:
+    """The job folder, or copied model folder, that `file` is or would be a part of."""
+    for folder in file.parents[:3]:
+        name = file.relative_to(folder).as_posix()
+        if (name in FILES or re.fullmatch(f"model/({MODEL_FILES})", name)) and is_job(folder):
+            return folder
+    for folder in file.parents[:2]:
+        name = file.relative_to(folder).as_posix()
+        if re.fullmatch(MODEL_FILES, name) and os.path.isfile(folder / "fold1.npz"):
+            return folder
+    return None
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A job's `config.yaml`."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        return dict(yaml.load((folder / "config.yaml").read_bytes(), loader))
+    except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
+        raise FileError(folder, "config.yaml is missing or damaged. Run the job again.") from error
+
+
 def checksum(file: Path) -> int:
     """The CRC-32 by which a damaged file is noticed."""
     return zlib.crc32(file.read_bytes())
@@ -95,9 +142,6 @@ def read_jobs(folder: str | PathLike[str]) -> tuple[list[StoredJob], dict[Path, 
     root = Path(folder)
     if not root.is_dir():
         raise FileError(root, "is not a folder. Give the `out` of a run.")
-
-    def is_job(path: Path) -> bool:
-        return any((path / name).exists() for name in ("metrics.json", "queries.parquet", "model"))
 
     jobs, damaged = [], {}
     for path in [root] if (root / "queries.parquet").exists() else sorted(root.iterdir()):
