@@ -81,6 +81,8 @@ class RankingSet:
     """Whether a numbered column that the data never mentions is 0, as in a LETOR file."""
     info: Mapping[str, ColumnInfo] = field(default_factory=dict)
     """The kind, origin and tags of columns, by name. `about` also covers those that are absent."""
+    id_columns: Mapping[str, str | None] = field(default_factory=dict)
+    """The input's names for `query`, `document` and `person`; None for ids made from positions."""
 
     @classmethod
     def from_rows(
