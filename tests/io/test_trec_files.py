@@ -115,3 +115,10 @@ def test_any_ids_and_scores_survive_a_round_trip(tmp_path_factory, scores):
     rows = [(*pair, score) for pair, score in scores.items()]
     write_run(pl.DataFrame(rows, ["query", "document", "score"], orient="row"), path)
     assert read_run(path).rows() == rows
+
+
+def test_each_line_of_a_run_may_have_its_own_tag(file):
+    frame = pl.DataFrame({"query": ["1", "2"], "document": "a", "score": 1.0, "tag": ["x", "y"]})
+    write_run(frame, file)
+    assert file.read_text() == "1 Q0 a 1 1.0 x\n2 Q0 a 1 1.0 y\n"
+    assert read_run(file, tags=True)["tag"].to_list() == ["x", "y"]

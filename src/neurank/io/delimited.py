@@ -5,13 +5,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.files import MAX_LINE, Blocks, shorten
+from neurank.io.faults import shorten
+from neurank.io.files import MAX_LINE, Blocks
 from neurank.io.table import check_size, normal_name
 
 HEAD = 50
@@ -38,7 +39,7 @@ def read_delimited(
         header, used = _header(path, heads[separator], expect)
         first = start + used, b"".join(lines[used:])
     check_size(path, 0, len(header))
-    names = [name.strip() or f"Unnamed: {i}" for i, name in enumerate(header)]
+    names = _names(header)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise FileError(path, f"Two columns are named '{shorten(twice[0])}'. Rename one of them.")
     width = max(i + 1 for i, name in enumerate(header) if name.strip())
@@ -51,6 +52,17 @@ def read_delimited(
     cells = rows.drop("line")
     cells.columns = names[:width]
     return cells, rows["line"], separator
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    """A column without a name is called as in pandas, but never as another one already is."""
+    names = [name.strip() for name in header]
+    taken = set(names)
+    for i, name in enumerate(names):
+        if not name:
+            names[i] = next(made for n in count(i) if (made := f"Unnamed: {n}") not in taken)
+            taken.add(names[i])
+    return names
 
 
 def _head(lines: list[bytes], separator: str) -> list[tuple[list[str], int]]:

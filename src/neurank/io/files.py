@@ -1,8 +1,6 @@
 """Text files, gzipped or not, read in blocks of whole lines and within stated limits."""
 
-import functools
 import gzip
-import hashlib
 import io
 import zlib
 from collections.abc import Iterator
@@ -11,6 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from neurank.errors import FileError
+from neurank.io.digest import file_digest  # noqa: F401
+from neurank.io.faults import refuse, shorten  # noqa: F401
 
 GZIP = b"\x1f\x8b"
 """The first bytes of a gzip file."""
@@ -21,8 +21,6 @@ MAX_UNPACKING = 250
 FREELY_UNPACKED = 1 << 25
 SUSPECT_UNPACKING = 50
 """From this ratio on, a file is measured whole before it is read further."""
-MISSING = ["", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
-"""What stands for no value, in any letter case. Among ids, only the first two do."""
 
 Blocks = Iterator[tuple[int, bytes]]
 
@@ -94,36 +92,8 @@ def create(path: str | Path) -> io.BufferedIOBase:
     return gzip.GzipFile(path, "wb", 6, mtime=0) if path.suffix == ".gz" else path.open("wb")
 
 
-def refuse(path: str | Path, faulty: pl.DataFrame, message: str) -> None:
-    """Raise at the first row of `faulty`, if it has any. Its values fill `message`'s fields."""
-    if len(faulty):
-        row = faulty.row(0, named=True)
-        shown = {name: shorten(str(value)) for name, value in row.items()}
-        count = f" ({len(faulty):,} such rows)" if len(faulty) > 1 else ""
-        raise FileError(row.get("file", path), message.format_map(shown) + count, row.get("line"))
-
-
-def shorten(text: str) -> str:
-    """A piece of a user's file, fit to stand in a message."""
-    return "".join(c if c.isprintable() else " " for c in text[:80]) + "..." * (len(text) > 80)
-
-
 def _refuse_overpacked(path: str | Path) -> None:
     """A pass that keeps nothing, as a reader may fill the memory before it gets to the limit."""
     with open_bytes(path) as raw, gzip.GzipFile(fileobj=raw) as stream:
         while stream.read(BLOCK):
             check_unpacking(path, stream.tell(), raw.tell())
-
-
-def file_digest(path: str | Path) -> str:
-    """SHA-256 of a file, which is read once while it stays the same."""
-    if not Path(path).is_file():
-        raise FileError(path, "There is no such file. Check the path.")
-    status = Path(path).stat()
-    return _digest(Path(path).resolve(), status.st_size, status.st_ctime_ns)
-
-
-@functools.cache
-def _digest(path: Path, size: int, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

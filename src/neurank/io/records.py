@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError
-from neurank.io.files import MISSING, blocks, shorten
+from neurank.io.faults import shorten
+from neurank.io.files import blocks
+from neurank.io.missing import MISSING
 
 MAX_BYTES = 1 << 29
 """These files are held in memory whole."""

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from neurank.errors import FileError, listing
 from neurank.io.dates import AmbiguousDateError, parse_dates
-from neurank.io.files import MISSING, shorten
+from neurank.io.faults import shorten
+from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
+from neurank.io.missing import MISSING, with_nulls
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1 << 31
@@ -80,19 +82,23 @@ class Table:
         return FileError(self.path, message, self.lines[row])
 
     def ids(self, column: str) -> pl.Series:
-        """A column as text, leading zeros and all. Every row must have a value."""
-        ids = self._text(column)
-        if self.rows[column].dtype.is_float():
-            ids = ids.str.strip_suffix(".0").replace("NaN", None)
+        """A column as `parse_ids` reads it. Every row must have a value."""
+        values = self.rows[column]
+        if not values.dtype.is_numeric():
+            values = self._text(column)
+            if self.separator != "," and values.str.ends_with(",0").all():  # A decimal comma.
+                values = values.str.replace(r"^(\d+),0$", "${1}.0")
+        try:
+            ids = parse_ids(values)
+        except RoundedIdError as error:
+            raise self.fault(error.rows, column, ROUNDED, ROUNDED_REMEDY) from None
         absent = ids.is_null() | ids.is_in(MISSING[:2])
         self.refuse(absent, column, "is missing", "Fill it in, or remove the row.")
         return ids
 
     def texts(self, column: str) -> pl.Series:
         """A column as text, null where it is missing."""
-        text = self._text(column)
-        short = text.str.slice(0, 5).str.to_lowercase()
-        return text.set(short.is_in(MISSING).fill_null(False), None)
+        return with_nulls(self._text(column))
 
     def lists(self, column: str) -> pl.Series:
         """A column of lists, or of text whose items `|`, `;` or `,` separate, as lists of text."""

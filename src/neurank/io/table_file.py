@@ -11,13 +11,12 @@ import polars as pl
 
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.delimited import read_delimited
-from neurank.io.files import Blocks, blocks, open_bytes, shorten
+from neurank.io.faults import shorten
+from neurank.io.files import Blocks, blocks, open_bytes
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
-_DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=lambda text: text.removesuffix(".0"), parse_constant=str
-)
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 def read_table(

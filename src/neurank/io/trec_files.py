@@ -6,10 +6,14 @@ from urllib.parse import quote, unquote
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.files import blocks, create, numbered, refuse
+from neurank.io.faults import refuse
+from neurank.io.files import blocks, create, numbered
+from neurank.io.ids import with_ids
 
 ESCAPE = "%:"
 """Opens an id that is percent-encoded because it could not stand as one field."""
+TRAINED_TAG = "neurank-trained"
+"""The run tag of the queries that the scoring model was trained on."""
 
 _QRELS = ("query", "iteration", "document", "label")
 _RUN = ("query", "Q0", "document", "rank", "score", "tag")
@@ -22,9 +26,9 @@ def read_qrels(path: str | Path) -> pl.DataFrame:
     return qrels.drop("line")
 
 
-def read_run(path: str | Path) -> pl.DataFrame:
-    """Each `query`, `document` and `score`, in the file's order. Ranks are ignored."""
-    return _read(path, _RUN, "score").drop("line")
+def read_run(path: str | Path, tags: bool = False) -> pl.DataFrame:
+    """Each `query`, `document` and `score`, and `tag` if asked for. Ranks are ignored."""
+    return _read(path, _RUN, "score", *["tag"] * tags).drop("line")
 
 
 def write_qrels(frame: pl.DataFrame, path: str | Path) -> None:
@@ -34,14 +38,18 @@ def write_qrels(frame: pl.DataFrame, path: str | Path) -> None:
 
 
 def write_run(frame: pl.DataFrame, path: str | Path, tag: str = "neurank") -> None:
-    """Write `query`, `document` and `score`, which come in rank order within each query."""
+    """Write `query`, `document` and `score`, which come in rank order within each query.
+
+    A `tag` column, if there is one, takes the place of the argument.
+    """
+    tags = pl.col("tag") if "tag" in frame.columns else pl.lit("_".join(tag.split()) or "neurank")
     fields = frame.select(
         escaped(frame["query"]),
         pl.lit("Q0").alias("Q0"),
         escaped(frame["document"]),
         rank=pl.int_range(1, pl.len() + 1).over("query"),
         score=pl.col("score").cast(pl.Float64),
-        tag=pl.lit("_".join(tag.split()) or "neurank"),
+        tag=tags,
     )
     _write(fields, path)
 
@@ -75,11 +83,16 @@ def refuse_repeats(path: str | Path, rows: pl.DataFrame) -> None:
         )
 
 
-def _read(path: str | Path, fields: tuple[str, ...], value: str) -> pl.DataFrame:
-    parts = [_parse(path, numbered(block, first), fields, value) for first, block in blocks(path)]
+def _read(path: str | Path, fields: tuple[str, ...], value: str, *others: str) -> pl.DataFrame:
+    kept = ["line", "query", "document", value, *others]
+    parts = [
+        _parse(path, numbered(block, first), fields, value).select(kept)
+        for first, block in blocks(path)
+    ]
     if not sum(map(len, parts)):
         raise FileError(path, f"The file is empty. Its lines should read: {' '.join(fields)}")
     rows = pl.concat(parts)
+    rows = with_ids(path, rows, "query", "document")
     rows = rows.with_columns(unescaped(rows["query"]), unescaped(rows["document"]))
     refuse_repeats(path, rows)
     return rows
@@ -102,7 +115,7 @@ def _parse(
         rows.filter(pl.col("number").is_null()),
         f"The {value} '{{{value}}}' is not a number. Write it like 2 or 0.25, with no header line.",
     )
-    return rows.select("line", "query", "document", pl.col("number").alias(value))
+    return rows.with_columns(pl.col("number").alias(value))
 
 
 def _write(fields: pl.DataFrame, path: str | Path) -> None:

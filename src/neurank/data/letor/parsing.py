@@ -11,7 +11,10 @@ from numpy.typing import NDArray
 from neurank.data.labelling import refuse_long_lists
 from neurank.data.letor import kernel
 from neurank.errors import FileError
-from neurank.io.files import MISSING, blocks, numbered, refuse, shorten
+from neurank.io.faults import refuse, shorten
+from neurank.io.files import blocks, numbered
+from neurank.io.ids import with_ids
+from neurank.io.missing import MISSING
 from neurank.io.trec_files import refuse_repeats, unescaped
 from neurank.progress import track
 
@@ -153,6 +156,7 @@ def _named(path: Path, ids: pl.DataFrame, prefix: str) -> pl.DataFrame:
         "The line has no qid:ID after its label. Add it, or give the size of each query in a "
         "file of this name plus .query.",
     )
+    ids = with_ids(path, ids, "query", "document")
     ids = ids.with_columns(unescaped(ids["query"]), unescaped(ids["document"]))
     position = pl.int_range(pl.len()).over("query").cast(pl.String)
     ids = ids.with_columns(pl.col("document").fill_null(position))

@@ -12,7 +12,7 @@ from neurank.data.collection import CONTEXTS, Collection, VenueData
 from neurank.data.ranking_set import LabelScale
 from neurank.data.trec.requests import SCALE, RowsByTable, as_tables, coordinates, read_requests
 from neurank.errors import FileError, NeurankError
-from neurank.io.files import shorten
+from neurank.io.faults import shorten
 from neurank.io.records import Record, read_records
 from neurank.io.table_file import read_table
 from neurank.io.trec_files import read_qrels

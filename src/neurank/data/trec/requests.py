@@ -11,7 +11,7 @@ import polars as pl
 from neurank.data.collection import CONTEXTS, SCHEMAS, RatingScale
 from neurank.data.labelling import MAX_LIST
 from neurank.errors import FileError
-from neurank.io.files import shorten
+from neurank.io.faults import shorten
 from neurank.io.records import Record, read_records
 
 RowsByTable = dict[str, list[dict[str, Any]]]

@@ -12,7 +12,7 @@ from neurank.data.holdout import Holdout
 from neurank.data.yelp.files import YelpFile, find, opened
 from neurank.errors import FileError, unknown
 from neurank.io.dates import AmbiguousDateError, parse_dates
-from neurank.io.files import refuse
+from neurank.io.faults import refuse
 
 _NO_USERS = pl.DataFrame(), pl.DataFrame()
 

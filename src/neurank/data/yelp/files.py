@@ -14,6 +14,7 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io import files
+from neurank.io.faults import shorten
 from neurank.io.files import Blocks
 from neurank.progress import track
 
@@ -51,7 +52,7 @@ class YelpFile:
                 first, lines = first + half, lines[half:]
             except pl.exceptions.ComputeError:
                 lines = lines[:half]
-        text = files.shorten(lines[0].decode(errors="replace"))
+        text = shorten(lines[0].decode(errors="replace"))
         message = f"Expected one whole JSON object on each line, but found '{text}'."
         return FileError(self.path, f"{message} Mend it, or copy the file again.", first)
 
