@@ -5,7 +5,7 @@ import polars as pl
 
 from neurank.data.collection import VenueData
 from neurank.features._common.arrays import Floats
-from neurank.features._common.ratings import rating_count, rating_mean
+from neurank.features.ratings import rating_count, rating_mean
 
 
 def baselines(data: VenueData, rows: pl.DataFrame) -> dict[str, Floats]:

@@ -1,18 +1,29 @@
 """From venue data to a RankingSet: a set of named features, side by side."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.component import Component, FilePath
 from neurank.data.collection import CONTEXTS, Collection, VenueData
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet
-from neurank.errors import NeurankError, UnsupportedError
+from neurank.errors import FileError, NeurankError, UnsupportedError, unknown
+from neurank.features._common.derived import share_review_work
 from neurank.features.baselines import baselines
-from neurank.features.feature import Feature
+from neurank.features.embeddings.base import EmbeddingFeature
+from neurank.features.embeddings.encoder import Encoder
+from neurank.features.embeddings.encoders.lsa import Lsa
+from neurank.features.feature import Feature, NamedArrays
+from neurank.settings import check_settings
+
+ENCODER = "encoder"
+"""The name of the shared encoder, in a cache and among a model's files."""
 
 Block = dict[str, NDArray[np.float32]]
 """One feature's columns, over the candidates of all collections in turn."""
@@ -43,46 +54,84 @@ def fit_transform(name: str, feature: Feature, data: VenueData) -> Block:
 
 
 @dataclass(eq=False)
-class FeatureSet:
-    """Features by name. An `optional` set leaves out those that the data cannot support."""
+class FeatureSet(Component):
+    """Named features, whose columns side by side are the matrix that a ranker sees.
+
+    Args:
+        features: The features by name. `set_params(NAME__SETTING=...)` reaches into one.
+        optional: Leave out the features that the data cannot support, instead of refusing it.
+        encoder: Gives vectors to every embedding feature that has no encoder of its own. It is
+            fitted and saved once.
+
+    Attributes:
+        names_: The features that were fitted.
+        columns_: The columns that each of them gave in `fit`.
+        left_out_: Why each other feature was not fitted, and why a fitted one lacks a column.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> from neurank.features.embeddings.history import Similarity
+        >>> from neurank.features.standing import Standing
+        >>> features = FeatureSet({"venue": Standing(), "similarity": Similarity()})
+        >>> features = features.set_params(encoder__dimensions=8)
+        >>> data = features.fit_transform(simulate(people=4, venues=80, history=12, candidates=5))
+        >>> data.find("@similarity")
+        ['emb_liked', 'emb_disliked', 'emb_contrast']
+    """
 
     features: Mapping[str, Feature]
     optional: bool = False
-    columns_: dict[str, list[str]] = field(default_factory=dict, init=False)
-    """The columns of each feature that was fitted."""
-    left_out_: dict[str, str] = field(default_factory=dict, init=False)
-    """Why each other feature was not, and why a fitted one lacks a column."""
-    _latest: VenueData | None = field(default=None, init=False, repr=False)
-    """Kept alive, and with it the work on its reviews, for a next request with the same ones."""
+    encoder: Encoder = field(default_factory=Lsa)
+
+    settings_group = "features"
+
+    def fit(self, data: VenueData) -> Self:
+        """As `fit_transform`, for when only new data is to be transformed."""
+        self.fit_transform(data)
+        return self
 
     def fit_transform(
         self, data: VenueData, compute: Callable[[str, Feature, VenueData], Block] = fit_transform
     ) -> RankingSet:
-        """Fit every feature and build the matrix. `compute` lets a cache step in."""
-        self.left_out_ = _unsupported(self.features, data)
-        reasons = [f"{name} {reason}." for name, reason in self.left_out_.items()]
+        """Fit every feature, on nothing that is held out, and build the matrix.
+
+        Args:
+            data: What a reader of venue data returned.
+            compute: Fits one feature and gives its columns, so that a cache can step in. The
+                encoder goes through it first, as a feature named "encoder" without columns.
+
+        Returns:
+            One row per candidate, with the labels of `data`.
+        """
+        self.check_settings()
+        self._lend_encoder()
+        self._share_work([data.common, *data.collections])
+        left_out = _unsupported(self.features, data)
+        reasons = [f"{name} {reason}." for name, reason in left_out.items()]
         if reasons and (not self.optional or len(reasons) == len(self.features)):
             remedy = "" if self.optional else " Use features=full, which takes what the data has."
             raise UnsupportedError(" ".join(reasons) + remedy)
         for reason in reasons:
             log.info("Left out: %s", reason)
-        blocks = {
-            name: compute(name, feature, data)
-            for name, feature in self.features.items()
-            if name not in self.left_out_
-        }
-        self.columns_ = {name: list(block) for name, block in blocks.items()}
-        for name in blocks:
+        names = [name for name in self.features if name not in left_out]
+        if self._uses_encoder(names):
+            compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
+        blocks = {name: compute(name, self.features[name], data) for name in names}
+        for name in names:
             omissions = self.features[name].omissions()
             for reason in dict.fromkeys(omissions.values()):
                 alike = (column for column in omissions if omissions[column] == reason)
                 log.info("Left out: %s (%s).", ", ".join(alike), reason)
-            self.left_out_ |= {f"{name}.{column}": why for column, why in omissions.items()}
-        return _assemble(blocks, data)
+            left_out |= {f"{name}.{column}": why for column, why in omissions.items()}
+        self.names_, self.left_out_ = names, left_out
+        self.columns_ = {name: list(block) for name, block in blocks.items()}
+        return _assemble(self.features, blocks, data)
 
     def transform(self, data: VenueData) -> RankingSet:
         """The matrix of new data, with columns that mean what they meant when fitted."""
-        fitted = {name: f for name, f in self.features.items() if name not in self.left_out_}
+        fitted = {name: self.features[name] for name in getattr(self, "names_", self.features)}
+        self._lend_encoder()
+        self._share_work(data.collections)
         if lacking := _unsupported(fitted, data):
             raise UnsupportedError(
                 "The model needs features that this data cannot support: "
@@ -90,8 +139,102 @@ class FeatureSet:
                 + ". Train with features=portable for a model that carries over."
             )
         blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
-        self._latest = data
-        return _assemble(blocks, data)
+        return _assemble(fitted, blocks, data)
+
+    def fingerprint(self) -> dict[str, str]:
+        """Each feature's `fingerprint`, if it has one. It changes with an encoder's weights."""
+        self._lend_encoder()
+        return {name: found for name, f in self.features.items() if (found := f.fingerprint())}
+
+    def names_for(self, columns: Iterable[str]) -> list[str]:
+        """The fitted features that give any of `columns`, or else the first, to give the rows."""
+        wanted, given = set(columns), self.columns_
+        needed = [n for n in self.names_ if n not in given or wanted.intersection(given[n])]
+        return needed or self.names_[:1]
+
+    def save(self, path: FilePath, names: Sequence[str] | None = None) -> None:
+        """Write the fitted features, or those in `names`, and their encoder to a folder."""
+        names = self.names_ if names is None else names
+        self._lend_encoder()
+        Path(path).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            self.features[name].save(Path(path, f"{name}.npz"))
+        if self._uses_encoder(names):
+            self.encoder.save(Path(path, f"{ENCODER}.npz"))
+
+    def restore(self, path: FilePath, names: Sequence[str] | None = None) -> Self:
+        """Take what `save` wrote: the features in `names`, or else all that the folder has."""
+        if names is None:
+            names = [name for name in self.features if Path(path, f"{name}.npz").exists()]
+        if not names:
+            raise FileError(path, "It holds none of these features. Give a folder that save wrote.")
+        self._lend_encoder()
+        for name in names:
+            self.features[name].restore(Path(path, f"{name}.npz"))
+        if self._uses_encoder(names):
+            self.encoder.restore(Path(path, f"{ENCODER}.npz"))
+        self.names_, self.columns_, self.left_out_ = list(names), {}, {}
+        return self
+
+    @classmethod
+    def load(cls, path: FilePath, **code: Any) -> Self:
+        """Rebuild a saved set. `code` gives its `features` and `encoder`, unfitted."""
+        return cls(**code).restore(path)
+
+    def check_settings(self) -> None:
+        """Raise a `NeurankError` for a bad setting of the set, a feature or the encoder."""
+        super().check_settings()
+        if ENCODER in self.features:
+            raise NeurankError(f"A feature cannot be called {ENCODER}. Give it another name.")
+        for name, feature in self.features.items():
+            check_settings(type(feature), feature.get_params(deep=False), f"features.{name}")
+        self.encoder.check_settings()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings and, if `deep`, each feature as `NAME` and its own as `NAME__SETTING`."""
+        settings: dict[str, Any] = super().get_params(deep)
+        for name, feature in self.features.items() if deep else ():
+            settings |= {f"{name}__{key}": value for key, value in feature.get_params().items()}
+            settings.setdefault(name, feature)
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings in place, as in `s_rev__classifier="knn"` or `encoder__words=500`."""
+        own = self.get_params(deep=False)
+        super().set_params(**{k: v for k, v in settings.items() if k.partition("__")[0] in own})
+        for key in sorted(settings):  # A feature is replaced before its settings are changed.
+            name, _, setting = key.partition("__")
+            if name in own:
+                continue
+            if name not in self.features:
+                raise unknown("feature or setting", name, [*self.features, *own])
+            if setting:
+                self.features[name].set_params(**{setting: settings[key]})
+            else:
+                self.features = {**self.features, name: settings[key]}
+        return self
+
+    def _lend_encoder(self) -> None:
+        for feature in self.features.values():
+            if isinstance(feature, EmbeddingFeature):
+                feature.borrow(self.encoder)
+
+    def _uses_encoder(self, names: Iterable[str]) -> bool:
+        features = (self.features[name] for name in names)
+        return any(isinstance(f, EmbeddingFeature) and f.borrows for f in features)
+
+    def _share_work(self, collections: Iterable[Collection]) -> None:
+        """Keep the work on these reviews for the next call, such as one more request."""
+        earlier = vars(self).get("_review_work", [])
+        self._review_work = share_review_work(collections, earlier)
+
+
+@dataclass(kw_only=True, eq=False)
+class _EncoderStep(EmbeddingFeature):
+    """Fits the shared encoder, in the form that a cache of features takes."""
+
+    def transform(self, collection: Collection) -> NamedArrays:
+        return {}
 
 
 def _unsupported(features: Mapping[str, Feature], data: VenueData) -> dict[str, str]:
@@ -108,7 +251,9 @@ def _unsupported(features: Mapping[str, Feature], data: VenueData) -> dict[str, 
     return {name: reasons[0] for name, reasons in found.items() if all(reasons)}
 
 
-def _assemble(blocks: Mapping[str, Block], data: VenueData) -> RankingSet:
+def _assemble(
+    features: Mapping[str, Feature], blocks: Mapping[str, Block], data: VenueData
+) -> RankingSet:
     columns: Block = {}
     for name, block in blocks.items():
         if shared := sorted(columns.keys() & block.keys()):
@@ -145,6 +290,11 @@ def _assemble(blocks: Mapping[str, Block], data: VenueData) -> RankingSet:
         unranked=labels.join(rows, on="query", how="semi", maintain_order="left").join(
             rows, on=["query", "document"], how="anti", maintain_order="left"
         ),
+        info={
+            column: replace(features[name].column_info(column), feature=name)
+            for name, block in blocks.items()
+            for column in block
+        },
         context=context.select(known) if known else None,
         baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
         # TREC lists candidates by id, which gives labels away, so that order breaks no tie.

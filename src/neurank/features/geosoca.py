@@ -11,9 +11,9 @@ from neurank.data.collection import Collection, RatingScale
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, positions, runs
 from neurank.features._common.histories import pooled_histories
-from neurank.features._common.ratings import rated_reviews
 from neurank.features._common.sources import merged_categories
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
+from neurank.features.ratings import rated_reviews
 
 MIN_BANDWIDTH = 0.001
 """In degrees, about 100 m: the places of a person who keeps to one spot have no spread."""
@@ -75,7 +75,7 @@ class GeoSoCa(Feature):
             if name not in self.factors_
         }
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         strengths = self._strengths(collection)
         factors = {
             name: self._geographical(collection)

@@ -10,7 +10,7 @@ from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Grouping, mean_by, ratio
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.sources import merged_categories
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 
 MOMENTS = ("mean", "variance", "third")
 
@@ -34,7 +34,7 @@ class RatingMoments(Feature):
         self.sizes_ = category_sizes(collection) if self.core else {}
         return self
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         history = collection.history.select("query", "venue", "rating").drop_nulls()
         by_query = Grouping.of(history["query"])
         own_mean = mean_by(by_query.groups, history["rating"])

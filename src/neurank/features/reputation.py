@@ -9,7 +9,7 @@ import polars as pl
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, ratio
 from neurank.features._common.known_columns import KnownColumns
-from neurank.features._common.ratings import published, rated_reviews, rating_count
+from neurank.features.ratings import published, rated_reviews, rating_count
 
 SWEEPS = 10
 

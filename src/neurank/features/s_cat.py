@@ -9,7 +9,7 @@ from neurank.data.collection import Collection
 from neurank.errors import NeurankError
 from neurank.features._common.frequency import frequency_score, item_profiles
 from neurank.features._common.sources import lacking, listed, merged_categories
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 
 
 @dataclass(kw_only=True, eq=False)
@@ -35,7 +35,7 @@ class CategoryScore(Feature):
         self.sources_ = [name for name in sources if len(listed(collection, "categories", name))]
         return self
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         categories: dict[str, pl.DataFrame] = (
             {"s_cat": merged_categories(collection)}
             if self.merged

@@ -10,7 +10,7 @@ from neurank.features._common.frequency import frequency_score, item_profiles
 from neurank.features._common.sources import lacking, listed, written_reviews
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features._reviews.pruning import KEYWORD_RULES, check_rule, first_k
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,7 +44,7 @@ class KeywordScore(Feature):
         """Each `venue` and keyword (`item`) that the score uses."""
         return venue_keywords(collection, Lexicon(**self.lexicon_), self.source)
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         keywords = self.keywords(collection)
         return {
             "s_key": frequency_score(collection, keywords, self._profiles(collection, keywords))

@@ -12,7 +12,7 @@ from neurank.features._reviews.classifiers import named_classifier, review_score
 from neurank.features._reviews.profiles import needed_reviews
 from neurank.features._reviews.pruning import REVIEW_RULES, check_rule, surviving_reviews
 from neurank.features._reviews.tokens import Tokens, review_tokens
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 
 
 @dataclass(kw_only=True, eq=False)
@@ -54,7 +54,7 @@ class ReviewScore(Feature):
         self.idf_ = np.log((1 + counts.shape[0]) / (1 + reviews_with)) + 1
         return self
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         rows, kept = needed_reviews(collection, written_reviews(collection, self.source)), None
         if self.prune is not None and self.k is not None:
             kept = surviving_reviews(collection, rows, self.prune, self.k, self.seed)

@@ -7,7 +7,7 @@ import polars as pl
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats
 from neurank.features._common.known_columns import KnownColumns
-from neurank.features._common.ratings import rating_count, rating_mean
+from neurank.features.ratings import rating_count, rating_mean
 
 
 @dataclass(kw_only=True, eq=False)

@@ -11,8 +11,8 @@ from neurank.features._common.arrays import Floats, pick, positions
 from neurank.features._common.cities import destinations, in_metropolis, metropolises
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.known_columns import KnownColumns
-from neurank.features._common.ratings import published, rating_count, rating_mean, rating_variance
 from neurank.features._common.sources import merged_categories
+from neurank.features.ratings import published, rating_count, rating_mean, rating_variance
 
 
 @dataclass(kw_only=True, eq=False)

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
+from neurank.data.geography import EARTH_RADIUS_KM as EARTH_RADIUS_KM
+from neurank.data.geography import on_sphere as on_sphere
 from neurank.features._common.arrays import Floats, positions
 
 METROPOLIS_POPULATION = 500_000
 RADIUS_KM = 15
-EARTH_RADIUS_KM = 6371
 
 Metropolises = dict[str, Any]
 """A table of the large cities. Models save it, as GeoNames takes half a second to load."""
@@ -68,10 +69,3 @@ def in_metropolis(places: pl.DataFrame, cities: Metropolises) -> Floats:
 def _plain(names: pl.Series) -> pl.Series:
     """Names as compared: GeoNames' "New York City" is most people's "New York"."""
     return names.str.strip_chars().str.to_lowercase().str.strip_suffix(" city")
-
-
-def on_sphere(degrees: Floats) -> Floats:
-    """Rows of latitude and longitude as points on the unit sphere."""
-    latitude, longitude = np.radians(degrees).T
-    ring = np.cos(latitude)
-    return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 
 
 class KnownColumns(Feature):
@@ -22,7 +22,7 @@ class KnownColumns(Feature):
     def omissions(self) -> dict[str, str]:
         return dict.fromkeys(self.empty_, "the data has no value for it")
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         columns = self.all_columns(collection)
         return {name: columns[name] for name in self.columns_}
 

@@ -6,7 +6,7 @@ import polars as pl
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints
-from neurank.features._common.memo import per_collection
+from neurank.features._common.derived import per_collection
 
 
 @per_collection

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Grouping, Ints, positions
-from neurank.features._common.memo import per_collection, per_reviews
+from neurank.features._common.derived import per_collection, per_reviews
 from neurank.features._common.sources import listed, written_reviews
 from neurank.features._reviews.tokens import Tokens, review_tokens
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Ints, spans
-from neurank.features._common.memo import per_reviews
+from neurank.features._common.derived import per_reviews
 
 CHUNK_BYTES = 2**24
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,24 +14,86 @@ from neurank.features._common.arrays import Floats, Ints, positions, runs
 from neurank.features.embeddings.encoder import Encoder, TextEncoder, rows_at
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.lsa import Lsa
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
 from neurank.threads import one_blas_thread
+
+
+class _EncoderField:
+    """Reads as the feature's own encoder, or else its set's, or else a default one."""
+
+    def __get__(self, feature: Any, owner: type) -> Any:
+        if feature is None:
+            return None  # The field's default.
+        own = vars(feature)
+        return own.get("encoder") or own.get("_borrowed") or own.setdefault("_default", Lsa())
+
+    def __set__(self, feature: Any, encoder: Encoder | None) -> None:
+        vars(feature)["encoder"] = encoder
 
 
 @dataclass(kw_only=True, eq=False)
 class EmbeddingFeature(Feature):
-    """A feature with an encoder, which is checked, fitted and saved with it."""
+    """A feature of vectors, which `self.encoder` and `self.vectors` give.
 
-    encoder: Encoder = field(default_factory=Lsa)
-    """What gives the vectors. In YAML, `encoder: ${encoder}`."""
+    Args:
+        encoder: An encoder for this feature alone, which is fitted and saved with it. By default
+            it uses the encoder of its `FeatureSet` or, outside a set, `Lsa()`.
+    """
+
+    encoder: Encoder = _EncoderField()  # type: ignore[assignment]
+
+    @property
+    def borrows(self) -> bool:
+        """Whether the encoder belongs to a `FeatureSet`, which then fits and saves it."""
+        return self.encoder is vars(self).get("_borrowed")
+
+    def borrow(self, encoder: Encoder) -> None:
+        """Use a set's encoder, unless this feature has its own."""
+        self._borrowed = encoder
 
     def check(self, collection: Collection) -> None:
         super().check(collection)
+        self.encoder.check_settings()
         self.encoder.check(collection)
 
     def fit(self, collection: Collection) -> Self:
-        self.encoder.fit(collection)
+        if not self.borrows:
+            self.encoder.fit(collection)
         return self
+
+    def fingerprint(self) -> str:
+        return self.encoder.fingerprint()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        settings: dict[str, Any] = super().get_params(deep)
+        if vars(self).get("encoder") is None:
+            settings = {k: v for k, v in settings.items() if not k.startswith("encoder__")}
+            settings |= {"encoder": None} if "encoder" in settings else {}
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        """Changing `encoder__SETTING` gives the feature an encoder of its own."""
+        if any(key.startswith("encoder__") for key in settings):
+            self._own_encoder()
+        return super().set_params(**settings)
+
+    def _own_encoder(self) -> None:
+        self.encoder = vars(self).get("encoder") or self.encoder.clone()
+
+    def _contents(self) -> dict[str, Any]:
+        contents = super()._contents()
+        if self.borrows:
+            contents["settings"]["encoder"] = None
+            contents["parts"].pop("encoder", None)
+        else:
+            contents["settings"].pop("encoder", None)
+            contents["parts"]["encoder"] = self.encoder._contents()
+        return contents
+
+    def _adopt(self, contents: dict[str, Any]) -> Self:
+        if "encoder" in contents["parts"]:
+            self._own_encoder()
+        return super()._adopt(contents)
 
     def vectors(self, collection: Collection, venues: pl.Series) -> Vectors:
         """A vector of length 1 for each venue id; NaN for a venue without one."""
@@ -43,7 +105,7 @@ class EmbeddingFeature(Feature):
 class TextFeature(EmbeddingFeature):
     """An embedding feature that encodes texts of its own choice."""
 
-    encoder: TextEncoder = field(default_factory=Lsa)
+    encoder: TextEncoder
 
     def check(self, collection: Collection) -> None:
         if not isinstance(self.encoder, TextEncoder):
@@ -58,14 +120,14 @@ class HistoryFeature(EmbeddingFeature):
     needs = ("histories",)
 
     @abstractmethod
-    def score(self, candidates: Floats, history: Floats, liking: Floats) -> Columns:
+    def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
         """Named values, one a candidate, for one request.
 
         `candidates` and `history` have a vector of length 1 a row, and at least one row. `liking`
         is each history venue's rating, from -1 for the lowest to 1 for the highest.
         """
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         vectors, ids = self.encoder.venues(collection), collection.venues["venue"]
         known = ~np.isnan(vectors[:, 0])
         history = collection.history.drop_nulls("rating")

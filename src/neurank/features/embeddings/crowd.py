@@ -13,7 +13,7 @@ from neurank.features._common.arrays import Floats, Ints, positions
 from neurank.features._common.histories import with_person
 from neurank.features.embeddings.base import EmbeddingFeature, liking
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.feature import Columns
+from neurank.features.feature import NamedArrays
 from neurank.threads import one_blas_thread
 
 
@@ -54,7 +54,7 @@ class Crowd(EmbeddingFeature):
             self.said_, self.heard_ = model.sums[rated] @ centre, model.counts[rated]
         return self
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         ratings = _ratings(collection)
         offered = positions(collection.candidates["venue"], collection.venues["venue"])
         vectors = self.encoder.venues(collection)

@@ -1,9 +1,11 @@
 """The interface of an encoder, and how a venue's texts become its vector."""
 
+import hashlib
+import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import joblib
@@ -12,21 +14,21 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from neurank.checks import require_counts
 from neurank.component import Component
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints, positions
-from neurank.features._common.memo import per_collection
+from neurank.features._common.derived import derived
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
-
-NEVER_SAVED = ("cache", "device", "batch_size", "trust_remote_code")
-"""Settings that belong to whoever runs a model, and not to the model."""
+from neurank.io.files import file_digest
+from neurank.settings import Whole
 
 
 class Encoder(Component, ABC):
-    """Gives venues vectors of length 1. A row of NaN stands for no vector."""
+    """Gives venues vectors of length 1. A row of NaN means no vector."""
+
+    settings_group = "encoder"
 
     def check(self, collection: Collection) -> None:
         """Raise `UnsupportedError` as `Feature.check` does, if no venue can get a vector."""
@@ -39,28 +41,26 @@ class Encoder(Component, ABC):
     def venues(self, collection: Collection) -> Vectors:
         """A row for each row of `collection.venues`."""
 
-    def _contents(self) -> dict[str, Any]:
-        contents = super()._contents()
-        contents["settings"] = {
-            name: value for name, value in contents["settings"].items() if name not in NEVER_SAVED
-        }
-        return contents
+    def identity(self) -> str | None:
+        """Identifies weights that are neither state nor in a file that a setting names."""
+        return None
 
-    def _adopt(self, contents: dict[str, Any]) -> Self:
-        """A file or folder that this encoder was given stands in for the saved one's."""
-        kept = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name in NEVER_SAVED or (name in ("path", "model") and Path(str(value)).exists())
-        }
-        return super()._adopt(contents).set_params(**kept)
+    def fingerprint(self) -> str:
+        """A digest of all that decides the vectors: settings, files, state and `identity`."""
+        contents = self._contents()
+        settings = contents["settings"]
+        for name, value in settings.items():
+            if isinstance(value, str | os.PathLike) and os.path.isfile(value):
+                settings[name] = file_digest(os.fspath(value))
+        described = [type(self).__qualname__, contents, self.identity()]
+        return hashlib.sha256(json.dumps(described, default=_as_json).encode()).hexdigest()
 
 
 @dataclass(kw_only=True, eq=False)
 class TextEncoder(Encoder):
     """An encoder of any text. A subclass writes `embed`."""
 
-    reviews: int = 20
+    reviews: Whole = 20
     """The most reviews of a venue to encode."""
     hosts: bool = True
     """Whether a venue's profile names the host of its URL."""
@@ -70,7 +70,6 @@ class TextEncoder(Encoder):
         """A row for each of some distinct texts, of any length; zeros for one it cannot read."""
 
     def check(self, collection: Collection) -> None:
-        require_counts(0, of="encoder", reviews=self.reviews)
         if corpus(collection, self.reviews, self.hosts).is_null().all():
             raise UnsupportedError(
                 "needs names, categories, keywords or reviews, and this collection has none"
@@ -92,10 +91,10 @@ class TextEncoder(Encoder):
         return sample_reviews(collection, self.reviews), self._encode_all(collection)[1]
 
     def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
-        """Each feature has an encoder of its own, so equal encoders share this work."""
-        done = _encoded(collection)
+        """The collection keeps the result, for all features and for equal encoders."""
+        done = derived(collection)
         code = [value for value in self.get_params(deep=False).values() if callable(value)]
-        key = (type(self), *code, joblib.hash(self._contents()))
+        key = (type(self), *code, self.fingerprint())
         if key not in done:
             ids, rows = collection.venues["venue"], sample_reviews(collection, self.reviews)
             profiles, reviews = np.split(
@@ -111,9 +110,13 @@ class TextEncoder(Encoder):
         return done[key]
 
 
-@per_collection
-def _encoded(collection: Collection) -> dict[tuple[Any, ...], tuple[Vectors, Vectors]]:
-    return {}
+def _as_json(value: Any) -> Any:
+    """The same for a value and for its copy from a saved file."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return joblib.hash(np.ascontiguousarray(value) if isinstance(value, np.ndarray) else value)
 
 
 def unit(vectors: ArrayLike) -> Vectors:

@@ -8,14 +8,14 @@ from neurank.checks import require_counts, require_positive
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats
 from neurank.features.embeddings.base import HistoryFeature
-from neurank.features.feature import Columns
+from neurank.features.feature import NamedArrays
 
 
 @dataclass(kw_only=True, eq=False)
 class Similarity(HistoryFeature):
     """The mean cosine to the liked venues and to the disliked ones, and their difference."""
 
-    def score(self, candidates: Floats, history: Floats, liking: Floats) -> Columns:
+    def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
         cosines, none = candidates @ history.T, np.full(len(candidates), np.nan)
         liked, disliked = (
             cosines[:, side].mean(axis=1) if side.any() else none
@@ -42,7 +42,7 @@ class Neighbours(HistoryFeature):
         require_positive(shrinkage=self.shrinkage)
         super().check(collection)
 
-    def score(self, candidates: Floats, history: Floats, liking: Floats) -> Columns:
+    def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
         cosines, excess = candidates @ history.T, liking - liking.mean()
         last = np.sort(cosines, axis=1)[:, [-min(self.k, len(history))]]
         weights = np.where(cosines >= last - 1e-9, cosines.clip(min=0), 0)

@@ -8,7 +8,7 @@ from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._reviews.classifiers import review_scores
 from neurank.features.embeddings.base import TextFeature
-from neurank.features.feature import Columns
+from neurank.features.feature import NamedArrays
 from neurank.features.s_rev import ReviewScore
 from neurank.threads import one_blas_thread
 
@@ -26,7 +26,7 @@ class EmbeddedReviewScore(TextFeature):
         if not self.encoder.reviews:
             raise UnsupportedError("needs reviews, and encoder.reviews is 0")
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         rows, vectors = self.encoder.sampled_reviews(collection)
         known = ~np.isnan(vectors[:, 0])
         with one_blas_thread():

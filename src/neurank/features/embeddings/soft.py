@@ -14,7 +14,7 @@ from neurank.features._common.sources import listed
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features.embeddings.base import TextFeature, by_request
 from neurank.features.embeddings.encoders.texts import spelled
-from neurank.features.feature import Columns
+from neurank.features.feature import NamedArrays
 from neurank.features.s_key import KeywordScore
 from neurank.threads import one_blas_thread
 
@@ -61,7 +61,7 @@ class SoftCategories(SoftScore):
 
     needs = ("histories", "categories")
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         return {"emb_s_cat": self.soft_score(collection, listed(collection, "categories"))}
 
 
@@ -77,6 +77,6 @@ class SoftKeywords(SoftScore):
         self.lexicon_ = dict(vars(learn_lexicon(collection, None)))
         return super().fit(collection)
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         keywords = venue_keywords(collection, Lexicon(**self.lexicon_), None)
         return {"emb_s_key": self.soft_score(collection, keywords)}

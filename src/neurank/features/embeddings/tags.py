@@ -10,7 +10,7 @@ from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import positions
 from neurank.features.embeddings.base import TextFeature, by_request, liking
 from neurank.features.embeddings.encoders.texts import spelled
-from neurank.features.feature import Columns
+from neurank.features.feature import NamedArrays
 from neurank.threads import one_blas_thread
 
 
@@ -30,7 +30,7 @@ class Tags(TextFeature):
         self.fitted_ = True
         return super().fit(collection)
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         history = collection.history.drop_nulls("rating")
         uses = spelled(history.select("query", "venue", "rating", item="tags").explode("item"))
         names = uses["item"].unique().sort()

@@ -11,9 +11,9 @@ from neurank.data.collection import Collection
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features._common.arrays import Floats, Grouping, positions, runs
 from neurank.features._common.histories import pooled_histories
-from neurank.features._common.ratings import rating_count, rating_mean
 from neurank.features._common.sources import listed, merged_categories
-from neurank.features.feature import Columns, Feature
+from neurank.features.feature import Feature, NamedArrays
+from neurank.features.ratings import rating_count, rating_mean
 
 BANDED = ("rating", "popularity", "age", "gender")
 """Modes with a handful of values, for which one factor is enough."""
@@ -81,7 +81,7 @@ class TensorFactorisation(Feature):
         del self.factors_["person"]
         return self
 
-    def transform(self, collection: Collection) -> Columns:
+    def transform(self, collection: Collection) -> NamedArrays:
         history, candidates = collection.history, collection.candidates
         venues = pl.concat([history["venue"], candidates["venue"]]).unique().sort()
         members = self._members(_venue_modes(collection, venues), venues)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from neurank.checks import require_counts
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features._common.memo import per_collection
+from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus

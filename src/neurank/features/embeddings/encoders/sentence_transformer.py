@@ -10,46 +10,46 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurank.checks import require_counts
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError, import_extra
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import VectorCache, Vectors
 from neurank.io.files import file_digest
+from neurank.settings import Count, InputFile, Unhashed, Whole
 
 
 @dataclass(kw_only=True, eq=False)
 class SentenceTransformerEncoder(TextEncoder):
     """A pretrained model, loaded only when a text is not in the cache."""
 
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    model: InputFile = "sentence-transformers/all-MiniLM-L6-v2"
     """A name on the Hugging Face hub, or a folder."""
     revision: str | None = None
     """The branch, tag or commit of a model on the hub."""
     prompt: str = ""
     """What the model expects before each text, such as "query: "."""
-    reviews: int = 8
+    reviews: Whole = 8
     """The most reviews of a venue to encode."""
-    max_tokens: int = 128
+    max_tokens: Count = 128
     """Texts are cut here, or at the model's own limit if that is lower."""
-    trust_remote_code: bool = False
+    trust_remote_code: Unhashed[bool] = False
     """Whether code that comes with the model may run."""
-    batch_size: int = 16
+    batch_size: Unhashed[Count] = 16
     """Texts in one pass through the model. A GPU does better with more."""
-    device: str | None = None
+    device: Unhashed[str | int | None] = None
     """A torch device. None takes a GPU if there is one."""
-    cache: str | None = None
+    cache: Unhashed[str | Path | None] = None
     """The folder that keeps vectors between runs. None keeps them in memory only."""
 
     def fit(self, collection: Collection) -> Self:
         """Note which weights these are, so that a saved model never meets others."""
         self.__dict__.pop("identity_", None)
-        self.identity_ = self._identify()
+        self.identity_ = self.identity()
         return self
 
     def embed(self, texts: list[str]) -> Vectors:
-        require_counts(of="encoder", max_tokens=self.max_tokens, batch_size=self.batch_size)
-        identity = self._identify()
+        self.check_settings()
+        identity = self.identity()
 
         def compute(batch: list[str]) -> Vectors:
             vectors = self._load(identity).encode(
@@ -63,8 +63,11 @@ class SentenceTransformerEncoder(TextEncoder):
         recipe = repr((identity, self.max_tokens, self.prompt)).encode()
         return _cache(self.cache, hashlib.sha256(recipe).hexdigest()[:16]).get(texts, compute)
 
-    def _identify(self) -> str:
-        """A digest of a folder's content, or the commit of a model on the hub."""
+    def identity(self) -> str:
+        """A digest of a folder's content, or the commit of a model on the hub.
+
+        The commit is read from the local hub cache. Only a model that is not there is loaded.
+        """
         fitted = getattr(self, "identity_", None)
         if Path(self.model).is_dir():
             digest = _folder_digest(Path(self.model))
@@ -77,12 +80,17 @@ class SentenceTransformerEncoder(TextEncoder):
         if commit := fitted or self._downloaded_commit():
             return commit
         self._load(None)
-        return self._downloaded_commit() or f"{self.model}@{self.revision}"
+        if commit := self._downloaded_commit():
+            return commit
+        raise NeurankError(
+            f"The hub cache does not say which commit of '{self.model}' was loaded, so a changed "
+            "model could not be told from this one. Give encoder.model a folder."
+        )
 
     def _downloaded_commit(self) -> str | None:
         hub = import_extra("huggingface_hub", "embeddings")
         home = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-        for name in (self.model, f"sentence-transformers/{self.model}"):
+        for name in (str(self.model), f"sentence-transformers/{self.model}"):
             for file in ("modules.json", "config.json"):
                 try:
                     found = hub.try_to_load_from_cache(name, file, home, self.revision)
@@ -93,17 +101,21 @@ class SentenceTransformerEncoder(TextEncoder):
         return None
 
     def _load(self, identity: str | None) -> Any:
-        revision = identity if identity and "@" not in identity else self.revision
-        return _load(self.model, revision, self.max_tokens, self.device, self.trust_remote_code)
+        revision = identity or self.revision
+        return _load(
+            str(self.model), revision, self.max_tokens, self.device, self.trust_remote_code
+        )
 
 
 @functools.cache
-def _cache(folder: str | None, name: str) -> VectorCache:
+def _cache(folder: str | Path | None, name: str) -> VectorCache:
     return VectorCache(None if folder is None else Path(folder, name))
 
 
 @functools.lru_cache(maxsize=1)
-def _load(name: str, revision: str | None, max_tokens: int, device: str | None, trust: bool) -> Any:
+def _load(
+    name: str, revision: str | None, max_tokens: int, device: str | int | None, trust: bool
+) -> Any:
     library = import_extra("sentence_transformers", "embeddings")
     try:
         model = library.SentenceTransformer(
@@ -125,7 +137,8 @@ def _load(name: str, revision: str | None, max_tokens: int, device: str | None, 
 def _folder_digest(folder: Path) -> str:
     """Of the files' names and content. Dot-files hold a download's dates, not the model."""
     digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
+    found = os.walk(folder, followlinks=True)
+    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
         name = path.relative_to(folder)
         if path.is_file() and not any(part.startswith(".") for part in name.parts):
             digest.update(name.as_posix().encode() + file_digest(path).encode())

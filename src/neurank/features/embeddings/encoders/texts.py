@@ -6,7 +6,7 @@ import polars as pl
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import shuffle_keys
 from neurank.features._common.arrays import Ints
-from neurank.features._common.memo import per_collection
+from neurank.features._common.derived import per_collection
 from neurank.features._common.sources import listed, written_reviews
 
 

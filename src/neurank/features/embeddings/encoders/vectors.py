@@ -12,10 +12,11 @@ from neurank.data.collection import Collection
 from neurank.data.join import read_vectors
 from neurank.errors import FileError
 from neurank.features._common.arrays import positions
-from neurank.features._common.memo import per_collection
+from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import Encoder, rows_at, unit
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.io.files import file_digest, shorten
+from neurank.settings import InputFile
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 class VenueVectors(Encoder):
     """Each venue's vector from a file, scaled to length 1."""
 
-    path: str
+    path: InputFile
     """A Parquet, CSV or `.npz` file with ids and vectors. It is not copied into a saved model."""
 
     def fit(self, collection: Collection) -> Self:

@@ -12,6 +12,7 @@ from neurank.errors import FileError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.io.files import blocks, file_digest, numbered, refuse
+from neurank.settings import InputFile
 
 REMEDY = "Give a word2vec or GloVe text file in UTF-8: a word and its numbers on each line."
 
@@ -20,7 +21,7 @@ REMEDY = "Give a word2vec or GloVe text file in UTF-8: a word and its numbers on
 class WordVectors(TextEncoder):
     """The mean vector of a text's words, less stop words and those that the file lacks."""
 
-    path: str
+    path: InputFile
     """The text file, gzipped or not. It is not copied into a saved model."""
 
     def fit(self, collection: Collection) -> Self:

@@ -1,0 +1,72 @@
+"""Work that features share. It is kept on the collection that it was computed from."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import polars as pl
+
+from neurank.data.collection import Collection
+
+P = ParamSpec("P")
+T = TypeVar("T")
+OfCollection = Callable[Concatenate[Collection, P], T]
+Results = dict[Hashable, Any]
+
+
+@dataclass(eq=False)
+class ReviewWork:
+    """The venues, sources and texts of some reviews, and what was computed from them alone."""
+
+    table: pl.DataFrame
+    results: Results = field(default_factory=dict)
+
+
+def per_collection(function: OfCollection[P, T]) -> OfCollection[P, T]:
+    """Call `function` once for each collection and set of hashable arguments."""
+    return _remembering(function, derived)
+
+
+def per_reviews(function: OfCollection[P, T]) -> OfCollection[P, T]:
+    """As `per_collection`, for a result that `share_review_work` may pass to other collections."""
+    return _remembering(function, lambda collection: _review_work(collection).results)
+
+
+def share_review_work(
+    collections: Iterable[Collection], earlier: list[ReviewWork]
+) -> list[ReviewWork]:
+    """Let collections with equal reviews share work, also `earlier` work. Returns theirs."""
+    shared: list[ReviewWork] = []
+    for collection in collections:
+        work = _review_work(collection)
+        if not work.results:
+            work = next((w for w in shared + earlier if w.table.equals(work.table)), work)
+        derived(collection)[ReviewWork] = work
+        if work not in shared:
+            shared.append(work)
+    return shared
+
+
+def derived(collection: Collection) -> Results:
+    results: Results = vars(collection).setdefault("derived", {})
+    return results
+
+
+def _review_work(collection: Collection) -> ReviewWork:
+    fresh = ReviewWork(collection.reviews.select("venue", "source", "text"))
+    work: ReviewWork = derived(collection).setdefault(ReviewWork, fresh)
+    return work
+
+
+def _remembering(
+    function: OfCollection[P, T], results: Callable[[Collection], Results]
+) -> OfCollection[P, T]:
+    @wraps(function)
+    def remembering(collection: Collection, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        known, key = results(collection), (remembering, args, tuple(kwargs.items()))
+        if key not in known:
+            known[key] = function(collection, *args, **kwargs)
+        return known[key]
+
+    return remembering
