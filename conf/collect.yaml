@@ -23,7 +23,7 @@ google:
 
 # A service's replies are larger and slower than a site's.
 web:
-  _target_: neurank.suggest.web.client.Limits
+  _target_: neurank.suggest.web.limits.Limits
   timeout: 180
   max_bytes: 200_000_000
   retries: 3

@@ -29,4 +29,4 @@ wikipedia: https://en.wikipedia.org/w/api.php
 # Whether a place's URL may lead to this machine or a private network.
 allow_private: false
 web:
-  _target_: neurank.suggest.web.client.Limits
+  _target_: neurank.suggest.web.limits.Limits

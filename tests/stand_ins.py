@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from neurank.suggest.web.client import Limits
+from neurank.suggest.web.limits import Limits
 
 QUICK = {"delay": 0, "backoff": 0}
 

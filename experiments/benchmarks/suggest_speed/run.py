@@ -14,8 +14,9 @@ from neurank.study.config import compose
 from neurank.study.inputs import load_data
 from neurank.study.model import Model
 from neurank.suggest.suggestions import suggest
-from neurank.suggest.web.client import Client, Limits
+from neurank.suggest.web.client import Client
 from neurank.suggest.web.crawler import Crawler, site_transport
+from neurank.suggest.web.limits import Limits
 
 TEXT = "The Anchor is a harbour inn with a coal fire, a walled garden and a long list of ales. "
 PAGE = f'<html><body><a href="/about">About</a><main><p>{TEXT * 3}</p></main></body></html>'

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import json
 import logging
@@ -79,7 +80,7 @@ def test_no_cell_runs_as_a_formula(run, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [
-        (429, "HTTP 429"),
+        ((429, {"Retry-After": 0}, ""), "HTTP 429"),
         (504, "HTTP 504"),
         (400, "HTTP 400"),
         ("", "empty"),
@@ -92,6 +93,19 @@ def test_a_failing_source_is_counted_and_the_other_is_kept(run, tmp_path, answer
     run({"/overpass": answer, "/wikivoyage": article("Town", GUIDE.partition("'''")[0])})
     assert [row["name"] for row in rows(tmp_path)] == ["The Luna Cafe"]
     assert failures(tmp_path) == {f"OpenStreetMap: {reason}": 1}
+
+
+@pytest.mark.parametrize(
+    ("refusal", "seconds"), [(429, 30), ((429, {"Retry-After": 7}, ""), 7), (504, 0)]
+)
+def test_overpass_gets_30_seconds_after_a_429_that_names_no_time(
+    run, tmp_path, monkeypatch, refusal, seconds
+):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda pause: (pauses.append(pause), sleep(0))[1])
+    run({"/overpass": [refusal, {"elements": [node(1, "A")]}]}, "sources=overpass")
+    assert max(pauses) == pytest.approx(seconds, abs=1)
+    assert (len(rows(tmp_path)), failures(tmp_path)) == (1, {})
 
 
 def test_a_query_that_ran_out_of_time_keeps_its_places_and_is_asked_again_next_time(run, tmp_path):

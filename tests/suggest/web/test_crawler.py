@@ -1,6 +1,9 @@
 import asyncio
 import gzip
+import os
+import random
 import threading
+import time
 from itertools import pairwise
 
 import pytest
@@ -101,7 +104,14 @@ def test_a_retry_waits_as_long_as_the_server_asks(serve):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "named"), [("cp1252", "windows-1252"), ("utf-16", "utf-16"), ("utf-8", "no-such")]
+    ("encoding", "named"),
+    [
+        ("cp1252", "windows-1252"),
+        ("utf-16", "utf-16"),
+        ("utf-8", "no-such"),
+        ("utf-8", "ascii"),
+        ("utf-8", "hex"),
+    ],
 )
 def test_a_page_is_read_in_its_own_encoding(serve, encoding, named):
     text = "Le café sert des crêpes et du thé à la menthe, près de l’église."
@@ -117,14 +127,59 @@ def test_a_second_run_asks_only_for_what_the_first_lost(serve, tmp_path):
     assert site.paths == ["/who"]
 
 
-@pytest.mark.parametrize(("damage", "days"), [(True, 30), (False, 0)])
-def test_a_damaged_or_old_cache_is_fetched_again(serve, tmp_path, damage, days):
+@pytest.mark.parametrize(
+    ("hours", "asked"), [(23, []), (25, ["/robots.txt"]), (31 * 24, ["/robots.txt", "/", "/who"])]
+)
+def test_robots_txt_is_reused_for_a_day_and_pages_for_a_month(serve, tmp_path, hours, asked):
     site = serve(inn())
     crawl(site.url, cache=Cache(tmp_path))
-    for entry in tmp_path.iterdir() if damage else ():
-        entry.write_text("{")
-    assert crawl(site.url, cache=Cache(tmp_path, days))[0] == [[HOME, ABOUT]]
-    assert len(site.asked) == 6
+    site.asked.clear()
+    for entry in tmp_path.iterdir():
+        os.utime(entry, (time.time() - hours * 3600,) * 2)
+    assert crawl(site.url, cache=Cache(tmp_path))[0] == [[HOME, ABOUT]]
+    assert site.paths == asked
+
+
+def test_a_damaged_or_empty_cache_file_is_fetched_again_and_repaired(serve, tmp_path):
+    site, cache, chance = serve(inn()), Cache(tmp_path), random.Random(0)
+    crawl(site.url, cache=cache)
+    for kind in ("flip", "flip", "flip", "cut", "empty"):
+        for entry in sorted(tmp_path.iterdir()):
+            content = bytearray(entry.read_bytes())
+            at = chance.randrange(10, len(content) - 10)  # gzip's header has unchecked fields.
+            content[at] ^= 0xFF
+            entry.write_bytes(content[: {"flip": None, "cut": at, "empty": 0}[kind]])
+        site.asked.clear()
+        assert crawl(site.url, cache=cache) == ([[HOME, ABOUT]], {})
+        assert len(site.asked) == 3
+    crawl(site.url, cache=cache)
+    assert len(site.asked) == 3
+
+
+def test_no_flipped_bit_changes_a_cached_value(tmp_path):
+    cache, value = Cache(tmp_path), {"passages": [HOME], "links": []}
+    cache.put("key", value)
+    (entry,) = tmp_path.iterdir()
+    whole, chance = entry.read_bytes(), random.Random(0)
+    for at in range(len(whole)):
+        flipped = whole[at] ^ 1 << chance.randrange(8)
+        entry.write_bytes(whole[:at] + bytes([flipped]) + whole[at + 1 :])
+        assert cache.get("key", days=1) in (None, value)
+
+
+@pytest.mark.parametrize(
+    ("rules", "path"),
+    [
+        (b"\xef\xbb\xbfUser-agent: *\nDisallow: /who", "/who"),
+        (b"# caf\xe9\nUser-agent: *\nDisallow: /who", "/who"),
+        (b"User-agent: *\nDisallow: /caf\xe9", "/caf%E9"),
+        ("User-agent: *\nDisallow: /café".encode(), "/café"),
+    ],
+)
+def test_robots_txt_is_obeyed_whatever_bytes_it_holds(serve, rules, path):
+    site = serve({"/robots.txt": rules, "*": page(HOME)})
+    found = crawl(site.url, site.url + path)
+    assert found == ([[HOME], []], {"website: closed by robots.txt": 1})
 
 
 def test_real_pages_give_clean_passages_and_lead_to_their_about_pages(serve, shared):

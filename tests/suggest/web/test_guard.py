@@ -34,13 +34,17 @@ def crawl(url, resolver, answer=lambda request: httpx.Response(200, html=page(TE
         *("127.0.0.1", "10.1.2.3", "192.168.0.9", "172.16.0.1", "169.254.1.1", "100.64.0.1"),
         *("0.0.0.0", "224.0.0.1", "::1", "::", "fe80::1", "fec0::1", "fd00::1", "ff02::1"),
         *("::ffff:10.0.0.1", "64:ff9b::10.0.0.1", "2002:a00:1::", "::10.0.0.1"),
+        *("192.0.0.8", "192.0.0.255", "192.88.99.1", "3fff::1", "3fff:fff::1", "198.18.0.1"),
+        *("::ffff:192.0.0.8", "64:ff9b::192.88.99.1", "2002:c000:8::", "2001:db8::1", "5f00::1"),
     ],
 )
 def test_an_address_off_the_open_internet_is_not_public(address):
     assert not is_public(address)
 
 
-@pytest.mark.parametrize("address", [PUBLIC, "2606:2800:220:1::1", f"64:ff9b::{PUBLIC}"])
+@pytest.mark.parametrize(
+    "address", [PUBLIC, "192.0.1.1", "192.88.100.1", "2606:2800:220:1::1", f"64:ff9b::{PUBLIC}"]
+)
 def test_an_ordinary_address_is_public(address):
     assert is_public(address)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from neurank.suggest.descriptions.wikipedia import extracts
 from neurank.suggest.venue import Description, Venue
 from neurank.suggest.web.cache import Cache
-from neurank.suggest.web.client import Client, Limits, tally
+from neurank.suggest.web.client import Client, tally
 from neurank.suggest.web.crawler import Crawler, site_transport
+from neurank.suggest.web.limits import Limits
 
 log = logging.getLogger(__name__)
 

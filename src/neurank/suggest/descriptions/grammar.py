@@ -13,7 +13,7 @@ SETTINGS = ("-verbosity=1", "-graphics=0", "-null=0", "-spell=0", "-panic=0", "-
 LONGEST_SENTENCE = 60
 """In words. A longer one counts as ungrammatical, and would take the parser very long."""
 _NEXT = "!width=80"
-"""A harmless command. Its echo parts the parser's verdicts."""
+"""A harmless command. Its echo separates the parser's verdicts."""
 
 
 def grammatical_shares(texts: Sequence[str]) -> list[float]:
@@ -28,18 +28,16 @@ def grammatical_shares(texts: Sequence[str]) -> list[float]:
     asked = sorted({s for text in told for s in text if 0 < len(s.split()) <= LONGEST_SENTENCE})
     parsed = subprocess.run(
         [program, "en", *SETTINGS],
-        input="".join(f"{_NEXT}\n{sentence[:1000]}\n" for sentence in asked),
+        input="".join(f"{_NEXT}\n{sentence[:1000]}\n" for sentence in asked).encode(),
         capture_output=True,
-        encoding="utf-8",
-        errors="replace",
         check=False,
     )
-    verdicts = parsed.stdout.split("width set to 80")[1:]
+    verdicts = parsed.stdout.split(b"width set to 80")[1:]
     if len(verdicts) != len(asked):
         raise NeurankError(f"{PROGRAM} failed. Check that its English dictionary is installed.")
     sound = {
         s
         for s, verdict in zip(asked, verdicts, strict=True)
-        if "Linkage 1" in verdict or "Unique linkage" in verdict
+        if b"Linkage 1" in verdict or b"Unique linkage" in verdict
     }
     return [sum(s in sound for s in text) / max(len(text), 1) for text in told]

@@ -10,7 +10,7 @@ from neurank.suggest.venue import Venue
 from neurank.suggest.web.client import Client
 from neurank.suggest.web.mediawiki import query
 
-TITLES_A_QUERY = 20
+TITLES_PER_QUERY = 20
 """The most extracts that the API gives at once."""
 SAME_SPOT, SAME_TOWN = 0.5, 30
 _ASIDE = re.compile(r" \((?:[^()]|\([^()]*\))*\)")
@@ -21,8 +21,8 @@ async def extracts(client: Client, endpoint: str, venues: list[Venue]) -> dict[s
     """By venue id, the first paragraph of the article that has its name and is about it."""
     titles = sorted({title for venue in venues for title in _titles(venue)})
     articles: dict[str, dict[str, Any] | None] = {}
-    for start in track(range(0, len(titles), TITLES_A_QUERY), "Reading Wikipedia"):
-        batch = titles[start : start + TITLES_A_QUERY]
+    for start in track(range(0, len(titles), TITLES_PER_QUERY), "Reading Wikipedia"):
+        batch = titles[start : start + TITLES_PER_QUERY]
         pages = await query(
             client,
             "Wikipedia",

@@ -11,7 +11,8 @@ from neurank.suggest.places.place import Place
 from neurank.suggest.places.wikivoyage import Wikivoyage
 from neurank.suggest.text import name_key
 from neurank.suggest.web.cache import Cache
-from neurank.suggest.web.client import Client, Limits
+from neurank.suggest.web.client import Client
+from neurank.suggest.web.limits import Limits
 
 
 @dataclass(frozen=True)

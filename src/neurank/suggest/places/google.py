@@ -6,11 +6,14 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
+
+from pydantic import Field
 
 from neurank.errors import NeurankError
 from neurank.progress import track
+from neurank.settings import Amount, Count, Means, Whole, check_settings
 from neurank.suggest.places.area import Area, Point
 from neurank.suggest.places.place import Place, point_of
 from neurank.suggest.text import one_line
@@ -40,19 +43,22 @@ class Google:
     """Every call is billed. Replies are never cached, as Google's terms restrict storing them."""
 
     endpoint: str = "https://places.googleapis.com/v1"
-    types: list[str] | None = None
+    types: Annotated[list[str], Field(min_length=1), Means("a list like [museum,zoo]")] | None = (
+        None
+    )
     """The types to search for, in place of `TYPES`."""
-    max_searches: int = 300
+    max_searches: Count = 300
     """An area that needs more searches is refused before any call."""
-    max_details: int = 500
+    max_details: Whole = 500
     """How many places get their website, rating and reviews. The nearest come first."""
-    delay: float = 0.1
+    delay: Amount = 0.1
     """Seconds between calls."""
+
+    def __post_init__(self) -> None:
+        check_settings(Google, vars(self), "google")
 
     def check(self, area: Area) -> None:
         """Refuse, before anything is spent, what cannot work."""
-        if not isinstance(self.types or [], list):
-            raise NeurankError("Write google.types as a list, like [museum,zoo].")
         if not re.fullmatch(r"[!-~]+", os.environ.get(KEY_VARIABLE, "").strip()):
             raise NeurankError(f"Google Places needs your API key in the variable {KEY_VARIABLE}.")
         if (needed := len(self._nearby(area)) + PAGES * len(QUERIES)) > self.max_searches:
@@ -131,7 +137,7 @@ class Google:
         headers = {"X-Goog-Api-Key": key, "X-Goog-FieldMask": ",".join(fields)}
         url = f"{self.endpoint.rstrip('/')}/{path}"
         return await client.ask(
-            "Google", url, read, headers=headers, keep=False, delay=self.delay, **how
+            "Google", url, read, headers=headers, days=0, delay=self.delay, **how
         )
 
 

@@ -1,15 +1,17 @@
 """OpenStreetMap's places, through the Overpass API."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from neurank.errors import NeurankError
+from pydantic import Field
+
 from neurank.progress import track
+from neurank.settings import Means, Name, check_settings
 from neurank.suggest.places.area import Area, Box
 from neurank.suggest.places.place import Place, point_of
 from neurank.suggest.text import one_line
-from neurank.suggest.web.client import Client, FetchError, Reply
+from neurank.suggest.web.client import Client, Reply, TransientError
 
 TAGS = {
     "amenity": "arts_centre bar biergarten cafe casino cinema fast_food ice_cream library "
@@ -22,7 +24,15 @@ TAGS = {
 """Xu and Callan's kinds of place, and their near kin, in OpenStreetMap's terms."""
 KINDS = (*TAGS, "natural", "man_made")
 """The keys that say what a place is. A street or a railway line has none of them."""
-NAMES_A_QUERY = 50
+NAMES_PER_QUERY = 50
+COOLDOWN = 30
+"""Seconds to wait after a 429 that names no time, as Overpass's usage policy asks."""
+
+Tags = Annotated[
+    dict[str, Annotated[list[Name], Field(min_length=1)]],
+    Field(min_length=1),
+    Means("written like {amenity:[bar,pub],tourism:[zoo]}"),
+]
 
 
 @dataclass(kw_only=True)
@@ -30,21 +40,17 @@ class Overpass:
     """One query for each tile of the area, one after another."""
 
     endpoint: str = "https://overpass-api.de/api/interpreter"
-    tags: dict[str, list[str]] | None = None
+    tags: Tags | None = None
     """The values wanted for each key, in place of `TAGS`."""
-    tile: float = 40
+    tile: Annotated[float, Field(ge=1, allow_inf_nan=False), Means("1 km or more")] = 40
     """A tile's side in kilometres. Make it smaller if queries run out of time."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.tile, int | float) and self.tile >= 1):
-            raise NeurankError("overpass.tile is in kilometres, and must be at least 1.")
-        tags = self.tags or {}
-        if not isinstance(tags, dict) or not all(isinstance(v, list) for v in tags.values()):
-            raise NeurankError("Write overpass.tags like {amenity:[bar,pub],tourism:[zoo]}.")
+        check_settings(Overpass, vars(self), "overpass")
 
     async def places(self, client: Client, area: Area, language: str) -> list[Place]:
         """The named places of the wanted kinds."""
-        tags = self.tags or {key: values.split() for key, values in TAGS.items()}
+        tags: Mapping[str, Sequence[Name]] = self.tags or {k: v.split() for k, v in TAGS.items()}
         wanted = [f"[{quoted(key)}={quoted(value)}][name]" for key in tags for value in tags[key]]
         found = []
         for box in track(area.tiles(self.tile), "OpenStreetMap"):
@@ -56,8 +62,8 @@ class Overpass:
     ) -> list[Place]:
         """The places, of any kind, that have one of these names."""
         found, keys = [], ("name", f"name:{language}")
-        for start in range(0, len(names), NAMES_A_QUERY):
-            batch = names[start : start + NAMES_A_QUERY]
+        for start in range(0, len(names), NAMES_PER_QUERY):
+            batch = names[start : start + NAMES_PER_QUERY]
             wanted = [f"[{quoted(key)}={quoted(name)}]" for name in batch for key in keys]
             found += await self._query(client, area.tiles()[0], wanted, language)
         return found
@@ -77,11 +83,16 @@ class Overpass:
             elements.extend(answer["elements"])
             # Overpass answers 200 with what it had when it ran out of time or memory.
             if "error" in answer.get("remark", ""):
-                raise FetchError("the query ran out of time or memory", again=True)
+                raise TransientError("the query ran out of time or memory")
             return answer["elements"]
 
         whole = await client.ask(
-            "OpenStreetMap", self.endpoint, read_elements, method="POST", data={"data": query}
+            "OpenStreetMap",
+            self.endpoint,
+            read_elements,
+            method="POST",
+            data={"data": query},
+            cooldown=COOLDOWN,
         )
         places = []
         for element in whole or elements:
@@ -92,7 +103,7 @@ class Overpass:
         return [place for place in places if place.name and place.categories and place.point]
 
 
-def quoted(text: str) -> str:
+def quoted(text: Name) -> str:
     """`text` as a string in Overpass QL."""
     return '"' + one_line(str(text)).replace("\\", "\\\\").replace('"', '\\"') + '"'
 

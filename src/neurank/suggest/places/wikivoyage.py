@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from neurank.settings import check_settings
 from neurank.suggest.places.area import Area
 from neurank.suggest.places.place import Place
 from neurank.suggest.places.wikitext import read_article
@@ -19,6 +20,9 @@ class Wikivoyage:
     """The city's article, and every article whose point is in the area."""
 
     endpoint: str = "https://LANGUAGE.wikivoyage.org/w/api.php"
+
+    def __post_init__(self) -> None:
+        check_settings(Wikivoyage, vars(self), "wikivoyage")
 
     async def places(
         self, client: Client, area: Area, language: str

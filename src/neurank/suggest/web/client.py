@@ -1,24 +1,26 @@
-"""HTTP with manners and limits: a request at a time to each host, retries, caps and a cache."""
+"""A polite HTTP client: one request at a time per host, with retries, caps and a cache."""
 
 import asyncio
-import codecs
 import json
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from importlib.metadata import version
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import httpx
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
-from neurank.errors import NeurankError
 from neurank.suggest.web.cache import Cache
 from neurank.suggest.web.guard import PrivateAddressError
+from neurank.suggest.web.limits import Limits
 
 AGENT = "neurank"
+CACHE_DAYS = 30
 LONGEST_WAIT = 120
 """A host that asks for a longer pause, in seconds, is not asked again."""
 HOST_IS_DOWN, NETWORK_IS_DOWN = 10, 100
@@ -30,11 +32,15 @@ T = TypeVar("T")
 
 
 class FetchError(Exception):
-    """One request gave nothing. The message is a short reason, which summaries count by."""
+    """One request failed. The message is a short reason, by which summaries count failures."""
 
-    def __init__(self, reason: str, *, again: bool = False, wait: float = 0) -> None:
+
+class TransientError(FetchError):
+    """A failure that is worth another try, after at least `wait` seconds."""
+
+    def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
-        self.again, self.wait = again, wait
+        self.wait = wait
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,10 @@ class Reply:
 
     @property
     def markup(self) -> str | bytes:
-        """The body for an HTML parser: as text if the server named its encoding."""
-        if not self.charset:
-            return self.body
-        # The HTML standard reads the label ISO-8859-1 as Windows-1252.
-        latin = codecs.lookup(self.charset).name == "iso8859-1"
-        return self.body.decode("cp1252" if latin else self.charset, "replace")
+        """The body for an HTML parser: as text if it is in the encoding that the server named."""
+        with suppress(LookupError, ValueError):
+            return self.body.decode(self.charset or "")
+        return self.body
 
     def json(self) -> dict[str, Any]:
         """A service's answer, which must be a whole JSON object."""
@@ -65,36 +69,8 @@ class Reply:
         except (ValueError, RecursionError):
             answer = None
         if not isinstance(answer, dict):
-            raise FetchError("cut-off or malformed reply" if self.body else "empty", again=True)
+            raise TransientError("cut-off or malformed reply" if self.body else "empty")
         return answer
-
-
-@dataclass(kw_only=True)
-class Limits:
-    """How hard and how long to try."""
-
-    timeout: float = 15
-    """Seconds for a whole request, from looking up the host to the last byte."""
-    max_bytes: int = 2_000_000
-    """The size of a reply, once unpacked."""
-    delay: float = 1
-    """Seconds between a host's reply and the next request to it."""
-    retries: int = 1
-    """Further tries after a time-out, a 429, a 5xx or a broken reply."""
-    backoff: float = 2
-    """Seconds before the first retry, doubled for each next one. Retry-After can ask for more."""
-    concurrency: int = 32
-    """Hosts asked at once."""
-    contact: str | None = None
-    """Your email address or URL, sent in the user agent. Wikimedia's policy asks for one."""
-
-    def __post_init__(self) -> None:
-        least = {"timeout": 0.01, "max_bytes": 1, "concurrency": 1}
-        for name, low in (least | dict.fromkeys(("delay", "retries", "backoff"), 0)).items():
-            if not (isinstance(value := getattr(self, name), int | float) and value >= low):
-                raise NeurankError(f"{name} is {value!r}. Give a number of at least {low}.")
-        if not (str(self.contact).isascii() and str(self.contact).isprintable()):
-            raise NeurankError("contact goes into an HTTP header. Write it in plain ASCII.")
 
 
 def tally(failures: Mapping[str, int]) -> str:
@@ -108,6 +84,10 @@ class _Host:
     replied: float = -math.inf
     free_at: float = 0
     failures: int = 0
+
+    @property
+    def is_down(self) -> bool:
+        return self.failures >= HOST_IS_DOWN
 
 
 class Client:
@@ -149,14 +129,21 @@ class Client:
         read: Callable[[Reply], T],
         *,
         method: str = "GET",
-        keep: bool = True,
+        days: float = CACHE_DAYS,
         delay: float | None = None,
+        cooldown: float = 0,
         **parts: Any,
     ) -> T:
-        """What `read` makes of the reply: plain JSON values, cached unless `keep` is off.
+        """What `read` makes of the reply.
 
-        `read` raises `FetchError` for a reply that is no use. `parts` are httpx's `params`,
-        `data`, `json` and `headers`, and `delay` replaces the pause before this request.
+        Args:
+            url: An http or https address.
+            read: Turns the reply into JSON values, or raises `FetchError` if it is of no use.
+            method: The HTTP method.
+            days: How long the result is reused. With 0 it is never stored.
+            delay: The pause before this request, in place of `limits.delay`.
+            cooldown: Seconds to wait after a 429 that has no Retry-After.
+            **parts: httpx's `params`, `data`, `json` and `headers`.
         """
         try:
             request = self._http.build_request(method, url, **parts)
@@ -164,69 +151,83 @@ class Client:
                 raise ValueError(url)
         except (httpx.InvalidURL, ValueError) as error:
             raise FetchError("not a web address") from error
-        cache = self.cache if keep else None
+        cache = self.cache if days else None
         key = f"{version(AGENT)} {read.__name__} {request.url} {request.content!r}"
-        if cache and (known := cache.get(key)) is not None:
+        if cache and (known := cache.get(key, days)) is not None:
             return known
-        value = await self._persist(request, read, self.limits.delay if delay is None else delay)
+        host = self._hosts[request.url.netloc]
+        pause = self.limits.delay if delay is None else delay
+
+        async def attempt() -> T:
+            await asyncio.sleep(max(host.free_at, host.replied + pause) - time.monotonic())
+            try:
+                async with self._slots:
+                    reply = await self._send(request, cooldown)
+                    return await asyncio.to_thread(_read, read, reply)
+            finally:
+                host.replied = time.monotonic()
+
+        value = await self._in_turn(host, attempt)
         if cache:
             cache.put(key, value)
         return value
 
-    async def _persist(self, request: httpx.Request, read: Callable[[Reply], T], delay: float) -> T:
-        host, tries = self._hosts[request.url.netloc], 0
-        async with host.turn:
-            if host.failures >= HOST_IS_DOWN:
-                raise FetchError("skipped, as the host keeps failing")
-            while True:
-                await asyncio.sleep(max(host.free_at, host.replied + delay) - time.monotonic())
-                try:
-                    async with self._slots:
-                        reply = await self._send(request)
-                        value = await asyncio.to_thread(_read, read, reply)
-                except FetchError as error:
-                    if error.wait > LONGEST_WAIT:
-                        host.failures = HOST_IS_DOWN
-                        raise
-                    if error.again:
-                        pause = max(error.wait, self.limits.backoff * 2**tries)
-                        host.free_at = time.monotonic() + pause
-                    if not error.again or (tries := tries + 1) > self.limits.retries:
-                        host.failures += 1
-                        raise
-                else:
-                    host.failures = 0
-                    return value
-                finally:
-                    host.replied = time.monotonic()
+    async def _in_turn(self, host: _Host, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Try and retry while no other request goes to the host."""
 
-    async def _send(self, request: httpx.Request) -> Reply:
+        def back_off(state: RetryCallState) -> None:
+            # The pause belongs to the host, so that after the last try the next request keeps it.
+            asked = cast(Any, state.outcome).exception().wait
+            doubled = self.limits.backoff * 2 ** (state.attempt_number - 1)
+            host.free_at = time.monotonic() + max(asked, doubled)
+            if asked > LONGEST_WAIT:
+                host.failures = HOST_IS_DOWN
+
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(TransientError),
+            after=back_off,
+            stop=lambda state: state.attempt_number > self.limits.retries or host.is_down,
+            reraise=True,
+        )
+        async with host.turn:
+            if host.is_down:
+                raise FetchError("skipped, as the host keeps failing")
+            try:
+                value: T = await retrying(attempt)
+            except FetchError:
+                host.failures += 1
+                raise
+            host.failures = 0
+            return value
+
+    async def _send(self, request: httpx.Request, cooldown: float) -> Reply:
         if not self._online and self._unanswered >= NETWORK_IS_DOWN:
             raise FetchError("skipped, as there seems to be no network")
         try:
             async with asyncio.timeout(self.limits.timeout):
                 response = await self._http.send(request, stream=True)
                 try:
-                    return await self._receive(request.url, response)
+                    return await self._receive(request.url, response, cooldown)
                 finally:
                     await response.aclose()
         except PrivateAddressError as error:
             raise FetchError("not a public address") from error
         except TimeoutError as error:
             self._unanswered += 1
-            raise FetchError("time-out", again=True) from error
+            raise TransientError("time-out") from error
         except (httpx.ConnectError, httpx.ProxyError) as error:
             self._unanswered += 1
             raise FetchError("unreachable") from error
         except (httpx.InvalidURL, ValueError, OverflowError, ExceptionGroup) as error:
             raise FetchError("not a web address") from error
         except (httpx.HTTPError, OSError) as error:
-            raise FetchError("cut-off or malformed reply", again=True) from error
+            raise TransientError("cut-off or malformed reply") from error
 
-    async def _receive(self, url: httpx.URL, response: httpx.Response) -> Reply:
+    async def _receive(self, url: httpx.URL, response: httpx.Response, cooldown: float) -> Reply:
         self._online, status = True, response.status_code
         if status == 429 or status >= 500:
-            raise FetchError(f"HTTP {status}", again=True, wait=_retry_after(response.headers))
+            wait = _retry_after(response.headers, default=cooldown if status == 429 else 0)
+            raise TransientError(f"HTTP {status}", wait)
         # Several layers of packing would swell past any cap within one chunk.
         if response.headers.get("Content-Encoding", "").lower() not in ("", "identity", "gzip"):
             raise FetchError("unknown compression")
@@ -235,8 +236,7 @@ class Client:
             body += chunk
             if len(body) > self.limits.max_bytes:
                 raise FetchError("too large")
-        charset = response.charset_encoding and response.encoding
-        return Reply(url, status, response.headers, bytes(body), charset)
+        return Reply(url, status, response.headers, bytes(body), response.charset_encoding)
 
 
 def _read(read: Callable[[Reply], T], reply: Reply) -> T:
@@ -246,8 +246,8 @@ def _read(read: Callable[[Reply], T], reply: Reply) -> T:
         raise FetchError("reply of an unexpected shape") from error
 
 
-def _retry_after(headers: httpx.Headers) -> float:
+def _retry_after(headers: httpx.Headers, default: float) -> float:
     asked = headers.get("Retry-After", "").strip()
     if asked.isdecimal():
         return float(asked)
-    return mktime_tz(date) - time.time() if (date := parsedate_tz(asked)) else 0
+    return mktime_tz(date) - time.time() if (date := parsedate_tz(asked)) else default

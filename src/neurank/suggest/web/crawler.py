@@ -1,20 +1,25 @@
 """Reads venues' home pages and their about, history and mission pages, as robots.txt allows."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import string
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from protego import Protego
 
 from neurank.progress import track
-from neurank.suggest.web.client import AGENT, Client, FetchError, Reply
+from neurank.suggest.web.client import AGENT, Client, FetchError, Reply, TransientError
 from neurank.suggest.web.guard import PublicOnly
 from neurank.suggest.web.pages import read_page
 
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 LONGEST_CRAWL_DELAY = 30
 """A site that asks for more seconds between requests is left alone."""
+ROBOTS_DAYS = 1
+"""RFC 9309 lets a crawler reuse a robots.txt for 24 hours."""
 
 
 def site_transport(private: bool = False) -> httpx.AsyncBaseTransport:
@@ -48,7 +53,7 @@ class Crawler:
 
     async def _page(self, url: str) -> dict[str, list[str]]:
         try:
-            page = await self._follow(url, _read_page, obey_robots=True)
+            page = await self._follow(url, self._fetch_page)
             if "lost" in page:
                 raise FetchError(page["lost"])
         except FetchError as error:
@@ -56,13 +61,15 @@ class Crawler:
             return {"passages": [], "links": []}
         return page
 
+    async def _fetch_page(self, url: str) -> dict[str, Any]:
+        return await self.client.fetch(url, _read_page, delay=await self._permission(url))
+
     async def _follow(
-        self, url: str, read: Callable[[Reply], dict[str, Any]], obey_robots: bool
+        self, url: str, fetch: Callable[[str], Awaitable[dict[str, Any]]]
     ) -> dict[str, Any]:
         """Each step of a redirect is a request of its own, checked like the first."""
-        for _ in range(MOST_REDIRECTS + 1):
-            delay = await self._permission(url) if obey_robots else None
-            answer = await self.client.fetch(url, read, delay=delay)
+        for _ in range(MAX_REDIRECTS + 1):
+            answer = await fetch(url)
             if "moved" not in answer:
                 return answer
             url = answer["moved"]
@@ -84,8 +91,8 @@ class Crawler:
 
     async def _rules(self, address: str) -> Protego:
         """As RFC 9309 has it, a missing file allows all, and one that fails allows nothing."""
-        answer = await self._follow(address, _read_robots, obey_robots=False)
-        return Protego.parse(answer["rules"])
+        fetch = partial(self.client.fetch, read=_read_robots, days=ROBOTS_DAYS)
+        return Protego.parse((await self._follow(address, fetch))["rules"])
 
 
 def _moved(reply: Reply) -> dict[str, str] | None:
@@ -95,8 +102,9 @@ def _moved(reply: Reply) -> dict[str, str] | None:
 
 
 def _read_robots(reply: Reply) -> dict[str, Any]:
-    rules = reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else ""
-    return _moved(reply) or {"rules": rules}
+    """RFC 9309 compares bytes outside ASCII percent-encoded, so a stray one spoils no rule."""
+    text = reply.body.decode("utf-8-sig", "surrogateescape") if reply.status == 200 else ""
+    return _moved(reply) or {"rules": quote(text, string.printable, errors="surrogateescape")}
 
 
 def _read_page(reply: Reply) -> dict[str, Any]:
@@ -104,7 +112,7 @@ def _read_page(reply: Reply) -> dict[str, Any]:
     if reply.status != 200:
         return _moved(reply) or {"lost": f"HTTP {reply.status}"}
     if not reply.body.strip():
-        raise FetchError("empty", again=True)
+        raise TransientError("empty")
     if "html" not in reply.headers.get("Content-Type", "html").lower():
         return {"lost": "not a web page"}
     return read_page(reply.markup, reply.url) or {"lost": "not a web page"}

@@ -10,6 +10,8 @@ import httpx
 
 _GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_RESERVED = [ipaddress.ip_network(n) for n in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20")]
+"""Special-purpose ranges (RFC 6890, 7526 and 9637) that some versions of Python call global."""
 
 
 class PrivateAddressError(Exception):
@@ -19,6 +21,8 @@ class PrivateAddressError(Exception):
 def is_public(text: str) -> bool:
     """Whether an IP address is on the open internet. An IPv4 address inside IPv6 must be too."""
     address = ipaddress.ip_address(text)
+    if any(address in network for network in _RESERVED):
+        return False
     if isinstance(address, ipaddress.IPv4Address):
         return address.is_global and not address.is_multicast
     if address in _NAT64:

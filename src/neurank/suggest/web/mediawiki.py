@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from neurank.suggest.web.client import Client, FetchError, Reply
+from neurank.suggest.web.client import Client, FetchError, Reply, TransientError
 
-MOST_REPLIES = 100
+MAX_REPLIES = 100
 """Where a query that is continued again and again is cut off."""
 
 
@@ -27,7 +27,7 @@ async def query(client: Client, service: str, endpoint: str, **asked: Any) -> Pa
     asked |= {"action": "query", "format": "json", "redirects": 1, "maxlag": 5}
     pages = Pages()
     further: dict[str, Any] = {}
-    for _ in range(MOST_REPLIES):
+    for _ in range(MAX_REPLIES):
         answer = await client.ask(service, endpoint, _read_query, params=asked | further)
         if answer is None:
             return pages
@@ -45,7 +45,7 @@ def _read_query(reply: Reply) -> dict[str, Any]:
     answer = reply.json()
     if "error" in answer:
         busy = answer["error"]["code"] in ("maxlag", "ratelimited", "cirrussearch-too-busy-error")
-        raise FetchError("busy" if busy else "query refused", again=busy, wait=5 * busy)
+        raise TransientError("busy", wait=5) if busy else FetchError("query refused")
     found = answer.get("query", {})
     renamed = [*found.get("normalized", []), *found.get("redirects", [])]
     pages = [page for page in found.get("pages", {}).values() if "pageid" in page]

@@ -20,7 +20,7 @@ TOPICS = [
     )
 ]
 """What the text or the address of a link worth following says, the most promising first."""
-SHORTEST, ENOUGH, PASSAGES_A_PAGE = 40, 200, 4
+SHORTEST, ENOUGH, PASSAGES_PER_PAGE = 40, 200, 4
 
 
 def read_page(html: bytes | str, url: httpx.URL) -> dict[str, list[str]] | None:
@@ -33,7 +33,7 @@ def read_page(html: bytes | str, url: httpx.URL) -> dict[str, list[str]] | None:
         " or @property = 'og:description']/@content"
     )
     body = trafilatura.extract(tree, fast=True, include_comments=False, include_tables=False)
-    found = [*_passages(body or "")[:PASSAGES_A_PAGE], *map(one_line, summaries[:1])]
+    found = [*_passages(body or "")[:PASSAGES_PER_PAGE], *map(one_line, summaries[:1])]
     legible = [text for text in found if len(text) >= SHORTEST and "\ufffd" not in text]
     return {"passages": list(dict.fromkeys(legible)), "links": links}
 
