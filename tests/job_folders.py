@@ -1,6 +1,5 @@
 """Job folders as docs/results.md describes them, made from scores without training anything."""
 
-import json
 import zlib
 from dataclasses import dataclass, field
 from itertools import count
@@ -10,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
+from neurank.io.checksums import checksum, write_checked
 from neurank.study.figures import means, query_figures
-from neurank.study.store import StoredJob, checksum
+from neurank.study.store import StoredJob
 
 METRICS = ["ndcg@5", "p@5", "mrr"]
 FAMILIES = {"ranknet": "neural", "listnet": "neural", "lambdamart": "trees", "mart": "trees"}
@@ -84,7 +84,7 @@ class Sweep:
             "fold,curve,step,value\n1,validation,1,0.5\n1,validation,2,0.6\n1,loss,1,0.9\n"
         )
         summary = {
-            "format": 1,
+            "format": 2,
             "data": self.data,
             "simulated": False,
             "features": features,
@@ -103,6 +103,7 @@ class Sweep:
             "importance": {},
             "settings": {"features": features, "ranker": ranker, "seed": seed} | settings,
             "overrides": overrides,
+            "seeds": {"seed": seed, "split.seed": seed} | {k: v for k, v in settings.items() if k not in overrides},
             "configuration": configuration,
             "judgements": short_digest(self.label_seed, self.size),
             "split": short_digest(seed, self.size),
@@ -113,5 +114,5 @@ class Sweep:
             "versions": {"neurank": "0.1.0"},
             "files": {file.name: checksum(file) for file in path.iterdir()},
         } | summary
-        (path / "metrics.json").write_text(json.dumps(summary))
+        write_checked(path / "metrics.json", summary)
         return StoredJob.open(path)

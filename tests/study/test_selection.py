@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ def candidate(name, validation, test, seed=0, split="s", folds=None, **settings)
     """A job with one query a fold, unless `folds` gives each query's test and validation fold."""
     folds = folds or [np.arange(1, len(test) + 1)] * 2
     figures = Figures({METRIC: np.array(test)}, {METRIC: np.array(validation)}, *folds)
-    summary = {"configuration": name, "seed": seed, "split": split, "settings": settings}
+    slot = sorted(settings.items())
+    summary = SimpleNamespace(configuration=name, seed=seed, split=split, slot=slot)
     return Candidate(StoredJob(Path(f"{name}{seed}"), summary), figures)
 
 

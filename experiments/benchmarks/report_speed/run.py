@@ -1,7 +1,6 @@
 """Time `neurank report` over many job folders, against only reading their files."""
 
 import argparse
-import json
 import resource
 import shutil
 import subprocess
@@ -12,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from neurank.io.checksums import checksum, write_checked
 from neurank.study.job import run
-from neurank.study.store import StoredJob, checksum
+from neurank.study.store import StoredJob
 
 SEEDS = 5
 RANKERS = {"listnet": "neural", "lambdamart": "trees"}
@@ -30,23 +30,21 @@ OPTIONS = (
 
 def copy(job: StoredJob, number: int, folder: Path) -> None:
     """The job as another configuration's, with noise added to its stored figures."""
-    shutil.copytree(job.path, folder, ignore=shutil.ignore_patterns("model"))
-    noise = np.random.default_rng([number, job.summary["seed"]]).normal(0, 0.1, len(job.queries))
-    queries = job.queries.with_columns((pl.col(list(job.summary["test"])) + noise).clip(0, 1))
+    shutil.copytree(job.path, folder)
+    noise = np.random.default_rng([number, job.summary.seed]).normal(0, 0.1, len(job.queries))
+    queries = job.queries.with_columns((pl.col(list(job.summary.test)) + noise).clip(0, 1))
     queries.write_parquet(folder / "queries.parquet")
     ranker, family = list(RANKERS.items())[number % 2]
     chosen = {"ranker.size": number // 2 + 1}
-    summary = job.summary | {
+    summary = dict(job.summary) | {
         "ranker": ranker,
         "family": family,
         "configuration": f"{number:016}",
         "overrides": chosen,
-        "settings": job.summary["settings"] | chosen | {"ranker": ranker},
-        "files": {
-            name: checksum(folder / name) for name in job.summary["files"] if "/" not in name
-        },
+        "settings": job.summary.settings | chosen | {"ranker": ranker},
+        "files": {name: checksum(folder / name) for name in job.summary.files},
     }
-    (folder / "metrics.json").write_text(json.dumps(summary))
+    write_checked(folder / "metrics.json", summary)
 
 
 def cpu_seconds(code: str, *arguments: str | Path) -> float:

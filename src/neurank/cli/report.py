@@ -26,6 +26,12 @@ def main(argv: list[str]) -> None:
     from neurank.io.atomic import whole_file
     from neurank.report.comparison import compare
     from neurank.report.render.sentences import left_out
+    from neurank.study.job_files import jobs_in
+    from neurank.study.outputs import check_output
+
+    if arguments.output:
+        jobs = [("a job", job) for job in jobs_in(Path(arguments.folder))]
+        check_output(arguments.output, [*jobs, *(("--run", run) for run in arguments.run)])
 
     report = compare(
         arguments.folder,

@@ -1,6 +1,7 @@
 """`neurank score`: rank new data with a saved model."""
 
 import logging
+import re
 from pathlib import Path
 
 from neurank.cli.arguments import override_parser
@@ -21,30 +22,44 @@ def main(argv: list[str]) -> None:
     arguments = override_parser("score", DESCRIPTION).parse_intermixed_args(argv)
 
     import numpy as np
+    import polars as pl
 
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
-    from neurank.io.trec_files import write_run
+    from neurank.io.trec_files import TRAINED_TAG, write_run
     from neurank.study.config import compose
-    from neurank.study.inputs import Inputs, joined, load_data, output_file
+    from neurank.study.inputs import Inputs, joined, load_data
     from neurank.study.model import Model
+    from neurank.study.outputs import output_file
 
     config = compose(arguments.overrides, "score", arguments.config_dirs)
-    out = output_file(config)
+    out = output_file(config, arguments.config_dirs)
     if Path(config["model"]).is_file():
         from neurank.rankers.ranklib.reading import read_model
 
         if config["fold"] is not None:
             raise NeurankError("A RankLib model has no folds. Leave out fold=.")
+        if idle := [text for text in arguments.overrides if re.match(r"\+*ranker\b", text)]:
+            raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
         ranklib, inputs = read_model(config["model"]), Inputs(load_data(config))
         data = inputs.matrix(config, inputs.features(config))
-        scores = ranklib.predict(data)
+        scores, trained = ranklib.predict(data), data.queries.clear()
     else:
         model = Model.load(config["model"], arguments.config_dirs, arguments.overrides)
         data = joined(model.matrix(load_data(config)), config)
         scores = model.predict(data, config["fold"])
+        trained = model.trained_queries(data, config["fold"])
     run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
+    seen = pl.col("query").is_in(trained.implode())
+    tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))
     with whole_file(out) as draft:
-        write_run(ranked(run, config["convention"]), draft, "neurank")
+        write_run(ranked(run, config["convention"]).with_columns(tag=tag), draft)
     kind = "simulated queries" if config["options"]["data"] == "demo" else "queries"
     log.info("Ranked %s %s into %s", f"{len(data):,}", kind, out)
+    if len(trained):
+        log.warning(
+            "The model was trained on %s of them, whose lines are tagged %s. "
+            "For figures on those, use the job's run.txt.",
+            f"{len(trained):,}",
+            TRAINED_TAG,
+        )

@@ -13,9 +13,9 @@ from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.evaluation.significance import confidence_interval
 from neurank.report import names
 from neurank.report.measured import Measured
-from neurank.report.names import Summary
 from neurank.report.rows import Pair, Row, SelectedRow
 from neurank.study.selection import Candidate, Figures, grouped
+from neurank.study.summary import Summary
 
 SHOWN = (DEFAULT_METRIC, "p@5", "mrr")
 
@@ -50,12 +50,17 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.name} (simulated)" if self.summary["simulated"] else self.name
+        return f"{self.name} (simulated)" if self.summary.simulated else self.name
 
     @cached_property
     def people(self) -> Ints:
         """For each test query, the number of its person."""
         return self.queries["person"].rank("dense").to_numpy().astype(np.int64)
+
+    @property
+    def unit(self) -> str:
+        """What intervals and tests count: people, or queries if each is its own person."""
+        return "people" if self.people.max() < len(self.queries) else "queries"
 
     @property
     def configurations(self) -> list[Row]:
@@ -64,7 +69,7 @@ class Board:
     @cached_property
     def names(self) -> dict[str, str]:
         """Each configuration's name, by its digest."""
-        return {row.summary["configuration"]: row.name for row in self.configurations}
+        return {row.summary.configuration: row.name for row in self.configurations}
 
     @property
     def shared(self) -> list[str]:
@@ -82,20 +87,20 @@ class Board:
 def boards(jobs: Sequence[Measured], metrics: Sequence[str]) -> list[Board]:
     """A board for each group of jobs that can be compared."""
 
-    def ground(each: Measured) -> tuple[str, str, str, str]:
+    def basis(each: Measured) -> tuple[str, str, str, str]:
         summary = each.job.summary
-        return summary["data"], summary["judgements"], str(summary["scale"]), each.convention
+        return summary.data, summary.judgements, str(summary.label_scale), each.convention
 
-    groups = [members for _, members in sorted(grouped(jobs, ground).items())]
+    groups = [members for _, members in sorted(grouped(jobs, basis).items())]
     keys = {key for group in groups for key in names.varying(m.job.summary for m in group)}
     found = []
-    for data, alike in grouped(groups, lambda group: group[0].job.summary["data"]).items():
+    for data, alike in grouped(groups, lambda group: group[0].job.summary.data).items():
         for group, label in zip(alike, _labels(alike), strict=True):
             board = _board(f"{data} [{label}]" if label else data, group, sorted(keys), metrics)
             if label:
                 board.notes.append(
                     f"The jobs on {data} differ in their queries, labels or metric convention, so "
-                    f"they stand in {len(alike)} separate tables and are not compared."
+                    f"they are shown in {len(alike)} separate tables and are not compared."
                 )
             found.append(board)
     return found
@@ -109,7 +114,7 @@ def _labels(groups: Sequence[Sequence[Measured]]) -> list[str]:
         {
             key: f"{key}={names.spelled(value)}"
             for key, value in (
-                first.job.summary["settings"] | {"convention": first.convention}
+                first.job.summary.settings | {"convention": first.convention}
             ).items()
             if key.startswith("data.") or key == "convention"
         }
@@ -122,21 +127,21 @@ def _labels(groups: Sequence[Sequence[Measured]]) -> list[str]:
     return [
         label
         if label and labels.count(label) == 1
-        else f"{label} labels {group[0].job.summary['judgements'][:6]}".strip()
+        else f"{label} labels {group[0].job.summary.judgements[:6]}".strip()
         for label, group in zip(labels, groups, strict=True)
     ]
 
 
 def _board(name: str, jobs: Sequence[Measured], keys: list[str], asked: Sequence[str]) -> Board:
     summaries = [each.job.summary for each in jobs]
-    own = {summary["metric"] for summary in summaries}
+    own = {summary.metric for summary in summaries}
     selected_by = own.pop() if len(own) == 1 else DEFAULT_METRIC
-    stored = [m for m in summaries[0]["test"] if all(m in each["test"] for each in summaries)]
+    stored = [m for m in summaries[0].test if all(m in each.test for each in summaries)]
     shown = list(asked) or list(dict.fromkeys([selected_by, *(m for m in SHOWN if m in stored)]))
     held = list(dict.fromkeys([*shown, selected_by, *(() if asked else stored)]))
 
     candidates = [Candidate(each.job, Figures.of(each.queries, held)) for each in jobs]
-    named = names.names(summaries, keys)
+    named = names.names([each.job for each in jobs], keys)
     rows = [
         Row(named[digest], "configuration", [one.figures for one in repeats], repeats)
         for digest, repeats in grouped(candidates, lambda one: one.configuration).items()
@@ -166,19 +171,19 @@ def _outdated(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
     """Notes on the rows that ran before the input files or neurank changed."""
 
     def reading(summary: Summary) -> str:
-        return str({k: v for k, v in summary["settings"].items() if k.startswith("data.")})
+        return str({k: v for k, v in summary.settings.items() if k.startswith("data.")})
 
-    notes = []
+    notes, summaries = [], [summary for summary in summaries if summary.sources]
     for source, what, groups in (
         ("data", "other input files", grouped(summaries, reading).values()),
         ("code", "another version of neurank or its libraries", [summaries]),
     ):
         rows = {
-            named[summary["configuration"]]
-            for group in groups
-            for newest in [max(group, key=lambda each: each["finished"])]
+            named[summary.configuration]
+            for group in filter(None, groups)
+            for newest in [max(group, key=lambda each: each.finished)]
             for summary in group
-            if summary["sources"][source] != newest["sources"][source]
+            if summary.sources[source] != newest.sources[source]
         }
         if rows:
             notes.append(f"Ran on {what} than the newest job: {', '.join(sorted(rows))}.")
@@ -192,8 +197,8 @@ def best_first(rows: Sequence[R], metric: str) -> list[R]:
 
 def _baselines(jobs: Sequence[Measured], metrics: Sequence[str]) -> list[Row]:
     """The rankings without personalisation, each as the newest job that has it measured it."""
-    oldest_first = sorted(jobs, key=lambda each: each.job.summary["finished"])
-    frames = {name: each.queries for each in oldest_first for name in each.job.summary["baselines"]}
+    oldest_first = sorted(jobs, key=lambda each: each.job.summary.finished)
+    frames = {name: each.queries for each in oldest_first for name in each.job.summary.baselines}
     return [
         Row(name, "baseline", [Figures.of(queries, metrics, f"baseline/{name}/")])
         for name, queries in frames.items()

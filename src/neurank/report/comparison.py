@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurank.errors import FileError, unknown
+from neurank.errors import unknown
 from neurank.report.findings import Findings
 from neurank.report.render import latex, records, sentences, text
 from neurank.report.render.formats import FORMATS
 from neurank.report.render.tables import tables
-from neurank.study.store import read_jobs
+from neurank.report.results import Results, as_jobs
 
 
 class Report(Findings):
@@ -18,8 +18,11 @@ class Report(Findings):
     def __repr__(self) -> str:
         return self.render().rstrip()
 
-    def _repr_markdown_(self) -> str:
-        return self.render("md")
+    def _repr_html_(self) -> str:
+        from neurank.report.render.markup import template
+
+        notes = sentences.left_out(self)
+        return template("notebook.html").render(tables=tables(self), notes=notes)
 
     def render(self, format: str = "text") -> str:
         """The report as `text`, `json`, `md`, `latex`, `csv` or `html`."""
@@ -47,7 +50,7 @@ class Report(Findings):
 
 
 def compare(
-    folder: str | Path,
+    folder: Results,
     *,
     baseline: str | None = None,
     by: str | None = None,
@@ -56,16 +59,36 @@ def compare(
     test: str = "t",
     runs: Sequence[str | Path] = (),
 ) -> Report:
-    """`neurank report` from Python: `print(compare("results", by="family"))`.
+    """Compare results with paired significance tests, as `neurank report` does.
 
-    `baseline` names the row that the others are tested against. `by` is a setting, or `family`,
-    whose values are selected within and tested against each other. `metrics` and `convention`
-    measure the stored scores anew, and the first metric is the one that `test` (`t` or
-    `randomisation`) tests. `runs` are other systems' TREC runs, to stand as rows.
+    Each row is averaged over its seeds and tested against a baseline on the differences per person,
+    `d = mean(row[q] - baseline[q] for q in the person's queries)`, with Holm's correction across
+    the rows. The row `selected` chooses a configuration in each fold by its validation queries.
+
+    Args:
+        folder: A result folder; what `cross_validate` or `run` returned; a list of any of these;
+            or a dict from row names to a result, or to a list of its repeats with other seeds.
+        baseline: The row that the others are tested against. By default it is the strongest
+            ranking without personalisation.
+        by: A setting, or "family". Selects within each of its values, and tests between them.
+        metrics: Metrics to measure from the scores. The first is tested and orders the rows.
+        convention: Another metric convention to measure the scores under.
+        test: "t" or "randomisation".
+        runs: Other systems' TREC runs, to add as rows.
+
+    Returns:
+        A report, which prints as tables and can `render` itself in other formats.
+
+    >>> from neurank.data.ranking_set import RankingSet
+    >>> from neurank.rankers.linear import Linear
+    >>> from neurank.study.cross_validation import cross_validate
+    >>> queries, x = sorted("abcde" * 2), [[0.0], [1.0]] * 5
+    >>> data = RankingSet.from_rows(x, ["x"], queries, ["low", "high"] * 5, [0, 1] * 5)
+    >>> report = compare({"mine": cross_validate(Linear(), data)}, metrics=["mrr"])
+    >>> {row.name: row.test["mrr"] for row in report.boards[0].rows}
+    {'mine': 1.0, 'random': 0.75}
     """
-    jobs, damaged = read_jobs(folder)
-    if not jobs and not damaged:
-        raise FileError(folder, "holds no job. Give the `out` of a `neurank run`.")
+    jobs, damaged = as_jobs(folder)
     return Report.of(
         jobs,
         baseline=baseline,

@@ -15,6 +15,7 @@ from neurank.report.outside import with_runs
 from neurank.report.rows import Contrast, Pair, Row, SelectedRow, contrasts
 from neurank.study.selection import grouped
 from neurank.study.store import StoredJob
+from neurank.study.summary import Summary
 
 NOT_SET = "(not set)"
 
@@ -64,7 +65,7 @@ class Findings:
         if not measured:
             reasons = "".join(f"\n  {path.name}: {why}" for path, why in unreadable.items())
             raise NeurankError(f"There is no job that can be read. Run the jobs again.{reasons}")
-        found = with_runs(boards(measured, metrics), runs)
+        found = with_runs(boards(measured, metrics), runs, jobs)
         baselines = _baselines(found, baseline)
         pairs = [
             board.pair(row, other)
@@ -84,9 +85,9 @@ class Findings:
         )
 
 
-def value_of(summary: names.Summary, key: str) -> str:
+def value_of(summary: Summary, key: str) -> str:
     """A job's value of a setting, or its `family`."""
-    settings = summary["settings"] | {"family": summary["family"]}
+    settings = summary.settings | {"family": summary.family}
     return names.spelled(settings.get(key, NOT_SET))
 
 
@@ -105,8 +106,8 @@ def _baselines(found: Sequence[Board], name: str | None) -> dict[Board, Row]:
         raise unknown("row", name, dict.fromkeys(row.name for b in found for row in b.rows))
     chosen = {}
     for board in found:
-        plain = next((row for row in board.rows if row.kind == "baseline"), None)
-        if row := named.get(board) or plain:
+        strongest = next((row for row in board.rows if row.kind == "baseline"), None)
+        if row := named.get(board) or strongest:
             chosen[board] = row
         if name is not None and not named[board]:
             board.notes.append(f"There is no row '{name}' on {board.name} to be its baseline.")
@@ -120,8 +121,11 @@ def _row(board: Board, name: str) -> Row | None:
         row
         for row in rows
         if (row.kind == "run" and Path(name).name in (row.name, Path(row.name).stem))
-        or (row.summary and names.answers_to(row.summary, name))
-        or (row.summary and any(one.job.path.name == Path(name).name for one in row.candidates))
+        or (row.kind == "configuration" and names.answers_to(row.summary, name))
+        or (
+            row.kind == "configuration"
+            and any(one.job.path.name == Path(name).name for one in row.candidates)
+        )
     ]
     if len(matches) > 1:
         listed = listing((f"'{row.name}'" for row in matches), 8)
@@ -132,10 +136,10 @@ def _row(board: Board, name: str) -> Row | None:
 
 
 def _comparisons(found: Sequence[Board], key: str, test: str) -> dict[Board, Comparison]:
-    if key.endswith("seed"):
-        raise NeurankError(f"Jobs that differ in {key} are repeats, which are averaged.")
     summaries = [row.summary for board in found for row in board.configurations]
-    known = {"family"}.union(*(each["settings"] for each in summaries))
+    if any(key in summary.seeds for summary in summaries):
+        raise NeurankError(f"Jobs that differ in {key} are repeats, which are averaged.")
+    known = {"family"}.union(*(each.settings for each in summaries))
     if key not in known:
         raise unknown("setting", key, sorted(known))
     rows = {board: best_first(selected_within(board, key), board.metric) for board in found}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from neurank.report.data_sets import with_distinct_names
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables, text
 from neurank.study.store import StoredJob
@@ -12,7 +13,7 @@ MOST_ROWS = 30
 
 def leaderboard(jobs: Sequence[StoredJob]) -> str:
     """The jobs beside the baselines without personalisation, as plain text."""
-    findings = Findings.of(jobs)
+    findings = Findings.of(with_distinct_names(jobs))
     parts = []
     for board in findings.boards:
         table = tables.leaderboard(findings, board)

@@ -8,7 +8,6 @@ import polars as pl
 
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.progress import track
-from neurank.study.selection import seeds, slot
 from neurank.study.store import StoredJob
 
 
@@ -32,23 +31,23 @@ def measure(
     newest: dict[tuple, Measured] = {}
     latest_of: dict[tuple, StoredJob] = {}
     superseded = {}
-    latest_first = sorted(jobs, key=lambda job: (job.summary["finished"], job.path), reverse=True)
+    latest_first = sorted(jobs, key=lambda job: (job.summary.finished, job.path), reverse=True)
     for job in track(latest_first, "Reading jobs"):
-        key = slot(job)
-        data_seeds = [seed for seed in seeds(job) if seed[0].startswith("data.")]
+        key = job.summary.slot
+        data_seeds = [seed for seed in key[2] if seed[0].startswith("data.")]
         latest = latest_of.setdefault((*key[:2], *data_seeds), job)
-        stale = job.summary["sources"] != latest.summary["sources"]
+        stale = job.summary.sources != latest.summary.sources
         if key in newest or stale:
             winner = newest[key].job if key in newest else latest
             if job.path != winner.path:
                 superseded[job.path] = winner.path
             continue
-        newest[key] = _measured(job, metrics, convention or job.summary["convention"])
+        newest[key] = _measured(job, metrics, convention or job.summary.convention)
     return sorted(newest.values(), key=lambda each: each.job.path), superseded
 
 
 def _measured(job: StoredJob, metrics: Sequence[str], convention: str) -> Measured:
     summary = job.summary
-    needed = list(dict.fromkeys([*(metrics or summary["test"]), summary["metric"], DEFAULT_METRIC]))
-    stored = convention == summary["convention"] and set(needed) <= set(summary["test"])
+    needed = list(dict.fromkeys([*(metrics or summary.test), summary.metric, DEFAULT_METRIC]))
+    stored = convention == summary.convention and set(needed) <= set(summary.test)
     return Measured(job, job.queries if stored else job.evaluate(needed, convention), convention)

@@ -1,12 +1,12 @@
 """Short, unique names for configurations, made of what tells them apart."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from neurank.study.selection import grouped
+from neurank.study.store import StoredJob
+from neurank.study.summary import Summary
 
-Summary = Mapping[str, Any]
 OPTIONS = ("features", "ranker", "encoder")
 OWN_COLUMNS = "given"
 
@@ -20,12 +20,12 @@ def spelled(value: object) -> str:
 
 def choices(summary: Summary) -> dict[str, str]:
     """What the user chose for a job, less its seeds and the data set's name."""
-    options = {key: value for key, value in summary["settings"].items() if key in OPTIONS}
-    chosen = options | summary["overrides"]
+    options = {key: value for key, value in summary.settings.items() if key in OPTIONS}
+    chosen = options | summary.overrides
     return {
         key: spelled(value)
         for key, value in chosen.items()
-        if not key.endswith("seed") and key != "data.name"
+        if key not in summary.seeds and key != "data.name"
     }
 
 
@@ -56,29 +56,30 @@ def shortened(keys: Iterable[str]) -> dict[str, str]:
     }
 
 
-def names(summaries: Sequence[Summary], keys: Sequence[str]) -> dict[str, str]:
+def names(jobs: Sequence[StoredJob], keys: Sequence[str]) -> dict[str, str]:
     """A name such as `full/listnet dropout=0.2` for each configuration digest, made of `keys`."""
     short = shortened(keys)
-    plain = {}
-    for summary in summaries:
-        chosen = choices(summary)
+    wanted = {}
+    for job in jobs:
+        chosen = choices(job.summary)
         features, ranker = chosen.pop("features"), chosen.pop("ranker")
         head = f"{features}/{ranker}" if "features" in keys and features != OWN_COLUMNS else ranker
         tail = [f"{short[key]}={chosen[key]}" for key in keys if key in chosen]
         name = " ".join([head, *tail])
-        plain[summary["configuration"]] = name.replace(f"{ranker} {ranker}=", f"{ranker}=")
+        name = name.replace(f"{ranker} {ranker}=", f"{ranker}=")
+        wanted[job.summary.configuration] = job.name or name
     # Two configurations share their choices when a default changed between their runs.
     return {
         digest: name if len(digests) == 1 else f"{name} #{digest[:6]}"
-        for name, digests in grouped(plain, plain.__getitem__).items()
+        for name, digests in grouped(wanted, wanted.__getitem__).items()
         for digest in digests
     }
 
 
 def answers_to(summary: Summary, words: str) -> bool:
     """Whether every word is one of the job's option names or `key=value` settings."""
-    features, ranker = summary["features"], summary["ranker"]
+    features, ranker = summary.features, summary.ranker
     known = {features, ranker, f"{features}/{ranker}"}
-    for key, value in summary["settings"].items():
+    for key, value in summary.settings.items():
         known |= {f"{name}={spelled(value)}" for name in (key, key.rpartition(".")[2])}
     return bool(words.split()) and known.issuperset(words.split())

@@ -45,7 +45,7 @@ styled = rc_context(
 
 @styled
 def intervals(board: Board, rows: Sequence[Row], baseline: Row | None = None) -> Figure:
-    """Each row's test mean with its 95% interval over people."""
+    """Each row's test mean with its 95% interval."""
     figure, axes = _listing([row.name for row in rows])
     for place, row in enumerate(rows):
         if bounds := board.interval(row):
@@ -66,7 +66,7 @@ def cost(board: Board) -> Figure:
         for row in board.configurations
     }
     handles = {}
-    for family, rows in grouped(points, lambda row: row.summary["family"]).items():
+    for family, rows in grouped(points, lambda row: row.summary.family).items():
         x, y = np.transpose([points[row] for row in rows])
         handles[family] = axes.scatter(x, y, color=_colour(rows[0]), alpha=0.85)
     _logarithmic(axes)
@@ -95,7 +95,7 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
         points = row.candidates[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
         for fold in points.partition_by("fold"):
             (handles[row.name],) = axes.plot(fold["step"], fold["value"], c=colour, lw=1, alpha=0.7)
-    metrics = " or ".join({Metric.parse(row.summary["metric"]).title: 0 for row in rows})
+    metrics = " or ".join({Metric.parse(row.summary.metric).title: 0 for row in rows})
     axes.set(xlabel="Epoch or round", ylabel=f"Validation {metrics}")
     _logarithmic(axes)
     _legend(figure, handles)
@@ -120,12 +120,12 @@ def differences(pair: Pair) -> Figure:
 @styled
 def importance(row: Row, most: int = 12) -> Figure:
     """The columns whose shuffling costs a configuration most, averaged over its jobs."""
-    measured = [found for one in row.candidates if (found := one.job.summary["importance"])]
+    measured = [found for one in row.candidates if (found := one.job.summary.importance)]
     falls = pl.DataFrame(measured).mean().row(0, named=True)
     columns = sorted(falls, key=lambda column: -falls[column])[:most]
     figure, axes = _listing(columns)
     axes.barh(range(len(columns)), [falls[column] for column in columns], 0.6, color=_colour(row))
-    axes.set_xlabel(f"Fall in validation {Metric.parse(row.summary['metric']).title}")
+    axes.set_xlabel(f"Fall in validation {Metric.parse(row.summary.metric).title}")
     return figure
 
 
@@ -203,7 +203,9 @@ def _legend(figure: Figure, handles: dict) -> None:
 
 
 def _colour(row: Row) -> str:
-    return COLOURS.get(row.summary.get("family", row.kind), COLOURS["other"])
+    return COLOURS.get(
+        row.summary.family if row.kind == "configuration" else row.kind, COLOURS["other"]
+    )
 
 
 def _measured(board: Board) -> str:

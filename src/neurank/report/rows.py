@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from neurank.errors import unknown
 from neurank.evaluation import significance
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.study.selection import Candidate, Figures, Selection, grouped, select
+from neurank.study.summary import Summary
 
 LEVEL = 0.05
 TESTS = {"t": "paired t-test", "randomisation": "paired randomisation test"}
@@ -48,20 +49,20 @@ class Row:
         return stdev(means) if len(means) > 1 else None
 
     @property
-    def summary(self) -> dict[str, Any]:
-        """The `metrics.json` of a configuration's first job. Other rows have none."""
-        return self.candidates[0].job.summary if self.kind == "configuration" else {}
+    def summary(self) -> Summary:
+        """The summary of a configuration's first job."""
+        return self.candidates[0].job.summary
 
     @property
     def cpu_seconds(self) -> float | None:
         """The cost of one repeat. For a selected row that is the cost of the whole search."""
-        costs = [one.job.summary["cpu_seconds"] for one in self.candidates]
+        costs = [one.job.summary.cpu_seconds for one in self.candidates]
         return sum(costs) / len(self.repeats) if costs else None
 
     @property
     def trials(self) -> list[int]:
-        """The distinct numbers of tuning trials a fold among the row's jobs."""
-        return sorted({one.job.summary["trials"] for one in self.candidates})
+        """The distinct numbers of tuning trials per fold among the row's jobs."""
+        return sorted({one.job.summary.trials for one in self.candidates})
 
     @property
     def configurations(self) -> int:
@@ -91,7 +92,7 @@ class Pair:
 
     @cached_property
     def differences(self) -> Floats:
-        """`row` minus `other`, a value a person."""
+        """`row` minus `other`, per person."""
         gaps = self.row.queries[self.metric] - self.other.queries[self.metric]
         return significance.group_means(gaps, self.people)
 

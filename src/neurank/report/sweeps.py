@@ -9,6 +9,7 @@ from neurank.report.boards import Board
 from neurank.report.findings import NOT_SET, value_of
 from neurank.report.rows import SelectedRow
 from neurank.study.selection import Candidate, grouped
+from neurank.study.summary import Summary
 
 MOST_LINES = 8
 LEAST_POINTS = 3
@@ -39,7 +40,7 @@ def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> lis
     Where a point has several configurations, it selects among them in each seed and fold. By
     default every other setting that varies makes lines, as long as the lines stay few.
     """
-    jobs = [one for one in board.selected.candidates if setting in one.job.summary["settings"]]
+    jobs = [one for one in board.selected.candidates if setting in one.job.summary.settings]
     if all(_number(one.job.summary, setting) is None for one in jobs):
         raise NeurankError(f"No job on {board.name} has a number for the setting '{setting}'.")
     if lines is None:
@@ -54,8 +55,8 @@ def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> lis
     ]
 
 
-def _number(summary: names.Summary, key: str) -> float | None:
-    value = summary["settings"].get(key)
+def _number(summary: Summary, key: str) -> float | None:
+    value = summary.settings.get(key)
     return value if type(value) in (int, float) else None
 
 

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.component import Component
+from neurank.data.frame import from_frame
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
-from neurank.errors import NeurankError, UnsupportedError
+from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.evaluation.metrics import Convention, Metric
-from neurank.io.atomic import whole_file
 from neurank.progress import track
+from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
+from neurank.study.digests import table_digest
+from neurank.study.display import MeansTable
 from neurank.study.figures import means, query_figures
 from neurank.study.folds import assign_roles
 from neurank.study.importance import permutation_importance
+from neurank.study.store import CURVES
+from neurank.study.summary import Summary
 from neurank.study.tuning import Tuning
 
 log = logging.getLogger(__name__)
@@ -49,6 +55,9 @@ class CrossValidation:
     folds: list[FoldResult]
     metrics: list[str]
     convention: str
+    unfitted: Ranker
+    """The ranker as it was given."""
+    tuning: Tuning
 
     @property
     def test(self) -> dict[str, float]:
@@ -107,17 +116,65 @@ class CrossValidation:
         figures = query_figures(self.rows, self.metrics, self.convention, self.data.scale)
         return figures.join(about, on="query", maintain_order="left")
 
+    @property
+    def curves(self) -> pl.DataFrame:
+        """The learning curves, as in `curves.csv`."""
+        points = [
+            (number, name, step, float(value))
+            for number, ranker in enumerate(self.rankers, 1)
+            for name, values in getattr(ranker, "curves_", {}).items()
+            for step, value in enumerate(values, 1)
+        ]
+        return pl.DataFrame(points, schema=CURVES, orient="row")
+
+    def summarise(self, **about: Any) -> Summary:
+        """The figures as a job's summary. `about` has the fields that say what produced them."""
+        folds, by_fold = self.folds, self.queries.partition_by("fold", as_dict=True)
+        labels = self.rows.filter(part="test").select("query", "document", "label")
+        return Summary(
+            **about,
+            family=self.rankers[0].family,
+            convention=self.convention,
+            scale={key: float(value) for key, value in asdict(self.data.scale).items()},
+            test=self.test,
+            validation=self.validation,
+            baselines=self.baselines,
+            folds=[
+                {
+                    "fold": number,
+                    "test": means(by_fold[number,], "test", self.metrics),
+                    "validation": means(by_fold[number,], "validation", self.metrics),
+                    "cpu_seconds": fold.cpu_seconds,
+                    "trials": fold.trials,
+                    "tuned": fold.tuned,
+                }
+                for number, fold in enumerate(folds, 1)
+            ],
+            columns=list(self.data.columns),
+            importance={
+                column: float(np.mean([fold.importance[column] for fold in folds]))
+                for column in folds[0].importance
+            },
+            judgements=table_digest(labels),
+            split=table_digest(self.queries.select("part", "fold", "query")),
+            trials=folds[0].trials,
+            cpu_seconds=sum(fold.cpu_seconds for fold in folds),
+        )
+
     def __repr__(self) -> str:
-        table = {"": [Metric.parse(metric).title for metric in self.metrics]}
-        for name, figures in {"test": self.test, **self.baselines}.items():
-            table[name] = [f"{value:.4f}" for value in figures.values()]
-        lines = [f"{name:<12}" + "".join(f"{c:>9}" for c in row) for name, row in table.items()]
-        return "\n".join([*lines, f"{len(self.folds)} folds, {self.convention} convention"])
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> MeansTable:
+        note = f"{len(self.folds)} folds, {self.convention} convention"
+        return MeansTable({"test": self.test, **self.baselines}, note)
 
 
 def cross_validate(
     ranker: Ranker,
-    data: RankingSet,
+    data: RankingSet | Any,
     *,
     folds: int | str | None = None,
     seed: int | None = None,
@@ -127,11 +184,48 @@ def cross_validate(
     importance: bool = False,
     checkpoints: Path | None = None,
 ) -> CrossValidation:
-    """Fit a clone of `ranker` in each fold. `seed` draws the folds, and is the ranker's if unset.
+    """Fit a clone of a ranker in each fold, and measure it on that fold's test queries.
 
-    The ranker's own metric is always measured, besides `metrics`. Folds and trials that stand
-    finished in the folder `checkpoints` are not run again.
+    In each fold one part of the people tests, the next validates and the rest train. The test
+    figure is the mean over queries, `sum(metric(q) for q in test queries) / n`, where each query
+    is scored by the one fold that tests it.
+
+    Args:
+        ranker: The ranker, which is left as it is.
+        data: A `RankingSet`, or a pandas or polars frame whose columns `from_frame` recognises.
+            To name the columns yourself, pass `from_frame(frame, query=..., label=...)`.
+        folds: A number, or "people" to leave one person out. By default the data's own folds,
+            or else five.
+        seed: Draws the folds. By default it is the ranker's seed.
+        metrics: What to measure besides the ranker's own metric, such as `["p@5", "mrr"]`.
+        convention: The metric convention: "default", "trec_eval", "ranklib" or "lightgbm".
+        tuning: A budget of trials and a search space, to tune within each fold.
+        importance: Whether to measure each column's permutation importance.
+        checkpoints: A folder for finished folds and trials, from which the same call resumes.
+
+    Returns:
+        The fitted rankers, their out-of-fold scores and the figures. `compare` takes it.
+
+    >>> import polars as pl
+    >>> from neurank.rankers.linear import Linear
+    >>> frame = pl.DataFrame(
+    ...     {
+    ...         "query": [query for query in "abcde" for _ in range(3)],
+    ...         "bm25": [0.3, 2.1, 1.2] * 5,
+    ...         "label": [0, 2, 1] * 5,
+    ...     }
+    ... )
+    >>> cross_validate(Linear(), frame).test
+    {'ndcg@5': 1.0}
     """
+    if not isinstance(data, RankingSet):
+        if not hasattr(data, "columns"):
+            raise NeurankError(
+                f"data must be a RankingSet or a data frame, not a {type(data).__name__}. "
+                "For venue data, pass the result of FeatureSet.fit_transform."
+            )
+        data = from_frame(data)
+    tuning = tuning or Tuning()
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
     Convention.named(convention)
@@ -147,41 +241,43 @@ def cross_validate(
     roles = assign_roles(data, folds, ranker.seed if seed is None else seed)
     rankers, results = [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
-        stem = checkpoints and checkpoints / f"fold{number}"
-        if stem and stem.with_suffix(".scores").exists():
-            fitted = ranker.clone().restore(stem.with_suffix(".ranker"))
-            fold = FoldResult.load(stem.with_suffix(".scores"))
-        else:
-            journal = stem and stem.with_suffix(".trials")
-            fitted, fold = _run_fold(
-                ranker, data, roles[:, number - 1], tuning, importance, journal
+        stem = checkpoints / f"fold{number}" if checkpoints else None
+        with section(f"fold{number}"):
+            fitted, fold = _restored(ranker, stem) or _run_fold(
+                ranker, data, roles[:, number - 1], tuning, importance, stem
             )
-            if stem:
-                fitted.save(stem.with_suffix(".ranker"))
-                with whole_file(stem.with_suffix(".scores")) as draft:
-                    fold.save(draft)
         rankers.append(fitted)
         results.append(fold)
-    return CrossValidation(data, roles, rankers, results, names, convention)
+    return CrossValidation(data, roles, rankers, results, names, convention, ranker.clone(), tuning)
+
+
+def _restored(ranker: Ranker, stem: Path | None) -> tuple[Ranker, FoldResult] | None:
+    """A fold from its checkpoint, unless that is absent or damaged."""
+    with suppress(FileError):
+        if stem:
+            fold = FoldResult.load(stem.with_suffix(".scores"))
+            return ranker.clone().restore(stem.with_suffix(".ranker")), fold
+    return None
 
 
 def _run_fold(
     ranker: Ranker,
     data: RankingSet,
     roles: NDArray[np.int8],
-    tuning: Tuning | None,
+    tuning: Tuning,
     importance: bool,
-    journal: Path | None,
+    stem: Path | None,
 ) -> tuple[Ranker, FoldResult]:
     train, valid = _for_training(data, roles)
     ranker.warm_up()
     start = time.process_time()
-    if tuning and tuning.trials and tuning.space:
+    if tuning.trials and tuning.space:
+        journal = stem and stem.with_suffix(".trials")
         fitted, tuned, trials = tuning.search(ranker, train, valid, journal)
         start = time.process_time() - sum(trial.cpu_seconds for trial in trials)
     else:
         fitted, tuned, trials = ranker.clone().fit(train, valid), {}, []
-    return fitted, FoldResult(
+    fold = FoldResult(
         validation=predict(fitted, valid),
         test=predict(fitted, data.take(roles == Role.TEST)),
         cpu_seconds=time.process_time() - start,
@@ -189,6 +285,10 @@ def _run_fold(
         tuned=tuned,
         importance=permutation_importance(fitted, valid) if importance else {},
     )
+    if stem:
+        fitted.save(stem.with_suffix(".ranker"))
+        fold.save(stem.with_suffix(".scores"))
+    return fitted, fold
 
 
 def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]:

@@ -17,7 +17,7 @@ _latest: dict[str, pl.DataFrame] = {}
 def query_figures(
     scores: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
 ) -> pl.DataFrame:
-    """A row a list in `scores` (see docs/results.md), with its own and the baselines' metrics."""
+    """One row per list in `scores` (see docs/results.md), with its and the baselines' metrics."""
     lists = scores.select(LIST).unique().sort(LIST)
     lists = lists.with_columns(list=pl.int_range(pl.len()).cast(pl.String).str.zfill(10))
     rows = scores.join(lists, on=LIST, maintain_order="left").with_columns(query="list")

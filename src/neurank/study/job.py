@@ -1,22 +1,18 @@
 """One job: a configuration, cross-validated into a folder of its own, unless that stands."""
 
-import json
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from neurank.errors import FileError
 from neurank.study.config import Composer, Config
 from neurank.study.cross_validation import cross_validate
 from neurank.study.digests import code_digest, digest
 from neurank.study.inputs import Inputs, load_data
-from neurank.study.job_folder import write_job, write_summary
+from neurank.study.job_folder import finished_job, save_job
 from neurank.study.parts import build, build_ranker
-from neurank.study.selection import slot
 from neurank.study.settings import Settings
 from neurank.study.store import StoredJob
 from neurank.study.tuning import Tuning
@@ -49,7 +45,7 @@ def run_job(
 
     work.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{work}.lock"):
-        job = _finished(folder)
+        job = finished_job(folder)
         fresh = job is None
         if job is None:
             with one_blas_thread():
@@ -66,33 +62,8 @@ def run_job(
                     importance=config["importance"],
                     checkpoints=work,
                 )
-            draft = work / folder.name
-            shutil.rmtree(draft, ignore_errors=True)
-            write_job(draft, settings, result, features, sources)
-            shutil.rmtree(folder, ignore_errors=True)
-            job = StoredJob.open(draft.rename(folder))
-        elif _superseded(job):
-            write_summary(folder, job.summary)
-            job = StoredJob.open(folder)
+            job = save_job(folder, work, settings, result, features, sources)
         shutil.rmtree(work, ignore_errors=True)
         if logger:
             logger(job)
     return job, fresh
-
-
-def _finished(folder: Path) -> StoredJob | None:
-    try:
-        return StoredJob.open(folder)
-    except FileError:
-        return None
-
-
-def _superseded(job: StoredJob) -> bool:
-    """Whether reports would prefer a later job, as after an edit that was then undone."""
-    for path in job.path.parent.glob(f"{job.path.name.rpartition('-')[0]}-*/metrics.json"):
-        with suppress(OSError, ValueError, KeyError):
-            other = StoredJob(path.parent, json.loads(path.read_bytes()))
-            later = other.summary["finished"] > job.summary["finished"]
-            if later and slot(other) == slot(job):
-                return True
-    return False

@@ -1,30 +1,29 @@
 """Write a job's files. docs/results.md describes the format."""
 
 import glob
-import json
+import io
 import shutil
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import polars as pl
 import yaml
 
 from neurank.errors import FileError
 from neurank.evaluation.runs import ranked
 from neurank.features.feature_set import FeatureSet
-from neurank.io.atomic import whole_file
+from neurank.io.atomic import needing_room
+from neurank.io.checksums import checksum, read_checked, write_checked
 from neurank.io.trec_files import write_qrels, write_run
 from neurank.study.cross_validation import CrossValidation
-from neurank.study.digests import own_code_digest, table_digest, versions
-from neurank.study.figures import means
+from neurank.study.digests import own_code_digest, versions
+from neurank.study.job_files import job_files
 from neurank.study.model import Model
-from neurank.study.selection import slot
 from neurank.study.settings import Settings
-from neurank.study.store import CURVES, FORMAT, StoredJob, checksum, job_files
+from neurank.study.store import StoredJob
+from neurank.study.summary import Summary
+from neurank.study.training_rows import TrainingRows
 
 
 def finished_job(folder: Path) -> StoredJob | None:
@@ -33,16 +32,12 @@ def finished_job(folder: Path) -> StoredJob | None:
     A job that a later one superseded, as after an edit that was then undone, becomes the newest.
     """
     try:
-        job = StoredJob.open(folder)
+        summary = StoredJob.open(folder).summary
     except FileError:
         return None
-    for other in folder.parent.glob(f"{glob.escape(folder.name.rpartition('-')[0])}-*"):
-        with suppress(OSError, ValueError, KeyError):
-            rival = StoredJob(other, json.loads((other / "metrics.json").read_bytes()))
-            if rival.summary["finished"] > job.summary["finished"] and slot(rival) == slot(job):
-                write_summary(folder, job.summary)
-                return StoredJob.open(folder)
-    return job
+    if _is_superseded(folder, summary):
+        summary = _stamp(folder, summary)
+    return StoredJob(folder, summary)
 
 
 def save_job(
@@ -57,7 +52,10 @@ def save_job(
     draft = work / folder.name
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        write_job(draft, settings, result, features, sources)
+        with needing_room(folder):
+            draft.mkdir(parents=True)
+            _write_results(draft, result)
+            _write_job(draft, settings, result, features, sources)
         if folder.exists():
             _move_files(draft, folder)
         else:
@@ -67,105 +65,76 @@ def save_job(
     return StoredJob.open(folder)
 
 
-def _move_files(draft: Path, folder: Path) -> None:
-    """The summary goes first and comes last, so an interrupted move leaves no finished job."""
-    (folder / "metrics.json").unlink(missing_ok=True)
-    for file in sorted(job_files(draft), key=lambda file: file.name == "metrics.json"):
-        target = folder / file.relative_to(draft)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
+def _write_results(folder: Path, result: CrossValidation) -> None:
+    test = result.rows.filter(part="test")
+    run = test.select("query", "document", "score").drop_nulls()
+    write_run(ranked(run, result.convention), folder / "run.txt")
+    write_qrels(test.select("query", "document", "label"), folder / "qrels.txt")
+    for name, table in {"scores.parquet": result.rows, "queries.parquet": result.queries}.items():
+        table.write_parquet(buffer := io.BytesIO())
+        (folder / name).write_bytes(buffer.getbuffer())
+    (folder / "curves.csv").write_bytes(result.curves.write_csv().encode())
 
 
-def write_job(
+def _write_job(
     folder: Path,
     settings: Settings,
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
 ) -> None:
-    """Fill a new folder, which is already named for the job."""
-    folder.mkdir()
-    config, test = settings.config, result.rows.filter(part="test")
-    run = test.select("query", "document", "score").drop_nulls()
-    write_run(ranked(run, result.convention), folder / "run.txt", "neurank")
-    write_qrels(test.select("query", "document", "label"), folder / "qrels.txt")
-    result.rows.write_parquet(folder / "scores.parquet")
-    result.queries.write_parquet(folder / "queries.parquet")
-    _curves(result).write_csv(folder / "curves.csv")
-    checksums = {file.name: checksum(file) for file in sorted(folder.iterdir())}
-    # Not checked, as people edit it to run a variant of the job.
+    config, flat, data = settings.config, settings.flat, result.data
     (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-
-    parts = ("ranker", "features", "encoder") if features else ("ranker",)
-    options = {group: settings.flat[group] for group in parts if group in settings.flat}
-    data = result.data
+    groups = ("ranker", "features", "encoder") if features else ("ranker",)
+    options = {group: flat[group] for group in groups if group in flat}
     code = own_code_digest({group: config[group] for group in options})
-    Model(result.rankers, data.columns, features, options, data.sparse, code).save(folder / "model")
-    model = (file.relative_to(folder).as_posix() for file in sorted(folder.glob("model/**/*.*")))
-    write_summary(
-        folder,
-        _summary(settings, result)
-        | {
-            "left_out": features.left_out_ if features else {},
-            "judgements": table_digest(test.select("query", "document", "label")),
-            "hash": folder.name.rpartition("-")[2],
-            "sources": {name: value[:16] for name, value in sources.items()},
-            "files": checksums | dict.fromkeys(model),
-        },
+    trained = TrainingRows.of(data, result.roles)
+    model = Model(result.rankers, data.columns, features, options, data.sparse, code, trained)
+    model.save(folder / "model")
+    files = [file for file in sorted(job_files(folder)) if file.exists()]
+    summary = result.summarise(
+        data=flat["data.name"],
+        data_path=config["data"].get("path"),
+        simulated=flat["data"] == "demo",
+        **{key: flat[key] for key in ("features", "ranker", "seed", "metric")},
+        settings=flat,
+        overrides=settings.overrides,
+        seeds={key: value for key, value in flat.items() if key.endswith("seed")},
+        configuration=settings.configuration,
+        left_out=features.left_out_ if features else {},
+        hash=folder.name.rpartition("-")[2],
+        sources={name: value[:16] for name, value in sources.items()},
+        versions=versions(),
+        files={file.relative_to(folder).as_posix(): checksum(file) for file in files},
     )
+    _stamp(folder, summary)
 
 
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
-    """Write metrics.json, stamped with the present time."""
-    stamped = summary | {"finished": datetime.now(UTC).isoformat(timespec="microseconds")}
-    with whole_file(folder / "metrics.json") as draft:
-        draft.write_text(json.dumps(stamped, indent=2) + "\n")
+def _stamp(folder: Path, summary: Summary) -> Summary:
+    """Write metrics.json with the present time."""
+    summary = replace(summary, finished=datetime.now(UTC).isoformat(timespec="microseconds"))
+    write_checked(folder / "metrics.json", summary)
+    return summary
 
 
-def _summary(settings: Settings, result: CrossValidation) -> dict[str, Any]:
-    flat, folds, metrics = settings.flat, result.folds, result.metrics
-    by_fold = result.queries.partition_by("fold", as_dict=True)
-    return {
-        "format": FORMAT,
-        "data": flat["data.name"],
-        "simulated": flat["data"] == "demo",
-        **{key: flat[key] for key in ("features", "ranker", "seed", "metric", "convention")},
-        "family": result.rankers[0].family,
-        "scale": {key: float(value) for key, value in asdict(result.data.scale).items()},
-        "test": result.test,
-        "validation": result.validation,
-        "baselines": result.baselines,
-        "folds": [
-            {
-                "fold": number,
-                "test": means(by_fold[number,], "test", metrics),
-                "validation": means(by_fold[number,], "validation", metrics),
-                "cpu_seconds": fold.cpu_seconds,
-                "trials": fold.trials,
-                "tuned": fold.tuned,
-            }
-            for number, fold in enumerate(folds, 1)
-        ],
-        "columns": list(result.data.columns),
-        "importance": {
-            column: float(np.mean([fold.importance[column] for fold in folds]))
-            for column in folds[0].importance
-        },
-        "settings": flat,
-        "overrides": settings.overrides,
-        "configuration": settings.configuration,
-        "split": table_digest(result.queries.select("part", "fold", "query")),
-        "trials": folds[0].trials,
-        "cpu_seconds": sum(fold.cpu_seconds for fold in folds),
-        "versions": versions(),
-    }
+def _is_superseded(folder: Path, summary: Summary) -> bool:
+    for other in folder.parent.glob(f"{glob.escape(folder.name.rpartition('-')[0])}-*"):
+        with suppress(FileError, TypeError):  # Damaged, or of another format.
+            rival = Summary(**read_checked(other / "metrics.json"))
+            if rival.finished > summary.finished and rival.slot == summary.slot:
+                return True
+    return False
 
 
-def _curves(result: CrossValidation) -> pl.DataFrame:
-    points = [
-        (number, name, step, float(value))
-        for number, ranker in enumerate(result.rankers, 1)
-        for name, values in getattr(ranker, "curves_", {}).items()
-        for step, value in enumerate(values, 1)
-    ]
-    return pl.DataFrame(points, schema=CURVES, orient="row")
+def _move_files(draft: Path, folder: Path) -> None:
+    """The summary goes first and comes last, so an interrupted move leaves no finished job."""
+    with suppress(FileError, OSError, KeyError):
+        config = folder / "config.yaml"
+        if checksum(config) != read_checked(folder / "metrics.json")["files"][config.name]:
+            # The user may have edited it to run a variant of the job.
+            config.replace(folder / f"config.changed-{checksum(config):08x}.yaml")
+    (folder / "metrics.json").unlink(missing_ok=True)
+    for file in sorted(job_files(draft), key=lambda file: file.name == "metrics.json"):
+        target = folder / file.relative_to(draft)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)

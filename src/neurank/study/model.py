@@ -1,34 +1,63 @@
 """A job's model: every fold's ranker, the fitted features and the column names."""
 
-import json
 import logging
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
+import yaml
 from numpy.typing import NDArray
 
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.features.feature_set import FeatureSet
+from neurank.io.checksums import read_checked, write_checked
 from neurank.rankers.ranker import Ranker
 from neurank.study.config import Composer, Config
 from neurank.study.cross_validation import predict
 from neurank.study.digests import own_code_digest
+from neurank.study.format1 import MODEL_KEYS
+from neurank.study.job_files import damaged, is_job
 from neurank.study.parts import build_features, build_ranker
+from neurank.study.store import StoredJob
+from neurank.study.training_rows import TrainingRows
 
-FORMAT = 1
+FORMAT = 2
+OPTION = r"(ranker|features|encoder)=[\w./-]+"
+FIXED_BY_TRAINING = r"(ranker|features|encoder|columns|split|tune|metrics?|importance)(\..*)?"
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """`options` names the parts by config option; the files hold only arrays and settings."""
+    """A trained job's rankers and features, to score new data with.
+
+    Its score for a row `x` is the mean over the folds, `sum(ranker(x) for ranker in rankers) / n`.
+    Open one with `Model.load`. Its files hold only arrays and settings, never code.
+
+    Args:
+        rankers: Each fold's fitted ranker.
+        columns: The names of the columns that they were trained on.
+        features: The fitted features, or None if the data brought its own columns.
+        options: The config option of each part, such as `{"ranker": "listnet"}`.
+
+    >>> from neurank.rankers.linear import Linear
+    >>> from neurank.study.cross_validation import cross_validate
+    >>> queries, x = sorted("abcde" * 2), [[0.0], [1.0]] * 5
+    >>> data = RankingSet.from_rows(x, ["x"], queries, ["low", "high"] * 5, [0, 1] * 5)
+    >>> model = Model(cross_validate(Linear(), data).rankers, ["x"], None, {"ranker": "linear"})
+    >>> low, high = data.in_input_order(model.predict(data))[:2]
+    >>> bool(low < high)
+    True
+    """
 
     rankers: Sequence[Ranker]
     columns: Sequence[str]
@@ -38,6 +67,12 @@ class Model:
     """Whether the columns' names are the feature numbers of a LETOR file."""
     own_code: str | None = None
     """A digest of the user's code behind the options, as it was in training."""
+    training_rows: TrainingRows | Path | None = None
+    """What it was trained on, or the folder to read that from when it is needed."""
+
+    def __repr__(self) -> str:
+        options = "".join(f"{group}={option}, " for group, option in self.options.items())
+        return f"Model({options}{len(self.rankers)} folds, {len(self.columns)} columns)"
 
     def matrix(self, data: VenueData | RankingSet) -> RankingSet:
         """The features of new data, computed with the saved state."""
@@ -51,7 +86,15 @@ class Model:
         return self.features.transform(data)
 
     def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
-        """The mean of the folds' scores for each row, or one fold's."""
+        """Score each row of `data`, whose columns are matched by name.
+
+        Args:
+            data: What `matrix` gave.
+            fold: One fold's ranker, counted from 1. By default the mean of all.
+
+        Returns:
+            A score per row. `data.in_input_order` puts them in the order of the input.
+        """
         if self.numbered and data.sparse and _shifted(self.columns, data.columns):
             raise NeurankError(
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "
@@ -59,6 +102,24 @@ class Model:
             )
         data = data.select(self.columns)
         return np.mean([predict(ranker, data) for ranker in self.of_fold(fold)], axis=0)
+
+    def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
+        """The queries of `data` that the model has seen, so that their scores measure nothing."""
+        rows = self._training_rows()
+        if rows is None:
+            return data.queries.clear()
+        return rows.queries_in(data.select(self.columns), fold)
+
+    def _training_rows(self) -> TrainingRows | None:
+        folder = self.training_rows
+        if not isinstance(folder, Path):
+            return folder
+        if (folder / "training.npz").exists():
+            return TrainingRows.load(folder / "training.npz")
+        if (folder.parent / "scores.parquet").exists():
+            job = StoredJob.open(folder.parent, only=("scores.parquet",))
+            return TrainingRows.of_scores(job.rows())
+        return None
 
     def of_fold(self, fold: int | None) -> Sequence[Ranker]:
         """The ranker of one fold, counted from 1, or those of all."""
@@ -70,14 +131,13 @@ class Model:
 
     def save(self, folder: Path) -> None:
         """Write the model to a new folder. A feature whose columns were all dropped is left out."""
-        (folder / "features").mkdir(parents=True)
+        folder.mkdir(parents=True)
         names = None
         if self.features is not None:
-            fitted = self.features.columns_
-            names = [name for name in fitted if set(fitted[name]) & set(self.columns)]
-            names = names or list(fitted)[:1]
-            for name in names:
-                self.features.features[name].save(folder / "features" / f"{name}.npz")
+            names = self.features.names_for(self.columns)
+            self.features.save(folder / "features", names)
+        if rows := self._training_rows():
+            rows.save(folder / "training.npz")
         for number, ranker in enumerate(self.rankers, 1):
             ranker.save(folder / f"fold{number}.npz")
         manifest = {
@@ -89,55 +149,85 @@ class Model:
             "numbered": self.numbered,
             "own_code": self.own_code,
         }
-        (folder / "model.json").write_text(json.dumps(manifest, indent=2) + "\n")
+        write_checked(folder / "model.json", manifest)
 
     @classmethod
     def load(
         cls, job: str | Path, config_dirs: Sequence[str | Path] = (), given: Sequence[str] = ()
     ) -> Self:
-        """Open a job folder, or its `model` folder, through the known config options.
+        """Open a saved model through the known config options.
 
-        Of the overrides `given`, those that tell the encoder where and how to run are used.
+        Args:
+            job: A job folder, or its `model` folder.
+            config_dirs: The folders of your own options, as in training.
+            given: Overrides. Those that tell the encoder where and how to run are used, and one
+                that contradicts the training is refused.
         """
         folder = Path(job, "model") if Path(job, "model").is_dir() else Path(job)
-        try:
-            manifest = json.loads((folder / "model.json").read_bytes())
-            if manifest["format"] > FORMAT:
-                raise FileError(
-                    job, f"has format {manifest['format']}. Upgrade neurank to read it."
-                )
-            options, names, folds = manifest["options"], manifest["features"], manifest["folds"]
-            columns, numbered, code = (manifest[key] for key in ("columns", "numbered", "own_code"))
-            overrides = [
-                f"{g}={options[g]}" for g in ("ranker", "features", "encoder") if g in options
-            ]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise FileError(
-                job, "has no readable model/model.json. Give a job folder that `neurank run` wrote."
-            ) from error
-        if odd := [text for text in overrides if not re.fullmatch(r"\w+=[\w./-]+", text)]:
+        manifest, settings = _read_manifest(folder)
+        options, names, folds = manifest["options"], manifest["features"], manifest["folds"]
+        overrides = [f"{group}={option}" for group, option in options.items()]
+        if odd := [text for text in overrides if not re.fullmatch(OPTION, text)]:
             raise FileError(job, f"names no config option: {odd[0]}. Run the job again.")
 
+        _refuse_changes(given, settings | options)
         overrides += [text for text in given if re.match(r"\+*(cache=|encoder\.)", text)]
         config = _options(overrides, config_dirs)
         ranker, features = build_ranker(config), None
         rankers = [ranker.clone().restore(folder / f"fold{n}.npz") for n in range(1, folds + 1)]
         if names is not None:
-            known = build_features(config).features
-            if lacking := [name for name in names if name not in known]:
+            features = build_features(config)
+            if lacking := [name for name in names if name not in features.features]:
                 raise FileError(
                     job,
                     f"needs the feature {lacking[0]}, which features={options['features']} lacks. "
                     "Put it back into that option's YAML file.",
                 )
-            features = FeatureSet(
-                {name: known[name].restore(folder / "features" / f"{name}.npz") for name in names}
-            )
+            features.restore(folder / "features", names)
+        code = manifest["own_code"]
         if code != own_code_digest({group: config[group] for group in options}):
             log.warning("Your own code has changed since %s was trained; scores may differ.", job)
-        if idle := [text for text in given if re.match(r"[+~]*(features|ranker|columns)\b", text)]:
-            log.warning("A model keeps its own features and ranker; ignored: %s", " ".join(idle))
-        return cls(rankers, columns, features, options, numbered, code)
+        columns, numbered = manifest["columns"], manifest["numbered"]
+        return cls(rankers, columns, features, options, numbered, code, folder.resolve())
+
+
+def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """`model.json`, and the settings of the job if the model is still in its folder."""
+    settings, job = {}, folder.resolve().parent
+    if folder.name == "model" and is_job(job) and (job / "metrics.json").exists():
+        settings = StoredJob.open(job, only=("model/", "config.yaml")).summary.settings
+    if not (folder / "model.json").exists():
+        raise FileError(folder, "has no model.json. Give a job folder that `neurank run` wrote.")
+    try:
+        manifest = read_checked(folder / "model.json", MODEL_KEYS)
+    except FileError as error:
+        raise damaged(folder, "model.json") from error
+    if manifest["format"] > FORMAT:
+        raise FileError(folder, f"has format {manifest['format']}. Upgrade neurank to read it.")
+    if not manifest.keys() >= MODEL_KEYS:
+        raise damaged(folder, "model.json")
+    return manifest, settings
+
+
+def _refuse_changes(given: Sequence[str], trained: dict[str, Any]) -> None:
+    """An override of what training fixed would have no effect, unless it only repeats it."""
+    for text in given:
+        key, _, value = text.lstrip("+~").partition("=")
+        # An encoder's device changes no score, and its files may have moved.
+        free = key.startswith("encoder.") and (key not in trained or os.path.exists(value))
+        if free or not re.fullmatch(FIXED_BY_TRAINING, key):
+            continue
+        if key not in trained or text.startswith("~") or not _spells(value, trained[key]):
+            raise NeurankError(
+                f"{text} cannot change a trained model. Leave it out, or train with it first."
+            )
+
+
+def _spells(text: str, value: Any) -> bool:
+    with suppress(yaml.YAMLError):
+        if yaml.safe_load(text) == value:
+            return True
+    return text.strip("[]").split(",") == (value if isinstance(value, list) else [str(value)])
 
 
 def _shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:

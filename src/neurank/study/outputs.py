@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError, NeurankError
-from neurank.study.store import is_job, job_files, owning_job, read_config
+from neurank.study.job_files import is_job, job_files, owning_job, read_config
 
 NOT_INPUTS = ("out", "cache", "options", "logger", "hydra", "decimal", "_target_")
 """Settings whose value may spell an existing path that is not read."""

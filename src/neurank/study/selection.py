@@ -53,12 +53,12 @@ class Candidate:
 
     @property
     def configuration(self) -> str:
-        return self.job.summary["configuration"]
+        return self.job.summary.configuration
 
     @property
     def repeat(self) -> tuple[int, str]:
         """The seed and the folds. Only candidates that share both compete."""
-        return self.job.summary["seed"], self.job.summary["split"]
+        return self.job.summary.seed, self.job.summary.split
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,9 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
     The candidates must have the same test queries. Jobs that differ only in another seed, such
     as a feature's, are averaged. A tie goes to the first configuration digest.
     """
-    ordered = sorted(candidates, key=lambda one: (one.configuration, one.repeat, seeds(one.job)))
+    ordered = sorted(
+        candidates, key=lambda one: (one.configuration, one.repeat, one.job.summary.slot)
+    )
     configurations = grouped(ordered, lambda one: one.configuration)
     repeats, choices, even = [], [], True
     for (seed, _), rivals in sorted(grouped(ordered, lambda one: one.repeat).items()):
@@ -96,17 +98,6 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
         key=lambda jobs: fmean(one.figures.validation[metric].mean() for one in jobs),
     )
     return Selection(repeats, choices, best[0].job, even)
-
-
-def seeds(job: StoredJob) -> tuple[tuple[str, str], ...]:
-    """Every seed among a job's settings: what tells the repeats of a configuration apart."""
-    settings = job.summary["settings"] | {"seed": job.summary["seed"]}
-    return tuple((key, str(settings[key])) for key in sorted(settings) if key.endswith("seed"))
-
-
-def slot(job: StoredJob) -> tuple[str, str, tuple[tuple[str, str], ...]]:
-    """The data set, configuration and seeds. Of the jobs that share them, the newest counts."""
-    return job.summary["data"], job.summary["configuration"], seeds(job)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

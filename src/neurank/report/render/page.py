@@ -8,7 +8,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -17,6 +16,7 @@ from neurank.report import plots, sweeps
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables
+from neurank.report.render.markup import template
 from neurank.report.rows import Row
 
 MOST_ROWS, MOST_CURVES, MOST_SETTINGS = 16, 4, 4
@@ -30,15 +30,8 @@ class Picture(NamedTuple):
 
 def page(findings: Findings) -> str:
     """Every table and figure of a report."""
-    environment = Environment(
-        loader=PackageLoader("neurank.report.render", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"source": _source, "metric": lambda name: Metric.parse(name).title}
-    return environment.get_template("page.html").render(
+    filters = {"source": _source, "metric": lambda name: Metric.parse(name).title}
+    return template("page.html", filters).render(
         findings=findings, tables=tables, sentences=sentences, pictures=_pictures
     )
 
@@ -61,8 +54,8 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     ]
     yield Picture(
         "Intervals",
-        "95% intervals over people; the dashed line is the baseline. Rows whose intervals overlap "
-        "may still differ in a paired test.",
+        f"95% intervals over {board.unit}; the dashed line is the baseline. Rows whose intervals "
+        "overlap may still differ in a paired test.",
         plots.intervals(board, [board.selected, *shown], baseline),
     )
     yield Picture(
@@ -81,7 +74,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     if trained := list(islice(filter(_has_curves, by_validation), MOST_CURVES)):
         yield Picture(
             "Learning curves",
-            "A line a fold, for the first seed of the best configurations by validation.",
+            "One line per fold, for the first seed of the best configurations by validation.",
             plots.learning_curves(trained),
         )
     contrasts = (findings.against_baseline.get(board.selected), findings.verdicts.get(board))
@@ -116,4 +109,4 @@ def _has_curves(row: Row) -> bool:
 
 
 def _has_importance(row: Row) -> bool:
-    return any(one.job.summary["importance"] for one in row.candidates)
+    return any(one.job.summary.importance for one in row.candidates)

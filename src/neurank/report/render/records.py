@@ -26,7 +26,7 @@ def document(findings: Findings) -> JsonObject:
 
 
 def spreadsheet(findings: Findings) -> str:
-    """A line a row, then one for each value of a compared setting and each pair of values."""
+    """One line per row, then one for each value of a compared setting and each pair of values."""
     return csv_text([line for board in findings.boards for line in _lines(findings, board)])
 
 
@@ -35,7 +35,7 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
     comparison = findings.comparisons.get(board)
     return {
         "name": board.name,
-        "simulated": board.summary["simulated"],
+        "simulated": board.summary.simulated,
         "convention": board.convention,
         "metric": board.metric,
         "selected_by": board.selected_by,
@@ -44,7 +44,7 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
         "baseline": baseline and baseline.name,
         "selected": _row(findings, board, board.selected),
         "neural_against_trees": verdict
-        and {"verdict": sentences.verdict(verdict), **_contrast(verdict)},
+        and {"verdict": sentences.verdict(verdict, board), **_contrast(verdict)},
         "comparison": comparison
         and {
             "key": comparison.key,
@@ -61,7 +61,7 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
         "name": row.name,
         "kind": row.kind,
         "data": board.name,
-        "simulated": board.summary["simulated"],
+        "simulated": board.summary.simulated,
         "convention": board.convention,
         "test": row.test,
         "validation": row.validation,
@@ -81,7 +81,8 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
                 for seed, fold, digest in row.selection.choices
             ],
         }
-    described = {key: row.summary.get(key) for key in ("features", "ranker", "family", "overrides")}
+    keys = ("features", "ranker", "family", "overrides")
+    described = {key: row.summary[key] if row.candidates else None for key in keys}
     return record | described | {"jobs": [str(one.job.path) for one in row.candidates]}
 
 

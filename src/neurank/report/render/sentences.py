@@ -50,15 +50,15 @@ def outcome(contrast: Contrast) -> str:
     return "neural is better" if contrast.difference > 0 else "trees are better"
 
 
-def verdict(contrast: Contrast) -> str:
+def verdict(contrast: Contrast, board: Board) -> str:
     """Whether the neural rankers beat the trees, and what makes the contest unequal."""
     neural, trees, metric = contrast.pair.row, contrast.pair.other, contrast.pair.metric
     bounds = contrast.interval
     interval = f"95% interval {bounds[0]:+.4f} to {bounds[1]:+.4f}, " if bounds else ""
     figures = (
         f"Selected within each family, {Metric.parse(metric).title} is {neural.test[metric]:.4f} "
-        f"against {trees.test[metric]:.4f} (over people {contrast.difference:+.4f}, {interval}"
-        f"{p_is(contrast)}), from {counted(neural.configurations, 'configuration')} "
+        f"against {trees.test[metric]:.4f} (over {board.unit} {contrast.difference:+.4f}, "
+        f"{interval}{p_is(contrast)}), from {counted(neural.configurations, 'configuration')} "
         f"against {trees.configurations:,}."
     )
     unequal = [what for what, side in _terms(neural).items() if side != _terms(trees)[what]]

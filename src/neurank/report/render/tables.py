@@ -62,7 +62,7 @@ def leaderboard(findings: Findings, board: Board) -> ReportTable:
         [
             _legend(findings, [board]),
             sentences.selection(board),
-            *([sentences.verdict(verdict)] if verdict else []),
+            *([sentences.verdict(verdict, board)] if verdict else []),
             *board.notes,
         ],
         asides=[f"To deploy: {deploy}"],
@@ -107,7 +107,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
         f"{board.title}: against {findings.baselines[board].name}, convention {board.convention}",
         ["", *_titles([board.metric]), "95% interval", *TESTED],
         [list(map(cells, rows)) for rows in _sections(board)],
-        ["Intervals, differences, wins, ties and losses are over people; p alone is corrected."],
+        [f"Intervals, differences, wins, ties and losses count {board.unit}; only p is corrected."],
     )
 
 
@@ -115,7 +115,7 @@ def grid(board: Board) -> ReportTable:
     """Rankers by feature sets. A cell with several configurations selects among them."""
     pairs = grouped(
         board.selected.candidates,
-        lambda one: (one.job.summary["ranker"], one.job.summary["features"]),
+        lambda one: (one.job.summary.ranker, one.job.summary.features),
     )
     rows = {pair: SelectedRow.among("", jobs, board.selected_by) for pair, jobs in pairs.items()}
     rankers, features = (sorted(set(options)) for options in zip(*rows, strict=True))
@@ -166,7 +166,7 @@ def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTabl
             f"{board.title}: {_titles([board.metric])[0]} between the values of {key}, {where}",
             [key, *TESTED],
             [pairs],
-            [f"A {TESTS[test]} over people, Holm-corrected across the pairs of all data sets."],
+            [f"A {TESTS[test]} over {board.unit}, Holm-corrected across all data sets' pairs."],
         ),
     ]
 
@@ -184,10 +184,11 @@ def _legend(findings: Findings, boards: Sequence[Board]) -> str:
     against = {b: findings.baselines[b].name for b in boards if b in findings.baselines}
     if not against:
         return text
+    units = " or ".join(sorted({board.unit for board in boards}))
     baselines = ", ".join(n if len(boards) == 1 else f"{n} on {b.name}" for b, n in against.items())
     return (
         f"{text} ▲ better or ▼ worse than {baselines} at p<{LEVEL}: a {TESTS[findings.test]} of "
-        f"the first metric over people, Holm-corrected across "
+        f"the first metric over {units}, Holm-corrected across "
         f"{sentences.counted(len(findings.against_baseline), 'row')}."
     )
 

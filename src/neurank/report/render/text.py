@@ -5,8 +5,14 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
+from itertools import islice
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Group
+from rich.table import Column, Table
 
 from neurank.report.render.cells import Cell, ReportTable
+from neurank.study.display import table_lines
 
 WIDTH = min(100, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 100
 LEAST_NAME_WIDTH = 20
@@ -16,30 +22,31 @@ MARKS = {"+": "▲", "-": "▼", "": ""}
 def aligned(table: ReportTable) -> str:
     """Aligned columns. A name that would push the figures past `WIDTH` gets its own line."""
     names, *cells = zip(*table.rows, strict=True)
-    columns = [_column(head, own) for head, own in zip(table.header[1:], cells, strict=True)]
-    start, headings = 0, []
-    for heading, span in table.groups:
-        spanned = sum(len(column[0]) + 2 for column in columns[start : start + span]) - 2
-        columns[start] = [" " * (len(heading) - spanned) + text for text in columns[start]]
-        headings.append(heading.ljust(spanned))
-        start += span
-    figures = ["  ".join(line) for line in zip(*columns, strict=True)]
-    labels = [_printable(text) for text in (table.header[0], *(cell.text for cell in names))]
-    room = min(max(map(len, labels)), max(WIDTH - len(figures[0]) - 2, LEAST_NAME_WIDTH))
-    head, *body = (
-        f"{label:{room}}  {line}" if len(label) <= room else f"{label}\n{'':{room}}  {line}"
+    columns = iter(zip(table.header[1:], cells, strict=True))
+    grid = Table.grid(padding=(0, 2))
+    blocks = []
+    for heading, span in table.groups or [("", len(cells))]:
+        block = Table.grid(padding=(0, 2))
+        block.add_row(*(_column(*column) for column in islice(columns, span)))
+        blocks.append(Group(_printable(heading), block) if table.groups else block)
+    grid.add_row(*blocks)
+    figures = table_lines(grid)
+    heads = ["", table.header[0]] if table.groups else [table.header[0]]
+    labels = [_printable(text) for text in (*heads, *(cell.text for cell in names))]
+    width = max(map(cell_len, figures)) + 2
+    room = min(max(map(cell_len, labels)), max(WIDTH - width, LEAST_NAME_WIDTH))
+    body = [
+        f"{set_cell_size(label, room)}  {line}"
+        if cell_len(label) <= room
+        else f"{label}\n{'':{room}}  {line}"
         for label, line in zip(labels, figures, strict=True)
-    )
-    rule = "-" * (room + 2 + len(figures[0]))
+    ]
     lines = [wrapped(table.caption), ""]
-    lines += [" " * (room + 2) + "  ".join(headings)] if headings else []
-    lines += [head, rule]
-    for section in filter(None, table.sections):
-        lines += [*body[: len(section)], rule]
+    for section in (heads, *filter(None, table.sections)):
+        lines += [*body[: len(section)], "-" * (room + width)]
         body = body[len(section) :]
-    return "\n".join(
-        line.rstrip() for line in [*lines, *map(wrapped, (*table.notes, *table.asides))]
-    )
+    notes = map(wrapped, (*table.notes, *table.asides))
+    return "\n".join(line.rstrip() for line in [*lines, *notes])
 
 
 def wrapped(sentence: str) -> str:
@@ -54,7 +61,7 @@ def wrapped(sentence: str) -> str:
 
 
 def markdown(table: ReportTable) -> str:
-    """A pipe table. It has one header row, so a column's group stands before its heading."""
+    """A pipe table. It has one header row, so a column's group comes before its heading."""
     groups = [f"{heading}: " for heading, span in table.groups for _ in range(span)]
     prefixes = ["", *groups] if groups else [""] * len(table.header)
     header = [escaped(prefix + head) for prefix, head in zip(prefixes, table.header, strict=True)]
@@ -78,19 +85,13 @@ def _parts(cell: Cell) -> tuple[str, str, str]:
     return cell.text, cell.spread and f"±{cell.spread}", MARKS[cell.mark]
 
 
-def _column(heading: str, cells: Sequence[Cell]) -> list[str]:
-    """The heading and the cells at one width, with figures, spreads and marks lined up."""
-    parts = [_parts(cell) for cell in cells]
-    widths = [max(map(len, part)) for part in zip(*parts, strict=True)]
-    texts = [
-        " ".join(text.rjust(width) for text, width in zip(own, widths, strict=True) if width)
-        for own in parts
-    ]
-    width = max(len(heading), len(texts[0]))
-    return [
-        text.rjust(width)
-        for text in (_printable(heading).rjust(widths[0]).ljust(len(texts[0])), *texts)
-    ]
+def _column(heading: str, cells: Sequence[Cell]) -> Table:
+    """The figures under their heading, with their spreads and marks lined up beside them."""
+    figures, *others = zip(*map(_parts, cells), strict=True)
+    parts = [(_printable(heading), *figures), *(("", *part) for part in others if any(part))]
+    column = Table.grid(*(Column(justify="right") for _ in parts), padding=(0, 1))
+    column.add_row(*("\n".join(part) for part in parts))
+    return column
 
 
 def _printable(text: str) -> str:

@@ -1,0 +1,73 @@
+"""A job's summary: its figures and what produced them. It is stored as `metrics.json`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from neurank.data.ranking_set import LabelScale
+
+FORMAT = 2
+
+Means = dict[str, float]
+"""Each metric's mean over queries."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Summary(Mapping[str, Any]):
+    """The keys of `metrics.json` as attributes; docs/results.md describes each.
+
+    It is also a read-only mapping, so `summary["test"]` is `summary.test`.
+    """
+
+    format: int = FORMAT
+    data: str
+    data_path: str | None = None
+    """Where the data lay, unless the user named the data set or it has no file."""
+    simulated: bool = False
+    features: str
+    ranker: str
+    family: str
+    seed: int
+    metric: str
+    convention: str
+    scale: dict[str, float]
+    test: Means
+    validation: Means
+    baselines: dict[str, Means]
+    folds: list[dict[str, Any]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    importance: dict[str, float]
+    settings: dict[str, Any]
+    overrides: dict[str, Any]
+    seeds: dict[str, Any]
+    """The settings that tell the repeats of a configuration apart."""
+    configuration: str
+    judgements: str
+    split: str
+    sources: dict[str, str] = field(default_factory=dict)
+    hash: str = ""
+    trials: int
+    cpu_seconds: float
+    versions: dict[str, str] = field(default_factory=dict)
+    files: dict[str, int | None] = field(default_factory=dict)
+    finished: str = ""
+
+    @property
+    def label_scale(self) -> LabelScale:
+        return LabelScale(**self.scale)
+
+    @property
+    def slot(self) -> tuple[str, str, tuple[tuple[str, str], ...]]:
+        """The data set, configuration and seeds. Of the jobs that share them, the newest counts."""
+        seeds = tuple((key, str(value)) for key, value in sorted(self.seeds.items()))
+        return self.data, self.configuration, seeds
+
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))

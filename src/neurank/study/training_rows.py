@@ -1,0 +1,81 @@
+"""What a model was trained on, so that its scores for that data never pass as test results."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
+from neurank.io.arrays import read_arrays
+
+FINGERPRINT_COLUMNS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """The rows on which any fold trained or validated.
+
+    `rows` has a `key`, which is a hash of the query's and the document's id; the `label`; a
+    `fingerprint` of the features; and the fold that `tested` the row, or 0.
+    """
+
+    rows: pl.DataFrame
+
+    @classmethod
+    def of(cls, data: RankingSet, roles: NDArray[np.int8]) -> Self:
+        """`roles` has each query's `Role` in each fold."""
+        tested = (roles == Role.TEST) @ np.arange(1, roles.shape[1] + 1)
+        used = np.isin(roles, [Role.TRAIN, Role.VALIDATION]).any(axis=1)
+        rows = _described(data).with_columns(tested=tested[data.query_index].astype(np.int32))
+        return cls(rows.filter(used[data.query_index]))
+
+    @classmethod
+    def of_scores(cls, scores: pl.DataFrame) -> Self:
+        """From the `scores.parquet` of a job of format 1, which recorded no fingerprints."""
+        rows = scores.drop_nulls("score").group_by("query", "document")
+        pairs = rows.agg(
+            pl.col("label").first(),
+            tested=pl.col("fold").filter(pl.col("part") == "test").first().fill_null(0),
+        ).filter(scores["fold"].n_unique() > 1 or pl.col("tested") == 0)
+        key = shuffle_keys(pairs["query"], pairs["document"])
+        return cls(pairs.select("label", "tested", key=key, fingerprint=pl.lit(None, pl.Float32)))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(pl.DataFrame(read_arrays(path)))
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, **self.rows.to_dict())  # type: ignore[arg-type]
+
+    def queries_in(self, data: RankingSet, fold: int | None = None) -> pl.Series:
+        """The queries of `data` on which the ranker of `fold`, or of any fold, was trained.
+
+        Ids alone prove nothing, since many data sets number their queries and documents from 1.
+        A query counts if most of its known rows also have the same features. The features may
+        have been computed anew, so it also counts if it has the same labels, as do nine in ten of
+        the other queries with known ids.
+        """
+        matched = _described(data).with_columns(data.ids()["query"]).join(self.rows, on="key")
+        now, then = pl.col("fingerprint"), pl.col("fingerprint_right")
+        labels = (pl.col("label") == pl.col("label_right")).all()
+        features = ((now - then).abs() <= 1e-5 * (1 + then.abs())).mean() > 0.5
+        queries = matched.group_by("query").agg(
+            pl.col("tested").first(),
+            # Without fingerprints the labels decide, and without labels the ids must do.
+            features=features.fill_null(labels & (pl.len() > 4) if data.judged else True),
+            labels=labels & data.judged,
+        )
+        same = pl.col("features") | (pl.col("labels") & (pl.col("labels").mean() >= 0.9))
+        return queries.filter(same, pl.col("tested") != (fold or -1))["query"]
+
+
+def _described(data: RankingSet) -> pl.DataFrame:
+    step = -(-len(data.columns) // FINGERPRINT_COLUMNS)
+    values = np.arcsinh(np.nan_to_num(data.matrix[:, ::step], nan=0.5))
+    weights = np.sqrt(np.arange(2, values.shape[1] + 2), dtype=np.float32)
+    return pl.DataFrame(
+        {"key": shuffle_keys(*data.ids()), "label": data.labels, "fingerprint": values @ weights}
+    )
