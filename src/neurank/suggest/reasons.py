@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import RankingSet
-from neurank.features._common.ratings import rating_count, rating_mean
+from neurank.features.ratings import rating_count, rating_mean
 from neurank.suggest.venue import Venue, category_key, look_up
 
 TASTE, RATED, POPULAR = "you like", "well rated", "popular"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from neurank.features._common.cities import EARTH_RADIUS_KM, on_sphere
+from neurank.data.geography import EARTH_RADIUS_KM, on_sphere
 from neurank.suggest.places.area import kilometres
 from neurank.suggest.places.place import Place
 from neurank.suggest.text import name_key
