@@ -155,7 +155,7 @@ def test_what_the_data_or_the_settings_lack_is_named():
     with pytest.raises(UnsupportedError, match="needs dated reviews"):
         ReviewScore(prune="recent", k=1).check(collection)
     with pytest.raises(NeurankError, match="Did you mean naive_bayes"):
-        ReviewScore(classifier="naivebayes").check(collection)
+        ReviewScore(classifier="naivebayes").fit(collection)
 
 
 def test_reviews_of_nothing_but_stop_words_give_no_score():

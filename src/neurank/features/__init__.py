@@ -1,1 +1,1 @@
-"""What is learned from histories: a file a score."""
+"""What is learned from histories: one file per score."""

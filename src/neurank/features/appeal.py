@@ -7,22 +7,35 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
+from neurank.data.columns import ColumnInfo
 from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, positions
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.known_columns import KnownColumns
 from neurank.features._common.sources import merged_categories
+from neurank.settings import Amount
 
 
 @dataclass(kw_only=True, eq=False)
 class CategoryAppeal(KnownColumns):
-    """`core_appeal`, and `category_appeal`, the mean over all of a candidate's categories.
+    """How far above their own mean all people rated a candidate's categories.
 
-    A category's appeal is how far above their own mean people rated it, in lengths of the scale.
+        appeal(c) = sum over the n ratings in c of (rating - the rater's mean) / (n + shrinkage)
+
+    Ratings are in lengths of the scale. `core_appeal` reads the candidate's core category, and
+    `category_appeal` is the mean over all its categories.
+
+    Args:
+        shrinkage: Every category counts this many average ratings besides its own.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(CategoryAppeal().fit(venues).transform(venues))
+        ['core_appeal', 'category_appeal']
     """
 
-    shrinkage: float = 20
-    """Every category counts this many average ratings besides its own."""
+    shrinkage: Amount = 20
 
     needs = ("histories", "categories")
 
@@ -36,6 +49,10 @@ class CategoryAppeal(KnownColumns):
         self.categories_, self.sizes_ = categories.to_list(), category_sizes(collection)
         self.appeal_ = np.bincount(groups, rated["excess"]) / (np.bincount(groups) + self.shrinkage)
         return super().fit(collection)
+
+    def column_info(self, column: str) -> ColumnInfo:
+        """Not personal: the histories are pooled, so every person gets the same value."""
+        return ColumnInfo()
 
     def all_columns(self, collection: Collection) -> dict[str, Floats]:
         known, columns = pl.Series(self.categories_, dtype=pl.String), {}

@@ -10,6 +10,7 @@ from neurank.data.collection import CONTEXTS, Collection
 from neurank.features._common.arrays import Floats, Grouping, ratio
 from neurank.features._common.cities import destinations, in_metropolis, metropolises
 from neurank.features._common.known_columns import KnownColumns
+from neurank.features.feature import CONTEXT, PERSONAL
 
 TRAVELLERS = {"alone": "solo", "friends": "friends", "family": "families"}
 """The kind of visitor that a request's group is."""
@@ -17,12 +18,27 @@ TRAVELLERS = {"alone": "solo", "friends": "friends", "family": "families"}
 
 @dataclass(kw_only=True, eq=False)
 class ContextFeatures(KnownColumns):
-    """The flag `metropolis`, a flag for each value of TREC's context fields, and three matches."""
+    """The flag `metropolis`, a flag for each value of TREC's context fields, and three matches.
+
+        season_match(v) = v's visitors in the request's season / all its visitors
+
+    `group_match` and `trip_type_match` are the same share for the kind of traveller.
+
+    Args:
+        flags: Give the 0/1 columns of season, group, trip type and duration.
+        matches: Give `season_match`, `group_match` and `trip_type_match`.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(ContextFeatures(flags=False, matches=False).fit(venues).transform(venues))
+        ['metropolis']
+    """
 
     flags: bool = True
-    """Give the 0/1 columns of season, group, trip type and duration."""
     matches: bool = True
-    """Give `season_match`, `group_match` and `trip_type_match`."""
+
+    column_tags = (PERSONAL, CONTEXT)
 
     def fit(self, collection: Collection) -> Self:
         places = destinations(collection)

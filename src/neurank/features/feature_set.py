@@ -188,6 +188,7 @@ class FeatureSet(Component):
             raise NeurankError(f"A feature cannot be called {ENCODER}. Give it another name.")
         for name, feature in self.features.items():
             check_settings(type(feature), feature.get_params(deep=False), f"features.{name}")
+            feature.check_settings()
         self.encoder.check_settings()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from neurank.features._common.histories import pooled_histories
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays
 from neurank.features.ratings import rated_reviews
+from neurank.settings import Amount
 
 MIN_BANDWIDTH = 0.001
 """In degrees, about 100 m: the places of a person who keeps to one spot have no spread."""
@@ -28,10 +29,25 @@ INPUTS = {
 
 @dataclass(kw_only=True, eq=False)
 class GeoSoCa(Feature):
-    """The product `geosoca`, and a column a factor: `geosoca_geo`, `_social` and `_category`."""
+    """The product of a geographical, a social and a categorical factor, and each factor.
 
-    sensitivity: float = 0.5
-    """How far a place's bandwidth follows the density around it; 0 is a fixed bandwidth."""
+        geosoca = density(v) * F(friends' ratings of v) * F(category bias * popularity of v)
+        F(x) = 1 - (1 + x) ** (1 - beta)
+
+    The density is an adaptive kernel estimate over the person's places, and each beta is fitted.
+
+    Args:
+        sensitivity: How far a place's bandwidth follows the density around it; 0 is a fixed
+            bandwidth.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(GeoSoCa().fit(venues).transform(venues))[:2]
+        ['geosoca', 'geosoca_geo']
+    """
+
+    sensitivity: Amount = 0.5
 
     needs = ("histories",)
 
@@ -139,7 +155,7 @@ def adaptive_density(places: Floats, weights: Floats, points: Floats, sensitivit
 
 
 def _weights(ratings: pl.DataFrame, scale: RatingScale) -> Floats:
-    """Ratings counted from 1, as each stands for a visit."""
+    """Ratings counted from 1, as each represents a visit."""
     return ratings["rating"].to_numpy() - scale.low + 1
 
 

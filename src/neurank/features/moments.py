@@ -11,22 +11,37 @@ from neurank.features._common.arrays import Floats, Grouping, mean_by, ratio
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays
+from neurank.settings import Amount
 
 MOMENTS = ("mean", "variance", "third")
 
 
 @dataclass(kw_only=True, eq=False)
 class RatingMoments(Feature):
-    """The person's moments at a candidate's core category, and averaged over all its categories."""
+    """The person's moments at a candidate's core category, and averaged over all its categories.
+
+        mean(c) = (sum of their n ratings in c + shrinkage * their overall mean) / (n + shrinkage)
+
+    The variance and the third central moment are those of the n ratings, and NaN if n is 0.
+
+    Args:
+        core: Give `core_mean`, `core_variance` and `core_third`.
+        averaged: Give `category_mean`, `category_variance` and `category_third`.
+        shrinkage: A category's mean counts this many ratings at the person's own mean besides its
+            own.
+        relative: Measure ratings from the person's own mean, in lengths of the scale.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(RatingMoments(averaged=False).fit(venues).transform(venues))
+        ['core_mean', 'core_variance', 'core_third']
+    """
 
     core: bool = True
-    """Give `core_mean`, `core_variance` and `core_third`."""
     averaged: bool = True
-    """Give `category_mean`, `category_variance` and `category_third`."""
-    shrinkage: float = 2
-    """A category's mean counts this many ratings at the person's own mean besides its own."""
+    shrinkage: Amount = 2
     relative: bool = False
-    """Measure ratings from the person's own mean, in lengths of the scale."""
 
     needs = ("histories", "categories")
 
@@ -86,7 +101,7 @@ def category_moments(ratings: pl.DataFrame, categories: pl.DataFrame, by: str) -
 
 
 def preferences(*collections: Collection, categories: int = 30) -> pl.DataFrame:
-    """A row a `person`, and columns `CATEGORY_MOMENT` for the categories that most people rated.
+    """One row per `person`, and columns `CATEGORY_MOMENT` for the most widely rated categories.
 
     A category that a person never rated is null. The `city` holdout's collections, given
     together, have every rating in some history.

@@ -10,18 +10,33 @@ from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, ratio
 from neurank.features._common.known_columns import KnownColumns
 from neurank.features.ratings import published, rated_reviews, rating_count
+from neurank.settings import Amount, Positive
 
 SWEEPS = 10
 
 
 @dataclass(kw_only=True, eq=False)
 class Reputation(KnownColumns):
-    """Means that are shrunk toward the fitted data's, the log of the rating count, and awards."""
+    """Means that are shrunk toward the fitted data's, the log of the rating count, and awards.
 
-    shrinkage: float = 5
-    """Every mean counts this many average ratings besides its own."""
-    half_life: float = 730
-    """In `rating_recent`, the days after which a rating counts half."""
+        rating_shrunk(v) = m + sum over v's n ratings r of (r - m) / (n + shrinkage)
+
+    m is the mean of all ratings. `rating_liked` shrinks the share of positive ratings likewise,
+    `rating_recent` weights ratings by age, and `rating_debiased` removes each rater's leniency.
+
+    Args:
+        shrinkage: Every mean counts this many average ratings besides its own.
+        half_life: In `rating_recent`, the days after which a rating counts half.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(Reputation().fit(venues).transform(venues))[:2]
+        ['rating_shrunk', 'rating_liked']
+    """
+
+    shrinkage: Amount = 5
+    half_life: Positive = 730
 
     def fit(self, collection: Collection) -> Self:
         ratings = rated_reviews(collection)[0]["rating"].to_numpy()

@@ -14,19 +14,36 @@ from neurank.features.feature import Feature, NamedArrays
 
 @dataclass(kw_only=True, eq=False)
 class CategoryScore(Feature):
-    """A column `s_cat_SOURCE` for each source that has categories."""
+    """How often the person liked, rather than disliked, a candidate's categories.
+
+        S_cat(v) = sum over v's categories c of (liked(c) - disliked(c)) / N
+
+    liked(c) and disliked(c) count the person's rated venues that have c, and N counts the
+    categories of all those venues. Each source that has categories gives a column `s_cat_SOURCE`.
+
+    Args:
+        source: Use this source alone.
+        merged: Pool all sources into one column, `s_cat`.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(CategoryScore(merged=True).fit(venues).transform(venues))
+        ['s_cat']
+    """
 
     source: str | None = None
-    """Use this source alone."""
     merged: bool = False
-    """Pool all sources into one column, `s_cat`."""
 
     needs = ("histories", "categories")
 
-    def check(self, collection: Collection) -> None:
-        super().check(collection)
+    def check_settings(self) -> None:
+        super().check_settings()
         if self.merged and self.source is not None:
             raise NeurankError("S_cat takes either a source or merged=true, not both.")
+
+    def check(self, collection: Collection) -> None:
+        super().check(collection)
         if listed(collection, "categories", self.source).is_empty():
             raise lacking(collection, "categories", self.source)
 

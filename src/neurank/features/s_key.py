@@ -9,34 +9,51 @@ from neurank.data.collection import Collection
 from neurank.features._common.frequency import frequency_score, item_profiles
 from neurank.features._common.sources import lacking, listed, written_reviews
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
-from neurank.features._reviews.pruning import KEYWORD_RULES, check_rule, first_k
+from neurank.features._reviews.pruning import KeywordRule, check_rule, first_k
 from neurank.features.feature import Feature, NamedArrays
+from neurank.settings import Seed, Whole
 
 
 @dataclass(kw_only=True, eq=False)
 class KeywordScore(Feature):
-    """The column `s_key`. A venue without listed keywords gets them from its reviews."""
+    """How often the person liked, rather than disliked, a candidate's keywords.
+
+        S_key(v) = sum over v's keywords w of (liked(w) - disliked(w)) / N
+
+    The counts are those of `CategoryScore`. A venue without listed keywords gets the 20 most
+    distinctive terms of its reviews.
+
+    Args:
+        source: Use this source's keywords and reviews alone.
+        prune: How to prune profiles: `venue_random`, `profile_random` or `profile_frequent`.
+        k: How many keywords pruning keeps; all, if None.
+        seed: Seeds the random choice, and breaks ties.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(KeywordScore(prune="profile_frequent", k=10).fit(venues).transform(venues))
+        ['s_key']
+    """
 
     source: str | None = None
-    """Use this source's keywords and reviews alone."""
-    prune: str | None = None
-    """How to prune profiles: `venue_random`, `profile_random` or `profile_frequent`."""
-    k: int | None = None
-    """How many keywords pruning keeps; all, if None."""
-    seed: int = 0
-    """Seeds the random choice, and breaks ties."""
+    prune: KeywordRule | None = None
+    k: Whole | None = None
+    seed: Seed = 0
 
     needs = ("histories",)
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_rule(self.prune, self.k, KeywordRule)
+
     def check(self, collection: Collection) -> None:
-        check_rule(self.prune, self.k, KEYWORD_RULES)
         own = listed(collection, "keywords", self.source)
         if own.is_empty() and not len(written_reviews(collection, self.source)):
             raise lacking(collection, "keywords or reviews", self.source)
         super().check(collection)
 
     def fit(self, collection: Collection) -> Self:
-        check_rule(self.prune, self.k, KEYWORD_RULES)
         self.lexicon_ = dict(vars(learn_lexicon(collection, self.source)))
         return self
 

@@ -8,32 +8,50 @@ from scipy import sparse
 
 from neurank.data.collection import Collection
 from neurank.features._common.sources import lacking, written_reviews
-from neurank.features._reviews.classifiers import named_classifier, review_scores
+from neurank.features._reviews.classifiers import ClassifierName, review_scores
 from neurank.features._reviews.profiles import needed_reviews
-from neurank.features._reviews.pruning import REVIEW_RULES, check_rule, surviving_reviews
+from neurank.features._reviews.pruning import ReviewRule, check_rule, surviving_reviews
 from neurank.features._reviews.tokens import Tokens, review_tokens
 from neurank.features.feature import Feature, NamedArrays
+from neurank.settings import Seed, Whole
 
 
 @dataclass(kw_only=True, eq=False)
 class ReviewScore(Feature):
-    """The column `s_rev`, from TF-IDF vectors whose vocabulary and idf all people share."""
+    """What a classifier of the person's taste makes of a candidate's reviews.
 
-    classifier: str = "svm"
-    """`svm`, `naive_bayes`, `knn` or `self_training`."""
+        S_rev(v) = mean over v's reviews r of f(tfidf(r))
+
+    f is the decision function of a classifier that is fitted per request, on the positive reviews
+    of liked venues and the negative reviews of disliked ones. All people share the idf.
+
+    Args:
+        classifier: `svm`, `naive_bayes`, `knn` or `self_training`.
+        source: Use this source's reviews alone.
+        prune: Which of a venue's reviews build a profile: `random`, `recent` or `active`.
+        k: How many reviews per venue pruning keeps; all, if None.
+        seed: Seeds the random choice, and breaks ties.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(ReviewScore(classifier="naive_bayes").fit(venues).transform(venues))
+        ['s_rev']
+    """
+
+    classifier: ClassifierName = "svm"
     source: str | None = None
-    """Use this source's reviews alone."""
-    prune: str | None = None
-    """Which of a venue's reviews build a profile: `random`, `recent` or `active`."""
-    k: int | None = None
-    """How many reviews a venue pruning keeps; all, if None."""
-    seed: int = 0
-    """Seeds the random choice, and breaks ties."""
+    prune: ReviewRule | None = None
+    k: Whole | None = None
+    seed: Seed = 0
 
     needs = ("histories",)
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_rule(self.prune, self.k, ReviewRule)
+
     def check(self, collection: Collection) -> None:
-        self._check_settings()
         if not len(rows := written_reviews(collection, self.source)):
             raise lacking(collection, "reviews", self.source)
         wanted = {"rating": "rated reviews"} | {
@@ -46,7 +64,6 @@ class ReviewScore(Feature):
         super().check(collection)
 
     def fit(self, collection: Collection) -> Self:
-        self._check_settings()
         tokens = review_tokens(collection, written_reviews(collection, self.source))
         self.words_ = tokens.vocabulary()
         counts = self._counts(tokens)
@@ -61,10 +78,6 @@ class ReviewScore(Feature):
         vectors = self._tf_idf(review_tokens(collection, rows))
         return {"s_rev": review_scores(collection, rows, vectors, self.classifier, kept)}
 
-    def _check_settings(self) -> None:
-        named_classifier(self.classifier)
-        check_rule(self.prune, self.k, REVIEW_RULES)
-
     def _counts(self, tokens: Tokens) -> sparse.csr_array:
         _, codes, _, offsets = tokens.within(self.words_)
         shape = (len(offsets) - 1, len(self.words_))
@@ -74,7 +87,7 @@ class ReviewScore(Feature):
         return counts
 
     def _tf_idf(self, tokens: Tokens) -> sparse.csr_array:
-        """A unit vector a review, as scikit-learn's `TfidfVectorizer` makes them."""
+        """One unit vector per review, as scikit-learn's `TfidfVectorizer` makes them."""
         vectors = self._counts(tokens)
         vectors.data *= self.idf_[vectors.indices]
         lengths = np.sqrt(vectors.power(2) @ np.ones(vectors.shape[1]))

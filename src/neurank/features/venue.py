@@ -7,24 +7,42 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
+from neurank.data.columns import ColumnInfo
 from neurank.features._common.arrays import Floats, pick, positions
 from neurank.features._common.cities import destinations, in_metropolis, metropolises
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.known_columns import KnownColumns
 from neurank.features._common.sources import merged_categories
+from neurank.features.feature import CONTEXT, PERSONAL
 from neurank.features.ratings import published, rating_count, rating_mean, rating_variance
+from neurank.settings import Amount
 
 
 @dataclass(kw_only=True, eq=False)
 class VenueFeatures(KnownColumns):
-    """Ratings, photos and categories. The core category comes as its idf and as 0/1 columns."""
+    """A venue's ratings, photos and categories.
 
-    power: float = 0.3
-    """The rating count is raised to this."""
+        rating_count(v) = (number of ratings) ** power
+        core_idf(v) = ln(venues / venues that have v's core category)
+
+    The core category is the one of a venue's categories that the fewest venues have.
+
+    Args:
+        power: The rating count is raised to this.
+        small_cities_only: Leave the rating count as it is in a metropolis.
+        flag_share: A core category gets a column `core_is_NAME` if at least this share of the
+            venues has it.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(VenueFeatures(power=0.5).fit(venues).transform(venues))[:3]
+        ['rating_count', 'rating_mean', 'rating_variance']
+    """
+
+    power: Amount = 0.3
     small_cities_only: bool = False
-    """Leave the rating count as it is in a metropolis."""
-    flag_share: float = 0.05
-    """A core category gets a column `core_is_NAME` if at least this share of the venues has it."""
+    flag_share: Amount = 0.05
 
     def fit(self, collection: Collection) -> Self:
         self.sizes_ = category_sizes(collection)
@@ -34,6 +52,10 @@ class VenueFeatures(KnownColumns):
         self.venues_ = len(cores)
         self.cities_ = metropolises() if self.small_cities_only else {}
         return super().fit(collection)
+
+    def column_info(self, column: str) -> ColumnInfo:
+        by_destination = self.small_cities_only and column == "rating_count"
+        return ColumnInfo(tags=(PERSONAL, CONTEXT) if by_destination else ())
 
     def all_columns(self, collection: Collection) -> dict[str, Floats]:
         venues = collection.candidates["venue"]

@@ -5,6 +5,7 @@ import polars as pl
 from small_collections import one_request
 
 from neurank.data.collection import VenueData
+from neurank.features._common.derived import share_review_work
 from neurank.features._reviews import keywords
 from neurank.features.feature_set import FeatureSet
 from neurank.features.s_key import KeywordScore
@@ -21,9 +22,11 @@ def test_a_later_request_extracts_keywords_for_its_new_venues_alone(monkeypatch)
     feature, read, extract = KeywordScore().fit(first), [], keywords._extract
     monkeypatch.setattr(keywords, "_extract", lambda *a: read.append(len(a[2])) or extract(*a))
     pairs = [("h", "lentil"), ("h", "soup"), ("x", "lentil"), ("x", "rye")]
+    again = replace(first)
+    share_review_work([first, later, again], [])
     assert found(feature, first) == pairs
     assert found(feature, later) == [*pairs, ("y", "rye"), ("y", "soup")]
-    assert found(feature, replace(first)) == pairs
+    assert found(feature, again) == pairs
     assert read == [2, 1]
 
 

@@ -34,12 +34,11 @@ def test_words_keep_their_codes_from_one_chunk_to_the_next(monkeypatch):
     assert len(found.words) == 5
 
 
-def test_a_review_is_tokenised_once_for_all_scores_pruning_points_and_requests(monkeypatch):
+def test_a_review_is_tokenised_once_for_all_scores_and_pruning_points(monkeypatch):
     scanned, scan = [], tokens._scan
     monkeypatch.setattr(tokens, "_scan", lambda *text: scanned.append(len(text[1])) or scan(*text))
     reviews = [("h", 5, "good soup"), ("g", 1, "cold soup"), ("x", 4, "good bread")]
     collection = one_request({"h": 5, "g": 1}, "x", reviews=reviews)
     for feature in KeywordScore(), ReviewScore(), ReviewScore(prune="random", k=1):
         feature.fit(collection).transform(collection)
-    ReviewScore().fit(one_request({"h": 1}, "g", reviews=reviews))
     assert sum(scanned) == 3

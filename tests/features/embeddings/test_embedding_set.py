@@ -13,8 +13,8 @@ from neurank.study.parts import feature_set
 
 
 def embedding_features(name="embeddings_raw"):
-    features = feature_set(name).features
-    return FeatureSet({k: feature for k, feature in features.items() if k.startswith("emb_")})
+    features = feature_set(name).features.items()
+    return FeatureSet({k: f.set_params(encoder=None) for k, f in features if k.startswith("emb_")})
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +43,8 @@ def test_a_score_finds_the_planted_tastes(fitted, column):
 
 
 def test_saved_features_give_the_same_columns_on_a_fresh_copy_of_the_data(data, fitted, tmp_path):
-    restored = embedding_features()
-    for name, feature in fitted[0].features.items():
-        feature.save(tmp_path / name)
-        restored.features[name].restore(tmp_path / name)
+    fitted[0].save(tmp_path)
+    restored = embedding_features().restore(tmp_path)
     copy = replace(data, collections=[replace(data.collections[0])])
     np.testing.assert_array_equal(restored.transform(copy).matrix, fitted[1].matrix)
 

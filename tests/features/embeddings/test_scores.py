@@ -117,4 +117,4 @@ def test_a_feature_names_what_the_data_lacks(feature, need):
 )
 def test_a_setting_out_of_range_is_refused(feature):
     with pytest.raises(NeurankError, match="must be"):
-        feature.check(collect({"q": {"pub": 5}}, ["bar"]))
+        feature.fit(collect({"q": {"pub": 5}}, ["bar"]))

@@ -22,12 +22,12 @@ class Grouping(NamedTuple):
         return Grouping(ordered.gather(np.flatnonzero(np.diff(groups, prepend=-1))), groups)
 
     def read(self, values: ArrayLike, ids: pl.Series) -> Floats:
-        """From `values`, one a group, those of `ids`; NaN for an id without a group."""
+        """From `values`, one per group, those of `ids`; NaN for an id without a group."""
         return pick(values, positions(ids, self.ids))
 
 
 def positions(ids: pl.Series, among: pl.Series) -> Ints:
-    """Where each of `ids` first stands in `among`; -1 if it does not."""
+    """Where each of `ids` first occurs in `among`; -1 if it does not."""
     index = pl.DataFrame({"id": among}).with_row_index().unique("id", keep="first")
     found = pl.DataFrame({"id": ids}).join(index, on="id", how="left", maintain_order="left")
     return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()

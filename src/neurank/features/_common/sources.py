@@ -19,9 +19,9 @@ def listed(collection: Collection, column: str, source: str | None = None) -> pl
 
 @per_collection
 def merged_categories(collection: Collection) -> pl.DataFrame:
-    """All sources' categories, less spaces and signs: `Art Gallery` is `art_gallery`'s twin."""
-    plain = pl.col("item").str.replace_all(r"[\W_]+", "")
-    return _distinct(listed(collection, "categories").with_columns(plain))
+    """All sources' categories, less spaces and punctuation: `Art Gallery` is `art_gallery`."""
+    bare = pl.col("item").str.replace_all(r"[\W_]+", "")
+    return _distinct(listed(collection, "categories").with_columns(bare))
 
 
 def written_reviews(collection: Collection, source: str | None = None) -> Ints:

@@ -1,14 +1,13 @@
 """A classifier for each person, on any vectors of reviews: sparse TF-IDF or dense embeddings."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from neurank.data.collection import Collection
-from neurank.errors import unknown
 from neurank.features._common.arrays import Floats, Ints, mean_by
 from neurank.features._reviews.profiles import ReviewProfile, review_profiles
 from neurank.progress import track
@@ -19,6 +18,7 @@ CONFIDENT = 0.5
 """Self-training takes a decision value this far from 0 for a label. The margin is at 1."""
 
 Vectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
+ClassifierName = Literal["svm", "naive_bayes", "knn", "self_training"]
 Classifier = Callable[[Vectors, ReviewProfile], Floats]
 """Gives each of a profile's scored reviews a value, above 0 for one that suits the person."""
 
@@ -27,14 +27,14 @@ def review_scores(
     collection: Collection,
     rows: Ints,
     vectors: Vectors,
-    classifier: str = "svm",
+    classifier: ClassifierName = "svm",
     kept: NDArray[np.bool_] | None = None,
 ) -> Floats:
     """Each candidate's mean decision value over its reviews.
 
     `vectors` has a row for each of `rows`; see `review_profiles` for those and for `kept`.
     """
-    classify = named_classifier(classifier)
+    classify = CLASSIFIERS[classifier]
     scores = np.full(len(collection.candidates), np.nan)
     if not vectors.shape[1]:
         return scores
@@ -88,12 +88,6 @@ def self_training(vectors: Vectors, profile: ReviewProfile) -> Floats:
 CLASSIFIERS: dict[str, Classifier] = {
     classifier.__name__: classifier for classifier in (svm, naive_bayes, knn, self_training)
 }
-
-
-def named_classifier(name: str) -> Classifier:
-    if name not in CLASSIFIERS:
-        raise unknown("review classifier", name, CLASSIFIERS)
-    return CLASSIFIERS[name]
 
 
 def _fit_svm(vectors: Vectors, profile: ReviewProfile) -> Callable[[Ints], Floats]:

@@ -1,4 +1,4 @@
-"""The reviews that stand for a person's taste (Aliannejadi and Crestani, 3.2).
+"""The reviews that represent a person's taste (Aliannejadi and Crestani, 3.2).
 
 Everything here takes `rows`, the sorted rows of `collection.reviews` that may be used, and
 knows nothing of how their text is represented.

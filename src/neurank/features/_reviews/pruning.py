@@ -1,29 +1,25 @@
 """Keeping only `k` reviews of a venue, or `k` keywords (Aliannejadi and Crestani, 4.2)."""
 
-from collections.abc import Sequence
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.checks import require_counts
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import shuffle_keys
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError
 from neurank.features._common.arrays import Ints, pick, positions
 
-REVIEW_RULES = ("random", "recent", "active")
-KEYWORD_RULES = ("venue_random", "profile_random", "profile_frequent")
+ReviewRule = Literal["random", "recent", "active"]
+KeywordRule = Literal["venue_random", "profile_random", "profile_frequent"]
 
 
-def check_rule(rule: str | None, k: int | None, rules: Sequence[str]) -> None:
-    """Refuse an unknown rule, and a `k` that would be ignored."""
-    if rule is not None and rule not in rules:
-        raise unknown("pruning rule", rule, rules)
+def check_rule(rule: str | None, k: int | None, rules: object) -> None:
+    """Refuse a `k` that would be ignored. `rules` is one of the two types above."""
     if k is not None and rule is None:
-        raise NeurankError(f"k={k} needs a rule. Set prune to one of: {', '.join(rules)}.")
-    if k is not None:
-        require_counts(0, k=k)
+        choices = ", ".join(get_args(rules))
+        raise NeurankError(f"k={k} needs a rule. Set prune to one of: {choices}.")
 
 
 def surviving_reviews(

@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     codes: NDArray[np.int32]
     """Each token's place in `words`."""
     joined: NDArray[np.bool_]
-    """Whether only a space or a hyphen stood between a token and the one before it."""
+    """Whether only a space or a hyphen is between a token and the one before it."""
     offsets: Ints
 
     def vocabulary(self) -> list[str]:
@@ -107,7 +107,7 @@ def _scan(
 ) -> tuple[Ints, NDArray[np.int32], NDArray[np.bool_], Ints]:
     """Split texts, each ending in a line break, into runs of word bytes, known by FNV-1a hash.
 
-    Returns where each distinct word first stood, and `codes`, `joined` and `offsets`.
+    Returns where each distinct word first occurs, and `codes`, `joined` and `offsets`.
     """
     most = len(data) // 2
     bounds, offsets = np.empty((most, 2), np.int64), np.zeros(len(ends) + 1, np.int64)

@@ -14,7 +14,7 @@ from neurank.features._common.arrays import Floats, Ints, positions, runs
 from neurank.features.embeddings.encoder import Encoder, TextEncoder, rows_at
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.lsa import Lsa
-from neurank.features.feature import Feature, NamedArrays
+from neurank.features.feature import PERSONAL, Feature, NamedArrays
 from neurank.threads import one_blas_thread
 
 
@@ -115,16 +115,32 @@ class TextFeature(EmbeddingFeature):
 
 @dataclass(kw_only=True, eq=False)
 class HistoryFeature(EmbeddingFeature):
-    """Compares a request's candidates with the venues in its history. A subclass writes `score`."""
+    """Compares a request's candidates with the venues in its history. A subclass writes `score`.
+
+    Example:
+        >>> class Nearest(HistoryFeature):
+        ...     def score(self, candidates, history, liking):
+        ...         return {"nearest": (candidates @ history.T).max(axis=1)}
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(Nearest().fit(venues).transform(venues))
+        ['nearest']
+    """
 
     needs = ("histories",)
+    column_tags = (PERSONAL,)
 
     @abstractmethod
     def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
-        """Named values, one a candidate, for one request.
+        """Score the candidates of one request.
 
-        `candidates` and `history` have a vector of length 1 a row, and at least one row. `liking`
-        is each history venue's rating, from -1 for the lowest to 1 for the highest.
+        Args:
+            candidates: One vector of length 1 per row, and at least one row.
+            history: The same for the venues that the person rated.
+            liking: The rating of each row of `history`, from -1 (the lowest) to 1 (the highest).
+
+        Returns:
+            For each column's name, one value per candidate.
         """
 
     def transform(self, collection: Collection) -> NamedArrays:

@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from neurank.checks import require_positive
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Floats, Ints, positions
 from neurank.features._common.histories import with_person
 from neurank.features.embeddings.base import EmbeddingFeature, liking
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.feature import NamedArrays
+from neurank.features.feature import PERSONAL, NamedArrays
+from neurank.settings import Positive
 from neurank.threads import one_blas_thread
 
 
@@ -21,21 +21,33 @@ from neurank.threads import one_blas_thread
 class Crowd(EmbeddingFeature):
     """A mixed model of all ratings but those of the request's person.
 
-    rating = mean + the rater's offset + weights · the venue's vector + the venue's offset.
+        rating = mean + the rater's offset + weights · the venue's vector + the venue's offset
+
     `emb_crowd_similar` is the third term, and `emb_crowd` the last two.
+
+    Args:
+        l2: The ridge penalty on the weights.
+        venue_prior: The number of votes at which a venue's own count as much as what its vector
+            predicts.
+        rater_prior: The number of ratings at which a rater's offset is half of how their mean
+            stands out.
+        experience: The number of ratings at which each of a rater's counts half a vote.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(Crowd().fit(venues).transform(venues))
+        ['emb_crowd', 'emb_crowd_similar']
     """
 
-    l2: float = 3.0
-    """The ridge penalty on the weights."""
-    venue_prior: float = 3.0
-    """The number of votes at which a venue's own count as much as what its vector predicts."""
-    rater_prior: float = 5.0
-    """The number of ratings at which a rater's offset is half of how their mean stands out."""
-    experience: float = 2.0
-    """The number of ratings at which each of a rater's counts half a vote."""
+    l2: Positive = 3.0
+    venue_prior: Positive = 3.0
+    rater_prior: Positive = 5.0
+    experience: Positive = 2.0
+
+    column_tags = (PERSONAL,)  # Each person's own ratings are left out.
 
     def check(self, collection: Collection) -> None:
-        require_positive(**{k: v for k, v in self.get_params(deep=False).items() if k != "encoder"})
         if not (collection.has("histories") or collection.has("review ratings")):
             raise UnsupportedError("needs people's ratings, and this collection has none")
         super().check(collection)

@@ -21,7 +21,7 @@ from neurank.features._common.arrays import Ints, positions
 from neurank.features._common.derived import derived
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
-from neurank.io.files import file_digest
+from neurank.io.digest import file_digest
 from neurank.settings import Whole
 
 
@@ -58,12 +58,24 @@ class Encoder(Component, ABC):
 
 @dataclass(kw_only=True, eq=False)
 class TextEncoder(Encoder):
-    """An encoder of any text. A subclass writes `embed`."""
+    """An encoder of any text. A subclass writes `embed`.
+
+        vector(venue) = unit(vector(profile) + unit(sum of its sampled reviews' vectors))
+
+    Args:
+        reviews: The most reviews of a venue to encode.
+        hosts: Whether a venue's profile names the host of its URL.
+
+    Example:
+        >>> class Vowels(TextEncoder):
+        ...     def embed(self, texts):
+        ...         return [[text.count(vowel) for vowel in "aou"] for text in texts]
+        >>> Vowels().encode(["pub", "zoo", "inn"]).tolist()
+        [[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [nan, nan, nan]]
+    """
 
     reviews: Whole = 20
-    """The most reviews of a venue to encode."""
     hosts: bool = True
-    """Whether a venue's profile names the host of its URL."""
 
     @abstractmethod
     def embed(self, texts: list[str]) -> ArrayLike:

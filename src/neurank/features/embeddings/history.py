@@ -4,16 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurank.checks import require_counts, require_positive
-from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats
 from neurank.features.embeddings.base import HistoryFeature
 from neurank.features.feature import NamedArrays
+from neurank.settings import Count, Positive
 
 
 @dataclass(kw_only=True, eq=False)
 class Similarity(HistoryFeature):
-    """The mean cosine to the liked venues and to the disliked ones, and their difference."""
+    """The mean cosine to the liked venues and to the disliked ones, and their difference.
+
+        emb_liked(v) = mean over liked venues h of cos(v, h)
+        emb_contrast(v) = emb_liked(v) - emb_disliked(v)
+
+    Example:
+        >>> candidates, history = np.array([[0.8, 0.6]]), np.eye(2)
+        >>> Similarity().score(candidates, history, liking=np.array([1, -1]))["emb_contrast"]
+        array([0.2])
+    """
 
     def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
         cosines, none = candidates @ history.T, np.full(len(candidates), np.nan)
@@ -28,19 +36,23 @@ class Similarity(HistoryFeature):
 class Neighbours(HistoryFeature):
     """How far above or below their own mean a person rated the venues nearest to a candidate.
 
-    `emb_neighbours` weights the nearest by their cosine. `emb_taste` is a ridge regression on the
-    whole history, which does not count near-twins twice. Both are shrunk toward 0.
+        emb_neighbours(v) = sum of w(h) * (liking(h) - mean liking) / (sum of w(h) + shrinkage)
+
+    w(h) is max(cos(v, h), 0) for the `k` nearest rated venues h. `emb_taste` is a ridge regression
+    on the whole history, which does not count near-duplicates twice.
+
+    Args:
+        k: The number of neighbours. Venues that tie with the last one count too.
+        shrinkage: The weight of an imagined neighbour with the mean rating, and the ridge penalty.
+
+    Example:
+        >>> candidates, history = np.array([[1.0, 0.0]]), np.eye(2)
+        >>> Neighbours(k=1).score(candidates, history, liking=np.array([1, -1]))["emb_neighbours"]
+        array([0.5])
     """
 
-    k: int = 10
-    """The number of neighbours. Venues that tie with the last one count too."""
-    shrinkage: float = 1.0
-    """The weight of an imagined neighbour with the mean rating, and the ridge penalty."""
-
-    def check(self, collection: Collection) -> None:
-        require_counts(k=self.k)
-        require_positive(shrinkage=self.shrinkage)
-        super().check(collection)
+    k: Count = 10
+    shrinkage: Positive = 1.0
 
     def score(self, candidates: Floats, history: Floats, liking: Floats) -> NamedArrays:
         cosines, excess = candidates @ history.T, liking - liking.mean()

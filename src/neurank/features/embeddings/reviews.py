@@ -6,7 +6,7 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features._reviews.classifiers import review_scores
+from neurank.features._reviews.classifiers import ClassifierName, review_scores
 from neurank.features.embeddings.base import TextFeature
 from neurank.features.feature import NamedArrays
 from neurank.features.s_rev import ReviewScore
@@ -15,13 +15,26 @@ from neurank.threads import one_blas_thread
 
 @dataclass(kw_only=True, eq=False)
 class EmbeddedReviewScore(TextFeature):
-    """The column `emb_s_rev`, from the reviews that the encoder's cap lets in."""
+    """`ReviewScore` on the vectors of the reviews that the encoder samples.
 
-    classifier: str = "svm"
-    """`svm`, `naive_bayes`, `knn` or `self_training`."""
+        emb_s_rev(v) = mean over v's sampled reviews r of f(vector(r))
+
+    Args:
+        classifier: `svm`, `naive_bayes`, `knn` or `self_training`.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(EmbeddedReviewScore().fit(venues).transform(venues))
+        ['emb_s_rev']
+    """
+
+    classifier: ClassifierName = "svm"
+
+    needs = ("histories",)
 
     def check(self, collection: Collection) -> None:
-        ReviewScore(classifier=self.classifier).check(collection)
+        ReviewScore().check(collection)
         super().check(collection)
         if not self.encoder.reviews:
             raise UnsupportedError("needs reviews, and encoder.reviews is 0")

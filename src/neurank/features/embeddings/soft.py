@@ -1,13 +1,13 @@
 """S_cat and S_key that also match near-synonyms."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from neurank.data.collection import Collection
-from neurank.errors import NeurankError
 from neurank.features._common.arrays import Floats, positions, runs, spans
 from neurank.features._common.frequency import item_profiles
 from neurank.features._common.sources import listed
@@ -16,23 +16,29 @@ from neurank.features.embeddings.base import TextFeature, by_request
 from neurank.features.embeddings.encoders.texts import spelled
 from neurank.features.feature import NamedArrays
 from neurank.features.s_key import KeywordScore
+from neurank.settings import Means
 from neurank.threads import one_blas_thread
 
 
 @dataclass(kw_only=True, eq=False)
 class SoftScore(TextFeature):
-    """The frequency score, with each pair of items counting as far as they match."""
+    """The frequency score, with each pair of items counting as far as they match.
 
-    threshold: float = 0.5
-    """A match rises from 0 at this cosine to 1 for the same item."""
+        score(v) = sum over v's items i and rated items j of match(i, j) * net(j) / N
+        match(i, j) = max(cos(i, j) - threshold, 0) / (1 - threshold)
 
-    def check(self, collection: Collection) -> None:
-        if not 0 <= self.threshold < 1:
-            raise NeurankError(f"threshold must be from 0 to below 1, not {self.threshold}.")
-        super().check(collection)
+    net(j) is liked(j) - disliked(j), with the counts of `CategoryScore`.
+
+    Args:
+        threshold: A match rises from 0 at this cosine to 1 for the same item.
+    """
+
+    threshold: Annotated[float, Field(ge=0, lt=1), Means("a number from 0 to below 1")] = 0.5
+
+    needs: ClassVar[tuple[str, ...]] = ("histories",)
 
     def soft_score(self, collection: Collection, items: pl.DataFrame) -> Floats:
-        """`items` has a `venue` and one of its `item`s a row."""
+        """`items` has one row per `venue` and `item`."""
         named = pl.concat([collection.history["venue"], collection.candidates["venue"]])
         items = spelled(items.filter(pl.col("venue").is_in(named.implode())))
         terms = items["item"].unique().sort()
@@ -57,7 +63,14 @@ class SoftScore(TextFeature):
 
 @dataclass(kw_only=True, eq=False)
 class SoftCategories(SoftScore):
-    """The column `emb_s_cat`, over the categories of all sources."""
+    """`SoftScore` over the categories of all sources.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(SoftCategories(threshold=0.7).fit(venues).transform(venues))
+        ['emb_s_cat']
+    """
 
     needs = ("histories", "categories")
 
@@ -67,7 +80,14 @@ class SoftCategories(SoftScore):
 
 @dataclass(kw_only=True, eq=False)
 class SoftKeywords(SoftScore):
-    """The column `emb_s_key`, over the keywords that S_key uses."""
+    """`SoftScore` over the keywords that S_key uses.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(SoftKeywords().fit(venues).transform(venues))
+        ['emb_s_key']
+    """
 
     def check(self, collection: Collection) -> None:
         KeywordScore().check(collection)

@@ -16,7 +16,18 @@ from neurank.threads import one_blas_thread
 
 @dataclass(kw_only=True, eq=False)
 class Tags(TextFeature):
-    """`emb_tags`: a candidate's mean cosine to the tags, each use weighted by its liking."""
+    """A candidate's mean cosine to the person's own tags.
+
+        emb_tags(v) = sum over uses of a tag t of liking * cos(v, t) / sum of |liking|
+
+    The liking is that of the venue that the tag was given to.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(Tags().fit(venues).transform(venues))
+        ['emb_tags']
+    """
 
     needs = ("histories",)
 

@@ -8,12 +8,13 @@ import polars as pl
 from scipy import sparse
 
 from neurank.data.collection import Collection
-from neurank.errors import NeurankError, UnsupportedError
+from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Floats, Grouping, positions, runs
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.sources import listed, merged_categories
 from neurank.features.feature import Feature, NamedArrays
 from neurank.features.ratings import rating_count, rating_mean
+from neurank.settings import Count, Positive, Seed
 
 BANDED = ("rating", "popularity", "age", "gender")
 """Modes with a handful of values, for which one factor is enough."""
@@ -24,30 +25,40 @@ Modes = dict[str, pl.DataFrame]
 
 @dataclass(kw_only=True, eq=False)
 class TensorFactorisation(Feature):
-    """The column `ndtf`: a candidate's predicted rating, in standard deviations from the mean.
+    """A candidate's predicted rating, in standard deviations from the mean.
 
-    `fit` learns the core and the factors that all people share. A person's own factors follow
-    from their history by ridge regression, so people who were not fitted are scored alike.
+        ndtf(u, v) = kron(the person's factors) @ core @ kron(the venue's factors)
+
+    kron is the Kronecker product over the modes, each factor vector led by a constant 1. `fit`
+    learns the core and the factors that all people share. A person's own factors follow from
+    their history by ridge regression, so people who were not fitted are scored alike.
+
+    Args:
+        rank: Factors for each person, venue, category and keyword.
+        penalty: The weight of the squared parameters is this times the root of the number of
+            ratings.
+        steps: Steps of Adam, each over all ratings.
+        learning_rate: Adam's step size.
+        seed: Seeds the starting values.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(TensorFactorisation(steps=5).fit(venues).transform(venues))
+        ['ndtf']
     """
 
-    rank: int = 3
-    """Factors for each person, venue, category and keyword."""
-    penalty: float = 1
-    """The weight of the squared parameters is this times the root of the number of ratings."""
-    steps: int = 200
-    """Steps of Adam, each over all ratings."""
-    learning_rate: float = 0.03
-    """Adam's step size."""
-    seed: int = 0
-    """Seeds the starting values."""
+    rank: Count = 3
+    penalty: Positive = 1
+    steps: Count = 200
+    learning_rate: Positive = 0.03
+    seed: Seed = 0
 
     needs = ("histories",)
 
     def fit(self, collection: Collection) -> Self:
         from neurank.features.ndtf.tucker import Side, fit_tucker
 
-        if self.rank < 1 or self.penalty <= 0:
-            raise NeurankError("nDTF needs a rank of at least 1 and a penalty above 0.")
         history = pooled_histories(collection)
         if history.is_empty():
             raise UnsupportedError(

@@ -52,6 +52,27 @@ def test_a_shard_that_is_cut_or_changed_anywhere_never_gives_a_wrong_vector(tmp_
     assert VectorCache(tmp_path).get(TEXTS[:3], Model(batches=0)).tolist() == EXPECTED[:3]
 
 
+def test_a_flipped_byte_in_any_file_is_computed_again_and_repaired(tmp_path):
+    generator = np.random.default_rng(0)
+    # Vectors longer than a read buffer, whose end a lazy reader would never check.
+    table = generator.normal(size=(10, 2000)).astype(np.float32)
+    expected = table[[len(text) for text in TEXTS]]
+
+    def compute(texts):
+        return table[[len(text) for text in texts]]
+
+    VectorCache(tmp_path).get(TEXTS, compute)
+    for _ in range(200):
+        shard = generator.choice(sorted(tmp_path.glob("*.npz")))
+        content = bytearray(shard.read_bytes())
+        # Headers at the start, the directory at the end, or anywhere.
+        at = generator.integers(*generator.choice([(0, 450), (-200, 0), (0, len(content))]))
+        content[at] ^= generator.integers(1, 256)
+        shard.write_bytes(content)
+        np.testing.assert_array_equal(VectorCache(tmp_path).get(TEXTS, compute), expected)
+        np.testing.assert_array_equal(VectorCache(tmp_path).get(TEXTS, Model(0)), expected)
+
+
 def test_concurrent_workers_share_one_encoding(tmp_path):
     model, results, start = Model(), [], threading.Barrier(4)
 

@@ -149,6 +149,16 @@ def test_vectors_of_mixed_length_or_other_venues_are_refused(tmp_path, table, me
         VenueVectors(path=path).fit(PUBS).venues(PUBS)
 
 
+def test_vectors_that_match_only_a_few_venues_by_accident_are_refused(tmp_path):
+    data = collect({"q": {}}, ["3", "17", "250", "999"])
+    np.savez(path := tmp_path / "rows.npz", ids=["0", "1", "2", "3"], vectors=np.eye(4))
+    with pytest.raises(FileError, match=r"Only 1 of its 4 ids .* encoder\.min_coverage=0"):
+        VenueVectors(path=path).fit(data)
+    assert VenueVectors(path=path, min_coverage=0).fit(data).venues(data)[2, 3] == 1
+    np.savez(path := tmp_path / "few.npz", ids=["3"], vectors=[[2.0]])
+    assert VenueVectors(path=path).fit(data).venues(data)[2, 0] == 1
+
+
 def test_brought_vectors_cannot_encode_tags():
     with pytest.raises(UnsupportedError, match="needs an encoder of text"):
         Tags(encoder=VenueVectors(path="unread")).check(PUBS)

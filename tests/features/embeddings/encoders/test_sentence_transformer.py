@@ -9,6 +9,8 @@ from toy_vectors import collect
 from neurank.errors import NeurankError
 from neurank.features.embeddings.encoders import sentence_transformer as module
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
+from neurank.features.embeddings.history import Similarity
+from neurank.features.feature_set import FeatureSet
 
 DATA = collect({"q": {"pub": 5}}, ["bar"])
 
@@ -105,15 +107,70 @@ def test_a_model_that_cannot_be_loaded_gets_a_remedy(library, failure, remedy):
         SentenceTransformerEncoder(model="some/model").fit(DATA)
 
 
-def test_minilm_gives_the_librarys_vectors_whatever_the_batch():
-    encoder = SentenceTransformerEncoder()
-    texts = ["a pub", "a tavern", "an art museum", "The dumplings were cold. " * 10]
-    try:
-        vectors = encoder.fit(DATA).encode(texts)
-    except NeurankError as error:
-        pytest.skip(str(error))
-    from sentence_transformers import SentenceTransformer
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Makes a commit the downloaded `main` of the model some/model, in a hub cache of our own."""
+    pytest.importorskip("huggingface_hub")
+    monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(tmp_path / "hub"))
 
-    alone = SentenceTransformer(encoder.model).encode(texts, batch_size=1)
+    def publish(commit):
+        repository = tmp_path / "hub" / "models--some--model"
+        for name, text in {"refs/main": commit, f"snapshots/{commit}/modules.json": "[]"}.items():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            (repository / name).write_text(text)
+
+    return publish
+
+
+def test_a_new_commit_changes_the_fingerprint_without_loading_anything(publish, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+
+    def fingerprint(**settings):
+        encoder = SentenceTransformerEncoder(model="some/model", **settings)
+        return FeatureSet({"similarity": Similarity()}, encoder=encoder).fingerprint()
+
+    publish("a" * 40)
+    first, pinned = fingerprint(), fingerprint(revision="a" * 40)
+    assert fingerprint(device="cpu", batch_size=2, cache="elsewhere") == first
+    publish("b" * 40)
+    assert fingerprint() != first
+    assert fingerprint(revision="a" * 40) == pinned
+
+
+def test_a_new_commit_is_encoded_anew_and_a_saved_model_keeps_its_own(publish, library, tmp_path):
+    encoder = SentenceTransformerEncoder(model="some/model", cache=tmp_path / "cache")
+    publish("a" * 40)
+    encoder.fit(DATA).save(tmp_path / "saved.npz")
+    encoder.encode(["pub"])
+    publish("b" * 40)
+    encoder.clone().encode(["pub"])
+    encoder.clone().restore(tmp_path / "saved.npz").encode(["pub", "bar"])
+    assert library.texts == ["pub", "pub", "bar"]
+    assert [load["revision"][0] for load in library.loads] == ["a", "b", "a"]
+
+
+def test_a_model_whose_commit_is_unknown_is_refused(publish, library):
+    with pytest.raises(NeurankError, match="which commit"):
+        SentenceTransformerEncoder(model="some/model").fit(DATA)
+
+
+def test_a_change_behind_a_linked_subfolder_changes_the_fingerprint(encoder, tmp_path):
+    (tmp_path / "pooling").mkdir()
+    (tmp_path / "pooling" / "config.json").write_text("mean")
+    (tmp_path / "model" / "1_Pooling").symlink_to(tmp_path / "pooling")
+    before = encoder.fingerprint()
+    (tmp_path / "pooling" / "config.json").write_text("cls")
+    assert encoder.fingerprint() != before
+
+
+def test_minilm_gives_the_librarys_vectors_whatever_the_batch():
+    library, encoder = pytest.importorskip("sentence_transformers"), SentenceTransformerEncoder()
+    try:  # By the library alone, so that no fault of ours can become a skip.
+        reference = library.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+    except OSError as error:
+        pytest.skip(f"The model is neither downloaded nor reachable: {error}")
+    texts = ["a pub", "a tavern", "an art museum", "The dumplings were cold. " * 10]
+    vectors = encoder.fit(DATA).encode(texts)
+    alone = reference.encode(texts, batch_size=1)
     np.testing.assert_allclose(vectors, alone, atol=1e-5)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2

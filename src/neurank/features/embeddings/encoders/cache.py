@@ -1,9 +1,7 @@
 """A store of one model's vectors, so that no text is encoded twice."""
 
 import hashlib
-import io
 import logging
-import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,11 +9,13 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from neurank.errors import FileError
+from neurank.io.arrays import read_arrays
 from neurank.io.atomic import whole_file
 from neurank.progress import track
 
 SHARD = 256
-"""Texts a file: the most work that an interruption loses."""
+"""Texts per file: the most work that an interruption loses."""
 
 Vectors = NDArray[np.float32]
 Compute = Callable[[list[str]], Vectors]
@@ -52,7 +52,7 @@ class VectorCache:
         if not missing:
             return
         log.info("Encoding %d texts; %d more are cached.", len(missing), len(wanted) - len(missing))
-        for start in track(range(0, len(missing), SHARD), f"Encoding, {SHARD} texts a step"):
+        for start in track(range(0, len(missing), SHARD), f"Encoding, {SHARD} texts per step"):
             keys = missing[start : start + SHARD]
             vectors = compute([wanted[key] for key in keys])
             self._vectors.update(zip(keys, vectors, strict=True))
@@ -69,12 +69,9 @@ class VectorCache:
         """Take in the shards that are new. The zip format's checksums reveal a damaged one."""
         for shard in sorted(set(folder.glob("[!.]*.npz")) - self._shards):
             try:
-                with zipfile.ZipFile(shard) as archive:
-                    keys, vectors = (
-                        np.lib.format.read_array(io.BytesIO(archive.read(f"{name}.npy")))
-                        for name in ("keys", "vectors")
-                    )
-            except (zipfile.BadZipFile, OSError, EOFError, KeyError, RuntimeError, ValueError):
+                arrays = read_arrays(shard)
+                keys, vectors = arrays["keys"], arrays["vectors"]
+            except (FileError, KeyError):
                 log.warning("%s is damaged, so its texts will be encoded again.", shard)
                 shard.unlink(missing_ok=True)
             else:

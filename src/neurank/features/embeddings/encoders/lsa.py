@@ -7,28 +7,38 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from neurank.checks import require_counts
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus
+from neurank.settings import Count
 
 WORD = r"\b[^\W\d_]{2,}\b"
 
 
 @dataclass(kw_only=True, eq=False)
 class Lsa(TextEncoder):
-    """A truncated SVD of the TF-IDF vectors of the venues' profiles and sampled reviews."""
+    """A truncated SVD of the TF-IDF vectors of the venues' profiles and sampled reviews.
 
-    dimensions: int = 128
-    """The length of a vector, unless there are fewer words or texts."""
-    words: int = 8000
-    """The size of the vocabulary: the words that most texts use."""
+        vector(text) = unit(tfidf(text) @ V), where U S V' approximates the fitted texts' matrix
+
+    Args:
+        dimensions: The length of a vector, unless there are fewer words or texts.
+        words: The size of the vocabulary: the words that most texts use.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> Lsa(dimensions=8).fit(venues).venues(venues).shape
+        (80, 8)
+    """
+
+    dimensions: Count = 128
+    words: Count = 8000
 
     def check(self, collection: Collection) -> None:
-        require_counts(of="encoder", dimensions=self.dimensions, words=self.words)
         super().check(collection)
         if not corpus(collection, self.reviews, self.hosts).str.contains(WORD).any():
             raise UnsupportedError("needs texts with words, and this collection has none")
@@ -51,7 +61,7 @@ class Lsa(TextEncoder):
 def _learn(
     collection: Collection, reviews: int, hosts: bool, dimensions: int, words: int
 ) -> tuple[list[str], Vectors, NDArray[np.int8]]:
-    """The words, and their vectors with the idf in them: a step size and a byte a dimension."""
+    """The words, and their vectors times the idf: a step size, and one byte per dimension."""
     from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 

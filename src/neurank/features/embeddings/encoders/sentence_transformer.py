@@ -14,32 +14,42 @@ from neurank.data.collection import Collection
 from neurank.errors import NeurankError, import_extra
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import VectorCache, Vectors
-from neurank.io.files import file_digest
+from neurank.io.digest import file_digest
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
 
 @dataclass(kw_only=True, eq=False)
 class SentenceTransformerEncoder(TextEncoder):
-    """A pretrained model, loaded only when a text is not in the cache."""
+    """A pretrained model, loaded only when a text is not in the cache.
+
+        vector(text) = unit(model(prompt + text))
+
+    Args:
+        model: A name on the Hugging Face hub, or a folder.
+        revision: The branch, tag or commit of a model on the hub.
+        prompt: What the model expects before each text, such as "query: ".
+        reviews: The most reviews of a venue to encode.
+        max_tokens: Texts are cut here, or at the model's own limit if that is lower.
+        trust_remote_code: Whether code that comes with the model may run.
+        batch_size: Texts in one pass through the model. A GPU does better with more.
+        device: A torch device. None takes a GPU if there is one.
+        cache: The folder that keeps vectors between runs. None keeps them in memory only.
+
+    Example:
+        >>> encoder = SentenceTransformerEncoder(model="intfloat/e5-small-v2", prompt="query: ")
+        >>> encoder.encode(["a pub", "a tavern"]).shape  # doctest: +SKIP
+        (2, 384)
+    """
 
     model: InputFile = "sentence-transformers/all-MiniLM-L6-v2"
-    """A name on the Hugging Face hub, or a folder."""
     revision: str | None = None
-    """The branch, tag or commit of a model on the hub."""
     prompt: str = ""
-    """What the model expects before each text, such as "query: "."""
     reviews: Whole = 8
-    """The most reviews of a venue to encode."""
     max_tokens: Count = 128
-    """Texts are cut here, or at the model's own limit if that is lower."""
     trust_remote_code: Unhashed[bool] = False
-    """Whether code that comes with the model may run."""
     batch_size: Unhashed[Count] = 16
-    """Texts in one pass through the model. A GPU does better with more."""
     device: Unhashed[str | int | None] = None
-    """A torch device. None takes a GPU if there is one."""
     cache: Unhashed[str | Path | None] = None
-    """The folder that keeps vectors between runs. None keeps them in memory only."""
 
     def fit(self, collection: Collection) -> Self:
         """Note which weights these are, so that a saved model never meets others."""

@@ -1,4 +1,4 @@
-"""The texts that stand for a venue: its profile and a sample of its reviews."""
+"""The texts that represent a venue: its profile and a sample of its reviews."""
 
 import numpy as np
 import polars as pl

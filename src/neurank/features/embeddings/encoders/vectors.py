@@ -15,21 +15,43 @@ from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import Encoder, rows_at, unit
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.io.files import file_digest, shorten
-from neurank.settings import InputFile
+from neurank.io.digest import file_digest
+from neurank.io.faults import shorten
+from neurank.settings import InputFile, Share
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True, eq=False)
 class VenueVectors(Encoder):
-    """Each venue's vector from a file, scaled to length 1."""
+    """Each venue's vector from a file, scaled to length 1.
+
+    Args:
+        path: A Parquet, CSV or `.npz` file with ids and vectors. It is not copied into a saved
+            model.
+        min_coverage: `fit` refuses a file if less than this share of the venues is in it and less
+            than this share of its ids are venues, as the few matches may be accidents.
+
+    Example:
+        >>> np.savez("venues.npz", ids=["pub", "zoo"], vectors=np.eye(2))  # doctest: +SKIP
+        >>> encoder = VenueVectors(path="venues.npz")
+    """
 
     path: InputFile
-    """A Parquet, CSV or `.npz` file with ids and vectors. It is not copied into a saved model."""
+    min_coverage: Share = 0.5
 
     def fit(self, collection: Collection) -> Self:
-        self.dimensions_ = _read(str(self.path), file_digest(self.path))[1].shape[1]
+        source = str(self.path), file_digest(self.path)
+        (ids, _), venues = _read(*source), collection.venues["venue"]
+        self.dimensions_ = _matched(collection, *source).shape[1]
+        matched = int(venues.is_in(ids.implode()).sum())
+        if matched < self.min_coverage * min(len(ids), len(venues)):
+            raise FileError(
+                self.path,
+                f"Only {matched:,} of its {len(ids):,} ids are among the data's {len(venues):,} "
+                "venues. Key the vectors by the data's venue ids or, if they are, set "
+                "encoder.min_coverage=0.",
+            )
         return self
 
     def venues(self, collection: Collection) -> Vectors:

@@ -11,7 +11,9 @@ from neurank.data.collection import Collection
 from neurank.errors import FileError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.io.files import blocks, file_digest, numbered, refuse
+from neurank.io.digest import file_digest
+from neurank.io.faults import refuse
+from neurank.io.files import blocks, numbered
 from neurank.settings import InputFile
 
 REMEDY = "Give a word2vec or GloVe text file in UTF-8: a word and its numbers on each line."
@@ -19,10 +21,19 @@ REMEDY = "Give a word2vec or GloVe text file in UTF-8: a word and its numbers on
 
 @dataclass(kw_only=True, eq=False)
 class WordVectors(TextEncoder):
-    """The mean vector of a text's words, less stop words and those that the file lacks."""
+    """The mean vector of a text's words, less stop words and those that the file lacks.
+
+        vector(text) = unit(sum over its words w of vector(w))
+
+    Args:
+        path: The text file, gzipped or not. It is not copied into a saved model.
+
+    Example:
+        >>> WordVectors(path="glove.6B.100d.txt").encode(["a quiet pub"]).shape  # doctest: +SKIP
+        (1, 100)
+    """
 
     path: InputFile
-    """The text file, gzipped or not. It is not copied into a saved model."""
 
     def fit(self, collection: Collection) -> Self:
         self.identity_ = file_digest(self.path)
@@ -77,7 +88,9 @@ def _read(path: str, digest: str) -> tuple[list[str], Vectors]:
 
 def _width(path: str, lines: pl.DataFrame) -> int:
     if not (width := len(lines["fields"][0]) - 1):
-        raise FileError(path, f"No space parts a word from its numbers. {REMEDY}", lines["line"][0])
+        raise FileError(
+            path, f"No space separates a word from its numbers. {REMEDY}", lines["line"][0]
+        )
     return width
 
 
