@@ -1,3 +1,3 @@
-_target_: neurank.study.tracking.to_mlflow
-_partial_: true
+_target_: neurank.study.loggers.MLflow
 folder: ${out}/.mlflow
+uri: null

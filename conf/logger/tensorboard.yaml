@@ -1,3 +1,2 @@
-_target_: neurank.study.tracking.to_tensorboard
-_partial_: true
+_target_: neurank.study.loggers.TensorBoard
 folder: ${out}/.tensorboard

@@ -1,75 +1,104 @@
-"""Copy a finished job's settings, figures and learning curves to an experiment tracker."""
+"""Send a job's settings, curves and figures to a logger: while it trains, or once it is stored."""
 
-import os
-import shutil
+import logging
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+import numpy as np
 
-from neurank.errors import import_extra
+from neurank.rankers.curves import Destination, sending_to
+from neurank.study.loggers import JobLogger, Point, job_loggers
 from neurank.study.store import StoredJob
 
+log = logging.getLogger(__name__)
 
-def _scalars(job: StoredJob) -> list[tuple[str, float, int]]:
-    """Name, value and step of every figure."""
-    curves = [(f"fold{n}/{name}", value, step) for n, name, step, value in job.curves.iter_rows()]
+WORK_PER_WRITE = 20
+"""Points wait until this many times the last write's duration has passed, so a slow logger gets
+them in batches and takes a small share of the time."""
+LONGEST_WAIT_SECONDS = 10
+
+
+@contextmanager
+def tracked(logger: Any, folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
+    """Log the job that the block leaves in `folder`, whether it trains it or finds it there.
+
+    Args:
+        logger: The instantiated `logger` config: one logger, several by name, or none.
+        folder: The job's folder, which names the run.
+        settings: The job's settings by dotted key.
+    """
+    runs = [_Run(one, folder.name, settings) for one in job_loggers(logger, folder.parent)]
+
+    def receive(values: Mapping[str, float], step: int) -> None:
+        for run in runs:
+            run.add([(name, step, float(value)) for name, value in values.items()])
+
+    finished = False
+    try:
+        with sending_to(Destination(receive, folder.parent / ".lightning", folder.name)):
+            yield
+        for run in runs:
+            run.add(_figures(StoredJob.open(folder)))
+        finished = True
+    finally:
+        for run in runs:
+            run.close(finished)
+
+
+def _figures(job: StoredJob) -> list[Point]:
+    curves = [(f"fold{n}/{name}", step, value) for n, name, step, value in job.curves.iter_rows()]
     return curves + [
-        (f"{part}/{metric}", value, 0)
+        (f"{part}/{metric}", 0, value)
         for part in ("validation", "test")
         for metric, value in job.summary[part].items()
     ]
 
 
-def to_tensorboard(job: StoredJob, folder: str) -> None:
-    """Write one TensorBoard run, named as the job is."""
-    import_extra("tensorboard", "tracking")
-    from tensorboard.summary import Writer
+class _Run:
+    """One job in one logger. It sends no point twice, and a failure only ends the logging."""
 
-    run = Path(folder, job.path.name)
-    shutil.rmtree(run, ignore_errors=True)
-    writer = Writer(str(run))
-    for name, value, step in _scalars(job):
-        writer.add_scalar(name, value, step)
-    writer.close()
+    def __init__(self, logger: JobLogger, job: str, settings: Mapping[str, Any]) -> None:
+        self.logger, self.failed, self.due = logger, False, 0.0
+        self.waiting: list[Point] = []
+        self.held: set[tuple[str, int, float]] = set()
+        self._attempt(lambda: self.held.update(map(self._key, logger.open(job, settings))))
 
+    def add(self, points: list[Point]) -> None:
+        self.waiting += [p for p in points if not (self.failed or self._key(p) in self.held)]
+        if time.monotonic() >= self.due:
+            self._write()
 
-def to_mlflow(job: StoredJob, folder: str, uri: str | None = None) -> None:
-    """Add one MLflow run to the server at `uri`, or else to mlflow.db in `folder`.
+    def close(self, finished: bool) -> None:
+        self._write()
+        self._attempt(lambda: self.logger.close(finished))
 
-    The experiment is named after the data. A job that is already there is not added again.
-    """
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    mlflow = import_extra("mlflow", "tracking")
-    home, now = Path(folder).resolve(), int(time.time() * 1000)
-    home.mkdir(parents=True, exist_ok=True)
-    with FileLock(home / ".lock"):
-        client = mlflow.MlflowClient(uri or f"sqlite:///{home / 'mlflow.db'}")
-        name, artifacts = job.summary["data"], None if uri else (home / "artifacts").as_uri()
-        known = client.get_experiment_by_name(name)
-        experiment = known.experiment_id if known else client.create_experiment(name, artifacts)
-        finished = f"attributes.run_name = '{job.path.name}' and attributes.status = 'FINISHED'"
-        if client.search_runs([experiment], finished):
+    def _attempt(self, action: Callable[[], object]) -> None:
+        if self.failed:
             return
-        run = client.create_run(experiment, run_name=job.path.name).info.run_id
-        entities = mlflow.entities
-        client.log_batch(
-            run,
-            params=[entities.Param(k, str(v)) for k, v in job.summary["settings"].items()],
-            # MLflow's names may not hold an @.
-            metrics=[
-                entities.Metric(n.replace("@", "_at_"), v, now, s) for n, v, s in _scalars(job)
-            ],
-        )
-        client.set_terminated(run)
+        try:
+            action()
+        except Exception as error:  # A tracker can fail in any way, and the job matters more.
+            self.failed = True
+            log.warning(
+                "The %s logger failed: %s. Results are stored as usual. Once that is mended, run "
+                "the same command again to log them.",
+                type(self.logger).__name__,
+                " ".join(str(error).split()).rstrip("."),
+            )
+            with suppress(Exception):
+                self.logger.close(finished=False)
 
+    def _write(self) -> None:
+        points, self.waiting, start = self.waiting, [], time.monotonic()
+        if points:
+            self._attempt(lambda: self.logger.write(points))
+            self.held.update(map(self._key, points))
+            end = time.monotonic()
+            self.due = end + min(WORK_PER_WRITE * (end - start), LONGEST_WAIT_SECONDS)
 
-@contextmanager
-def tracked(logger: Any, folder: Path, settings: Mapping[str, Any]) -> Iterator[None]:
-    """Send the job that the block leaves in `folder` to `logger`."""
-    yield
-    if logger:
-        logger(StoredJob.open(folder))
+    def _key(self, point: Point) -> tuple[str, int, float]:
+        name, step, value = point  # Some loggers keep only single precision.
+        return self.logger.spell(name), step, float(np.float32(value))

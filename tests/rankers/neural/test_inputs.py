@@ -1,13 +1,15 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from neurank.rankers.neural.inputs import CLIP, TRANSFORMS, InputTransform
+from neurank.rankers.neural.inputs import CLIP, InputTransform, Transform
 
 NAN = np.nan
-every_kind = pytest.mark.parametrize("kind", TRANSFORMS)
+every_kind = pytest.mark.parametrize("kind", get_args(Transform))
 matrices = arrays(np.float32, (6, 2), elements=st.floats(width=32, allow_infinity=False))
 
 

@@ -244,8 +244,11 @@ print(NeuralRanker.load("model.npz").predict(row)[0], "pytorch_lightning" in sys
         ({"dropout": 1}, "below 1"),
         ({"scorer": "attention", "heads": 5}, "must divide"),
         ({"accelerator": "abacus"}, "auto, cpu, gpu"),
-        ({"accelerator": "cuda" if sys.platform == "darwin" else "mps"}, "This machine has no"),
-        ({"loss": lambda *batch: listnet(*batch).mean()}, "a value a query"),
+        (
+            {"accelerator": "cuda" if sys.platform == "darwin" else "mps"},
+            "can not run on your system",
+        ),
+        ({"loss": lambda *batch: listnet(*batch).mean()}, "one value per query"),
         ({"loss": lambda *batch: listnet(*batch) * torch.nan}, "diverged in epoch 1"),
     ],
 )

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from neurank.rankers.neural import scorers
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.scorers import Attention, Perceptron
 
@@ -67,3 +68,11 @@ def test_members_drop_different_units(lists):
     nn.init.ones_(member.head.weight)
     first, second = Ensemble([member, copy.deepcopy(member)])(*lists)
     assert not torch.allclose(first, second)
+
+
+def test_attention_agrees_with_pytorchs_own_also_when_cut_into_parts(lists, monkeypatch):
+    (features, mask), scorer = lists, drawn("attention")
+    monkeypatch.setattr(scorers, "ATTENTION_ROWS", 2)
+    ours = scorer(features, mask)
+    monkeypatch.setattr(scorers, "_attend", nn.functional.scaled_dot_product_attention)
+    assert_close(ours, scorer(features, mask))

@@ -1,13 +1,13 @@
 """What a network is fed: columns squashed and standardised, with flags for missing values."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-TRANSFORMS = ("asinh", "log1p", "quantile", "standard")
+Transform = Literal["asinh", "log1p", "quantile", "standard"]
 LEVELS = np.linspace(0, 1, 101)
 CLIP = 5.0
 CHUNK_VALUES = 2**20

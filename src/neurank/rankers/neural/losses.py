@@ -1,4 +1,4 @@
-"""Ranking losses: pure functions of scores, labels and a mask, giving a value a query.
+"""Ranking losses: pure functions of scores, labels and a mask, giving one value per query.
 
 All three arguments are queries by candidates. `mask` is false where a list is padded.
 """
@@ -17,7 +17,23 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def ranknet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """The mean of log(1 + exp(s_j - s_i)) over the pairs in which i is preferred to j."""
+    """RankNet's pairwise logistic loss (Burges et al., 2005).
+
+        mean over y_i > y_j of log(1 + exp(s_j - s_i))
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> ranknet(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.6931])
+    """
     pairs = _preferred(labels, mask).to(scores)
     return _logistic(scores, pairs) / pairs.sum((-2, -1)).clamp(min=1)
 
@@ -29,14 +45,48 @@ def lambdarank(
     metric: str = DEFAULT_METRIC,
     scale: LabelScale = LabelScale(),
 ) -> Tensor:
-    """RankNet's pairs, each weighted by how far swapping the two would move the metric."""
+    """RankNet's pairs, weighted by how far swapping the two would move the metric.
+
+        sum over y_i > y_j of |change in metric| log(1 + exp(s_j - s_i))
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+        metric: The metric whose changes weigh the pairs.
+        scale: Which labels are relevant, and the highest.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> lambdarank(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.2558])
+    """
     scores, labels, mask = _by_score(scores, labels, mask)
     swaps = swap_differences(labels, mask, metric, scale)
     return _logistic(scores, swaps * _preferred(labels, mask))
 
 
 def lambdaloss(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """NDCG-Loss2: pairs weighted by their difference in gain and by how close they are ranked."""
+    """NDCG-Loss2 (Wang et al., 2018), with G the normalised gain and d the distance in rank.
+
+        sum over y_i > y_j of (G_i - G_j) (1/log2(1 + d) - 1/log2(2 + d)) log(1 + exp(s_j - s_i))
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> lambdaloss(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.2558])
+    """
     scores, labels, mask = _by_score(scores, labels, mask)
     apart = _differences(_ranks(scores)).abs().clamp(min=1)
     closeness = _discount(apart) - _discount(apart + 1)
@@ -45,16 +95,45 @@ def lambdaloss(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
 
 
 def listnet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """Cross-entropy between the top-one probabilities of labels and scores."""
+    """Cross-entropy between the top-one probabilities of labels and scores (Cao et al., 2007).
+
+        -sum over i of softmax(y)_i log softmax(s)_i
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> listnet(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.6931])
+    """
     target = labels.masked_fill(~mask, -torch.inf).softmax(-1)
     predicted = scores.masked_fill(~mask, -torch.inf).log_softmax(-1)
     return -(target * predicted.masked_fill(~mask, 0.0)).sum(-1)
 
 
 def listmle(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """Plackett-Luce: the mean surprise at each candidate being chosen over all worse ones.
+    """Plackett-Luce loss (Xia et al., 2008), in which equal labels are not each other's rivals.
 
-    Candidates with equal labels are not each other's rivals, so no order is invented for them.
+        mean over i that outrank any of log(1 + sum over y_j < y_i of exp(s_j - s_i))
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> listmle(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.6931])
     """
     worse = _preferred(labels, mask)
     rivals = worse | torch.diag_embed(torch.ones_like(mask))
@@ -63,7 +142,23 @@ def listmle(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
 
 
 def approx_ndcg(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
-    """Minus nDCG, with the smooth rank 1 + the sum over j other than i of sigmoid(s_j - s_i)."""
+    """Minus nDCG with smooth ranks (Qin et al., 2010), with G the normalised gain.
+
+        -sum over i of G_i / log2(1 + r_i),  r_i = 1 + sum over j != i of sigmoid(s_j - s_i)
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> approx_ndcg(scores, labels, torch.tensor([[True, True]]))
+        tensor([-0.7565])
+    """
     ahead = torch.sigmoid(-_differences(scores)) * mask[..., None, :]
     ranks = 1 + ahead.sum(-1) - ahead.diagonal(dim1=-2, dim2=-1)
     return -(_normalised_gains(labels, mask) * _discount(ranks)).sum(-1)

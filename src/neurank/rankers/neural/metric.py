@@ -19,15 +19,24 @@ class RankingMetric(Metric):
     higher_is_better = True
     full_state_update = False
     scores: Tensor
+    seen: Tensor
+    """The queries that were scored: all, unless the Trainer limits its validation batches."""
 
     def __init__(self, measure: Measure, watched: NDArray[np.bool_]) -> None:
         super().__init__(sync_on_compute=False)
         self.measure, self.watched = measure, watched
         self.add_state("scores", torch.zeros(len(watched), len(measure.gains)), "sum")
+        self.add_state("seen", torch.zeros(watched.shape[1], dtype=torch.bool), "max")
 
-    def update(self, scores: Tensor, rows: Tensor) -> None:
-        self.scores[:, rows] = scores
+    def update(self, scores: Tensor, rows: Tensor, queries: Tensor) -> None:
+        if self.scores.dtype.itemsize < 4:  # Half precision converts every state.
+            self.scores = self.scores.float()
+        self.scores[:, rows] = scores.to(self.scores.dtype)
+        self.seen[queries] = True
 
     def compute(self) -> Tensor:
-        members = zip(self.scores.cpu().numpy(), self.watched, strict=True)
-        return torch.tensor([self.measure(scores)[own].mean() for scores, own in members])
+        members = zip(
+            self.scores.cpu().numpy(), self.watched & self.seen.cpu().numpy(), strict=True
+        )
+        means = [self.measure(scores)[own].mean() if own.any() else 0 for scores, own in members]
+        return torch.from_numpy(np.array(means, np.float64))

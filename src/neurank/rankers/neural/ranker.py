@@ -2,80 +2,108 @@
 
 import importlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import nn
 
-from neurank.checks import require_amounts, require_counts
 from neurank.data.ranking_set import LabelScale, RankingSet
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.neural.batches import Batches
 from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.inputs import TRANSFORMS, InputTransform
+from neurank.rankers.neural.inputs import InputTransform, Transform
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
 from neurank.rankers.neural.stopping import held_out_parts
 from neurank.rankers.ranker import Ranker, require_width
+from neurank.settings import Amount, Count, Means
 from neurank.threads import one_torch_thread
 
-CHOICES = {
-    "loss": tuple(LOSSES),
-    "scorer": ("mlp", "linear", "attention"),
-    "transform": TRANSFORMS,
-    "stop_on": ("valid", "held_out"),
-    "accelerator": ("auto", "cpu", "gpu", "cuda", "mps"),
-}
-COUNTS = ("width", "layers", "heads", "epochs", "patience", "ensemble")
-AMOUNTS = ("noise", "sparsity", "dropout", "weight_decay", "learning_rate")
+LossName = Literal["ranknet", "lambdarank", "lambdaloss", "listnet", "listmle", "approx_ndcg"]
+Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and below 1")]
+TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
+"""The ranker's settings that are also arguments of the Trainer, and their names there."""
 
 
 @dataclass(kw_only=True, eq=False)
 class NeuralRanker(Ranker):
-    """Any scorer trained by any loss, and stopped early by the metric."""
+    """Any scorer trained by any loss, and stopped early by the metric.
+
+    Training minimises the mean over queries of `loss(scorer(features), labels)` with AdamW, and
+    keeps the averaged weights of the epoch with the best validation `metric`. The settings are
+    described below, field by field.
+
+    Example:
+        >>> from neurank.data.ranking_set import RankingSet
+        >>> data = RankingSet.from_rows(
+        ...     [[3.0], [1.0], [2.0]], ["x"], ["q"] * 3, ["a", "b", "c"], labels=[2, 0, 1]
+        ... )
+        >>> ranker = NeuralRanker(loss="listnet", noise=0, trainer={"max_epochs": 3})
+        >>> scores = ranker.fit(data).predict(data)
+        >>> data.labels[scores.argsort()].tolist()
+        [0.0, 1.0, 2.0]
+    """
 
     family: ClassVar[str] = "neural"
 
-    loss: str | Loss = "ranknet"
-    """A name in `LOSSES`, or a function of scores, labels and mask."""
-    scorer: str | Callable[[int], nn.Module] = "mlp"
-    """mlp, linear or attention, or a function from the number of inputs to a module."""
-    width: int = 32
+    loss: LossName | Loss = "ranknet"
+    """A name, or a function of scores, labels and mask."""
+    scorer: Literal["mlp", "linear", "attention"] | Callable[[int], nn.Module] = "mlp"
+    """A name, or a function from the number of inputs to a module."""
+    width: Count = 32
     """The units in each hidden layer."""
-    layers: int = 1
+    layers: Count = 1
     """The number of hidden layers."""
-    heads: int = 2
+    heads: Count = 2
     """The attention scorer's heads. It must divide `width`."""
-    transform: str = "asinh"
-    """What is done to a column before it is standardised: asinh, log1p, quantile or standard."""
-    noise: float = 0.5
+    transform: Transform = "asinh"
+    """What is done to a column before it is standardised."""
+    noise: Amount = 0.5
     """The standard deviation of Gaussian noise added to the standardised inputs in training."""
-    sparsity: float = 1.25
+    sparsity: Amount = 1.25
     """An input weight shrinks to 0 unless its gradient is about this many standard errors."""
-    dropout: float = 0.0
+    dropout: Dropout = 0.0
     """The chance that a hidden unit is dropped in training."""
-    weight_decay: float = 0.0
+    weight_decay: Amount = 0.0
     """AdamW's decay: each step shrinks the weights by this times the learning rate."""
-    learning_rate: float = 0.02
+    learning_rate: Amount = 0.02
     """AdamW's step size."""
-    batch_size: int | None = None
+    scheduler: Scheduler | None = None
+    """How the step size changes: a name, or a function from the optimiser to a scheduler."""
+    scheduler_interval: Interval = "epoch"
+    """Whether the scheduler advances after each epoch or each step."""
+    batch_size: Count | None = None
     """The most queries in a step. Unset: a quarter of the training queries, up to 128."""
-    epochs: int = 100
+    epochs: Count = 100
     """The most passes over the training queries."""
-    patience: int = 10
-    """Stop after this many epochs without a better metric."""
-    ensemble: int = 1
+    patience: Count = 10
+    """Stop after this many validations without a better metric."""
+    ensemble: Count = 1
     """The number of networks, trained together, whose scores are averaged."""
-    stop_on: str = "valid"
-    """valid, or held_out: each member stops on a fifth of the training people, its own."""
-    accelerator: str = "auto"
-    """Where Lightning trains: auto (one GPU if there is one), cpu or gpu."""
+    stop_on: Literal["valid", "held_out"] = "valid"
+    """With held_out, each member stops on a fifth of the training people, its own."""
+    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
+    """Where Lightning trains. With auto, on one GPU if there is one."""
+    trainer: Mapping[str, Any] | None = None
+    """Arguments of Lightning's `Trainer`."""
+    callbacks: Sequence[Any] | Mapping[str, Any] | None = None
+    """Lightning callbacks. Each fit runs fresh copies, and leaves them in `callbacks_`."""
+    module: Callable[..., Any] | None = None
+    """A subclass of `RankingModule` to train with."""
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.scorer == "attention" and self.width % self.heads:
+            raise NeurankError(f"ranker.heads={self.heads} must divide ranker.width={self.width}.")
 
     def warm_up(self) -> None:
         super().warm_up()
@@ -85,12 +113,13 @@ class NeuralRanker(Ranker):
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         """Without `valid`, members stop on held-out parts of `train`."""
-        self._check()
         # Lightning takes seconds to import, and scoring has no need of it.
         from neurank.rankers.neural.metric import RankingMetric
         from neurank.rankers.neural.module import Arrays, RankingModule
-        from neurank.rankers.neural.trainer import run_trainer, seeded
+        from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
+        arguments = self._trainer_arguments()
+        callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
         transform = InputTransform.fit(train.matrix, self.transform)
         features = transform(train.matrix)
         useful = _with_preferences(train)
@@ -116,22 +145,30 @@ class NeuralRanker(Ranker):
             rng=np.random.default_rng(self.seed),
         )
         with seeded(self.seed), one_torch_thread():
-            module = RankingModule(
+            module = (self.module or RankingModule)(
                 Ensemble([self._scorer(transform.width) for _ in range(self.ensemble)]),
                 self._loss(train.scale),
                 RankingMetric(Measure.of(valid, self.metric), watched),
                 arrays,
                 learning_rate=self.learning_rate,
                 weight_decay=self.weight_decay,
+                scheduler=self.scheduler,
+                scheduler_interval=self.scheduler_interval,
                 sparsity=self.sparsity,
                 noise=self.noise,
                 patience=self.patience,
             )
+            if not isinstance(module, RankingModule):
+                raise NeurankError("ranker.module must be a subclass of RankingModule.")
             checks = Batches(valid.offsets, members=self.ensemble)
-            run_trainer(module, steps, checks, self.epochs, self.accelerator)
+            run_trainer(module, steps, checks, arguments, callbacks)
         self.transform_, self.weights_ = asdict(transform), module.best.weights
         self.best_epochs_, self.curves_ = module.best.epochs, module.curves
+        self.callbacks_ = callbacks
         return self
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: value for name, value in super().get_state().items() if name != "callbacks_"}
 
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
         """The members' mean.
@@ -151,20 +188,15 @@ class NeuralRanker(Ranker):
                 scores[rows[mask]] = mean[mask].float()
         return scores.double().numpy()
 
-    def _check(self) -> None:
-        for name, known in CHOICES.items():
-            value = getattr(self, name)
-            if not callable(value) and value not in known:
-                raise unknown(f"ranker.{name}", value, known)
-        require_counts(of="ranker", **{name: getattr(self, name) for name in COUNTS})
-        require_amounts(of="ranker", **{name: getattr(self, name) for name in AMOUNTS})
-        require_counts(0, of="ranker", seed=self.seed)
-        if self.batch_size is not None:
-            require_counts(of="ranker", batch_size=self.batch_size)
-        if self.dropout >= 1:
-            raise NeurankError(f"ranker.dropout must be below 1, not {self.dropout}.")
-        if self.scorer == "attention" and self.width % self.heads:
-            raise NeurankError(f"ranker.heads={self.heads} must divide ranker.width={self.width}.")
+    def _trainer_arguments(self) -> dict[str, Any]:
+        arguments = dict(self.trainer or {})
+        for name, argument in TRAINER_ARGUMENTS.items():
+            value, given = getattr(self, name), arguments.get(argument)
+            if given is None:
+                arguments[argument] = value
+            elif value not in (given, getattr(type(self), name)):
+                raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
+        return arguments
 
     def _loss(self, scale: LabelScale) -> Loss:
         if self.loss == "lambdarank":

@@ -1,4 +1,4 @@
-"""Scorers: modules that turn padded lists of feature vectors into a score a candidate.
+"""Scorers: modules that turn padded lists of feature vectors into a score per candidate.
 
 Each is called with `features` (queries by candidates by columns) and `mask`.
 """
@@ -6,8 +6,11 @@ Each is called with `features` (queries by candidates by columns) and `mask`.
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+
+ATTENTION_ROWS = 2048
+"""How many candidates attend at a time, which bounds the memory for a very long list."""
 
 
 class Perceptron(nn.Module):
@@ -39,10 +42,21 @@ class Attention(nn.Module):
         own = self.encoder(features)
         projected = self.project(self.norm(own)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        others = scaled_dot_product_attention(query, key, value, mask[:, None, None, :])
+        others = _attend(query, key, value, mask[:, None, None, :])
         context = self.mix(others.transpose(1, 2).flatten(2))
         # A product, as in Qin et al.'s latent cross: adding a context would move all alike.
         return self.head(own * (1 + context)).squeeze(-1)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
+    """softmax(QK' / sqrt(d)) V. PyTorch's own has no derivative under `vmap` on Apple's MPS."""
+    scale = query.shape[-1] ** -0.25
+    keys = key.mT * scale
+    parts = [
+        (rows @ keys).masked_fill(~mask, -torch.inf).softmax(-1) @ value
+        for rows in (query * scale).split(ATTENTION_ROWS, dim=-2)
+    ]
+    return torch.cat(parts, dim=-2)
 
 
 def _encoder(widths: Sequence[int], dropout: float) -> nn.Sequential:

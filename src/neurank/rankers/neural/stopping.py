@@ -17,21 +17,23 @@ class BestWeights:
         self.weights = {name: array.copy() for name, array in self._current().items()}
         self.values = np.full(members, -np.inf)
         self.epochs, self.waited = np.zeros((2, members), np.int64)
-
-    @property
-    def finished(self) -> NDArray[np.bool_]:
+        self.finished = np.zeros(members, bool)
         """A member whose patience has run out stays as it is, however long the others go on."""
-        return self.waited >= self.patience
 
-    def update(self, epoch: int, values: NDArray[np.float64]) -> None:
+    def update(self, epoch: int, values: NDArray[np.float64], may_finish: bool = True) -> None:
         keep = (values >= self.values) & ~self.finished
         self.waited = np.where(keep & (values > self.values), 0, self.waited + 1)
+        self.finished |= (self.waited >= self.patience) & may_finish
         self.values[keep], self.epochs[keep] = values[keep], epoch
         for name, array in self._current().items():
             self.weights[name][keep] = array[keep]
 
     def _current(self) -> dict[str, np.ndarray]:
-        return {name: tensor.cpu().numpy() for name, tensor in self.stacked.state_dict().items()}
+        """The weights in single precision, whichever they are trained in."""
+        return {
+            name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
+            for name, tensor in self.stacked.state_dict().items()
+        }
 
 
 def held_out_parts(train: RankingSet, members: int, seed: int) -> NDArray[np.bool_]:

@@ -1,51 +1,83 @@
-"""A lean Lightning Trainer that leaves the process as it found it."""
+"""Run Lightning's Trainer with the user's arguments, and leave the process as it was."""
 
+import itertools
 import logging
 import signal
 import threading
+import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ModelSummary, ProgressBar
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
+from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.seed import isolate_rng
+from pytorch_lightning.utilities.warnings import PossibleUserWarning
+from torch.utils.data import DataLoader
 
-from neurank.errors import NeurankError
+from neurank.errors import NeurankError, unknown
 from neurank.progress import track
-from neurank.rankers.neural.batches import Batches
+from neurank.rankers.curves import destination, log_metrics
+from neurank.rankers.neural.batches import Batch, Batches
+from neurank.settings import Amount, Count, Means, Setting, Whole, declared
+
+log = logging.getLogger(__name__)
+
+ONE_DEVICE = "a fit runs on one device. To use several, run jobs side by side"
+UNAVAILABLE = {
+    "num_nodes": ONE_DEVICE,
+    "sync_batchnorm": ONE_DEVICE,
+    "use_distributed_sampler": ONE_DEVICE,
+    "limit_test_batches": "the Trainer only fits, and every test query is scored",
+    "limit_predict_batches": "the Trainer only fits, and every test query is scored",
+    "inference_mode": "the Trainer only fits",
+    "reload_dataloaders_every_n_epochs": "every epoch draws new batches already",
+    "model_registry": "models are saved in the job's folder",
+    "barebones": "its extras are off already, unless you turn them on",
+}
+"""The Trainer's arguments that can only keep their defaults, and why."""
+RANGES = {
+    "accumulate_grad_batches": Count,
+    "check_val_every_n_epoch": Count | None,
+    "gradient_clip_val": Amount | None,
+    "min_epochs": Whole | None,
+    "min_steps": Whole | None,
+    "num_sanity_val_steps": Annotated[int, Field(ge=-1), Means("a whole number from -1 up")] | None,
+    "precision": Any,  # Lightning's own message lists the choices.
+}
+"""Types in place of Lightning's, where it would ignore a wrong value or fail obscurely."""
 
 
 def run_trainer(
-    module: LightningModule, train: Batches, valid: Batches, epochs: int, accelerator: str
+    module: LightningModule,
+    train: Batches,
+    valid: Batches,
+    arguments: Mapping[str, Any],
+    callbacks: Sequence[Any],
 ) -> None:
     """Fit on one device, in this process, whatever a cluster's environment variables say."""
-    # Under Slurm, Lightning resumes from any checkpoint in its root folder: give it an empty one.
-    with _quiet(), TemporaryDirectory() as empty:
-        try:
-            trainer = Trainer(
-                accelerator=accelerator,
-                devices=1,
-                plugins=[LightningEnvironment()],
-                callbacks=[_Signals(), _Progress(epochs)],
-                max_epochs=epochs,
-                barebones=True,
-                default_root_dir=empty,
-            )
-        except MisconfigurationException as error:
-            raise NeurankError(
-                f"This machine has no '{accelerator}' that PyTorch can use. "
-                "Use ranker.accelerator=auto, or install a PyTorch built for it."
-            ) from error
-        try:
-            trainer.fit(module, train, valid)
-        except SystemExit as error:  # Lightning answers Ctrl-C by exiting.
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
-            raise
+    _check(arguments, callbacks)
+    batches: Iterable[Batch] = train
+    if arguments.get("overfit_batches"):  # The same batches in every epoch.
+        batches = DataLoader(list(train), batch_size=None)  # type: ignore[arg-type]
+    with _quiet(), _torch_flags_kept(), _explained():
+        trainer = _trainer(arguments, callbacks)
+        trainer.fit(module, batches, valid)
+    if len(train) and not trainer.global_step:
+        raise NeurankError("The trainer's limits left no training step. Raise them.")
+    if arguments.get("profiler"):
+        log.info("The profiler's report is in %s.", trainer.profiler.dirpath)  # type: ignore[attr-defined]
+    for callback in trainer.checkpoint_callbacks:
+        if isinstance(callback, ModelCheckpoint):
+            log.info("Checkpoints are in %s.", callback.dirpath)
 
 
 @contextmanager
@@ -54,6 +86,80 @@ def seeded(seed: int) -> Iterator[None]:
     with isolate_rng():
         torch.manual_seed(seed)
         yield
+
+
+def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
+    known = declared(Trainer)
+    for name, value in arguments.items():
+        if name not in known:
+            raise unknown("setting", f"trainer.{name}", (f"trainer.{key}" for key in known))
+        if name in UNAVAILABLE and value != known[name].default:
+            raise NeurankError(f"trainer.{name} cannot be set: {UNAVAILABLE[name]}.")
+        setting = Setting(RANGES[name], known[name].default) if name in RANGES else known[name]
+        setting.check(f"trainer.{name}", value)
+    for callback in callbacks:
+        if not isinstance(callback, Callback):
+            raise NeurankError(
+                f"A callback must be a pytorch_lightning.Callback, not {callback!r}. "
+                "In a config, give it a _target_."
+            )
+
+
+def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Trainer:
+    def has(kind: type) -> bool:
+        return any(isinstance(callback, kind) for callback in callbacks)
+
+    to = destination()
+    for callback in callbacks:
+        if isinstance(callback, ModelCheckpoint) and callback.dirpath:
+            callback.dirpath = str(Path(callback.dirpath, to.job, *to.sections))
+    given = {name: value for name, value in arguments.items() if value is not None}
+    plugins, logger = as_list(given.get("plugins")), given.get("logger", True)
+    if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        plugins.append(LightningEnvironment())
+    defaults = {
+        "enable_checkpointing": has(Checkpoint),
+        "enable_progress_bar": has(ProgressBar),
+        "enable_model_summary": has(ModelSummary),
+        "num_sanity_val_steps": 0,
+        "log_every_n_steps": 1,  # A small collection has four steps in an epoch.
+    }
+    merged = {
+        "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
+        "plugins": plugins,
+        "callbacks": [_Signals(), _Progress(), *callbacks],
+        "logger": logger and [*as_list(None if logger is True else logger), _JobLogger()],
+        # Never the working directory: under Slurm, Lightning resumes from any checkpoint there.
+        "default_root_dir": Path(given.get("default_root_dir", to.root), to.job, *to.sections),
+    }
+    trainer = Trainer(**defaults | dict(arguments) | merged)
+    if not isinstance(trainer.strategy, SingleDeviceStrategy):
+        raise NeurankError(f"Leave trainer.devices and trainer.strategy unset: {ONE_DEVICE}.")
+    if given.get("profiler"):
+        profiler = trainer.profiler  # type: ignore[attr-defined]
+        profiler.dirpath = profiler.dirpath or trainer.default_root_dir
+        profiler.filename = profiler.filename or "profile"
+    return trainer
+
+
+def as_list(value: Any) -> list[Any]:
+    """One object, a sequence of them or a config group's named ones, without any None."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    items = value if isinstance(value, list | tuple) else [value]
+    return [item for item in items if item is not None]
+
+
+class _JobLogger(Logger):
+    """Passes what is logged to the job's logger, which outlives any one fold's Trainer."""
+
+    name = version = ""
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        log_metrics(metrics, step or 0)
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """The job logs its settings itself."""
 
 
 class _Signals(Callback):
@@ -72,8 +178,10 @@ class _Signals(Callback):
 class _Progress(Callback):
     """Counts epochs. The bar goes when its iterator is dropped, however training ends."""
 
-    def __init__(self, epochs: int) -> None:
-        self.epochs = track(range(epochs), "Epochs")
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        most = trainer.max_epochs or -1
+        epochs = range(most) if most > 0 else itertools.count()
+        self.epochs = iter(epochs) if trainer.progress_bar_callback else track(epochs, "Epochs")
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         next(self.epochs)
@@ -86,16 +194,44 @@ class _Progress(Callback):
 
 
 @contextmanager
+def _explained() -> Iterator[None]:
+    """Shorten Lightning's refusals. An error in the user's own code keeps its traceback."""
+    try:
+        yield
+    except (MisconfigurationException, RuntimeError, ValueError, TypeError, ImportError) as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals["__name__"].startswith(("pytorch_lightning.", "lightning_fabric.")):
+            raise
+        raise NeurankError(f"Lightning refused: {' '.join(str(error).split())}") from error
+    except SystemExit as error:  # Lightning answers Ctrl-C by exiting.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
 def _quiet() -> Iterator[None]:
-    """Hide Lightning's announcements and advice, none of which a user of neurank can act on."""
-    logs = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels = [log.level for log in logs]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        try:
-            for log in logs:
-                log.setLevel(logging.ERROR)
-            yield
-        finally:
-            for log, level in zip(logs, levels, strict=True):
-                log.setLevel(level)
+    """Hide Lightning's announcements and tips, which would be repeated for every fold."""
+    names = ("utilities.rank_zero", "accelerators")
+    with warnings.catch_warnings(), ExitStack() as undo:
+        for category in (PossibleUserWarning, DeprecationWarning, FutureWarning):
+            warnings.filterwarnings("ignore", "", category, "pytorch_lightning|lightning_fabric")
+        warnings.filterwarnings("ignore", "Total length of")  # No query prefers any order.
+        for parts in itertools.product(("pytorch_lightning", "lightning_fabric"), names):
+            announcer = logging.getLogger(".".join(parts))
+            undo.callback(announcer.setLevel, announcer.level)
+            announcer.setLevel(logging.WARNING)
+        yield
+
+
+@contextmanager
+def _torch_flags_kept() -> Iterator[None]:
+    """`deterministic` and `benchmark` set flags of the process, which the next job would get."""
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    benchmark = torch.backends.cudnn.benchmark
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
+        torch.backends.cudnn.benchmark = benchmark
