@@ -103,7 +103,8 @@ class Sweep:
             "importance": {},
             "settings": {"features": features, "ranker": ranker, "seed": seed} | settings,
             "overrides": overrides,
-            "seeds": {"seed": seed, "split.seed": seed} | {k: v for k, v in settings.items() if k not in overrides},
+            "seeds": {"seed": seed, "split.seed": seed}
+            | {k: v for k, v in settings.items() if k not in overrides},
             "configuration": configuration,
             "judgements": short_digest(self.label_seed, self.size),
             "split": short_digest(seed, self.size),

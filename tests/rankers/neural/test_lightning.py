@@ -120,6 +120,11 @@ def test_a_time_limit_ends_training_and_keeps_its_weights():
     assert ranker.predict(VALID).any()
 
 
+def test_max_steps_alone_lifts_the_default_limit_on_epochs():
+    trainer = {"max_steps": 101, "limit_val_batches": 0}
+    assert len(NeuralRanker(trainer=trainer, batch_size=40).fit(TRAIN).curves_["loss"]) == 101
+
+
 def test_patience_waits_for_min_epochs():
     assert len(fitted({"max_epochs": 9}, learning_rate=0, patience=1).curves_["loss"]) == 2
     ranker = fitted({"max_epochs": 9, "min_epochs": 5}, learning_rate=0, patience=1)
@@ -172,7 +177,9 @@ def test_a_scheduler_sets_the_learning_rate(scheduler, rates):
 
 
 def test_a_schedule_can_advance_by_step():
-    settings = {"scheduler_interval": "step", "callbacks": [LearningRateMonitor("step")]}
+    settings = {"callbacks": [LearningRateMonitor("step")]}
+    rates = logged("lr-AdamW", scheduler="linear", scheduler_interval="step", **settings)
+    assert rates == pytest.approx([0.02 * (1 - step / 16) for step in range(16)])
     rates = logged("lr-AdamW", scheduler="one_cycle", **settings)
     assert len(rates) == 16
     assert rates[0] < max(rates) / 10 > rates[-1]
@@ -184,8 +191,8 @@ class WithSgd(RankingModule):
     def configure_optimizer(self):
         return torch.optim.SGD(self.ensemble.parameters(), self.learning_rate, momentum=0.9)
 
-    def training_step(self, batch):
-        loss = super().training_step(batch)
+    def training_step(self, batch, batch_idx):
+        loss = super().training_step(batch, batch_idx)
         self.log("step_loss", loss)
         return loss
 
@@ -219,6 +226,7 @@ def test_a_lightning_logger_gets_the_curves(tmp_path):
         ({"max_time": "soon"}, {}, "DD:HH:MM:SS"),
         ({"max_time": {"eons": 1}}, {}, "eons"),
         ({"max_epochs": "many"}, {}, "trainer.max_epochs must be"),
+        ({"min_epochs": 5}, {}, "above max_epochs=4"),
         ({"max_epochs": 0}, {}, "no training step"),
         ({"limit_train_batches": 0}, {}, "no training step"),
         ({"gradient_clip_val": -1}, {}, "from 0 up"),

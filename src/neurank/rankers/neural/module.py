@@ -42,8 +42,8 @@ class RankingModule(LightningModule):
 
     Example:
         >>> class Logged(RankingModule):
-        ...     def training_step(self, batch):
-        ...         loss = super().training_step(batch)
+        ...     def training_step(self, batch, batch_idx):
+        ...         loss = super().training_step(batch, batch_idx)
         ...         self.log("step_loss", loss)
         ...         return loss
     """
@@ -61,7 +61,7 @@ class RankingModule(LightningModule):
         learning_rate: float,
         weight_decay: float,
         scheduler: Scheduler | None,
-        scheduler_interval: Interval,
+        scheduler_interval: Interval | None,
         sparsity: float,
         noise: float,
         patience: int,
@@ -103,7 +103,7 @@ class RankingModule(LightningModule):
         dtype = torch.promote_types(self.train_features.dtype, torch.float32)
         self.labels, self.shares = (x.to(dtype).to(self.device) for x in (self.labels, self.shares))
 
-    def training_step(self, batch: Batch) -> Tensor:
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the members."""
         features = self.train_features[batch.rows]
         if self.noise:
@@ -133,7 +133,7 @@ class RankingModule(LightningModule):
             trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
             trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
 
-    def validation_step(self, batch: Batch) -> None:
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
         scores = self.average(self.valid_features[batch.rows], batch.mask)
         self.metric.update(scores[:, batch.mask], batch.rows[batch.mask], batch.queries)
 

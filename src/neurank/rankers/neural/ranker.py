@@ -79,8 +79,8 @@ class NeuralRanker(Ranker):
     """AdamW's step size."""
     scheduler: Scheduler | None = None
     """How the step size changes: a name, or a function from the optimiser to a scheduler."""
-    scheduler_interval: Interval = "epoch"
-    """Whether the scheduler advances after each epoch or each step."""
+    scheduler_interval: Interval | None = None
+    """When the scheduler advances. Unset: after each epoch, and one_cycle after each step."""
     batch_size: Count | None = None
     """The most queries in a step. Unset: a quarter of the training queries, up to 128."""
     epochs: Count = 100
@@ -190,6 +190,8 @@ class NeuralRanker(Ranker):
 
     def _trainer_arguments(self) -> dict[str, Any]:
         arguments = dict(self.trainer or {})
+        if arguments.get("max_steps", -1) != -1 and self.epochs == type(self).epochs:
+            arguments.setdefault("max_epochs", -1)  # As in Lightning.
         for name, argument in TRAINER_ARGUMENTS.items():
             value, given = getattr(self, name), arguments.get(argument)
             if given is None:

@@ -23,9 +23,10 @@ _BY_LENGTH: dict[str, Callable[[Optimizer, int], lr_scheduler.LRScheduler]] = {
 
 
 def scheduler_config(
-    kind: Scheduler, interval: Interval, optimizer: Optimizer, trainer: "Trainer"
+    kind: Scheduler, interval: Interval | None, optimizer: Optimizer, trainer: "Trainer"
 ) -> Any:
     """The scheduler as `configure_optimizers` gives it to Lightning."""
+    interval = interval or ("step" if kind == "one_cycle" else "epoch")
     if callable(kind):
         try:
             scheduler = kind(optimizer)

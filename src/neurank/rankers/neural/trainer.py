@@ -14,7 +14,13 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ModelSummary, ProgressBar
+from pytorch_lightning.callbacks import (
+    Checkpoint,
+    ModelCheckpoint,
+    ModelSummary,
+    ProgressBar,
+    StochasticWeightAveraging,
+)
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.strategies import SingleDeviceStrategy
@@ -48,6 +54,7 @@ RANGES = {
     "accumulate_grad_batches": Count,
     "check_val_every_n_epoch": Count | None,
     "gradient_clip_val": Amount | None,
+    "log_every_n_steps": Whole | None,
     "min_epochs": Whole | None,
     "min_steps": Whole | None,
     "num_sanity_val_steps": Annotated[int, Field(ge=-1), Means("a whole number from -1 up")] | None,
@@ -97,7 +104,11 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
             raise NeurankError(f"trainer.{name} cannot be set: {UNAVAILABLE[name]}.")
         setting = Setting(RANGES[name], known[name].default) if name in RANGES else known[name]
         setting.check(f"trainer.{name}", value)
+    if 0 <= arguments["max_epochs"] < (arguments.get("min_epochs") or 0):
+        raise NeurankError(f"trainer.min_epochs is above max_epochs={arguments['max_epochs']}.")
     for callback in callbacks:
+        if isinstance(callback, StochasticWeightAveraging):
+            raise NeurankError("Remove StochasticWeightAveraging: weights are averaged already.")
         if not isinstance(callback, Callback):
             raise NeurankError(
                 f"A callback must be a pytorch_lightning.Callback, not {callback!r}. "
