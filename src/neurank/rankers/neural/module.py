@@ -181,7 +181,9 @@ class RankingModule(LightningModule):
         """Add a point to the curves, and show it to callbacks and loggers."""
         if self._losses:
             # Lightning has divided each loss by the number of batches that it accumulates.
-            batches = len(self.trainer.train_dataloader) * self.trainer.accumulate_grad_batches
+            batches = (
+                len(self.trainer.train_dataloader or ()) * self.trainer.accumulate_grad_batches
+            )
             total = torch.stack(self._losses).sum()
             self._require_finite(total)
             values["loss"] = total.item() * (batches / len(self._losses)) / self.ensemble.size

@@ -128,14 +128,14 @@ def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Tra
     plugins, logger = as_list(given.get("plugins")), given.get("logger", True)
     if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
         plugins.append(LightningEnvironment())
-    defaults = {
+    defaults: dict[str, Any] = {
         "enable_checkpointing": has(Checkpoint),
         "enable_progress_bar": has(ProgressBar),
         "enable_model_summary": has(ModelSummary),
         "num_sanity_val_steps": 0,
         "log_every_n_steps": 1,  # A small collection has four steps in an epoch.
     }
-    merged = {
+    merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
         "plugins": plugins,
         "callbacks": [_Signals(), _Progress(), *callbacks],
