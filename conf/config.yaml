@@ -4,6 +4,8 @@ defaults:
   - features: full
   - encoder: lsa
   - ranker: ranknet
+  - trainer: default
+  - callbacks: none
   - logger: csv
   - experiment: null
 
@@ -24,13 +26,13 @@ split:
   seed: ${seed}
 
 tune:
-  # Optuna trials a fold; 0 uses the ranker's settings as they are.
+  # Optuna trials per fold; 0 uses the ranker's settings as they are.
   trials: 0
 
 # Whether to measure each column's permutation importance.
 importance: false
 
-# Threads a job. Unset: the job's share of the cores.
+# Threads per job. Unset: the job's share of the cores.
 threads: null
 
 out: results

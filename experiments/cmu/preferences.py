@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 
 from neurank.features.moments import preferences
 from neurank.study.config import compose
-from neurank.study.inputs import load_data
+from neurank.study.parts import load_data
 
 CLUSTERS, DRAWS = range(2, 7), 99
 

@@ -123,7 +123,7 @@ def test_it_trains_on_degenerate_data(brief, case):
 def test_it_trains_at_both_ends_of_its_search_space(config, brief, end):
     corner = {
         name: span[-(end == "high")] if isinstance(span, list) else span[end]
-        for name, span in (config["ranker"].get("space") or {}).items()
+        for name, span in (config.ranker.get("space") or {}).items()
     }
     data = planted(6)
     assert np.isfinite(brief.clone(**corner).fit(data, data).predict(data)).all()

@@ -8,18 +8,18 @@ from neurank.errors import NeurankError
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.rankers.linear import Linear
 from neurank.study.config import CONF, Composer, compose
-from neurank.study.parts import completed
+from neurank.study.nodes import with_defaults
 from neurank.study.sweep import Sweep
 
 
 def test_the_defaults_that_stand_in_both_python_and_yaml_agree():
     config = compose()
-    assert (config["metric"], config["seed"]) == (DEFAULT_METRIC, Linear().seed)
+    assert (config.metric, config.seed) == (DEFAULT_METRIC, Linear().seed)
 
 
 @given(st.from_regex(r"/[a-zé ,=()'\"\\\[\]:#]{1,12}", fullmatch=True))
 def test_a_path_needs_no_quoting(path):
-    assert compose([f"out={path}"])["out"] == path
+    assert compose([f"out={path}"]).out == path
 
 
 def test_a_comma_in_a_path_is_no_sweep_if_the_path_exists(tmp_path):
@@ -31,9 +31,7 @@ def test_a_comma_in_a_path_is_no_sweep_if_the_path_exists(tmp_path):
 def test_the_command_line_replaces_an_experiments_own_data_and_seeds():
     jobs = Sweep(["experiment=neural_vs_trees", "data=demo", "seed=7"], Composer()).jobs
     configs = [compose(job) for job in jobs]
-    assert {(c["options"]["data"], c["seed"], c["split"]["seed"]) for c in configs} == {
-        ("demo", 7, 7)
-    }
+    assert {(c.options["data"], c.seed, c.split.seed) for c in configs} == {("demo", 7, 7)}
     assert len(jobs) == 4
 
 
@@ -43,8 +41,8 @@ def test_every_experiment_names_settings_that_exist(name):
     shapes = {tuple(text.partition("=")[0] for text in job): job for job in jobs}
     for job in shapes.values():
         config = compose(job)
-        assert "_target_" in completed(config["ranker"], "ranker")
-        features = completed(config["features"], "features").values()
+        assert "_target_" in with_defaults(config.ranker, "ranker")
+        features = with_defaults(config.features, "features").values()
         assert all("_target_" in node for node in features if isinstance(node, dict))
 
 
@@ -55,6 +53,6 @@ def test_another_ranker_replaces_an_experiments_ranker_with_its_settings():
 
 
 def test_a_number_in_place_of_a_readers_group_of_settings_is_refused():
-    node = compose(["data=tables", "data.path=x", "data.scale=10"])["data"]
+    node = compose(["data=tables", "data.path=x", "data.scale=10"]).data
     with pytest.raises(NeurankError, match=r"data\.scale\.NAME=VALUE"):
-        completed(node, "data")
+        with_defaults(node, "data")

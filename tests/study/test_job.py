@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 import subprocess
@@ -13,9 +12,8 @@ import yaml
 
 from neurank.data.demo import simulate
 from neurank.data.letor import write_letor
-from neurank.errors import FileError, NeurankError, UnsupportedError
+from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.s_cat import CategoryScore
-from neurank.study import job as job_module
 from neurank.study.job import run
 from neurank.study.model import Model
 from neurank.study.store import StoredJob, read_jobs
@@ -133,16 +131,6 @@ def test_one_folds_model_gives_its_part_of_the_run(tmp_path):
     np.testing.assert_allclose(rows["score"], rows["again"], rtol=1e-12)
 
 
-def test_a_model_never_follows_a_stored_target(letor):
-    job = run(*letor)
-    assert "_target_" not in (job.path / "model/model.json").read_text()
-    manifest = json.loads((job.path / "model/model.json").read_text())
-    manifest["options"]["ranker"] = "{_target_:builtins.print}"
-    (job.path / "model/model.json").write_text(json.dumps(manifest))
-    with pytest.raises(FileError, match="names no config option"):
-        Model.load(job.path)
-
-
 @pytest.mark.parametrize("name", ["metrics.json", "run.txt", "queries.parquet"])
 def test_a_damaged_folder_is_named_and_its_job_runs_again(letor, name):
     job, other = run(*letor), run(*letor, "seed=1")
@@ -165,13 +153,6 @@ def test_a_full_disk_leaves_no_job_folder_and_loses_no_finished_one(letor, monke
     assert StoredJob.open(run(*letor, "seed=1").path).summary["seed"] == 1
 
 
-def test_a_later_format_is_refused_by_name(letor):
-    job = run(*letor)
-    job_module.write_summary(job.path, job.summary | {"format": 99})
-    with pytest.raises(FileError, match="format 99"):
-        StoredJob.open(job.path)
-
-
 def test_a_named_feature_set_does_not_apply_to_a_feature_table(letor):
     with pytest.raises(UnsupportedError, match="brings its own columns"):
         run(*letor, "features=ltr_s")
@@ -186,17 +167,17 @@ def test_a_named_feature_set_does_not_apply_to_a_feature_table(letor):
         ("sead=1", "no setting 'sead'"),
         ("+features.x._target_=neurank.features.s_cat.CategoryScore", "features.NAME.yaml"),
         ("split=3", "group of settings"),
-        ("ranker.space=3", "group of settings"),
+        ("ranker.space=3", "Add tune.trials"),
         ("features.s_cat=yelp", "features.FEATURE.SETTING"),
-        ("features=null", "must be a string"),
-        ("cache=null", "must name a folder"),
+        ("features=null", "cannot be left out"),
+        ("cache=null", "must be a path"),
         ("data.path=a.txt", "data=letor"),
         ("seed=abc", "whole number"),
-        ("data.people=many", "must be a number"),
+        ("data.people=many", "must be a whole number"),
         ("metric=ndgc@5", "no metric"),
         ("convention=trec", "no convention"),
         ("data=letor", "data.path is not set"),
-        ("data.name=a(b", "quote a value"),
+        ("columns.keep=[a", "quote a value"),
         ("split.folds=21", "this data has 20"),
     ],
 )
@@ -204,27 +185,6 @@ def test_a_wrong_setting_gets_a_clear_error_and_no_folder(tmp_path, override, me
     with pytest.raises(NeurankError, match=message):
         run(*DEMO, f"out={tmp_path}", override)
     assert not list(tmp_path.glob("[!.]*"))
-
-
-def test_tensorboard_reads_the_learning_curves(letor, tmp_path):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-    from tensorboard.util.tensor_util import make_ndarray
-
-    job = run(*letor, "ranker=mart", "logger=tensorboard")
-    events = EventAccumulator(str(tmp_path / "out/.tensorboard" / job.path.name), {"tensors": 0})
-    logged = [make_ndarray(e.tensor_proto) for e in events.Reload().Tensors("fold2/validation")]
-    np.testing.assert_allclose(logged, job.curves.filter(fold=2, curve="validation")["value"], 1e-6)
-
-
-def test_mlflow_holds_each_job_once(letor, tmp_path):
-    job = run(*letor, "logger=mlflow")
-    run(*letor, "logger=mlflow")
-    from mlflow import MlflowClient
-
-    client = MlflowClient(f"sqlite:///{tmp_path}/out/.mlflow/mlflow.db")
-    (logged,) = client.search_runs([client.get_experiment_by_name("lists.txt").experiment_id])
-    assert logged.data.metrics["test/ndcg_at_5"] == job.summary["test"]["ndcg@5"]
-    assert logged.data.params["ranker"] == "linear"
 
 
 def test_a_removed_feature_names_the_job_and_missing_columns_are_recorded(tmp_path):

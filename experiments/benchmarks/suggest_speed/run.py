@@ -11,8 +11,8 @@ import polars as pl
 
 from neurank.data.collection import VenueData
 from neurank.study.config import compose
-from neurank.study.inputs import load_data
 from neurank.study.model import Model
+from neurank.study.parts import load_data
 from neurank.suggest.suggestions import suggest
 from neurank.suggest.web.client import Client
 from neurank.suggest.web.crawler import Crawler, site_transport

@@ -14,10 +14,15 @@ def main(argv: list[str]) -> None:
     from neurank.data.letor import write_letor
     from neurank.io.atomic import whole_file
     from neurank.study.config import compose
-    from neurank.study.inputs import Inputs, load_data, output_file
+    from neurank.study.inputs import Inputs
+    from neurank.study.outputs import output_file
+    from neurank.study.parts import load_data
+    from neurank.study.schema import DataConfig
+    from neurank.study.unused import refuse_unused
 
-    config = compose(arguments.overrides, "matrix", arguments.config_dirs)
-    out, inputs = output_file(config), Inputs(load_data(config))
+    config = compose(arguments.overrides, DataConfig, arguments.config_dirs)
+    refuse_unused([(config, arguments.overrides)], arguments.overrides)
+    out, inputs = output_file(config.as_dict(), arguments.config_dirs), Inputs(load_data(config))
     data = inputs.matrix(config, inputs.features(config))
     with whole_file(out) as draft:
         write_letor(data, draft)

@@ -4,7 +4,12 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
 
 from neurank.errors import OUT_OF_MEMORY, NeurankError, unknown
 
@@ -35,7 +40,8 @@ def main(argv: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Tables hold signs that some consoles lack.
+        # Tables hold signs that other encodings lack.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         if command in ("-h", "--help", "help"):
             print(USAGE)
@@ -49,7 +55,8 @@ def main(argv: list[str] | None = None) -> int:
             # Collecting garbage at the usual rate takes a third of the time of importing torch.
             gc.set_threshold(100_000)
             show_notes()
-            importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)
+            with _interrupted_by_sigterm():
+                importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)
         else:
             raise unknown("command", command, COMMANDS)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -59,9 +66,30 @@ def main(argv: list[str] | None = None) -> int:
         message = OUT_OF_MEMORY if isinstance(error, MemoryError) else error
         print(f"Error: {message}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print(
             "Interrupted. Finished work is kept; run the command again to resume.", file=sys.stderr
         )
-        return 130
+        return 143 if isinstance(interrupt, _Terminated) else 130
     return 0
+
+
+class _Terminated(KeyboardInterrupt):
+    """The process got SIGTERM."""
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """Unwind on SIGTERM as on Ctrl-C, which stops workers and removes half-written files."""
+
+    def interrupt(*_: object) -> NoReturn:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -10,7 +10,8 @@ from neurank.cli.arguments import override_parser
 from neurank.errors import NeurankError
 
 if TYPE_CHECKING:
-    from neurank.study.sweep import Outcome
+    from neurank.study.sweep import Sweep
+    from neurank.study.worker import Outcome
 
 DESCRIPTION = """\
 Cross-validate one configuration, or sweep. Ends with the leaderboard.
@@ -19,8 +20,11 @@ Cross-validate one configuration, or sweep. Ends with the leaderboard.
   neurank run -m ranker=ranknet,lambdamart features=full,ltr_c seed=0,1,2 out=results
   neurank run experiment=neural_vs_trees data=letor data.path=MQ2008
 
-The groups data, features, ranker, encoder, logger and experiment take an option's name, and
-an unknown name lists the options. Any setting that --cfg job shows can be overridden."""
+The groups data, features, encoder, ranker, trainer, callbacks, logger and experiment take an
+option's name, and an unknown name lists the options. Any setting that --cfg job shows can be
+overridden."""
+
+INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 log = logging.getLogger(__name__)
 
@@ -28,34 +32,50 @@ log = logging.getLogger(__name__)
 def main(argv: list[str]) -> None:
     parser = override_parser("run", DESCRIPTION)
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over lists of values")
-    parser.add_argument("-c", "--cfg", choices=["job"], help="print the configuration and stop")
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument(
+        "-c", "--cfg", choices=["job", "hydra", "all"], help="print the configuration and stop"
+    )
+    shown.add_argument(
+        "-i", "--info", nargs="?", const="all", choices=INFO, help="print what Hydra knows and stop"
+    )
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: resolve each ${...}")
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg: print only this part")
     parser.add_argument("-cp", "--config-path", metavar="DIR", help="a job folder to rerun")
     parser.add_argument("-cn", "--config-name", metavar="NAME", help="the primary config's name")
     arguments = parser.parse_intermixed_args(argv)
+    if (arguments.resolve or arguments.package) and not arguments.cfg:
+        raise NeurankError("--resolve and --package have an effect only with --cfg. Add --cfg job.")
 
-    import yaml
-
-    from neurank.report.leaderboard import leaderboard
-    from neurank.study.config import CONF, GROUPS, Composer
-    from neurank.study.parts import completed
-    from neurank.study.store import StoredJob
+    from neurank.cli.show_config import ask_hydra, show_job
+    from neurank.study.config import CONF, Composer
     from neurank.study.sweep import Sweep
 
     name, home = (arguments.config_name or "config").removesuffix(".yaml"), arguments.config_path
     if arguments.config_name and not home:
         home = next((d for d in arguments.config_dirs if Path(d, f"{name}.yaml").exists()), None)
-    composer = Composer(name, arguments.config_dirs, home or CONF)
-    sweep = Sweep(arguments.overrides, composer)
-    if sweep.swept and not (arguments.multirun or sweep.is_experiment):
+    sweep = Sweep(
+        arguments.overrides, Composer(name, arguments.config_dirs, home or CONF), arguments.multirun
+    )
+    if sweep.swept and not sweep.is_multirun:
         raise NeurankError(
             f"{sweep.swept[0]} has several values. Add -m to sweep over them, write [a,b] for a "
             f"list, or quote a value with a comma twice: \"{sweep.swept[0]}='a,b'\""
         )
-    if arguments.cfg:
-        config = composer.compose(sweep.jobs[0], complete=False)
-        config |= {group: completed(config[group], group) for group in GROUPS}
-        print(yaml.safe_dump(config, sort_keys=False), end="")
-        return
+    if arguments.cfg == "job":
+        show_job(sweep, arguments.package, arguments.resolve)
+    elif arguments.cfg:
+        package = ["--package", arguments.package] if arguments.package else []
+        ask_hydra(sweep, ["--cfg", arguments.cfg, *package, *["--resolve"] * arguments.resolve])
+    elif arguments.info:
+        ask_hydra(sweep, ["--info", arguments.info])
+    else:
+        _run(sweep)
+
+
+def _run(sweep: "Sweep") -> None:
+    from neurank.report.leaderboard import leaderboard
+    from neurank.study.store import StoredJob
 
     common, ended = set(sweep.jobs[0]).intersection(*sweep.jobs), itertools.count(1)
 

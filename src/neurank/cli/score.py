@@ -28,33 +28,39 @@ def main(argv: list[str]) -> None:
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run
     from neurank.study.config import compose
-    from neurank.study.inputs import Inputs, joined, load_data
+    from neurank.study.inputs import Inputs, joined
     from neurank.study.model import Model
     from neurank.study.outputs import output_file
+    from neurank.study.parts import load_data
+    from neurank.study.schema import ScoreConfig
 
-    config = compose(arguments.overrides, "score", arguments.config_dirs)
-    out = output_file(config, arguments.config_dirs)
-    if Path(config["model"]).is_file():
+    config = compose(arguments.overrides, ScoreConfig, arguments.config_dirs)
+    out = output_file(config.as_dict(), arguments.config_dirs)
+    if Path(config.model).is_file():
         from neurank.rankers.ranklib.reading import read_model
 
-        if config["fold"] is not None:
+        if config.fold is not None:
             raise NeurankError("A RankLib model has no folds. Leave out fold=.")
-        if idle := [text for text in arguments.overrides if re.match(r"\+*ranker\b", text)]:
+        if idle := [
+            text
+            for text in arguments.overrides
+            if re.match(r"\+*(ranker|split|tune|metrics?|importance)\b", text)
+        ]:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
-        ranklib, inputs = read_model(config["model"]), Inputs(load_data(config))
+        ranklib, inputs = read_model(config.model), Inputs(load_data(config))
         data = inputs.matrix(config, inputs.features(config))
         scores, trained = ranklib.predict(data), data.queries.clear()
     else:
-        model = Model.load(config["model"], arguments.config_dirs, arguments.overrides)
+        model = Model.load(config.model, arguments.config_dirs, arguments.overrides)
         data = joined(model.matrix(load_data(config)), config)
-        scores = model.predict(data, config["fold"])
-        trained = model.trained_queries(data, config["fold"])
+        scores = model.predict(data, config.fold)
+        trained = model.trained_queries(data, config.fold)
     run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
     seen = pl.col("query").is_in(trained.implode())
     tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))
     with whole_file(out) as draft:
-        write_run(ranked(run, config["convention"]).with_columns(tag=tag), draft)
-    kind = "simulated queries" if config["options"]["data"] == "demo" else "queries"
+        write_run(ranked(run, config.convention).with_columns(tag=tag), draft)
+    kind = "simulated queries" if config.options["data"] == "demo" else "queries"
     log.info("Ranked %s %s into %s", f"{len(data):,}", kind, out)
     if len(trained):
         log.warning(

@@ -1,93 +1,131 @@
-"""Compose a configuration with Hydra, and hand it on as plain values."""
+"""Compose a command's configuration with Hydra."""
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Generic, TypeVar, overload
 
 import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
-from yaml import YAMLError
+from omegaconf import MISSING, DictConfig, OmegaConf
+from omegaconf.errors import (
+    ConfigAttributeError,
+    ConfigKeyError,
+    MissingMandatoryValue,
+    OmegaConfBaseException,
+)
 
 from neurank.errors import NeurankError, import_extra, unknown
-from neurank.study.rerun import with_current_targets
+from neurank.settings import SettingRole, declared
+from neurank.study.nodes import role_of, settings_of
+from neurank.study.overrides import Rewriter, key_of, quote
+from neurank.study.rerun import updated_config
+from neurank.study.schema import GROUPS, OPTIONAL_GROUPS, Config, JobConfig, from_values
 
-Config = dict[str, Any]
+C = TypeVar("C", bound=Config)
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 """A wheel carries the configs inside the package; an editable install reads the checkout's."""
 
-GROUPS = ("data", "features", "encoder", "ranker")
-"""The config groups whose options decide a result."""
+QUIET = ("hydra/hydra_logging=none", "hydra/job_logging=none", "hydra.output_subdir=null")
+"""neurank keeps its own log and its own copy of the configuration."""
 
 
 @dataclass(frozen=True)
-class Composer:
+class Composer(Generic[C]):
     """The primary config `path`/`name`.yaml, and the user's folders of options and modules."""
 
     name: str = "config"
     config_dirs: Sequence[str | Path] = ()
     path: str | Path = CONF
+    schema: type[C] = JobConfig  # type: ignore[assignment]
 
-    def compose(self, overrides: Sequence[str] = (), complete: bool = True) -> Config:
-        """The configuration, resolved, with the chosen option of each group under `options`.
-
-        Unless it must be `complete`, a mandatory setting that is not set stays "???".
-        """
+    def compose(self, overrides: Sequence[str] = (), complete: bool = True) -> C:
+        """The typed configuration. Unless it must be `complete`, an unset value stays "???"."""
         with self.hydra():
-            config = self.load(overrides)
-            HydraConfig.instance().set_config(config)
-            values = resolve(config, complete)
-        return self.current(values)
-
-    def current(self, config: Config) -> Config:
-        """`config` with today's import paths, if it is the `config.yaml` of a stored job."""
-        if "options" not in OmegaConf.load(Path(self.path, f"{self.name}.yaml")):
-            return config
-        chosen = [f"{group}={option}" for group, option in config["options"].items()]
-        options = Composer(config_dirs=self.config_dirs).compose(chosen, complete=False)
-        return config | {g: with_current_targets(config[g], options[g]) for g in GROUPS}
+            return self.parse(self.load(overrides), complete)
 
     @contextmanager
     def hydra(self) -> Iterator[None]:
         """Run Hydra on these folders, with its errors turned into ours."""
         self.make_importable()
-        home = Path(self.path).resolve()
-        if not (home / f"{self.name}.yaml").is_file():
-            raise NeurankError(f"There is no {self.name}.yaml in {self.path}. Give its folder.")
         # Hydra is a singleton, and a worker or the caller's own Hydra program may hold it.
         outer, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+        outer_config = HydraConfig.instance().cfg
         try:
             with (
-                explained(),
-                hydra.initialize_config_dir(str(home), "neurank", version_base="1.3"),
+                _short_errors(self.schema),
+                hydra.initialize_config_dir(str(self.home), "neurank", version_base="1.3"),
             ):
                 yield
         finally:
-            GlobalHydra.instance().hydra = outer
+            GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer, outer_config
+
+    @property
+    def home(self) -> Path:
+        """The folder of the primary config."""
+        if not Path(self.path, f"{self.name}.yaml").is_file():
+            raise NeurankError(f"There is no {self.name}.yaml in {self.path}. Give its folder.")
+        return Path(self.path).resolve()
 
     def load(self, overrides: Sequence[str]) -> DictConfig:
         """Hydra's own config object. Call it inside `hydra()`."""
-        folders = (quote(f"file://{Path(f).resolve()}") for f in (*self.config_dirs, CONF))
-        ours = [
-            f"hydra.searchpath=[{','.join(folders)}]",
-            "hydra/hydra_logging=none",
-            "hydra/job_logging=none",
-            "hydra.output_subdir=null",
-        ]
         if any(override.startswith("hydra/launcher=submitit") for override in overrides):
             import_extra("hydra_plugins.hydra_submitit_launcher", "slurm")
-        return hydra.compose(
-            self.name, ours + list(map(widen, overrides)), return_hydra_config=True
-        )
+        name, arguments = self.hydra_arguments(self.rewritten(overrides))
+        return hydra.compose(name, arguments, return_hydra_config=True)
+
+    def hydra_arguments(self, overrides: Sequence[str]) -> tuple[str, list[str]]:
+        """The config name and the overrides to give Hydra. A stored job is brought up to date."""
+        name, primary = self.name, {}
+        if self.home != CONF:
+            primary = _plain(OmegaConf.load(self.home / f"{name}.yaml"))
+        if "options" in primary:
+            for group in set(map(key_of, overrides)).intersection(GROUPS):
+                raise NeurankError(f"A rerun keeps the stored job's {group}. Leave out {group}=.")
+            name, today = "stored_job", partial(_unresolved, config_dirs=tuple(self.config_dirs))
+            ConfigStore.instance().store(name, updated_config(primary, today))
+        folders = [f"file://{Path(folder).resolve()}" for folder in (*self.config_dirs, CONF)]
+        folders += primary.get("hydra", {}).get("searchpath", [])
+        return name, [f"hydra.searchpath=[{','.join(map(quote, folders))}]", *QUIET, *overrides]
+
+    def rewritten(self, overrides: Sequence[str]) -> list[str]:
+        """The overrides in Hydra's own terms. Call it inside `hydra()`."""
+        groups = (*GROUPS, *OPTIONAL_GROUPS) if "data" in declared(self.schema) else ()
+
+        def takes_path(key: str) -> bool:
+            parent, _, name = key.rpartition(".")
+            settings = {} if parent else declared(self.schema)
+            with suppress(HydraException, NeurankError):
+                choices = [text.split(",")[0] for text in overrides if key_of(text) in groups]
+                node = OmegaConf.select(self.load(choices), parent) if parent else None
+                settings = settings_of(_plain(node), parent) if node else settings
+            return role_of(settings.get(name)) is SettingRole.INPUT
+
+        return list(map(Rewriter(self.schema, groups, takes_path), overrides))
+
+    def parse(self, config: DictConfig, complete: bool = True) -> C:
+        """Resolve and check Hydra's config object."""
+        if "hydra" in config:
+            HydraConfig.instance().set_config(config)
+        running, fields, values = HydraConfig.get(), declared(self.schema), {}
+        with _short_errors(self.schema):
+            self._refuse_unread_keys(_plain(config), set(map(key_of, running.overrides.task)))
+            for key in (key for key in fields if key in config.keys()):  # noqa: SIM118
+                value = config[key] if complete else OmegaConf.select(config, key, default=MISSING)
+                values[key] = _plain(value, resolve=True, throw_on_missing=complete)
+        choices = running.runtime.choices
+        chosen = {group: choices[group] for group in GROUPS if choices.get(group)}
+        return from_values(self.schema, values | {"options": values.get("options", {}) | chosen})
 
     def make_importable(self) -> None:
         """Let `_target_` name a module that lies in one of the user's folders."""
@@ -97,55 +135,105 @@ class Composer:
             if (entry := str(Path(folder).resolve())) not in sys.path:
                 sys.path.append(entry)
 
+    def _refuse_unread_keys(self, config: dict[str, Any], given: set[str]) -> None:
+        """A key outside the schema is read only if an interpolation refers to it."""
+        fields = declared(self.schema)
+        # The YAML files of the other commands build on that of `run`.
+        inherited = declared(JobConfig).keys() - fields.keys() if "data" in fields else set()
+        read = repr([value for key, value in config.items() if key not in inherited])
+        for key in sorted(config.keys() - {*fields, "hydra", "grids"}):
+            if re.search(rf"\$\{{[^}}]*\b{re.escape(key)}\b", read):
+                continue
+            if key not in inherited:
+                raise _unknown_setting(key, self.schema)
+            if key not in self.schema.checked_by_model and any(
+                f"{text}.".startswith(f"{key}.") for text in given
+            ):
+                raise NeurankError(f"{key} has no effect on this command. Leave it out.")
 
+
+@overload
 def compose(
-    overrides: Sequence[str] = (), name: str = "config", config_dirs: Sequence[str | Path] = ()
-) -> Config:
-    """The configuration that conf/`name`.yaml and the overrides give."""
-    return Composer(name, config_dirs).compose(overrides)
+    overrides: Sequence[str] = (), *, config_dirs: Sequence[str | Path] = ()
+) -> JobConfig: ...
+@overload
+def compose(
+    overrides: Sequence[str], schema: type[C], config_dirs: Sequence[str | Path] = ()
+) -> C: ...
+def compose(
+    overrides: Sequence[str] = (), schema: Any = JobConfig, config_dirs: Sequence[str | Path] = ()
+) -> Any:
+    """The configuration of one command, from its YAML file and the overrides."""
+    if isinstance(schema, str):  # TEMPORARY
+        return _legacy(overrides, schema, config_dirs)
+    for key in map(key_of, overrides):
+        if re.match(r"hydra\b", key):
+            raise NeurankError(f"{key} has an effect only on `neurank run`. Leave it out.")
+    return Composer(schema.config_name, config_dirs, schema=schema).compose(overrides)
 
 
-def resolve(config: DictConfig, complete: bool = True) -> Config:
-    """`config` resolved to plain values, less Hydra's node. `HydraConfig` must be set."""
-    keys = [str(key) for key in config if key not in ("hydra", "grids")]
-    with explained():
-        values = OmegaConf.masked_copy(config, keys)
-        result = cast(
-            Config, OmegaConf.to_container(values, resolve=True, throw_on_missing=complete)
-        )
-    for key, value in result.items():
-        if key in ("columns", "split", "tune") and not isinstance(value, dict):
-            raise NeurankError(f"{key} is a group of settings. Write {key}.NAME=VALUE.")
-        if key == "model" and not (value and isinstance(value, str)):
-            raise NeurankError("model is not set. Add model=JOB.")
-    choices = HydraConfig.get().runtime.choices
-    chosen = {group: choices[group] for group in GROUPS if choices.get(group)}
-    return result | {"options": result.get("options", {}) | chosen}
+class _Legacy(dict):  # TEMPORARY
+    def __getattr__(self, name):
+        return _Legacy(self[name]) if name == "columns" else self[name]
 
 
-def widen(override: str) -> str:
-    """Let an override reach a setting whose default is in Python, and quote the paths in it."""
-    key, equals, value = override.partition("=")
-    if not equals:
-        return override
-    if key == "data.holdout" and not value.startswith("{"):
-        key = "data.holdout.kind"
-    is_path = re.fullmatch(r"\+*(out|cache|profile|data\.join|(.*\.)?(path|model|qrels))", key)
-    if is_path and value not in ("", "null") and value[0] not in "'\"[{":
-        whole = key == "out" or Path(value).expanduser().exists()
-        paths = [value] if whole else value.split(",")
-        value = ",".join(quote(str(Path(p).expanduser()) if p[:1] == "~" else p) for p in paths)
-    prefix = "++" if key.partition(".")[0] in (*GROUPS, "logger") and "." in key else ""
-    return f"{prefix}{key}={value}"
+def _legacy(overrides, name, config_dirs):  # TEMPORARY
+    composer = Composer(name, config_dirs)
+    with composer.hydra():
+        config = composer.load(overrides)
+        HydraConfig.instance().set_config(config)
+        values = {
+            k: _plain(config[k], resolve=True, throw_on_missing=True)
+            for k in config
+            if k != "hydra"
+        }
+        choices = config.hydra.runtime.choices
+    return _Legacy(values | {"options": {g: choices[g] for g in GROUPS if choices.get(g)}})
 
 
-def quote(text: str) -> str:
-    """`text` as one string in Hydra's override grammar."""
-    return "'" + re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + (m[2] and "\\'"), text) + "'"
+def compose_options(
+    options: Mapping[str, str],
+    config_dirs: Sequence[str | Path] = (),
+    overrides: Sequence[str] = (),
+) -> JobConfig:
+    """The defaults of some options, such as `{"ranker": "listnet"}`, to build their parts from."""
+    chosen = [f"{group}={option}" for group, option in options.items()]
+    return Composer("matrix", config_dirs).compose([*chosen, *overrides, "out=."], complete=False)
+
+
+def to_yaml(config: Config) -> str:
+    """The text of a `config.yaml` that Hydra reads back as the same values."""
+
+    def escaped(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: escaped(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(escaped, value))
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+    return yaml.safe_dump(escaped(config.as_dict()), sort_keys=False)
+
+
+@cache
+def _unresolved(*overrides: str, config_dirs: Sequence[str | Path]) -> dict[str, Any]:
+    composer: Composer[JobConfig] = Composer(config_dirs=config_dirs)
+    with composer.hydra():
+        values: dict[str, Any] = _plain(composer.load(overrides))
+    del values["hydra"]
+    return values
+
+
+def _plain(value: Any, **options: Any) -> Any:
+    return OmegaConf.to_container(value, **options) if OmegaConf.is_config(value) else value
+
+
+def _unknown_setting(key: str, schema: type) -> NeurankError:
+    names = [name for name in declared(schema) if name != "options"]
+    return unknown("setting", key, names + ["experiment"] * (schema is JobConfig))
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def _short_errors(schema: type) -> Iterator[None]:
     """Turn Hydra's and OmegaConf's errors into short ones with a remedy."""
     try:
         yield
@@ -160,8 +248,10 @@ def explained() -> Iterator[None]:
             f"Cannot read the override {error.override.lstrip('+')}. Write KEY=VALUE, and quote "
             f'a value with special characters twice: "{key}={quote(value or "VALUE")}"'
         ) from error
-    except (HydraException, OmegaConfBaseException, ValueError, YAMLError) as error:
-        text = " ".join(str(error).split()) or str(error.__cause__)
-        if match := re.match(r"Could not override '(.*?)'\. To append", text):
-            text = f"There is no setting '{match[1]}'. See --help, or `neurank run --cfg job`."
-        raise NeurankError(text) from error
+    except (HydraException, OmegaConfBaseException, ValueError, yaml.YAMLError) as error:
+        cause = error.__cause__
+        if isinstance(cause, ConfigAttributeError | ConfigKeyError) and cause.full_key:
+            if "." not in cause.full_key:
+                raise _unknown_setting(cause.full_key, schema) from error
+            raise NeurankError(f"There is no setting '{cause.full_key}'. See --cfg all.") from error
+        raise NeurankError(" ".join(str(error).split()) or str(cause)) from error

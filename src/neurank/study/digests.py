@@ -1,14 +1,10 @@
 """Digests of all that decides a result: settings, data, files and code."""
 
-import ast
 import hashlib
 import importlib.metadata
-import importlib.util
 import json
-import site
-import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +14,11 @@ import numpy as np
 import polars as pl
 
 import neurank
-from neurank.io.files import file_digest
+from neurank.io.digest import file_digest
+from neurank.settings import SettingRole
+from neurank.study.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
+from neurank.study.schema import DataConfig
+from neurank.study.user_code import user_sources
 
 PACKAGE = Path(neurank.__file__).parent
 LIBRARIES = (
@@ -28,7 +28,7 @@ LIBRARIES = (
 
 
 def digest(*values: Any) -> str:
-    """SHA-256 over plain values, arrays, tables, the content of paths, and dataclasses of these."""
+    """SHA-256 over plain values, arrays, tables, the content of files, and dataclasses of these."""
     return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
 
 
@@ -40,13 +40,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, pl.DataFrame):
         # Row hashes hold for one version of polars, and that version is digested beside them.
         return [value.columns, value.hash_rows().to_numpy() if len(value) else None]
-    if isinstance(value, Path) and value.is_dir():
-        files = (f for f in value.rglob("*") if f.is_file())
-        return {str(f.relative_to(value)): f for f in files if not f.name.startswith(".")}
     if isinstance(value, Path):
         return file_digest(value)
     if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
+        names = (field.name for field in fields(value) if field.name != "id_columns")
+        return {name: getattr(value, name) for name in names}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value)
     if isinstance(value, np.generic):
         return value.item()
     raise TypeError(f"Cannot digest a {type(value).__name__}.")
@@ -57,44 +59,64 @@ def table_digest(table: pl.DataFrame) -> str:
     return hashlib.sha256(table.sort(pl.all()).write_csv().encode()).hexdigest()[:16]
 
 
-def node_digest(node: Mapping[str, Any]) -> str:
-    """A digest of a config node that counts files by content and a user's code by its source."""
-    return digest({key: _source(key, value) or value for key, value in leaves(node)})
+def is_hashed(leaf: Leaf, config: DataConfig) -> bool:
+    """Whether a setting bears on results. One that points into the cache says only where to run."""
+    if leaf.role is None and leaf.may_name_file and isinstance(leaf.value, str) and config.cache:
+        return not f"{leaf.value}/".startswith(f"{config.cache}/")
+    return leaf.role is not SettingRole.UNHASHED
 
 
-def sources_digest(node: Mapping[str, Any]) -> str:
-    """A digest of just the files and the code that a config node names."""
-    return digest({key: found for key, value in leaves(node) if (found := _source(key, value))})
+def settings_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
+    """A digest of the settings of some nodes, without the paths of their declared inputs."""
+    found = (leaf for key, node in nodes.items() for leaf in leaves(node, key))
+    return digest(
+        {
+            leaf.key: leaf.value
+            for leaf in found
+            if is_hashed(leaf, config) and not (leaf.role is SettingRole.INPUT and leaf.paths())
+        }
+    )
 
 
-def own_code_digest(node: Mapping[str, Any]) -> str | None:
-    """A digest of the user's code that a config node names, if it names any."""
-    found = {_outside_code(value) for key, value in leaves(node) if key.endswith("_target_")}
+def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
+    """A digest of the files and of the user's code that some nodes name."""
+    outputs = {Path(place).resolve() for place in (config.out, config.cache) if place}
+    sources: dict[str, Any] = {}
+    for key, node in nodes.items():
+        for leaf in (*leaves(node, key), *default_leaves(node, key)):
+            if leaf.key.endswith("._target_"):
+                sources[leaf.key] = [leaf.value, _user_code(leaf.value)]
+            elif key != "trainer" and is_hashed(leaf, config) and (paths := leaf.paths()):
+                sources[leaf.key] = [_content(path, outputs) for path in paths]
+    return digest(sources)
+
+
+def own_code_digest(nodes: Mapping[str, Any]) -> str | None:
+    """A digest of the user's code that some nodes name, if they name any."""
+    needed = (leaf for leaf in leaves(nodes) if not leaf.key.startswith(TRAINING_ONLY))
+    found = {_user_code(leaf.value) for leaf in needed if leaf.key.endswith("_target_")}
     return digest(sorted(filter(None, found)))[:16] if any(found) else None
 
 
-def leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A node's settings by dotted key, less where things are cached."""
-    for name, value in node.items():
-        if isinstance(value, Mapping):
-            yield from leaves(value, f"{prefix}{name}.")
-        elif name != "cache":
-            yield f"{prefix}{name}", value
-
-
-def _source(key: str, value: Any) -> list[Any] | None:
-    if key.endswith("_target_"):
-        return [value, _outside_code(value)]
-    return [Path(value)] if names_file(key, value) else None
-
-
-def names_file(key: str, value: Any) -> bool:
-    """Whether a setting is the path of an input."""
+def _user_code(target: str) -> str | None:
+    sources = user_sources(target)
     return (
-        key.rpartition(".")[2] in ("path", "join", "model", "qrels", "profile")
-        and isinstance(value, str)
-        and Path(value).exists()
+        digest({name: hashlib.sha256(text).hexdigest() for name, text in sources.items()})
+        if sources
+        else None
     )
+
+
+def _content(path: Path, outputs: set[Path], above: tuple[Path, ...] = ()) -> Any:
+    """A file, or a folder's files by name, without hidden ones and without what jobs write."""
+    real = path.resolve()
+    if not os.access(path, os.R_OK) or real in (*outputs, *above):
+        return None
+    if not path.is_dir():
+        return path if path.is_file() else None
+    names = (name for name in os.listdir(path) if not name.startswith((".", "__pycache__")))
+    found = {name: _content(path / name, outputs, (*above, real)) for name in names}
+    return {name: content for name, content in found.items() if content}
 
 
 @cache
@@ -108,34 +130,3 @@ def code_digest(*packages: str) -> str:
     """A digest of the versions, neurank's top-level modules and the named packages."""
     files = [*PACKAGE.glob("*.py"), *(f for p in packages for f in (PACKAGE / p).rglob("*.py"))]
     return digest(versions(), {file.relative_to(PACKAGE).as_posix(): file for file in files})
-
-
-@cache
-def _outside_code(target: str) -> str | None:
-    """A digest of the user's module behind an imported `target`, and of their own that it uses."""
-    root = target.partition(".")[0]
-    if root == "neurank":
-        return None
-    libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), str(PACKAGE))
-    found: dict[str, Path] = {}
-    waiting = [target]
-    while waiting:
-        name = waiting.pop()
-        if "." in name:
-            waiting.append(name.rpartition(".")[0])
-        source = getattr(sys.modules.get(name), "__file__", None)
-        if name in found or not source or not source.endswith(".py"):
-            continue
-        if name.partition(".")[0] == root or not any(map(Path(source).is_relative_to, libraries)):
-            found[name] = Path(source)
-            waiting += _imports(found[name], sys.modules[name].__package__)
-    return digest(found)
-
-
-def _imports(source: Path, package: str | None) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{base}.{alias.name}" for alias in node.names)

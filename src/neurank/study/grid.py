@@ -1,14 +1,13 @@
 """Expand overrides, and an experiment's grids, into the overrides of each job."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from neurank.errors import NeurankError
-from neurank.study.config import widen
 
 Axes = dict[str, list[str]]
 """For each key, the overrides that give it each of its values."""
@@ -18,25 +17,24 @@ def axes(overrides: Iterable[str]) -> Axes:
     """Read Hydra's sweep syntax. Hydra must be running. The last override of a key counts."""
     parser = OverridesParser.create(GlobalHydra.instance().config_loader())
     found = {}
-    for override in parser.parse_overrides([widen(text) for text in overrides]):
+    for override in parser.parse_overrides(list(overrides)):
         key = override.get_key_element()
-        if not override.is_sweep_override():
+        if not override.is_discrete_sweep():
             found[key.lstrip("+")] = [str(override.input_line)]
-        elif override.is_discrete_sweep():
+        else:
             found[key.lstrip("+")] = [
                 f"{key}={value}" for value in override.sweep_string_iterator()
             ]
-        else:
-            raise NeurankError(
-                f"A sweep needs a list of values for {key}. To search, use tune.trials."
-            )
         if not found[key.lstrip("+")]:
             raise NeurankError(f"{key} has no value. Check its range or glob.")
     return found
 
 
 def expand(
-    given: Axes, shared: Mapping[str, Any], grids: Sequence[Mapping[str, Any]]
+    given: Axes,
+    shared: Mapping[str, Any],
+    grids: Sequence[Mapping[str, Any]],
+    rewrite: Callable[[Sequence[str]], list[str]],
 ) -> list[list[str]]:
     """Each job of each grid, once. A grid adds to `shared`, and `given` replaces both.
 
@@ -44,7 +42,7 @@ def expand(
     """
     jobs = {}
     for grid in grids or [{}]:
-        own = axes(f"{key}={value}" for key, value in {**shared, **grid}.items())
+        own = axes(rewrite([f"{key}={_text(value)}" for key, value in {**shared, **grid}.items()]))
         merged = own | given
         for values in itertools.product(*merged.values()):
             chosen = dict(zip(merged, values, strict=True))
@@ -59,3 +57,7 @@ def expand(
         data = frozenset(text for text in job if text.lstrip("+").startswith("data"))
         by_data.setdefault(data, []).append(job)
     return list(itertools.chain(*by_data.values()))
+
+
+def _text(value: Any) -> str:
+    return "null" if value is None else str(value)

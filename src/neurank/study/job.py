@@ -1,4 +1,4 @@
-"""One job: a configuration, cross-validated into a folder of its own, unless that stands."""
+"""Cross-validate one configuration and save it, or return the saved result if there is one."""
 
 import re
 import shutil
@@ -7,44 +7,63 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from neurank.study.config import Composer, Config
+from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
 from neurank.study.digests import code_digest, digest
-from neurank.study.inputs import Inputs, load_data
+from neurank.study.identity import JobIdentity
+from neurank.study.inputs import Inputs
 from neurank.study.job_folder import finished_job, save_job
-from neurank.study.parts import build, build_ranker
-from neurank.study.settings import Settings
+from neurank.study.nodes import build
+from neurank.study.parts import build_ranker, load_data
+from neurank.study.schema import JobConfig, listed
 from neurank.study.store import StoredJob
+from neurank.study.tracking import tracked
 from neurank.study.tuning import Tuning
+from neurank.study.unused import refuse_unused
 from neurank.threads import one_blas_thread
 
-CODE_THAT_RUNS = ("data", "features", "evaluation", "rankers", "study")
+CODE_OF_JOBS = ("io", "data", "features", "evaluation", "rankers", "study")
 
 
 def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
-    """`neurank run` from Python: `run("ranker=listnet", "out=results")`."""
-    composer = Composer(config_dirs=config_dirs)
-    config = composer.compose(overrides)
-    return run_job(config, overrides, composer, Inputs(load_data(config)))[0]
+    """Run one job, as `neurank run` does. A job that is finished already is not run again.
+
+    Args:
+        overrides: The overrides of the command line, such as "ranker=listnet".
+        config_dirs: Folders with your own config options and modules.
+
+    Returns:
+        The job as it is stored under `out`.
+
+    >>> job = run("ranker=linear", "features=ltr_c", "out=results")  # doctest: +SKIP
+    >>> job.summary.test["ndcg@5"]  # doctest: +SKIP
+    """
+    config = compose(overrides, JobConfig, config_dirs)
+    refuse_unused([(config, overrides)], overrides)
+    return run_job(config, overrides, config_dirs, Inputs(load_data(config)))[0]
 
 
 def run_job(
-    config: Config, overrides: Sequence[str], composer: Composer, inputs: Inputs
+    config: JobConfig, overrides: Sequence[str], config_dirs: Sequence[str | Path], inputs: Inputs
 ) -> tuple[StoredJob, bool]:
     """The job's folder, and whether this call had to make it."""
     features = inputs.features(config)
-    settings = Settings.of(config, overrides, composer, featured=features is not None)
-    config = settings.config
-    ranker, logger = build_ranker(config), build(config["logger"], "logger")
-    words = (settings.flat[key] for key in ("data.name", "features", "ranker"))
+    identity = JobIdentity.of(config, overrides, config_dirs, featured=features is not None)
+    config = identity.config
+    ranker, logger = build_ranker(config), build(config.logger, "logger")
+    sources = {
+        "data": inputs.digest,
+        "code": code_digest(*CODE_OF_JOBS),
+        "own": digest(identity.sources_digest, features.fingerprint() if features else {}),
+    }
+    words = (identity.flat[key] for key in ("data.name", "features", "ranker"))
     stem = "-".join(re.sub(r"[^A-Za-z0-9_.-]+", "_", word).strip(".")[:40] for word in words)
-    sources = {"data": inputs.digest, "code": code_digest(*CODE_THAT_RUNS), "own": settings.own}
-    key = digest(settings.unplaced, sources)[:10]
-    folder = Path(config["out"], f"{stem}-seed{config['seed']}-{key}")
+    key = digest(identity.settings_digest, sources)[:10]
+    folder = Path(config.out, f"{stem}-seed{config.seed}-{key}")
     work = folder.parent / ".work" / folder.name
 
     work.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{work}.lock"):
+    with FileLock(f"{work}.lock"), tracked(logger, folder, identity.flat):
         job = finished_job(folder)
         fresh = job is None
         if job is None:
@@ -54,16 +73,14 @@ def run_job(
                 result = cross_validate(
                     ranker,
                     data,
-                    folds=config["split"]["folds"],
-                    seed=config["split"]["seed"],
-                    metrics=config["metrics"],
-                    convention=config["convention"],
-                    tuning=Tuning(config["tune"]["trials"], config["ranker"]["space"]),
-                    importance=config["importance"],
+                    folds=config.split.folds,
+                    seed=config.split.seed,
+                    metrics=listed(config.metrics),
+                    convention=config.convention,
+                    tuning=Tuning(config.tune.trials, config.ranker["space"]),
+                    importance=config.importance,
                     checkpoints=work,
                 )
-            job = save_job(folder, work, settings, result, features, sources)
+            job = save_job(folder, work, identity, result, features, sources)
         shutil.rmtree(work, ignore_errors=True)
-        if logger:
-            logger(job)
     return job, fresh

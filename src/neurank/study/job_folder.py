@@ -8,19 +8,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import yaml
-
 from neurank.errors import FileError
 from neurank.evaluation.runs import ranked
 from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, read_checked, write_checked
 from neurank.io.trec_files import write_qrels, write_run
+from neurank.study.config import to_yaml
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.digests import own_code_digest, versions
+from neurank.study.identity import JobIdentity
 from neurank.study.job_files import job_files
 from neurank.study.model import Model
-from neurank.study.settings import Settings
 from neurank.study.store import StoredJob
 from neurank.study.summary import Summary
 from neurank.study.training_rows import TrainingRows
@@ -43,7 +42,7 @@ def finished_job(folder: Path) -> StoredJob | None:
 def save_job(
     folder: Path,
     work: Path,
-    settings: Settings,
+    settings: JobIdentity,
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
@@ -78,23 +77,23 @@ def _write_results(folder: Path, result: CrossValidation) -> None:
 
 def _write_job(
     folder: Path,
-    settings: Settings,
+    settings: JobIdentity,
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
 ) -> None:
     config, flat, data = settings.config, settings.flat, result.data
-    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (folder / "config.yaml").write_text(to_yaml(config))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
-    code = own_code_digest({group: config[group] for group in options})
+    code = own_code_digest({group: getattr(config, group) for group in options})
     trained = TrainingRows.of(data, result.roles)
     model = Model(result.rankers, data.columns, features, options, data.sparse, code, trained)
     model.save(folder / "model")
     files = [file for file in sorted(job_files(folder)) if file.exists()]
     summary = result.summarise(
         data=flat["data.name"],
-        data_path=config["data"].get("path"),
+        data_path=settings.data_path,
         simulated=flat["data"] == "demo",
         **{key: flat[key] for key in ("features", "ranker", "seed", "metric")},
         settings=flat,

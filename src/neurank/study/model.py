@@ -20,12 +20,13 @@ from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import read_checked, write_checked
 from neurank.rankers.ranker import Ranker
-from neurank.study.config import Composer, Config
+from neurank.study.config import compose_options
 from neurank.study.cross_validation import predict
 from neurank.study.digests import own_code_digest
 from neurank.study.format1 import MODEL_KEYS
 from neurank.study.job_files import damaged, is_job
 from neurank.study.parts import build_features, build_ranker
+from neurank.study.schema import JobConfig
 from neurank.study.store import StoredJob
 from neurank.study.training_rows import TrainingRows
 
@@ -185,7 +186,7 @@ class Model:
                 )
             features.restore(folder / "features", names)
         code = manifest["own_code"]
-        if code != own_code_digest({group: config[group] for group in options}):
+        if code != own_code_digest({group: getattr(config, group) for group in options}):
             log.warning("Your own code has changed since %s was trained; scores may differ.", job)
         columns, numbered = manifest["columns"], manifest["numbered"]
         return cls(rankers, columns, features, options, numbered, code, folder.resolve())
@@ -236,8 +237,8 @@ def _shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     return low[:1] == [0] and [number + 1 for number in low] == high
 
 
-def _options(overrides: list[str], config_dirs: Sequence[str | Path]) -> Config:
+def _options(overrides: list[str], config_dirs: Sequence[str | Path]) -> JobConfig:
     try:
-        return Composer("matrix", config_dirs).compose([*overrides, "out=."], complete=False)
+        return compose_options({}, config_dirs, overrides)
     except NeurankError as error:
         raise NeurankError(f"{error} For an option of your own, give its --config-dir.") from error

@@ -1,116 +1,102 @@
-"""Build readers, features and rankers from their nodes in a configuration."""
+"""Build the data, the features and the ranker of a configuration."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import is_dataclass
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin
 
-from hydra.utils import get_object
-
+from neurank.data.collection import VenueData
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, unknown
+from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature_set import FeatureSet
 from neurank.rankers.ranker import Ranker
-from neurank.study.config import Config, compose
+from neurank.study.config import compose_options
+from neurank.study.nodes import build, settings_of, target_of
+from neurank.study.schema import DataConfig, JobConfig, Node
 
-OURS = {"data": ("name", "join"), "ranker": ("space",)}
-"""Keys of a group's node that the study reads, and its target never gets."""
-SET_BY_JOB = ("metric", "seed", "threads")
-"""A ranker's settings that come from the top level."""
-PLAIN = (type(None), bool, int, float, str, list, tuple, dict)
+LIGHTNING_GROUPS = ("trainer", "callbacks")
 
 
-def completed(node: Any, key: str) -> Any:
-    """`node` with every target's Python defaults written out. Unknown settings are refused."""
-    if not isinstance(node, dict):
-        return node
-    node = {name: completed(value, f"{key}.{name}") for name, value in node.items()}
-    if "_target_" not in node or node.get("_partial_"):
-        return node
-    parameters = inspect.signature(_target(node)).parameters.values()
-    named = {p.name: p for p in parameters if p.kind is not p.VAR_KEYWORD}
-    for name, value in node.items():
-        if name in named:
-            _check_type(f"{key}.{name}", value, named[name])
-        elif (key, name) == ("data", "path"):
-            raise NeurankError("This data reads no file. Name its kind too, as in data=letor.")
-        elif len(named) == len(parameters) and name not in ("_target_", *OURS.get(key, ())):
-            known = (f"{key}.{name}" for name in (*named, *OURS.get(key, ())))
-            raise unknown("setting", f"{key}.{name}", known)
-    defaults = {
-        name: list(p.default) if isinstance(p.default, tuple) else p.default
-        for name, p in named.items()
-        if type(p.default) in PLAIN and not (key == "ranker" and name in SET_BY_JOB)
-    }
-    return node | {name: value for name, value in defaults.items() if name not in node}
+def load_data(
+    config: DataConfig, model_columns: Sequence[str] | None = None
+) -> VenueData | RankingSet:
+    """Read what `data=` names. To score, give the columns that the model was trained on."""
+    return read_data(config.data, model_columns)
 
 
-def build(node: Any, key: str) -> Any:
-    """Call the node's `_target_` with its settings, nested nodes first.
-
-    Hydra's `instantiate` would wrap every error, and read `${...}` in resolved text again.
-    """
-    if not isinstance(node, dict):
-        return node
-    settings = {
-        name: build(value, f"{key}.{name}")
-        for name, value in completed(node, key).items()
-        if name not in ("_target_", "_partial_", *OURS.get(key, ()))
-    }
-    if "_target_" not in node:
-        return settings
-    return (
-        partial(_target(node), **settings) if node.get("_partial_") else _target(node)(**settings)
-    )
+def read_data(node: Node, model_columns: Sequence[str] | None = None) -> VenueData | RankingSet:
+    """Call the reader of a `data` node."""
+    if model_columns is not None and "model_columns" in settings_of(node, "data"):
+        return build(node, "data", model_columns=model_columns)  # type: ignore[no-any-return]
+    return build(node, "data")  # type: ignore[no-any-return]
 
 
-def build_features(config: Config) -> FeatureSet:
-    """The configuration's features, unfitted."""
-    nodes = {name: node for name, node in config["features"].items() if node is not None}
-    optional = nodes.pop("optional", False)
+def feature_nodes(config: DataConfig) -> dict[str, Node]:
+    """The node of each feature, by name. A feature that is set to null is left out."""
+    nodes = {k: v for k, v in config.features.items() if v is not None and k != "optional"}
     real = [name for name, node in nodes.items() if isinstance(node, dict) and "_target_" in node]
-    for name in nodes.keys() - real:
+    for name in sorted(nodes.keys() - real):
         if not isinstance(nodes[name], dict):
             raise NeurankError(f"Write features.FEATURE.SETTING=VALUE, not features.{name}=.")
-        raise unknown(f"feature in features={config['options']['features']} called", name, real)
-    return FeatureSet({name: build(nodes[name], f"features.{name}") for name in real}, optional)
+        raise unknown(f"feature in features={config.options.get('features')} called", name, real)
+    return nodes
 
 
-def build_ranker(config: Config) -> Ranker:
-    """The configuration's ranker, unfitted, with the job's metric, seed and threads."""
-    shared = {name: config[name] for name in SET_BY_JOB if config[name] is not None}
-    ranker: Ranker = build(shared | config["ranker"], "ranker")
+def uses_encoder(node: Node, config: DataConfig) -> bool:
+    """Whether a feature works with the configuration's encoder."""
+    return config.encoder in node.values() or _shares_encoder(node, config)
+
+
+def build_features(config: DataConfig) -> FeatureSet:
+    """The configuration's features, unfitted."""
+    nodes = feature_nodes(config)
+    shared = {name: node for name, node in nodes.items() if _shares_encoder(node, config)}
+    nodes |= {name: node | {"encoder": None} for name, node in shared.items()}
+    features = {name: build(node, f"features.{name}") for name, node in nodes.items()}
+    encoder = {"encoder": build(config.encoder, "encoder")} if shared else {}
+    return FeatureSet(features, config.features.get("optional", False), **encoder)
+
+
+def _shares_encoder(node: Node, config: DataConfig) -> bool:
+    target = target_of(node)
+    is_embedding = isinstance(target, type) and issubclass(target, EmbeddingFeature)
+    return is_embedding and node.get("encoder") in (None, config.encoder)
+
+
+def lightning_nodes(config: JobConfig) -> dict[str, Node]:
+    """The `trainer` and `callbacks` that are set, as far as the ranker takes them."""
+    taken = settings_of(config.ranker, "ranker")
+    callbacks = {name: node for name, node in config.callbacks.items() if node is not None}
+    for name, node in callbacks.items():
+        if not (isinstance(node, dict) and "_target_" in node):
+            raise NeurankError(
+                f"There is no callback called {name}. Choose it with callbacks={name}, "
+                f"or give callbacks.{name}._target_."
+            )
+    nodes = {"trainer": config.trainer, "callbacks": callbacks}
+    return {group: node for group, node in nodes.items() if node and group in taken}
+
+
+def build_ranker(config: JobConfig) -> Ranker:
+    """The configuration's ranker, unfitted, with what it takes from the top level."""
+    shared = {"metric": config.metric, "seed": config.seed, "threads": config.threads}
+    node = {name: value for name, value in shared.items() if value is not None} | config.ranker
+    for group, settings in lightning_nodes(config).items():
+        node[group] = (node.get(group) or {}) | settings
+    ranker: Ranker = build(node, "ranker")
     return ranker
 
 
 def feature_set(name: str, config_dirs: Sequence[str | Path] = ()) -> FeatureSet:
-    """The features that `features=NAME` stands for, to use from Python."""
-    return build_features(compose([f"features={name}", "out=."], "matrix", config_dirs))
+    """Build the features that `features=NAME` stands for.
 
+    Args:
+        name: An option of the `features` group, such as "full".
+        config_dirs: Folders with your own options and modules.
 
-def _target(node: Config) -> Callable[..., Any]:
-    name = node["_target_"]
-    try:
-        target: Callable[..., Any] = get_object(name)
-    except (ImportError, ValueError) as error:
-        if isinstance(error.__cause__, NeurankError):
-            raise error.__cause__ from None
-        raise NeurankError(
-            f"Cannot import {name}: {error.__cause__ or error!r}. "
-            "A module of your own must lie in a --config-dir, or be installed."
-        ) from error
-    return target
+    Returns:
+        The features, unfitted.
 
-
-def _check_type(key: str, value: Any, parameter: inspect.Parameter) -> None:
-    """Catch the slips that would fail obscurely or, as `no` counts as true, not at all."""
-    if isinstance(parameter.default, int | float) and isinstance(value, str):
-        kind = "true or false" if isinstance(parameter.default, bool) else "a number"
-        raise NeurankError(f"{key} must be {kind}, not '{value}'.")
-    hint = parameter.annotation
-    kinds = set(get_args(hint)) - {type(None)} if isinstance(hint, UnionType) else {hint}
-    grouped = all(is_dataclass(kind) or get_origin(kind) is Mapping for kind in kinds)
-    if grouped and not isinstance(value, dict | None):
-        raise NeurankError(f"{key} is a group of settings. Write {key}.NAME=VALUE.")
+    >>> list(feature_set("ltr_c").features)
+    ['s_cat']
+    """
+    return build_features(compose_options({"features": name}, config_dirs))

@@ -7,7 +7,7 @@ from neurank.data.tables.folder import ColumnNames, FileNames
 from neurank.data.tables.venues import read_venues
 from neurank.errors import FileError, NeurankError
 from neurank.study.config import compose
-from neurank.study.inputs import load_data
+from neurank.study.parts import load_data
 
 LAST = Holdout(size=1, min_ratings=2)
 VENUES = """id,Name,City,lat,lng,categories,rating,rating_count

@@ -59,7 +59,7 @@ def test_a_mirror_reproduces_the_collection_byte_for_byte(shared, serve, tmp_pat
     assert all((folder / name).read_bytes() == (source / name).read_bytes() for name in fetched)
     assert list(tmp_path.iterdir()) == [folder]
     _, _, *overrides = shlex.split(capsys.readouterr().out.partition("Next:")[2])
-    assert compose(overrides)["data"]["path"] == str(folder)
+    assert compose(overrides).data["path"] == str(folder)
 
 
 def test_an_empty_folder_is_filled_and_a_complete_one_is_left_alone(origin, tmp_path):

@@ -1,0 +1,112 @@
+"""The settings under `hydra`: which of them act, and the callbacks that they name."""
+
+import logging
+import pickle
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import hydra
+from omegaconf import DictConfig, OmegaConf
+
+from neurank.errors import NeurankError
+from neurank.study.config import QUIET, Composer
+from neurank.study.nodes import build
+from neurank.study.overrides import key_of
+from neurank.study.schema import JobConfig
+
+ACTING = (
+    *(
+        "launcher.",
+        "callbacks.",
+        "sweeper.params.",
+        "mode.",
+        "searchpath.",
+        "runtime.",
+        "overrides.",
+    ),
+    *("job.name.", "job.config", "job.override_dirname.", "job.env_set.", "job.env_copy."),
+)
+REMEDIES = {
+    "sweeper": "To search for settings, use tune.trials=N, which tunes inside each fold. "
+    "A sweeper would tune on queries that later test.",
+    "run": "Name the result folder with out=DIR.",
+    "sweep": "Name the result folder with out=DIR.",
+    "searchpath": "Add a folder of options with --config-dir DIR.",
+}
+
+log = logging.getLogger(__name__)
+
+
+def check_overrides(overrides: Sequence[str]) -> None:
+    """Refuse what must not reach Hydra, such as a sweeper whose plugin may not be installed."""
+    for text in overrides:
+        if key_of(text) == "hydra.searchpath":
+            raise _no_effect("searchpath")
+        if key_of(text) == "hydra/sweeper" and not text.endswith("=basic"):
+            raise _no_effect("sweeper")
+
+
+def check_node(config: DictConfig) -> None:
+    """Refuse a setting under `hydra` that has no effect on neurank. Hydra must be running."""
+    defaults, now = _defaults(), dict(_settings(OmegaConf.to_container(config.hydra)))
+    for key, value in now.items():
+        is_default = defaults.get(key) == value or (key, value) == ("job.chdir", False)
+        if not is_default and not f"{key}.".startswith(ACTING):
+            raise _no_effect(key)
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    """Sends Hydra's events to the objects under `hydra.callbacks`. Launchers call it too."""
+
+    composer: Composer[JobConfig]
+    callbacks: list[Any]
+
+    @classmethod
+    def of(cls, config: DictConfig, composer: Composer[JobConfig]) -> "Callbacks":
+        nodes: Any = OmegaConf.to_container(config.hydra.callbacks, resolve=True)
+        built = (build(node, f"hydra.callbacks.{name}") for name, node in nodes.items())
+        return cls(composer, [callback for callback in built if callback is not None])
+
+    def __getattr__(self, event: str) -> Any:
+        if not event.startswith("on_"):
+            raise AttributeError(event)
+        return partial(self._notify, event)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker can unpickle a user's callback only once it knows their folders.
+        return _unpickled, (self.composer, pickle.dumps(self.callbacks))
+
+    def _notify(self, event: str, **arguments: Any) -> None:
+        for callback in self.callbacks[:: -1 if event.endswith("_end") else 1]:
+            try:
+                if hasattr(callback, event):
+                    getattr(callback, event)(**arguments)
+            except Exception as error:  # As in Hydra, a callback cannot fail a job.
+                log.warning("%s.%s raised %r", type(callback).__name__, event, error)
+
+
+def _unpickled(composer: Composer[JobConfig], callbacks: bytes) -> Callbacks:
+    composer.make_importable()
+    return Callbacks(composer, pickle.loads(callbacks))
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    config = hydra.compose(None, list(QUIET), return_hydra_config=True)
+    return dict(_settings(OmegaConf.to_container(config.hydra)))
+
+
+def _settings(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in node.items():
+        if isinstance(value, dict):
+            yield from _settings(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _no_effect(key: str) -> NeurankError:
+    remedy = REMEDIES.get(key.partition(".")[0], "Leave it out.")
+    return NeurankError(f"neurank does not use hydra.{key}. {remedy}")

@@ -1,0 +1,142 @@
+"""The types of the commands' configurations. Their defaults are in `conf/`."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from omegaconf import MISSING
+from pydantic import Field
+
+from neurank.errors import NeurankError, unknown
+from neurank.settings import Count, InputFile, Means, Name, Seed, Unhashed, Whole, declared
+
+T = TypeVar("T")
+
+VERBATIM = object()
+"""Marks a type whose overrides are taken as typed, with no need for Hydra's quotes."""
+
+Text = Annotated[str, VERBATIM]
+Place = Unhashed[Annotated[Text, Means("a path")]]
+"""Where a command writes."""
+Node = dict[str, Any]
+"""The settings of a part, with the `_target_` that takes them."""
+Names = Annotated[Name | list[Name] | None, Means("a name or a list of names")]
+SmallSeed = Annotated[Seed, Field(lt=2**31), Means("a whole number from 0 to 2147483647")]
+
+GROUPS = ("data", "features", "encoder", "ranker")
+"""The config groups whose options name a job and its model."""
+OPTIONAL_GROUPS = ("trainer", "callbacks", "logger", "experiment")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """A command's resolved and checked configuration."""
+
+    config_name: ClassVar[str]
+    """The name of the command's YAML file."""
+    checked_by_model: ClassVar[tuple[str, ...]] = ()
+    """Keys whose overrides the command compares with what a model was trained with."""
+
+    options: Unhashed[dict[str, str]] = field(default_factory=dict)
+    """The chosen option of each config group."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """A copy made of plain values."""
+        return asdict(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ablation:
+    """The columns to keep and to drop."""
+
+    keep: Names = None
+    drop: Names = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataConfig(Config):
+    """What decides the feature matrix: the configuration of `neurank features`."""
+
+    config_name = "matrix"
+
+    data: Node
+    features: Node
+    encoder: Node
+    columns: Ablation
+    out: Place | None = None
+    cache: Place | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreConfig(DataConfig):
+    """The configuration of `neurank score`."""
+
+    config_name = "score"
+    checked_by_model = ("ranker", "split", "tune", "metric", "metrics", "importance")
+
+    model: InputFile
+    fold: int | None = None
+    convention: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitConfig:
+    """How the queries are divided into folds."""
+
+    folds: int | str | None = None
+    seed: SmallSeed
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneConfig:
+    """The tuning budget per fold."""
+
+    trials: Whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobConfig(DataConfig):
+    """The configuration of one job of `neurank run`."""
+
+    config_name = "config"
+
+    out: Place = field()
+    cache: Place
+    ranker: Node
+    trainer: Node = field(default_factory=dict)
+    callbacks: Node = field(default_factory=dict)
+    logger: Unhashed[Node] = field(default_factory=dict)
+    metric: str
+    metrics: Names = None
+    convention: str
+    seed: SmallSeed
+    split: SplitConfig
+    tune: TuneConfig
+    importance: bool
+    threads: Unhashed[Count | None] = None
+
+
+def from_values(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """Fill the dataclass `schema`. A key that is unknown, absent or of a wrong type is refused."""
+    settings, fields = declared(schema), dict(values)
+    for name in sorted(values.keys() - settings.keys()):
+        known = (prefix + name for name in settings if name != "options")
+        raise unknown("setting", prefix + name, known)
+    for name, setting in settings.items():
+        key, value = prefix + name, values.get(name)
+        if name not in values:
+            if setting.default is inspect.Parameter.empty:
+                raise NeurankError(f"{key} is needed, and cannot be removed.")
+        elif isinstance(setting.hint, type) and is_dataclass(setting.hint):
+            if not isinstance(value, Mapping | None):
+                raise NeurankError(f"{key} is a group of settings. Write {key}.NAME=VALUE.")
+            fields[name] = from_values(setting.hint, value or {}, f"{key}.")
+        elif value != MISSING:
+            setting.check(key, value)
+    return schema(**fields)
+
+
+def listed(value: Any) -> list[Any]:
+    """A setting that takes one value or several, as a list."""
+    return [] if value is None else value if isinstance(value, list) else [str(value)]

@@ -1,0 +1,61 @@
+"""Refuse overrides that no job would act on."""
+
+import inspect
+from collections.abc import Iterable, Sequence
+
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError
+from neurank.study.identity import search_space
+from neurank.study.nodes import settings_of, target_of
+from neurank.study.overrides import key_of
+from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, uses_encoder
+from neurank.study.schema import DataConfig, JobConfig
+
+CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space")
+"""The keys whose effect depends on the rest of the configuration."""
+
+
+def refuse_unused(jobs: Iterable[tuple[DataConfig, Sequence[str]]], given: Sequence[str]) -> None:
+    """Raise a `NeurankError` if one of the overrides `given` has an effect on none of the jobs.
+
+    Args:
+        jobs: Each job's configuration and overrides. They are read only as far as is needed.
+        given: The overrides that the user typed.
+    """
+    keys = (key for key in map(key_of, given) if key != "features")
+    pending = {key: "" for key in keys if _group(key)}
+    for config, overrides in jobs if pending else ():
+        reasons = {key: _reason(key, config, overrides) for key in pending}
+        pending = {key: pending[key] or reason for key, reason in reasons.items() if reason}
+        if not pending:
+            return
+    for key, reason in pending.items():
+        raise NeurankError(f"{key} has no effect: {reason}")
+
+
+def _group(key: str) -> str | None:
+    return next((group for group in CONDITIONAL if f"{key}.".startswith(f"{group}.")), None)
+
+
+def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | None:
+    """Why the override of `key` has no effect on this job, if it has none."""
+    group, ranker = _group(key), f"ranker={config.options.get('ranker')}"
+    if group in ("features", "encoder"):
+        if inspect.signature(target_of(config.data)).return_annotation is RankingSet:
+            return "this data brings its own columns. Choose among them with columns.keep."
+        nodes = feature_nodes(config).values()
+        if group == "encoder" and not any(uses_encoder(node, config) for node in nodes):
+            return "no feature uses the encoder. Add features=embeddings."
+    elif isinstance(config, JobConfig):
+        if group in LIGHTNING_GROUPS:
+            if getattr(config, group) and group not in settings_of(config.ranker, "ranker"):
+                return f"{ranker} is not trained by Lightning. Leave it out."
+        elif group == "ranker.space" and not config.tune.trials:
+            return "nothing is searched. Add tune.trials=N."
+        elif (
+            group == "tune"
+            and config.tune.trials
+            and not search_space(config, map(key_of, overrides))
+        ):
+            return f"{ranker} has nothing to search. Add ranker.NAME='interval(LOW,HIGH)'."
+    return None

@@ -1,0 +1,99 @@
+"""Run one job of a sweep, here or in a launcher's process, and record how it ended."""
+
+import gc
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import joblib
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
+from neurank.io.atomic import whole_file
+from neurank.progress import show_notes
+from neurank.study.config import Composer
+from neurank.study.gpus import claim_gpu
+from neurank.study.inputs import Inputs
+from neurank.study.job import run_job
+from neurank.study.parts import read_data
+from neurank.study.schema import JobConfig
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one job ended. `detail` is its folder, or the reason why it has none."""
+
+    overrides: list[str]
+    status: Literal["done", "skipped", "not applicable", "failed"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Runs jobs and turns their errors into outcomes. Launchers send it to other processes."""
+
+    composer: Composer[JobConfig]
+    sweep_id: str
+    gpus: Sequence[str] = ()
+    """The devices that the workers of one machine share out."""
+    parent: int = field(default_factory=os.getpid)
+
+    def attempt(self, overrides: list[str], configure: Callable[[], JobConfig]) -> Outcome:
+        """Run the job that `configure` gives."""
+        try:
+            config = configure()
+            config = replace(config, threads=config.threads or cores())
+            inputs = _inputs(json.dumps(config.data), self.sweep_id)
+            job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
+        except UnsupportedError as error:
+            return Outcome(overrides, "not applicable", str(error))
+        except (NeurankError, OSError) as error:
+            return Outcome(overrides, "failed", str(error))
+        except MemoryError:
+            return Outcome(overrides, "failed", OUT_OF_MEMORY)
+        except Exception:  # A fault in code, maybe the user's own: its traceback is the message.
+            return Outcome(overrides, "failed", traceback.format_exc())
+        return Outcome(overrides, "done" if fresh else "skipped", str(job.path))
+
+    def __call__(self, config: DictConfig) -> str:
+        """Hydra's task function, which returns the job's folder.
+
+        The outcome also goes to a file, which outlasts a dying launcher.
+        """
+        hydra, modules = HydraConfig.get(), len(sys.modules)
+        if os.getpid() != self.parent:
+            show_notes(bars=False)
+            self.composer.make_importable()
+            claim_gpu(Path(hydra.sweep.dir), tuple(self.gpus))
+        outcome = self.attempt(list(hydra.overrides.task), lambda: self.composer.parse(config))
+        if len(sys.modules) > modules:
+            # joblib collects garbage after every job, and walking torch's objects takes 0.3 s.
+            gc.collect()
+            gc.freeze()
+        with whole_file(Path(hydra.sweep.dir, f"{hydra.job.num}.outcome")) as draft:
+            draft.write_text(json.dumps(asdict(outcome)))
+        if outcome.status not in ("done", "skipped"):
+            raise NeurankError(outcome.detail)  # Hydra hands it to the callbacks.
+        return outcome.detail
+
+
+def cores() -> int:
+    """The number of cores that this process may use."""
+    for variable in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"):
+        with suppress(KeyError, ValueError):
+            return max(1, int(os.environ[variable]))
+    return int(joblib.cpu_count())
+
+
+@lru_cache(maxsize=1)
+def _inputs(data: str, sweep_id: str) -> Inputs:
+    """Data is read once per sweep and process."""
+    return Inputs(read_data(json.loads(data)))
