@@ -1,12 +1,15 @@
 """The Collection: venues, reviews, people and requests, without the candidates' labels."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
+from neurank.errors import NeurankError
+from neurank.settings import check_settings
 
 Text, Number, Texts, Time = pl.String(), pl.Float64(), pl.List(pl.String()), pl.Datetime("us")
 
@@ -47,7 +50,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "text": Text,
     },
     "people": {"person": Text, "age": Number, "gender": Text, "review_count": Number},
-    # Each friendship stands in both directions.
+    # Each friendship is listed in both directions.
     "friends": {"person": Text, "friend": Text},
     "requests": {"query": Text, "person": Text, **_PLACE, **dict.fromkeys(CONTEXTS, Text)},
     # The venues that a request's person rated, on `scale`. Unrated entries are left out.
@@ -59,10 +62,24 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
 
 @dataclass(frozen=True)
 class RatingScale:
-    """Ratings from `low` to `high`: liked above the middle, disliked below it."""
+    """The range of a data set's ratings. A rating above the middle is a like, one below a dislike.
+
+    Args:
+        low: The lowest rating.
+        high: The highest rating.
+
+    Example:
+        >>> RatingScale(0, 10).middle
+        5.0
+    """
 
     low: float = 1
     high: float = 5
+
+    def __post_init__(self) -> None:
+        check_settings(RatingScale, vars(self), "data.scale")
+        if not self.low < self.high:
+            raise NeurankError("data.scale.low must be below data.scale.high.")
 
     @property
     def middle(self) -> float:
@@ -104,6 +121,11 @@ class Collection:
         )
         return f"Collection({', '.join(sizes)})"
 
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """Results computed from these tables, such as tokens or vectors, that features share."""
+        return {}
+
     @property
     def sources(self) -> list[str]:
         """The sources that list or review a venue, sorted."""
@@ -138,7 +160,7 @@ NEEDS = {
 class VenueData:
     """What a reader of venue data returns: collections, and the labels that features never see.
 
-    There is one collection, except under the `city` holdout, which makes one a city.
+    There is one collection, except under the `city` holdout, which makes one per city.
     """
 
     collections: Sequence[Collection]

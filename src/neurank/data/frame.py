@@ -1,181 +1,267 @@
-"""Feature tables: a row a candidate, from a file or from a pandas or polars frame."""
+"""Feature tables with one row per candidate, from a file or a pandas or polars frame."""
 
 import logging
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.columns import ColumnInfo
+from neurank.data.frame_roles import FrameRoles, people_of
 from neurank.data.labelling import ranking_set, refuse_long_lists
+from neurank.data.leaks import Evidence
 from neurank.data.ranking_set import RankingSet, Role
-from neurank.errors import FileError
-from neurank.io.table import Table, normal_name
+from neurank.data.roles import FRAME_NAMES, FeatureFinder, Use, all_names, forced_columns, listed
+from neurank.errors import FileError, NeurankError, listing
+from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.io.trec_files import refuse_repeats
+from neurank.io.trec_files import read_qrels, refuse_repeats
+from neurank.settings import InputFile, Name, Positive, checked
 
-NAMES = {
-    "query": ("query_id", "qid", "query", "topic_id", "topic", "request_id"),
-    "document": (
-        *("document_id", "doc_id", "docno", "venue_id", "item_id", "place_id", "business_id"),
-        *("document", "doc", "venue", "item"),
-    ),
-    "label": ("label", "relevance", "rel", "grade", "judgement", "judgment", "target", "y"),
-    "split": ("split", "fold"),
-}
-"""The names under which a column is found without a setting. The first that is there counts."""
+Column = Name | Literal[False] | None
+"""A column's name. None finds it by its usual names, and False says that there is none."""
+Columns = Name | Sequence[Name]
 
-_ROLES = {
+_SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], Role.TRAIN),
     **dict.fromkeys(["val", "vali", "valid", "validation", "dev"], Role.VALIDATION),
     **dict.fromkeys(["test", "testing"], Role.TEST),
 }
-_BOOKKEEPING = re.compile(
-    r"(?i:(.*[ _.-])?id|[qu]id|(query|doc|document|user|item|place|venue|person)(id)?|docno"
-    r"|label|relevance|rel|grade|judge?ment|target|split|fold"
-    r"|index|level_0|unnamed: \d+|__index_level_\d+__)|.*[a-z]I[dD]"
-)
 
 log = logging.getLogger(__name__)
 
 
+@checked("data")
 def read_frame(
-    path: str | Path,
-    query: str | None = None,
-    document: str | None = None,
-    label: str | None = None,
-    split: str | None = None,
-    person: str | None = None,
-    ignore: Sequence[str] = (),
-    relevant_from: float = 1,
-    max_label: float | None = None,
-    qrels: str | Path | None = None,
+    path: InputFile,
+    query: Name | None = None,
+    document: Column = None,
+    label: Column = None,
+    split: Column = None,
+    person: Column = None,
+    ignore: Columns = (),
+    relevant_from: Positive | None = None,
+    max_label: Positive | None = None,
+    qrels: InputFile | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
+    features: Columns = (),
+    model_columns: Sequence[str] | None = None,
 ) -> RankingSet:
-    """Read a feature table. Its columns of numbers or vectors are the features.
+    """Read a feature table from a CSV, TSV, JSON or Parquet file.
 
-    `query`, `document`, `label` and `split` name columns that have none of their `NAMES`.
-    `person` names a column whose queries stay together in folds, and `ignore` those to leave out.
+    Args:
+        path: The file, which may be gzipped.
+        encoding: The encoding of a text file.
+        decimal: `point` or `comma`, where the numbers leave it open.
+
+    The other arguments are those of `from_frame`.
+
+    Returns:
+        The table's rows, grouped into queries.
     """
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
-    expect = [name for key in NAMES for name in _names(key, given[key])]
+    expect = [name for names in FRAME_NAMES.values() for name in all_names(names)]
+    expect += [str(name) for name in given.values() if name]
     table = read_table(path, expect=expect, encoding=encoding, decimal=decimal)
-    return _ranking_set(table, given, ignore, relevant_from, max_label, qrels)
+    return _build(table, given, ignore, features, relevant_from, max_label, qrels, model_columns)
 
 
+@checked("data")
 def from_frame(
     frame: Any,
     *,
-    query: str | None = None,
-    document: str | None = None,
-    label: str | None = None,
-    split: str | None = None,
-    person: str | None = None,
-    ignore: Sequence[str] = (),
-    relevant_from: float = 1,
-    max_label: float | None = None,
-    qrels: str | Path | None = None,
+    query: Name | None = None,
+    document: Column = None,
+    label: Column = None,
+    split: Column = None,
+    person: Column = None,
+    ignore: Columns = (),
+    features: Columns = (),
+    relevant_from: Positive | None = None,
+    max_label: Positive | None = None,
+    qrels: InputFile | None = None,
+    model_columns: Sequence[str] | None = None,
 ) -> RankingSet:
-    """As `read_frame`, from pandas or polars. `in_input_order` puts scores in the frame's order."""
+    """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
+
+    Columns with the usual names are found without an argument, and `False` says that the frame has
+    no such column. Every other column of numbers or vectors is a feature, except ids, row numbers,
+    time stamps and copies of the label.
+
+    Args:
+        frame: A pandas `DataFrame`, or a polars `DataFrame` or `LazyFrame`.
+        query: The column of query ids.
+        document: The column of document ids. Without one, rows are named by position.
+        label: The column of relevance labels. Without one, the rows can only be scored.
+        split: A column of `train`, `validation` and `test`, or of fold numbers.
+        person: The column of users. A user's queries stay together in folds and tests.
+        ignore: Columns to leave out.
+        features: Columns that are features although they look like ids or the like.
+        relevant_from: The lowest relevant label. By default 1, if some labels are below it.
+        max_label: The top of the label scale. By default the highest label.
+        qrels: A file of TREC judgements, which win over the frame's labels.
+        model_columns: The columns of a fitted model that is to score the frame. They are features
+            whatever their names and values, and no label, split or person is asked for.
+
+    Returns:
+        The rows, grouped into queries. Its `in_input_order` puts scores in the frame's order.
+
+    Example:
+        >>> import polars as pl
+        >>> frame = pl.DataFrame(
+        ...     {"qid": [1, 1, 2], "user_id": [7, 7, 8], "bm25": [2.5, 0.1, 1], "label": [1, 0, 1]}
+        ... )
+        >>> data = from_frame(frame)
+        >>> data.columns, data.people.to_list()
+        (('bm25',), ['7', '8'])
+    """
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
-    rows = frame.lazy().collect() if hasattr(type(frame), "lazy") else _from_pandas(frame)
-    return _ranking_set(Table("The frame", rows), given, ignore, relevant_from, max_label, qrels)
+    table = _table(frame)
+    return _build(table, given, ignore, features, relevant_from, max_label, qrels, model_columns)
 
 
-def feature_matrix(
-    table: Table, used: Sequence[str | None]
-) -> tuple[list[str], NDArray[np.float32]]:
-    """The numbers and vectors of a table, less the `used` columns and those named like ids."""
-    others = [column for column in table.rows.columns if column not in used]
-    if ids := [column for column in others if _BOOKKEEPING.fullmatch(column)]:
-        log.info("%s: ids, labels and splits are not features: %s.", table.path, ", ".join(ids))
-    if texts := [column for column in others if column not in ids and not table.is_numeric(column)]:
-        log.warning("%s: left out, as they hold no numbers: %s.", table.path, ", ".join(texts))
-    blocks = [table.block(column) for column in others if column not in {*ids, *texts}]
-    names = [name for block, _ in blocks for name in block]
-    if not names or not len(table):
-        raise FileError(table.path, "The table has no features. Give it rows with numbers.")
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise FileError(table.path, f"A column and a vector's item are both named '{twice}'.")
-    return names, np.hstack([matrix for _, matrix in blocks])
+def frame_features(
+    frame: Any, model_columns: Sequence[str] | None = None
+) -> tuple[list[str], NDArray[np.float32], dict[str, ColumnInfo]]:
+    """The names, matrix and info of a frame that holds only features, in its row order.
+
+    Every column of numbers or vectors counts, whatever its name, or else those of
+    `model_columns` that the frame has. A pandas index does not.
+    """
+    table = _table(frame, index=False)
+    columns = table.rows.columns
+    if model_columns is None:
+        forced = [column for column in columns if table.is_numeric(column)]
+    else:
+        forced = forced_columns(table, (), model_columns)
+    found = FeatureFinder(table=table, found={}, forced=set(forced), ignored=set(columns)).read()
+    if model_columns is None and (
+        others := [c for c in columns if found.uses[c] is not Use.FEATURE]
+    ):
+        log.warning("%s: left out, as they hold no numbers: %s.", table.path, listing(others))
+    return list(found.info), found.matrix, found.info
 
 
-def _names(key: str, given: str | None) -> Sequence[str]:
-    return NAMES.get(key, ()) if given is None else [str(given)]
-
-
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    """Column by column, because polars' own conversion needs pyarrow."""
-    if any(frame.index.names):
+def _table(frame: Any, index: bool = True) -> Table:
+    """A pandas frame is converted column by column, as polars' own conversion needs pyarrow."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return Table("The frame", frame.lazy().collect())
+    if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
+        raise NeurankError(f"Give a pandas or polars frame, not a {type(frame).__name__}.")
+    if index and any(frame.index.names):
         frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-    columns = []
-    for name, values in frame.items():
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
-            columns.append(pl.Series(str(name), values.to_numpy()))
-        else:
-            cells = zip(values.tolist(), values.isna(), strict=True)
-            texts = [None if absent else _cell(value) for value, absent in cells]
-            columns.append(pl.Series(str(name), texts, pl.String))
-    return pl.DataFrame(columns)
+    if len(twice := frame.columns[frame.columns.map(str).duplicated()]):
+        raise NeurankError(f"The frame has two columns named '{twice[0]}'. Rename one of them.")
+    columns = [_from_pandas(values).alias(str(name)) for name, values in frame.items()]
+    return Table("The frame", pl.DataFrame(columns))
+
+
+def _from_pandas(values: Any) -> pl.Series:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
+        return pl.Series(values.to_numpy())
+    # Nullable floats and categories keep their width, which tells whether an id was rounded.
+    inner = getattr(values.dtype, "categories", values).dtype
+    if inner.kind == "f":
+        return pl.Series(values.astype(f"float{8 * inner.itemsize}").to_numpy())
+    cells = zip(values.tolist(), values.isna(), strict=True)
+    return pl.Series([None if absent else _cell(value) for value, absent in cells], dtype=pl.String)
 
 
 def _cell(value: Any) -> str:
     return str(np.asarray(value).tolist() if isinstance(value, np.ndarray | list) else value)
 
 
-def _ranking_set(
+def _build(
     table: Table,
-    given: dict[str, str | None],
-    ignore: Sequence[str],
-    relevant_from: float,
+    given: Mapping[str, Column],
+    ignore: Columns,
+    features: Columns,
+    relevant_from: float | None,
     max_label: float | None,
-    qrels: str | Path | None,
+    qrels: InputFile | None,
+    model_columns: Sequence[str] | None,
 ) -> RankingSet:
-    found: dict[str, str] = {}
-    for key, name in given.items():
-        if key == "query" or name is not None:
-            found[key] = table.need(*_names(key, name), setting=f"data.{key}")
-    ignored = [table.need(str(name)) for name in ([ignore] if isinstance(ignore, str) else ignore)]
-    taken = {normal_name(column) for column in [*found.values(), *ignored]}
-    for key in NAMES.keys() - found.keys():
-        if column := table.find(*(name for name in NAMES[key] if normal_name(name) not in taken)):
-            found[key] = column
-    ids = {key: table.ids(found[key]) for key in ("query", "document", "person") if key in found}
-    refuse_long_lists(table.path, pl.DataFrame(ids))
-    rows = pl.DataFrame(ids).with_columns(
+    scoring = model_columns is not None
+    ignored = [table.need(name) for name in listed(ignore)]
+    forced = forced_columns(table, features, model_columns)
+    judgements = None if qrels is None else read_qrels(qrels)
+    found = FrameRoles(table, given, [*ignored, *forced], judgements, scoring).find()
+    if not scoring and (both := [c for c in forced if c in (*ignored, found.get("label"))]):
+        raise NeurankError(f"data.features names '{both[0]}', which is the label or is ignored.")
+
+    rows = _rows(table, found)
+    labels = [rows["label"]] if "label" in found else []
+    if judgements is not None:
+        pair = ["query", "document"]
+        judged = rows.select(pair).join(judgements, on=pair, how="left", maintain_order="left")
+        labels.append(judged["label"].fill_null(0))
+    if not labels and not scoring:
+        log.warning("%s: no label column. If there is one, give data.label=NAME.", table.path)
+    evidence = Evidence(
+        labels=[column.to_numpy() for column in labels],
+        queries=rows["query"],
+        ids=[rows[role] for role in ("query", "document", "person") if role in found],
+    )
+    finder = FeatureFinder(
+        table=table, found=found, forced=set(forced), ignored=ignored, evidence=evidence
+    )
+    columns = finder.read()
+    columns.log(table, found, None if scoring else "data.features")
+
+    id_columns: dict[str, str | None] = {"document": None}
+    id_columns |= {role: found[role] for role in ("query", "document", "person") if role in found}
+    id_columns |= {f"unused {name}": name for name, use in columns.uses.items() if use is Use.ID}
+    data = ranking_set(
+        *(table.path, rows, columns.matrix, list(columns.info), relevant_from, max_label, qrels),
+        scoring=scoring,
+        id_columns=id_columns,
+        judgements=judgements,
+    )
+    data = replace(data, info={name: info for name, info in columns.info.items() if info.block})
+    if "split" not in found or not data.judged:
+        return data
+    roles = _fold_roles(table, found["query"], found["split"])[data.positions[data.offsets[:-1]]]
+    tested, trained = (data.people.filter(roles[:, 0] == role) for role in (Role.TEST, Role.TRAIN))
+    if shared := len(set(tested) & set(trained)):
+        log.warning(
+            "%s: '%s' both trains and tests on %d people. To test on new people only, "
+            "give data.split=false.",
+            *(table.path, found["split"], shared),
+        )
+    return replace(data, roles=roles)
+
+
+def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
+    """Each row's `line`, `query`, `document` and `label`, and its `person` if there are people."""
+    rows = pl.DataFrame(
+        {key: table.ids(found[key]) for key in ("query", "document") if key in found}
+    )
+    refuse_long_lists(table.path, rows)
+    rows = rows.with_columns(
         line=pl.lit(table.lines),
         label=table.numbers(found["label"]) if "label" in found else pl.lit(None, pl.Float64),
     )
     if "document" not in found:
         log.info("%s: no data.document column, so rows are named by position.", table.path)
         rows = rows.with_columns(document=pl.int_range(pl.len()).over("query").cast(pl.String))
-    if "label" not in found and qrels is None:
-        log.warning("%s: no label column. If there is one, give data.label=NAME.", table.path)
     if "person" in found:
-        _refuse_divided(table, found["query"], rows["person"], "belongs to two people")
+        rows = rows.with_columns(person=people_of(table, found["person"], found["query"]))
     refuse_repeats(table.path, rows)
-    columns, matrix = feature_matrix(table, [*found.values(), *ignored])
-    data = ranking_set(table.path, rows, matrix, columns, relevant_from, max_label, qrels)
-    if "split" not in found or not data.judged:
-        return data
-    roles = _roles(table, found["query"], found["split"])
-    return replace(data, roles=roles[data.positions[data.offsets[:-1]]])
+    return rows
 
 
-def _roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
-    """Rows by folds, from a column of roles, or of the numbers of the folds that test them."""
+def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
+    """Each row's `Role` in each fold, from split names or the number of its test fold."""
     values = table.ids(split).str.to_lowercase()
     numbers = values.str.strip_prefix("fold").str.strip_chars(" _").cast(pl.Int64, strict=False)
     if not numbers.has_nulls():
         _refuse_divided(table, query, numbers, "is in two folds")
         if not 3 <= (count := numbers.n_unique()) <= 100:
-            message = f"'{split}' numbers {count} folds. Give 3 to 100, or data.ignore=[{split}]."
+            message = f"'{split}' numbers {count} folds. Give 3 to 100, or data.split=false."
             raise FileError(table.path, message)
         after = (
             numbers.rank("dense").to_numpy().astype(int)[:, None] - 1 - np.arange(count)
@@ -183,7 +269,9 @@ def _roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
         return np.select([after == 0, after == 1], [Role.TEST, Role.VALIDATION], Role.TRAIN).astype(
             np.int8
         )
-    roles = values.replace_strict({word: int(role) for word, role in _ROLES.items()}, default=None)
+    roles = values.replace_strict(
+        {word: int(role) for word, role in _SPLIT_WORDS.items()}, default=None
+    )
     table.refuse(roles.is_null(), split, "is not train, validation or test")
     _refuse_divided(table, query, roles, "is in two splits")
     return roles.to_numpy().astype(np.int8)[:, None]

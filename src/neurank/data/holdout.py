@@ -2,16 +2,16 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from neurank.checks import require_counts
 from neurank.data.collection import Collection, RatingScale, VenueData
 from neurank.data.ranking_set import LabelScale, shuffle_keys
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError
+from neurank.settings import Count, Seed, Whole, check_settings
 
-KINDS = ("last", "city", "random")
 PAIR = ["person", "venue"]
 AREA_DEGREES = 0.5
 MAX_CITY_ROWS = 50_000_000
@@ -22,24 +22,33 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Holdout:
-    """Which of a person's rated venues become candidates. The others are their history."""
+    """Which of a person's rated venues become candidates. The others are their history.
 
-    kind: str | None = None
-    """`last`, `city` or `random`. None is `last` if the ratings have dates, else `random`."""
-    size: int = 10
-    """The number of venues held out for each person, under `last` and `random`."""
-    min_ratings: int = 20
-    """The distinct venues that a person must have rated, under `last` and `random`."""
-    seed: int = 0
-    """Seeds the `random` draw and the negatives."""
-    negatives: int = 0
-    """Unvisited venues to add to each request. The label is then 1 for visited and 0 for not."""
+    Args:
+        kind: `last` holds out each person's latest ratings, `random` a seeded draw, and `city`
+            each city in turn. None is `last` if the ratings have dates, and `random` if not.
+            Ratings of one date are ordered by a hash of the person and the venue.
+        size: The number of venues held out per person, under `last` and `random`.
+        min_ratings: The distinct venues that a person must have rated, under `last` and `random`.
+        seed: Seeds the `random` draw and the negatives.
+        negatives: Unvisited venues to add to each request. The label is then 1 for visited and 0
+            for not.
+
+    Example:
+        >>> ratings = pl.DataFrame({"person": "ann", "venue": ["a", "b", "c"], "rating": 5})
+        >>> data = Holdout(kind="random", size=1, min_ratings=3).split(Collection(reviews=ratings))
+        >>> len(data.labels), len(data.collections[0].history)
+        (1, 2)
+    """
+
+    kind: Literal["last", "city", "random"] | None = None
+    size: Count = 10
+    min_ratings: Count = 20
+    seed: Seed = 0
+    negatives: Whole = 0
 
     def __post_init__(self) -> None:
-        if self.kind not in (None, *KINDS):
-            raise unknown("holdout", self.kind, KINDS)
-        require_counts(of="data.holdout", size=self.size, min_ratings=self.min_ratings)
-        require_counts(0, of="data.holdout", seed=self.seed, negatives=self.negatives)
+        check_settings(Holdout, vars(self), "data.holdout")
         if self.kind != "city" and self.min_ratings <= self.size:
             raise NeurankError(
                 f"Holding out {self.size} of {self.min_ratings} ratings leaves no history. "
@@ -79,12 +88,12 @@ class Holdout:
                 "Lower data.holdout.min_ratings and data.holdout.size."
             )
         if self.kind == "random" or not dated:
-            order = pl.Series(shuffle_keys(active["person"], active["venue"], seed=self.seed))
+            draw = shuffle_keys(active["person"], active["venue"], seed=self.seed)
+            active = active.sort("person", pl.lit(pl.Series("draw", draw)), "venue")
         else:
-            order = active["date"]
-            if undated := order.null_count():
+            if undated := active["date"].null_count():
                 log.warning("%d ratings have no date, and count as the oldest.", undated)
-        active = active.sort("person", pl.lit(order), "venue")
+            active = active.sort("person", "date", _hashed(active), "venue")
         is_held = pl.int_range(pl.len()).over("person") >= count - self.size
         held, history = active.filter(is_held), active.filter(~is_held)
         homes = _main_city(history, collection.venues)
@@ -92,7 +101,7 @@ class Holdout:
         venues = pl.concat([collection.venues, unlisted], how="diagonal")
         areas = venues.select("venue", area=_area()).sort("venue")
         hidden = _hide(collection, held, PAIR)
-        return [self._ask(hidden, held, history, homes, areas)]
+        return [self._requests(hidden, held, history, homes, areas)]
 
     def _by_city(
         self, collection: Collection, ratings: pl.DataFrame
@@ -123,10 +132,12 @@ class Holdout:
             centre = _main_city(inside.with_columns(query=pl.lit("")), collection.venues)
             places = held.select("query").unique().join(centre.drop("query"), how="cross")
             hidden = _hide(collection, inside, ["venue"])
-            parts.append(self._ask(hidden, held, history, places, inside.rename({"place": "area"})))
+            parts.append(
+                self._requests(hidden, held, history, places, inside.rename({"place": "area"}))
+            )
         return parts
 
-    def _ask(
+    def _requests(
         self,
         collection: Collection,
         held: pl.DataFrame,
@@ -138,7 +149,7 @@ class Holdout:
         label = pl.lit(1.0) if self.negatives else pl.col("rating") - collection.review_scale.low
         labels = held.select("query", "venue", label=label)
         if self.negatives:
-            unvisited = self._sample(held, history, areas)
+            unvisited = self._negatives(held, history, areas)
             labels = pl.concat([labels, unvisited.with_columns(label=0.0)])
         asked = replace(
             collection,
@@ -149,7 +160,7 @@ class Holdout:
         )
         return asked, labels.rename({"venue": "document"})
 
-    def _sample(
+    def _negatives(
         self, held: pl.DataFrame, history: pl.DataFrame, areas: pl.DataFrame
     ) -> pl.DataFrame:
         """Unrated venues for each query, spread over the areas as its held-out venues are."""
@@ -157,8 +168,9 @@ class Holdout:
         rated = pl.concat([part.select("query", "venue") for part in (held, history)])
         turn, size = pl.int_range(pl.len()).over("query"), pl.len().over("query")
         quotas = (
-            held.join(areas, on="venue")
-            .sort("query", "venue")
+            held.with_columns(order=_hashed(held))
+            .join(areas, on="venue")
+            .sort("query", "order", "venue")
             .with_columns(quota=self.negatives // size + (turn < self.negatives % size))
             .group_by("query", "area")
             .agg(pl.col("quota").sum())
@@ -174,6 +186,12 @@ class Holdout:
         if lacking := self.negatives * held["query"].n_unique() - len(rows):
             log.warning("Some areas have too few unvisited venues: %d negatives fewer.", lacking)
         return pl.DataFrame(rows, {"query": pl.String, "venue": pl.String}, orient="row")
+
+
+def _hashed(ratings: pl.DataFrame) -> pl.Expr:
+    """An order of rated pairs that owes nothing to their ids, which may follow age or fame."""
+    # Venue first: with the person first, this would be the order of a RankingSet's rows.
+    return pl.lit(pl.Series("order", shuffle_keys(ratings["venue"], ratings["person"])))
 
 
 def _hide(collection: Collection, held: pl.DataFrame, on: list[str]) -> Collection:

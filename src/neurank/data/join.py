@@ -1,28 +1,49 @@
-"""A user's own columns and vectors, keyed by query id, document id or both."""
+"""A user's own columns and vectors, keyed by query, person or document."""
 
 import logging
 import zipfile
 import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.frame import NAMES, feature_matrix
+from neurank.data import leaks
+from neurank.data.matching import check_match
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import FileError
-from neurank.io.files import check_unpacking, shorten
+from neurank.data.roles import (
+    FRAME_NAMES,
+    FeatureFinder,
+    all_names,
+    candidates,
+    cells,
+    choose,
+    forced_columns,
+    named,
+    same_ids,
+)
+from neurank.errors import FileError, listing
+from neurank.io.faults import shorten
+from neurank.io.files import check_unpacking
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
+from neurank.settings import InputFile, Name, check_settings
 
-KEYS = {
-    "query": (*NAMES["query"], "queries", "query_ids", "qids", "person", "user_id", "user"),
-    "document": (*NAMES["document"], "documents", "document_ids", "doc_ids", "venues", "venue_ids"),
+KEY_NAMES = {
+    "query": FRAME_NAMES["query"] + " > queries query_ids qids",
+    "person": FRAME_NAMES["person"] + " > people users user_ids",
+    "document": FRAME_NAMES["document"] + " > documents document_ids doc_ids venues venue_ids",
 }
-BARE_KEYS = ("id", "ids", "key", "keys", "Unnamed: 0", "__index_level_0__")
-"""Names that stand for the document id in a file without any of `KEYS`."""
+BARE_KEYS = ("id", "ids", "key", "keys")
+"""Names of the document id in a file that has no other ids."""
+
+_PEOPLE = all_names(KEY_NAMES["person"])
+
+JoinKeys = Mapping[Literal["query", "person", "document"], Name]
 
 _DAMAGED = (
     OSError,
@@ -37,61 +58,190 @@ _DAMAGED = (
 log = logging.getLogger(__name__)
 
 
-def join(data: RankingSet, path: str | Path) -> RankingSet:
-    """`data` with the file's columns after its own. A row that the file lacks gets NaN."""
-    keys, names, matrix = _read(path, KEYS)
-    if taken := [name for name in names if name in data.columns]:
-        raise FileError(path, f"The data already has a column '{taken[0]}'. Rename the file's.")
-    ids = data.ids().select(keys.columns)
-    index = ids.join(keys.with_row_index(), on=keys.columns, how="left", maintain_order="left")
-    found, by = index["index"].is_not_null().to_numpy(), " and ".join(keys.columns)
-    if not found.any():
-        theirs, ours = (shorten(" ".join(table.row(0))) for table in (keys, ids))
-        raise FileError(
-            path,
-            f"No id matches by {by}: the file has ids like '{theirs}', and the data like '{ours}'. "
-            "Name the id column query or document, and use the data's ids.",
-        )
-    report = log.info if found.all() else log.warning
-    report(
-        "%s: %d columns joined by %s, covering %s of %s rows (%.1f%%).",
-        *(path, len(names), by, f"{found.sum():,}", f"{len(found):,}", 100 * found.mean()),
+def join(
+    data: RankingSet,
+    path: InputFile,
+    keys: JoinKeys | None = None,
+    features: Name | Sequence[Name] | None = None,
+    model_columns: Sequence[str] | None = None,
+) -> RankingSet:
+    """Add the numbers and vectors of a file to the data, as columns after its own.
+
+    Args:
+        data: The data to add to.
+        path: A table or an `.npz` file, with ids of queries, people or documents.
+        keys: The file's id columns, as in `{"document": "movieId"}`. By default they are those
+            that are named like the data's own, or have the usual names.
+        features: Columns that are features although they look like ids or the like.
+        model_columns: The columns of a fitted model that is to score the data. They are features
+            whatever their names and values.
+
+    Returns:
+        The data with the new columns, which are NaN in the rows that the file lacks.
+    """
+    check_settings(_settings, {"join": path, "join_keys": keys, "join_features": features}, "data")
+    own = [name for name in data.id_columns.values() if name]
+    table = _open(path, [*map(str, (keys or {}).values()), *own])
+    forced = forced_columns(table, features, model_columns)
+    found = {
+        role: table.need(str(name), setting=f"data.join_keys.{role}")
+        for role, name in (keys or {}).items()
+    } or _find_keys(table, data, forced)
+    theirs = _ids(table, found, " If a key is missing, name all with data.join_keys.ROLE=NAME.")
+    ours = data.ids().with_columns(person=data.people.gather(data.query_index)).select(*found)
+    _check_positions(table, data, theirs)
+    index = ours.join(theirs.with_row_index(), on=[*found], how="left", maintain_order="left")
+    matched, rows = index["index"].is_not_null().to_numpy(), index["index"].fill_null(0).to_numpy()
+
+    evidence = leaks.Evidence(
+        labels=[data.labels[matched]] if data.judged else [],
+        rows=rows[matched],
+        queries=theirs["query"] if {"query", "document"} <= set(found) else None,
     )
-    joined = np.hstack([data.matrix, matrix[index["index"].fill_null(0).to_numpy()]])
-    joined[~found, len(data.columns) :] = np.nan
-    return replace(data, matrix=joined, columns=(*data.columns, *names))
+    columns = FeatureFinder(table=table, found=found, forced=set(forced), evidence=evidence).read()
+    remedy = "If another column holds the key, give data.join_keys.ROLE=NAME."
+    covered = check_match(path, theirs, ours, "the data", remedy)
+    if taken := [name for name in columns.info if name in data.columns]:
+        raise FileError(path, f"The data already has a column '{taken[0]}'. Rename the file's.")
+    columns.log(table, found, "data.join_features" if model_columns is None else None)
+    (log.info if matched.all() else log.warning)(
+        "%s: %d columns joined by %s, covering %s of %s rows (%.1f%%).",
+        *(path, len(columns.info), " and ".join(found)),
+        *(f"{covered:,}", f"{len(ours):,}", 100 * matched.mean()),
+    )
+    matrix = np.hstack([data.matrix, columns.matrix[rows]])
+    matrix[~matched, len(data.columns) :] = np.nan
+    info = {name: replace(info, feature="join") for name, info in columns.info.items()}
+    joined = replace(
+        data, matrix=matrix, columns=(*data.columns, *info), info={**data.info, **info}
+    )
+    if model_columns is None:
+        leaks.log_perfect_columns(path, joined, first=len(data.columns))
+    return joined
 
 
-def read_vectors(path: str | Path) -> tuple[list[str], NDArray[np.float32]]:
-    """Venue ids and a vector for each, from a table or an .npz file."""
-    keys, _, matrix = _read(path, {"document": KEYS["document"]})
-    return keys["document"].to_list(), matrix
+def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
+    """Read one vector per venue from a table or an `.npz` file.
+
+    Returns:
+        The venues' ids, and a matrix with a row for each.
+    """
+    table = _open(path, [])
+    columns = candidates(table.rows.columns, KEY_NAMES["document"])
+    if len(columns) > 1 and not all(same_ids(table, columns[0], other) for other in columns):
+        raise FileError(path, f"'{columns[0]}' and '{columns[1]}' could each be the id. Keep one.")
+    key = columns[0] if columns else _bare_key(table, "Name the column of ids 'venue'.")
+    found = {"document": key}
+    ids = _ids(table, found)["document"].to_list()
+    return ids, FeatureFinder(table=table, found=found).read().matrix
 
 
-def _read(
-    path: str | Path, kinds: dict[str, tuple[str, ...]]
-) -> tuple[pl.DataFrame, list[str], NDArray[np.float32]]:
-    """The file's ids, by kind, and its named columns."""
-    names = [name for names in (*kinds.values(), BARE_KEYS) for name in names]
-    table = _npz(path) if Path(path).suffix.lower() == ".npz" else read_table(path, expect=names)
-    found = {kind: column for kind in kinds if (column := table.find(*kinds[kind]))}
-    found = found or {"document": table.need("document", *BARE_KEYS)}
-    keys = pl.DataFrame({kind: table.ids(column) for kind, column in found.items()})
-    repeated = ~keys.to_struct().is_first_distinct()
-    table.refuse(repeated, [*found.values()][-1], "appears twice", "Keep one row for each id.")
-    if label := table.find(*NAMES["label"][:2]):
-        log.warning("%s: '%s' is left out, as labels are not features.", path, label)
-    return keys, *feature_matrix(table, [*found.values(), label])
+def _settings(
+    join: InputFile, join_keys: JoinKeys | None, join_features: Name | Sequence[Name] | None
+) -> None:
+    """The arguments of `join`, under the names that they have in a configuration."""
 
 
-def _npz(path: str | Path) -> Table:
-    """Arrays with an entry a row; or else one vector an array, named by its id."""
+def _open(path: InputFile, keys: Sequence[str]) -> Table:
+    names = [*keys, *BARE_KEYS, *(name for role in KEY_NAMES.values() for name in all_names(role))]
+    return (
+        _npz(path, names) if Path(path).suffix.lower() == ".npz" else read_table(path, expect=names)
+    )
+
+
+def _ids(table: Table, found: Mapping[str, str], remedy: str = "") -> pl.DataFrame:
+    ids = pl.DataFrame({role: table.ids(column) for role, column in found.items()})
+    repeated = ~ids.to_struct().is_first_distinct()
+    last = [*found.values()][-1]
+    table.refuse(repeated, last, "appears twice", f"Keep one row for each id.{remedy}")
+    return ids
+
+
+def _find_keys(table: Table, data: RankingSet, forced: Sequence[str]) -> dict[str, str]:
+    """The file's id columns by role: those named like the data's own, else by the usual names."""
+    own = {role: data.id_columns.get(role) for role in KEY_NAMES}
+    free = [column for column in table.rows.columns if column not in forced]
+    found = {role: same[0] for role, name in own.items() if name and (same := named(free, [name]))}
+    # A column that the data has too, but not as a key, holds other ids than the data's keys.
+    foreign = named(free, [name for role, name in data.id_columns.items() if name])
+    for role, names in KEY_NAMES.items():
+        usual = candidates([c for c in free if c not in (*found.values(), *foreign)], names)
+        if role not in found and usual and not (role == "person" and "query" in found):
+            found[role] = choose(table, usual, f"data.join_keys.{role}", same_ids) or usual[0]
+    if "query" in found:
+        found.pop("person", None)
+    # Without people, a file of users joins by query id, unless numbers could match by chance.
+    personal = data.has_people or own["person"] or named([own["query"] or ""], _PEOPLE)
+    if (
+        "person" in found
+        and not personal
+        and cells(table, found["person"]).str.contains(r"^\d+$").any()
+    ):
+        raise _no_people(table, found["person"])
+    unused = [column for column in foreign if column not in found.values()]
+    if not {"query", "person"} & set(found) and (users := named(unused, _PEOPLE)):
+        raise _no_people(table, users[0])
+    remedy = "Name its key with data.join_keys.document=NAME, data.join_keys.query or .person."
+    if unused and not found:
+        raise FileError(
+            table.path,
+            f"'{unused[0]}' is not the data's query, document or person. "
+            f"If it names the documents, give data.document={unused[0]}. {remedy}",
+        )
+    found = found or {"document": _bare_key(table, remedy)}
+    return {role: found[role] for role in KEY_NAMES if role in found}
+
+
+def _no_people(table: Table, person: str) -> FileError:
+    return FileError(
+        table.path,
+        f"'{person}' names people, but the data has none. Give it data.person=NAME, or "
+        f"data.join_keys.query={person} if its query ids are these people's.",
+    )
+
+
+def _bare_key(table: Table, remedy: str) -> str:
+    """The one column that can hold the document ids, in a file where none is named so."""
+    columns = table.rows.columns
+    bare = named(columns, BARE_KEYS) or [c for c in columns if leaks.is_index_name(c)]
+    if not bare:
+        found = listing(map(shorten, columns))
+        raise FileError(table.path, f"There is no column 'document'. Found: {found}. {remedy}")
+    rivals = [c for c in columns if c not in bare and (leaks.is_id_name(c) or leaks.may_name_id(c))]
+    if rivals := [c for c in [*rivals, *bare[1:]] if not same_ids(table, bare[0], c)]:
+        raise FileError(table.path, f"'{bare[0]}' and '{rivals[0]}' could each be the id. {remedy}")
+    numbers = cells(table, bare[0]).cast(pl.Int64, strict=False).sort().to_numpy()
+    if leaks.is_index_name(bare[0]) and np.array_equal(
+        numbers - numbers[:1].clip(0, 1), range(len(table))
+    ):
+        raise FileError(table.path, f"'{bare[0]}' numbers the rows, and may be no id. {remedy}")
+    return bare[0]
+
+
+def _check_positions(table: Table, data: RankingSet, theirs: pl.DataFrame) -> None:
+    """Real ids must not be matched with the positions that name the rows of data without ids."""
+    if "document" not in theirs.columns or data.id_columns.get("document", "") is not None:
+        return
+    if "query" in theirs.columns:
+        asked = theirs.join(data.ids(), on="query", how="semi")
+        if asked.join(data.ids(), on=["query", "document"], how="anti").is_empty():
+            return
+    raise FileError(
+        table.path,
+        "It is keyed by document, but the data's rows have no ids and are named by position. "
+        "Give data.document=NAME, or `# docid = ID` in a LETOR file.",
+    )
+
+
+def _npz(path: str | Path, keys: Sequence[str]) -> Table:
+    """Arrays with one entry per row, or else one array per vector, named by its id."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
         check_unpacking(path, unpacked, Path(path).stat().st_size)
         with np.load(path, allow_pickle=False) as file:
             arrays = {name: np.asarray(file[name]) for name in file.files}
+        arrays = {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
     except _DAMAGED as error:
         raise FileError(
             path,
@@ -101,8 +251,7 @@ def _npz(path: str | Path) -> Table:
     for name, array in arrays.items():
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufSU":
             raise FileError(path, f"'{name}' is neither a list nor a matrix of numbers or ids.")
-    heads = Table(path, pl.DataFrame(schema=dict.fromkeys(arrays, pl.String)))
-    keyed = heads.find(*KEYS["query"], *KEYS["document"], *BARE_KEYS)
+    keyed = named(arrays, keys)
     if len({len(array) if keyed else array.shape for array in arrays.values()}) != 1:
         shapes = shorten(
             ", ".join(
@@ -117,8 +266,4 @@ def _npz(path: str | Path) -> Table:
             "id": np.array(list(arrays)),
             "vector": np.stack([a.ravel() for a in arrays.values()]),
         }
-    columns = {
-        name: np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array
-        for name, array in arrays.items()
-    }
-    return Table(path, pl.DataFrame([pl.Series(name, array) for name, array in columns.items()]))
+    return Table(path, pl.DataFrame([pl.Series(name, array) for name, array in arrays.items()]))

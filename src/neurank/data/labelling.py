@@ -1,7 +1,7 @@
 """What feature files share: from rows with ids and labels to a checked RankingSet."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.leaks import log_perfect_columns
+from neurank.data.matching import check_match
 from neurank.data.ranking_set import JUDGEMENTS, LabelScale, RankingSet
-from neurank.errors import FileError, NeurankError
-from neurank.io.files import refuse
+from neurank.errors import FileError
+from neurank.io.faults import refuse
 from neurank.io.trec_files import read_qrels
 
 MAX_LIST = 100_000
@@ -26,17 +28,40 @@ def ranking_set(
     rows: pl.DataFrame,
     matrix: NDArray[np.float32],
     columns: Sequence[str],
-    relevant_from: float,
+    relevant_from: float | None,
     max_label: float | None,
     qrels: str | Path | None,
+    *,
+    scoring: bool = False,
+    id_columns: Mapping[str, str | None] | None = None,
+    judgements: pl.DataFrame | None = None,
 ) -> RankingSet:
-    """`rows` has `line`, `query`, `document`, `label` (null if unjudged) and perhaps `person`."""
-    if not relevant_from > 0:
-        raise NeurankError(f"data.relevant_from must be above 0, not {relevant_from}.")
-    unranked = JUDGEMENTS.to_frame()
+    """Check the labels of a feature file, and group its rows.
+
+    Args:
+        path: The file, for messages.
+        rows: `line`, `query`, `document`, `label` (null if unjudged) and perhaps `person`.
+        matrix: The rows' features.
+        columns: Their names.
+        relevant_from: The lowest relevant label. None is 1, where that suits the labels.
+        max_label: The top of the scale. None is the highest label.
+        qrels: A file of judgements, which win over the rows' own labels.
+        scoring: Whether the rows are only to be scored, so that their labels do not matter.
+        id_columns: See `RankingSet.id_columns`.
+        judgements: The content of `qrels`, if it has been read already.
+    """
+    id_columns, unranked = id_columns or {}, JUDGEMENTS.to_frame()
     if qrels is not None:
-        rows, unranked = _judged_by(qrels, rows)
-    judged = rows["label"].null_count() < len(rows)
+        judgements = read_qrels(qrels) if judgements is None else judgements
+        rows, unranked = _judged_by(qrels, judgements, rows)
+        if id_columns.get("document", "") is None:
+            message = (
+                "It judges document '{document}' of query '{query}', but the candidates have no "
+                "ids and are named by position. Give data.document=NAME, or `# docid = ID` in a "
+                "LETOR file."
+            )
+            refuse(qrels, unranked, message)
+    judged = rows["label"].null_count() < (1 if scoring else len(rows))
     if judged:
         refuse(path, rows.filter(pl.col("label").is_null()), "The row has no label, but others do.")
     limit = MAX_LABEL if max_label is None else min(max_label, MAX_LABEL)
@@ -45,6 +70,8 @@ def ranking_set(
     refuse(qrels or path, unranked.filter(pl.col("label") > limit), too_high)
     if negative := (rows["label"] < 0).sum():
         log.warning("%s: %d negative labels count as 0, not relevant.", path, negative)
+    if relevant_from is None and judged and not scoring:
+        _check_default_threshold(qrels or path, rows["label"].to_numpy())
     labels = pl.concat([rows["label"], unranked["label"]]).drop_nulls().to_numpy()
     data = RankingSet.from_rows(
         matrix,
@@ -53,9 +80,11 @@ def ranking_set(
         rows["document"],
         rows["label"].to_numpy() if judged else None,
         people=rows.get_column("person", default=None),
-        scale=LabelScale(relevant_from, max_label or float(labels.max(initial=1))),
+        scale=LabelScale(relevant_from or 1, max_label or float(labels.max(initial=1))),
     )
-    return replace(data, unranked=unranked)
+    if not scoring:
+        log_perfect_columns(path, data)
+    return replace(data, unranked=unranked, id_columns=id_columns)
 
 
 def refuse_long_lists(path: str | Path, rows: pl.DataFrame) -> None:
@@ -65,22 +94,39 @@ def refuse_long_lists(path: str | Path, rows: pl.DataFrame) -> None:
     refuse(path, sizes.filter(pl.col("len") > MAX_LIST).head(1), message)
 
 
-def _judged_by(qrels: str | Path, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows with the labels of `qrels`, and its other documents of the same queries."""
-    pair, judgements = ["query", "document"], read_qrels(qrels)
-    rows = rows.join(judgements, on=pair, how="left", suffix="_judged", maintain_order="left")
-    if rows["label_judged"].null_count() == len(rows):
-        query, document = rows.select(pair).row(0)
+def _check_default_threshold(path: str | Path, labels: NDArray[np.float64]) -> None:
+    """Relevance from label 1 must tell some rows from others, or P@k says nothing."""
+    low, high = labels.min(), labels.max()
+    if low >= 1 or 0 < high < 1:
+        outcome, value = ("every", 1) if low >= 1 else ("no", 0)
         raise FileError(
-            qrels,
-            f"It judges no candidate, such as document '{document}' of query '{query}'. "
-            "Both files must use the same ids.",
+            path,
+            f"The labels run from {low:g} to {high:g}, so from label 1 up {outcome} row is "
+            f"relevant, and MRR and MAP would be {value} for any ranking. "
+            "Give the lowest relevant label with data.relevant_from=LABEL.",
         )
+
+
+def _judged_by(
+    qrels: str | Path, judgements: pl.DataFrame, rows: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows with the labels of `qrels`, and its other documents of the same queries."""
+    pair = ["query", "document"]
+    remedy = "It judges no candidate."
+    matched = check_match(qrels, judgements.select(pair), rows.select(pair), "the data", remedy)
+    rows = rows.join(judgements, on=pair, how="left", suffix="_judged", maintain_order="left")
+    known = judgements.join(rows, on="query", how="semi", maintain_order="left")
+    queries, shared = rows["query"].n_unique(), known["query"].n_unique()
+    log.info(
+        "%s judges %s of %s candidates, in %s of %s queries.",
+        *(qrels, f"{matched:,}", f"{len(rows):,}", f"{shared:,}", f"{queries:,}"),
+    )
     if changed := (rows["label"] != rows["label_judged"]).sum():
         log.warning("%s changes the labels of %d candidates.", qrels, changed)
-    known = judgements.join(rows, on="query", how="semi", maintain_order="left")
-    if absent := judgements["query"].n_unique() - known["query"].n_unique():
+    if absent := judgements["query"].n_unique() - shared:
         log.warning("%s: %d queries have no candidates, and are left out.", qrels, absent)
+    if shared < queries and rows["label"].has_nulls():
+        log.warning("%s: %d queries are not judged, and count 0.", qrels, queries - shared)
     unranked = known.join(rows, on=pair, how="anti", maintain_order="left")
     return (
         rows.with_columns(label=pl.coalesce("label_judged", "label", 0.0)),

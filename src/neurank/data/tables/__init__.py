@@ -10,12 +10,16 @@ import polars as pl
 
 from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
 from neurank.data.holdout import PAIR, Holdout
+from neurank.data.matching import check_match
 from neurank.data.ranking_set import shuffle_keys
+from neurank.data.roles import cells
 from neurank.data.tables.folder import ColumnNames, FileNames, Folder
+from neurank.data.tables.reviewers import check_reviewers
 from neurank.data.tables.venues import SOURCE, venues_of
 from neurank.data.trec.requests import GENDERS, MAX_AGE
 from neurank.errors import FileError, NeurankError
 from neurank.io.table import Table
+from neurank.settings import Count, InputFile, checked
 
 VISITS = RatingScale(0, 1)
 """The scale of visit counts. Every count is above its middle, so every visit is a like."""
@@ -23,32 +27,48 @@ VISITS = RatingScale(0, 1)
 log = logging.getLogger(__name__)
 
 
+@checked("data")
 def read_tables(
-    path: str | Path,
+    path: InputFile,
     files: FileNames | None = None,
     columns: ColumnNames | None = None,
     header: Mapping[str, Sequence[str]] | None = None,
     scale: RatingScale = RatingScale(),
     counts: bool = False,
     holdout: Holdout | None = None,
-    sample: int | None = None,
-    year: int | None = None,
+    sample: Count | None = None,
+    year: Count | None = None,
     strict: bool = True,
     outside_reviews: bool = False,
     encoding: str = "utf-8",
     decimal: str | None = None,
     date_format: str | None = None,
 ) -> VenueData:
-    """Read a folder of tables, and hold out some of each person's ratings.
+    """Read a folder of venues and ratings, and hold out some of each person's ratings.
 
-    `header` names, by table, the columns of files that have no header. With `counts`, the values
-    are numbers of visits. `sample` is how many people get a request; by default all do. `year`
-    turns birth years into ages; by default it is the last rating's. Unless `strict`, a rating
-    off the scale or of an unknown venue is reported and left out, in place of an error.
-    `outside_reviews` states that the raters wrote none of the reviews that name no person.
+    Args:
+        path: A folder with the tables `venues` and `ratings`, and perhaps `reviews`, `people`,
+            `friends` and `categories`.
+        files: The tables' files, where they have other names.
+        columns: The columns' names, where they are not the usual ones.
+        header: By table, the columns of files that have no header.
+        scale: The range of the ratings.
+        counts: Whether the values are numbers of visits.
+        holdout: Which ratings become candidates.
+        sample: How many people get a request. By default all do.
+        year: Turns birth years into ages. By default it is that of the last rating.
+        strict: If false, a rating off the scale or of an unknown venue is reported and left out.
+        outside_reviews: States that reviews which name no rater were written by none of them.
+        encoding: The encoding of text files.
+        decimal: `point` or `comma`, where the numbers leave it open.
+        date_format: The dates' format for `strptime`, where they leave it open.
+
+    Returns:
+        The requests and their labels, with every review of a held-out pair removed.
     """
     holdout = holdout or Holdout()
-    _check_settings(scale, counts, holdout, sample)
+    if counts and not holdout.negatives:
+        raise NeurankError("Visits are ranked among unvisited venues. Set data.holdout.negatives.")
     folder = Folder(
         Path(path),
         files or FileNames(),
@@ -58,22 +78,28 @@ def read_tables(
         decimal,
         date_format,
     )
+    # All are opened first, as the columns that they share show which ids join them.
+    for kind in vars(folder.files):
+        folder.tables(kind, required=kind in ("ratings", "venues"))
     # A venue's published mean and count may hold the very ratings that are held out.
     venues, listings = venues_of(folder, published=False)
     limits = (1, np.inf) if counts else (scale.low, scale.high)
-    ratings, reviews = (
-        pl.concat(
-            [pl.DataFrame(schema=SCHEMAS["reviews"])]
-            + [
-                _opinions(folder, table, kind, venues["venue"], limits, strict, outside_reviews)
-                for table in folder.tables(kind, required=kind == "ratings")
-            ],
-            how="diagonal",
-        )
-        for kind in ("ratings", "reviews")
-    )
+
+    def read(table: Table, kind: str) -> pl.DataFrame:
+        rows = _opinions(folder, table, kind, venues["venue"], limits, strict, outside_reviews)
+        return pl.concat([pl.DataFrame(schema=SCHEMAS["reviews"]), rows], how="diagonal")
+
+    ratings = pl.concat(read(table, "ratings") for table in folder.tables("ratings"))
     if ratings.is_empty():
         raise FileError(path, "The ratings table holds no rating.")
+    reviews = ratings.clear()
+    for table in folder.tables("reviews"):
+        rows = read(table, "reviews")
+        if not outside_reviews:
+            check_reviewers(table.path, rows, ratings)
+        reviews = pl.concat([reviews, rows])
+    people = pl.concat([ratings.select("person"), reviews.select("person").drop_nulls()])
+    people = people.unique(maintain_order=True)
     if not counts:
         _check_scale(ratings["rating"], scale)
     sources = listings["source"].unique()
@@ -84,21 +110,15 @@ def read_tables(
         venues=venues,
         listings=listings,
         reviews=_merged(ratings, reviews).with_columns(source),
-        people=_people(folder, year or ratings.select(pl.col("date").dt.year().max()).item()),
-        friends=_friends(folder),
+        people=_people(
+            folder, people, year or ratings.select(pl.col("date").dt.year().max()).item()
+        ),
+        friends=_friends(folder, people),
         review_scale=VISITS if counts else scale,
     )
     folder.check_columns()
-    return _split(collection, _asked(ratings, holdout, sample), holdout)
-
-
-def _check_settings(scale: RatingScale, counts: bool, holdout: Holdout, sample: int | None) -> None:
-    if not scale.low < scale.high:
-        raise NeurankError("data.scale.low must be below data.scale.high.")
-    if counts and not holdout.negatives:
-        raise NeurankError("Visits are ranked among unvisited venues. Set data.holdout.negatives.")
-    if sample is not None and (not isinstance(sample, int) or sample < 1):
-        raise NeurankError(f"data.sample must be a number of people, or null, not {sample!r}.")
+    folder.log_roles()
+    return _split(collection, _eligible(ratings, holdout, sample), holdout)
 
 
 def _opinions(
@@ -115,6 +135,8 @@ def _opinions(
     rated = kind == "ratings"
     rating = folder.need(table, "rating") if rated else folder.find(table, "rating")
     columns = folder.optional(table, date="dates", text="texts", source="texts")
+    if "date" in columns:
+        columns["date"] = _with_time_of_day(table, columns["date"])
     if rated or folder.find(table, "person"):
         columns["person"] = table.ids(folder.need(table, "person"))
     elif not outside_reviews:
@@ -137,6 +159,17 @@ def _opinions(
         if rated:
             usable &= _usable(table, values.is_null(), rating, "is missing", "", strict=False)
     return pl.DataFrame(columns).filter(usable)
+
+
+def _with_time_of_day(table: Table, dates: pl.Series) -> pl.Series:
+    """Add a separate column of times such as 18:30 to dates that have none."""
+    column = table.find("time", "time_of_day")
+    if column is None or (dates != dates.dt.truncate("1d")).any():
+        return dates
+    text = cells(table, column).str.to_uppercase()
+    forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+    times = pl.select(pl.coalesce(text.str.to_time(form, strict=False) for form in forms))
+    return dates + times.to_series().cast(pl.Duration("us")).fill_null(0)
 
 
 def _usable(
@@ -184,7 +217,7 @@ def _merged(ratings: pl.DataFrame, reviews: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rated.drop("written"), reviews.join(ratings, on=PAIR, how="anti")])
 
 
-def _people(folder: Folder, year: int | None) -> pl.DataFrame:
+def _people(folder: Folder, people: pl.DataFrame, year: int | None) -> pl.DataFrame:
     parts = [pl.DataFrame(schema=SCHEMAS["people"])]
     for table in folder.tables("people"):
         person = folder.need(table, "person", "id")
@@ -199,6 +232,7 @@ def _people(folder: Folder, year: int | None) -> pl.DataFrame:
         rows = pl.DataFrame({"person": table.ids(person), **columns})
         differs = ~rows["person"].is_first_distinct() & rows.hash_rows().is_first_distinct()
         table.refuse(differs, person, "has two different rows", "Keep one of them.")
+        _check_people(table, rows["person"], people)
         parts.append(rows)
     return (
         pl.concat(parts, how="diagonal")
@@ -210,16 +244,23 @@ def _people(folder: Folder, year: int | None) -> pl.DataFrame:
     )
 
 
-def _friends(folder: Folder) -> pl.DataFrame:
+def _friends(folder: Folder, people: pl.DataFrame) -> pl.DataFrame:
     parts = [pl.DataFrame(schema=SCHEMAS["friends"])]
     for table in folder.tables("friends"):
         one = table.ids(folder.need(table, "person", "user1", "person1"))
         other = table.ids(folder.need(table, "friend"))
+        check_match(table.path, other.to_frame("person"), people, "the ratings table")
+        _check_people(table, pl.concat([one, other]), people)
         parts += [pl.DataFrame({"person": a, "friend": b}) for a, b in ((one, other), (other, one))]
     return pl.concat(parts).filter(pl.col("person") != pl.col("friend")).unique()
 
 
-def _asked(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:
+def _check_people(table: Table, ids: pl.Series, people: pl.DataFrame) -> None:
+    matched = check_match(table.path, ids.to_frame("person"), people, "the ratings table")
+    log.info("%s covers %s of %s people.", table.path, f"{matched:,}", f"{len(people):,}")
+
+
+def _eligible(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:
     """The rated pairs of the people who may get a request."""
     pairs = ratings.select(PAIR).unique()
     if len(pairs) < len(ratings) and ratings["date"].null_count() == len(ratings):
@@ -233,13 +274,13 @@ def _asked(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.Da
     return pairs.filter(pl.col("person").is_in(people.gather(drawn).implode()))
 
 
-def _split(collection: Collection, asked: pl.DataFrame, holdout: Holdout) -> VenueData:
-    """Make requests from the `asked` pairs alone. All other reviews stay, as the public's."""
-    public = collection.reviews.join(asked, on=PAIR, how="anti")
+def _split(collection: Collection, eligible: pl.DataFrame, holdout: Holdout) -> VenueData:
+    """Make requests from the `eligible` pairs alone. All other reviews stay, as the public's."""
+    public = collection.reviews.join(eligible, on=PAIR, how="anti")
     if public.is_empty():
         return holdout.split(collection)
     # Without its rating, a review is never a candidate, yet it is hidden when its city is.
-    own = collection.reviews.join(asked, on=PAIR, how="semi")
+    own = collection.reviews.join(eligible, on=PAIR, how="semi")
     unrated = pl.concat([own, public.with_columns(rating=None)])
     data = holdout.split(replace(collection, reviews=unrated))
     restored = [

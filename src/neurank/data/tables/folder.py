@@ -1,43 +1,29 @@
 """A folder of a researcher's tables: which file is which, and which column."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 
-from neurank.errors import FileError, NeurankError, listing
+from neurank.data import roles
+from neurank.data.roles import VENUE_NAMES, all_names, listed
+from neurank.errors import FileError, NeurankError, listing, unknown
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
+from neurank.settings import Name, check_settings
 
-SYNONYMS = {
-    "person": "person_id user_id uid reviewer_id author_id customer_id person user reviewer author",
-    "venue": "venue_id place_id business_id item_id poi_id restaurant_id location_id "
-    "venue place business item poi restaurant",
-    "rating": "rating stars score value count visits",
-    "date": "date datetime timestamp time created_at rated_at visited_at",
-    "text": "text review_text review comment body content",
-    "name": "name title venue_name",
-    "url": "url website",
-    "description": "description",
-    "city": "city town",
-    "state": "state region province",
-    "latitude": "latitude lat",
-    "longitude": "longitude lon lng long",
-    "categories": "categories category cuisines cuisine types type",
-    "keywords": "keywords keyword tags",
-    "source": "source",
-    "photos": "photos photo_count",
-    "age": "age",
-    "birth_year": "birth_year year_of_birth",
-    "gender": "gender sex",
-    "friend": "friend_id friend user2 person2",
-}
-"""The names under which each column is found without a setting. The first one present counts."""
+SYNONYMS = {key: " ".join(all_names(names)) for key, names in VENUE_NAMES.items()}
+"""The names under which each column is found without a setting."""
 
 SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")
 
-Names = str | Sequence[str] | None
+Names = Name | Sequence[Name] | None
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +51,9 @@ class ColumnNames:
     gender: Names = None
     friend: Names = None
 
+    def __post_init__(self) -> None:
+        check_settings(ColumnNames, vars(self), "data.columns")
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileNames:
@@ -76,6 +65,9 @@ class FileNames:
     people: Names = None
     friends: Names = None
     categories: Names = None
+
+    def __post_init__(self) -> None:
+        check_settings(FileNames, vars(self), "data.files")
 
 
 @dataclass(eq=False)
@@ -89,20 +81,26 @@ class Folder:
     encoding: str = "utf-8"
     decimal: str | None = None
     date_format: str | None = None
-    opened: list[Table] = field(default_factory=list, init=False)
+    opened: dict[str, list[Table]] = field(default_factory=dict, init=False)
+    """The tables read so far, by kind."""
+    found: dict[Table, dict[str, str]] = field(default_factory=dict, init=False)
+    """Each table's columns that have been given a role, by role."""
 
     def __post_init__(self) -> None:
         if not self.path.is_dir():
             raise FileError(self.path, "This is not a folder. Name the one that holds the tables.")
+        for kind in self.header:
+            if kind not in vars(self.files):
+                raise unknown("table", f"data.header.{kind}", vars(self.files))
 
     def paths(self, kind: str) -> list[Path]:
         """The files of one kind of table."""
-        return [self.path / name for name in _listed(getattr(self.files, kind))] or self._named(
-            kind
-        )
+        return [self.path / name for name in listed(getattr(self.files, kind))] or self._named(kind)
 
     def tables(self, kind: str, required: bool = False) -> list[Table]:
         """The table of one kind, in as many parts as it has files."""
+        if self.opened.get(kind):
+            return self.opened[kind]
         paths = self.paths(kind)
         if required and not paths:
             raise FileError(
@@ -110,7 +108,7 @@ class Folder:
                 f"There is no {kind}.csv, .tsv, .jsonl or .parquet here. "
                 f"Add it, or name the file with data.files.{kind}=NAME.",
             )
-        tables = [
+        self.opened[kind] = [
             read_table(
                 path,
                 expect=["id", *(name for key in SYNONYMS for name in self._names(key))],
@@ -121,37 +119,68 @@ class Folder:
             )
             for path in paths
         ]
-        self.opened += tables
-        return tables
+        return self.opened[kind]
 
-    def find(self, table: Table, key: str) -> str | None:
-        """The column that holds `key`, if the table has one."""
-        return table.find(*self._names(key))
+    def find(self, table: Table, key: str, *others: str) -> str | None:
+        """The column that holds `key`, which in this table may also have one of `others` names."""
+        found = self.found.setdefault(table, {})
+        if key not in found:
+            column = table.find(*listed(getattr(self.columns, key))) or self._choose(table, key)
+            if column := column or table.find(*others):
+                found[key] = column
+        return found.get(key)
 
     def need(self, table: Table, key: str, *others: str) -> str:
-        """The column that holds `key`, which in this table may also have one of `others` names."""
-        names = self._names(key)
-        shown = [] if getattr(self.columns, key) or table.find(*names, *others) else [key]
-        return table.need(*shown, *names, *others, setting=f"data.columns.{key}")
+        """As `find`, for a column that must be there."""
+        names = listed(getattr(self.columns, key)) or [key]
+        return self.find(table, key, *others) or table.need(*names, setting=f"data.columns.{key}")
 
     def optional(self, table: Table, **readers: str) -> dict[str, pl.Series]:
         """Those of the keys that the table has, each read by the `Table` method that is named."""
         found = {key: column for key in readers if (column := self.find(table, key))}
         return {key: getattr(table, readers[key])(column) for key, column in found.items()}
 
+    def log_roles(self) -> None:
+        """Give the roles of all tables' columns in one line."""
+        tables = (
+            f"{Path(t.path).name}: {roles.describe(found)}" for t, found in self.found.items()
+        )
+        log.info("%s: %s.", self.path, "; ".join(tables))
+
     def check_columns(self) -> None:
         """Refuse a column setting that matched nothing, as it would be ignored in silence."""
+        opened = [table for tables in self.opened.values() for table in tables]
         for key in (column.name for column in fields(self.columns)):
-            for name in _listed(getattr(self.columns, key)):
-                if not any(table.find(name) for table in self.opened):
-                    found = dict.fromkeys(c for table in self.opened for c in table.rows.columns)
+            for name in listed(getattr(self.columns, key)):
+                if not any(table.find(name) for table in opened):
+                    found = dict.fromkeys(c for table in opened for c in table.rows.columns)
                     raise NeurankError(
                         f"No table in {self.path} has the column '{name}' of data.columns.{key}. "
                         f"Found: {listing(found, 60)}."
                     )
 
+    def _choose(self, table: Table, key: str) -> str | None:
+        columns, setting = self._candidates(table, key), f"data.columns.{key}"
+        if len(columns) < 2:
+            return next(iter(columns), None)
+        columns = [c for c in columns if roles.cells(table, c).is_not_null().any()] or columns[:1]
+        if key == "date":
+            return _finest_date(table, columns, setting)
+        if key not in ("person", "venue", "friend"):
+            return roles.choose(table, columns, setting)
+        # Tables are joined by the ids that they share.
+        others = (self._candidates(t, key) for tables in self.opened.values() for t in tables)
+        shared = roles.named(columns, [names[0] for names in others if len(names) == 1])
+        return roles.choose(table, shared or columns, setting, roles.same_ids)
+
+    def _candidates(self, table: Table, key: str) -> list[str]:
+        """The best-named columns for `key`, other than those that settings give another role."""
+        given = [name for names in vars(self.columns).values() for name in listed(names)]
+        taken = roles.named(table.rows.columns, given)
+        return roles.candidates([c for c in table.rows.columns if c not in taken], VENUE_NAMES[key])
+
     def _names(self, key: str) -> list[str]:
-        return [*_listed(getattr(self.columns, key)), *SYNONYMS[key].split()]
+        return [*listed(getattr(self.columns, key)), *SYNONYMS[key].split()]
 
     def _named(self, kind: str) -> list[Path]:
         names = {f"{kind}.{suffix}{packed}" for suffix in SUFFIXES for packed in ("", ".gz")}
@@ -162,7 +191,14 @@ class Folder:
         return found
 
 
-def _listed(names: Names) -> list[str]:
-    if names is None:
-        return []
-    return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
+def _finest_date(table: Table, columns: Sequence[str], setting: str) -> str:
+    """Of columns that give the same days, the one that tells most ratings apart."""
+    dates = {columns[0]: table.dates(columns[0])}
+    for column in columns[1:]:
+        with suppress(FileError):  # It holds no dates, as a time of day does not.
+            dates[column] = table.dates(column)
+    for column, values in dates.items():
+        # A local date is up to 14 hours off the day in UTC.
+        if ((values - dates[columns[0]]).abs() > timedelta(hours=38)).any():
+            raise roles.ambiguous(table, [columns[0], column], setting)
+    return max(dates, key=lambda column: (dates[column].count(), dates[column].n_unique()))

@@ -6,9 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data.collection import SCHEMAS
+from neurank.data.matching import check_match
 from neurank.data.tables.folder import Folder
 from neurank.errors import FileError
 from neurank.io.table import Table
+from neurank.settings import InputFile
 
 SOURCE = "tables"
 """The source of what does not name its own."""
@@ -17,9 +19,18 @@ log = logging.getLogger(__name__)
 
 
 def read_venues(
-    path: str | Path, encoding: str = "utf-8", decimal: str | None = None
+    path: InputFile, encoding: str = "utf-8", decimal: str | None = None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The `venues` and `listings` of a folder, with the ratings that their sources publish."""
+    """Read a folder that has only venues, with the ratings that their sources publish.
+
+    Args:
+        path: A folder with a `venues` table, and perhaps one of `categories`.
+        encoding: The encoding of text files.
+        decimal: `point` or `comma`, where the numbers leave it open.
+
+    Returns:
+        The `venues` and `listings` tables of a `Collection`.
+    """
     return venues_of(Folder(Path(path), encoding=encoding, decimal=decimal), published=True)
 
 
@@ -71,7 +82,7 @@ def _venue_rows(folder: Folder, table: Table, published: bool) -> pl.DataFrame:
 
 
 def _with_categories(folder: Folder, table: Table, listings: pl.DataFrame) -> pl.DataFrame:
-    """Add a table's categories, a row each, to every listing of their venue."""
+    """Add a table's categories, one per row, to every listing of their venue."""
     column = folder.need(table, "categories")
     nested = table.rows[column].dtype.is_nested()
     pairs = pl.DataFrame(
@@ -81,10 +92,9 @@ def _with_categories(folder: Folder, table: Table, listings: pl.DataFrame) -> pl
         }
     )
     pairs = pairs.explode("more") if nested else pairs
-    known = pairs["venue"].is_in(listings["venue"].implode())
-    table.refuse(~known & (not known.any()), folder.need(table, "venue", "id"), "is no known venue")
-    if not known.all():
-        log.info("%s: %d rows are of other venues, and are not used.", table.path, (~known).sum())
+    venues = listings.select("venue").unique(maintain_order=True)
+    matched = check_match(table.path, pairs.select("venue"), venues, "the venues table")
+    log.info("%s covers %s of %s venues.", table.path, f"{matched:,}", f"{len(venues):,}")
     more = pairs.drop_nulls().group_by("venue").agg("more")
     both = pl.concat_list(pl.col("categories").fill_null([]), pl.col("more").fill_null([]))
     return (

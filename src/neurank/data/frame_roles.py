@@ -1,0 +1,241 @@
+"""Which columns of a feature table are its query, document, label, split and person."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import polars as pl
+
+from neurank.data import leaks
+from neurank.data.roles import (
+    FRAME_NAMES,
+    all_names,
+    ambiguous,
+    candidates,
+    cells,
+    choose,
+    determines,
+    named,
+    same_groups,
+    same_values,
+)
+from neurank.errors import FileError, NeurankError
+from neurank.io.table import Table, normal_name
+
+_OUTCOME = re.compile(
+    r"(is|was|has)?(click(ed)?|purchased?|bought|booked|booking|converted|conversion|ordered"
+    r"|liked|chosen|selected|watched|visited|relevant)(bool|flag)?"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FrameRoles:
+    """Finds the columns by their settings, or else by `FRAME_NAMES` and their values."""
+
+    table: Table
+    given: Mapping[str, object]
+    """The setting of each role: a name, None to find the column, or False for no column."""
+    reserved: Collection[str] = ()
+    """Columns that get a role only by a setting."""
+    judgements: pl.DataFrame | None = None
+    scoring: bool = False
+    """Whether the rows are only to be scored, which needs no label, split or person."""
+    found: dict[str, str] = field(default_factory=dict, init=False)
+
+    def find(self) -> dict[str, str]:
+        """The column of each role that the table has."""
+        for role, name in self.given.items():
+            if name is not None and name is not False:
+                self.found[role] = self.table.need(str(name), setting=f"data.{role}")
+        if self.found.get("label", "") in (self.found.get(key) for key in ("query", "document")):
+            raise NeurankError(f"'{self.found['label']}' cannot be both an id and data.label.")
+        if self.judgements is not None:
+            self.found.update(self._ids_of_qrels(self.judgements))
+        finders = {
+            "query": self._query,
+            "document": self._document,
+            "label": self._label,
+            "split": self._split,
+            "person": self._person,
+        }
+        for role, finder in finders.items():
+            if self._open(role) and (column := self._attempt(role, finder)):
+                self.found[role] = column
+        return {role: self.found[role] for role in finders if role in self.found}
+
+    def _attempt(self, role: str, finder: Callable[[], str | None]) -> str | None:
+        try:
+            return finder()
+        except FileError:
+            if self.scoring and role not in ("query", "document"):
+                return None
+            raise
+
+    def _open(self, role: str) -> bool:
+        return role not in self.found and self.given[role] is None
+
+    def _free(self) -> list[str]:
+        taken = {*self.found.values(), *self.reserved}
+        return [column for column in self.table.rows.columns if column not in taken]
+
+    def _candidates(self, role: str) -> list[str]:
+        """The best-named free columns. Among several, an empty one does not count."""
+        columns = named(self._free(), all_names(FRAME_NAMES[role]))
+        if len(columns) > 1:
+            columns = [c for c in columns if cells(self.table, c).is_not_null().any()] or columns
+        return candidates(columns, FRAME_NAMES[role])
+
+    def _query(self) -> str:
+        column = choose(self.table, self._candidates("query"), "data.query", same_groups)
+        return column or self.table.need(*all_names(FRAME_NAMES["query"]), setting="data.query")
+
+    def _document(self) -> str | None:
+        columns = self._candidates("document")
+        if len(columns) > 1:  # A document is in a query once.
+            queries = self.table.ids(self.found["query"]).alias("query")
+            pairs = {
+                c: pl.DataFrame({"query": queries, "id": cells(self.table, c)}) for c in columns
+            }
+            columns = [c for c in columns if pairs[c].is_unique().all()] or columns[:1]
+        ids = [column for column in columns if leaks.is_id_name(column)]
+        return choose(self.table, ids or columns[:1], "data.document")
+
+    def _ids_of_qrels(self, judgements: pl.DataFrame) -> dict[str, str]:
+        """The query and document columns, if the qrels leave no doubt about them.
+
+        Numbers overlap by chance, so matching more is no proof. The columns must be the only ones
+        to match at all, or the only ones to match in full.
+        """
+        others = [c for c in self._free() if leaks.is_id_name(c) or leaks.may_name_id(c)]
+        queries, documents = (
+            named(self._free(), all_names(FRAME_NAMES[role])) + extra
+            if self._open(role)
+            else [column for key, column in self.found.items() if key == role]
+            for role, extra in (("query", []), ("document", others))
+        )
+        pairs = [(q, d) for q, d in product(queries, dict.fromkeys(documents)) if q != d]
+        some, full = [], []
+        for query, document in pairs if len(pairs) > 1 else ():
+            ids = pl.DataFrame(
+                {"query": cells(self.table, query), "document": cells(self.table, document)}
+            )
+            matched = len(judgements.join(ids, on=ids.columns, how="semi"))
+            if matched and ids.is_unique().all():
+                some.append({"query": query, "document": document})
+                if matched in (len(ids), len(judgements.join(ids, on="query", how="semi"))):
+                    full.append(some[-1])
+        best = full or some
+        for other, role in product(best[1:], ("query", "document")):
+            if not same_values(self.table, best[0][role], other[role]):
+                raise ambiguous(self.table, [best[0][role], other[role]], f"data.{role}")
+        # An id column of another name must match in full to count.
+        usual = bool(best) and best[0]["document"] not in set(others) - set(
+            named(others, all_names(FRAME_NAMES["document"]))
+        )
+        return best[0] if full or usual else {}
+
+    def _label(self) -> str | None:
+        columns = named(self._free(), all_names(FRAME_NAMES["label"]))
+        if len(columns) > 1:
+            columns = [column for column in columns if self._holds_numbers(column)] or columns
+        columns = candidates(columns, FRAME_NAMES["label"])
+        column = choose(self.table, columns, "data.label", _same_labels)
+        if column and normal_name(column) in ("y", "target", "grade"):
+            self._check_vague_label(column)
+        return column
+
+    def _holds_numbers(self, column: str) -> bool:
+        return self.table.is_numeric(column) and cells(self.table, column).is_not_null().any()
+
+    def _check_vague_label(self, label: str) -> None:
+        """`y` may be a coordinate, and `grade` or `target` a feature, beside the true label."""
+        others = [c for c in self._free() if c != label and self._holds_numbers(c)]
+        rivals = [
+            column
+            for column in others
+            if _OUTCOME.fullmatch(normal_name(column)) or leaks.may_name_label(column)
+            if self._is_graded(column)
+        ]
+        if normal_name(label) == "y" and not self._is_graded(label):
+            rivals += named(others, ["rating", "stars"]) + [c for c in others if self._is_graded(c)]
+            if not rivals and (x := named(others, ["x"])):
+                message = f"'{label}' beside '{x[0]}' may be a coordinate. Give data.label=NAME."
+                raise FileError(self.table.path, message)
+        choose(self.table, [label, *rivals], "data.label")
+
+    def _is_graded(self, column: str) -> bool:
+        grades = ["-1", *"012345", "true", "false", "yes", "no"]
+        return bool(cells(self.table, column).str.to_lowercase().is_in(grades).all())
+
+    def _split(self) -> str | None:
+        columns = self._candidates("split")
+        if len(columns) > 1:
+            columns = [c for c in columns if cells(self.table, c).n_unique() > 1] or columns
+        return choose(self.table, columns, "data.split", same_groups)
+
+    def _person(self) -> str | None:
+        query = self.found["query"]
+        if named([query], all_names(FRAME_NAMES["person"])):
+            return None
+        columns = named(self._free(), all_names(FRAME_NAMES["person"]))
+        columns = columns or self._merged_people()
+        columns = [column for column in columns if self._holds_people(column)]
+        queries = self.table.ids(query) if columns else pl.Series()
+        owners = [column for column in columns if self._owns_queries(column, queries)]
+        # A column that belongs to the candidates, such as their author, says nothing about folds.
+        documents = self.found.get("document")
+        shared = [c for c in columns if not documents or not self._describes(documents, c)]
+        column = choose(self.table, owners or shared[:1], "data.person", same_groups)
+        if column and not owners:
+            people_of(self.table, column, query)
+        return column
+
+    def _merged_people(self) -> list[str]:
+        """Columns such as `user_id_x`, which a merge leaves in place of `user_id`."""
+        names = all_names(FRAME_NAMES["person"])
+        return [column for column in self._free() if named([leaks.original_name(column)], names)]
+
+    def _holds_people(self, column: str) -> bool:
+        """Whether a column tells several people apart, and is no measure, flag or row id."""
+        values = cells(self.table, column).drop_nulls()
+        if not 1 < values.n_unique() < len(self.table):
+            return False
+        if leaks.is_id_name(column):
+            return True
+        flags = values.str.to_lowercase().is_in(["0", "1", "true", "false", "yes", "no"]).all()
+        return not flags and not values.str.contains(r"^-?\d*[.,]\d+$").any()
+
+    def _owns_queries(self, column: str, queries: pl.Series) -> bool:
+        values = cells(self.table, column)
+        return determines(queries.filter(values.is_not_null()), values.drop_nulls())
+
+    def _describes(self, document: str, column: str) -> bool:
+        """Whether documents recur, and each always has the same value in `column`."""
+        documents = self.table.ids(document)
+        recur = documents.n_unique() + leaks.MIN_ROWS <= len(documents)
+        return recur and determines(documents, cells(self.table, column))
+
+
+def _same_labels(table: Table, one: str, other: str) -> bool:
+    """Whether two columns are equal, or `other` only recodes the one that is called `label`."""
+    if same_values(table, one, other):
+        return True
+    return normal_name(one) == "label" and same_groups(table, one, other)
+
+
+def people_of(table: Table, person: str, query: str) -> pl.Series:
+    """Each row's person. A query without one, as an anonymous visitor's, is a person of its own."""
+    blank = table.rows[person].cast(pl.String).str.strip_chars().str.to_lowercase()
+    known = ~blank.is_in(["", "?", "nan", "na", "n/a", "null", "none", "\\n"]).fill_null(True)
+    lines = None if table.lines is None else table.lines.filter(known)
+    ids = replace(table, rows=table.rows.select(person).filter(known), lines=lines).ids(person)
+    people = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)
+    rows = pl.DataFrame({"query": table.ids(query), "person": people})
+    owner = rows.select(pl.col("person").drop_nulls().first().over("query")).to_series()
+    remedy = (
+        f"If each '{person}' has lists of their own, give data.query a column that tells those "
+        "apart. To make folds by query all the same, give data.person=false."
+    )
+    table.refuse((people != owner).fill_null(False), query, "belongs to two people", remedy)
+    return owner.fill_null("anonymous:" + rows["query"])

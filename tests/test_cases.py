@@ -1,0 +1,70 @@
+"""Small inputs that were once read wrongly, with their right results. They are simulated."""
+
+import json
+
+import polars as pl
+import pytest
+
+from neurank.cli.main import main
+from neurank.data.frame import read_frame
+from neurank.data.tables import read_tables
+from neurank.errors import FileError
+
+
+@pytest.fixture
+def ndcg(shared, tmp_path_factory, monkeypatch):
+    """Runs a job in the folder of a case, and gives its nDCG@5."""
+
+    def run(case, overrides):
+        out = tmp_path_factory.mktemp("out")
+        monkeypatch.chdir(shared / "cases" / case)
+        places = [f"out={out}", f"cache={tmp_path_factory.mktemp('cache')}"]
+        assert main(["run", "ranker=linear", *overrides.split(), *places]) == 0
+        (metrics,) = out.glob("*/metrics.json")
+        return json.loads(metrics.read_bytes())["test"]["ndcg@5"]
+
+    return run
+
+
+def test_reviews_of_people_written_as_floats_are_held_out(shared):
+    ok, floats = (read_tables(shared / "cases/reviews-unmatched" / n) for n in ("ok", "float"))
+    assert len(floats.collections[0].reviews) == 880 - len(floats.labels)
+    assert floats.collections[0].reviews.equals(ok.collections[0].reviews)
+
+
+@pytest.mark.parametrize(
+    ("case", "overrides", "right"),
+    [
+        ("join-by-index", "data.path=train0.csv data.document=movieId data.join=ce0.csv", 0.97),
+        ("label-copies", "data.path=label1.csv", 0.549),
+        ("label-copies", "data.path=movieid.csv", 0.549),
+        ("label-copies", "data.path=twice.csv", 0.549),
+        ("user-column", "data.path=t.csv ranker=lambdamart", 0.655),
+        ("two-id-columns", "data.path=numbered.csv data.qrels=numbered_qrels.txt", 1),
+    ],
+)
+def test_a_feature_table_gives_its_right_figure(ndcg, case, overrides, right):
+    assert ndcg(case, f"data=frame {overrides}") == pytest.approx(right, abs=0.015)
+
+
+def test_a_file_of_users_joins_by_person(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(shared / "cases/join-by-person")
+    overrides = "data=frame data.path=train.csv data.person=user_id data.join=users.csv"
+    assert main(["features", *overrides.split(), f"out={tmp_path / 'm.txt'}"]) == 0
+    lines = [line for line in (tmp_path / "m.txt").read_text().splitlines() if "qid:40 " in line]
+    assert [float(line.split()[4].removeprefix("3:")) for line in lines] == [120] * 10
+
+
+def test_a_coordinate_named_y_is_not_taken_for_the_label(shared):
+    with pytest.raises(FileError, match=r"data\.label=clicked"):
+        read_frame(shared / "cases/label-named-y/t.csv")
+
+
+def test_ratings_of_one_day_are_not_held_out_by_id(shared):
+    folder = shared / "cases/same-day/s"
+    rated = pl.read_csv(folder / "ratings.csv", infer_schema=False)
+    places = rated.select(
+        query="user_id", document="venue", place=pl.col("venue").rank().over("user_id") / 23
+    )
+    held = read_tables(folder).labels.join(places, on=["query", "document"])
+    assert held["place"].mean() == pytest.approx(0.5, abs=0.05)
