@@ -42,11 +42,18 @@ def world():
     return simulate(people=16, venues=200, reviews=2).collections[0]
 
 
-def test_last_holds_out_the_latest_venues_with_ties_by_venue_id():
-    ratings = rated(("p", "d", 5, 1), ("p", "c", 2, 2), ("p", "b", 3, 2), ("p", "a", 4, 3))
+def test_last_holds_out_the_latest_venues():
+    ratings = rated(("p", "d", 5, 1), ("p", "c", 2, 3), ("p", "b", 3, 2), ("p", "a", 4, 4))
     data = Holdout(size=2, min_ratings=4).split(ratings)
     assert data.labels.rows() == [("p", "a", 3), ("p", "c", 1)]
-    assert data.collections[0].history.select("venue", "rating").rows() == [("b", 3), ("d", 5)]
+    assert data.collections[0].history["venue"].to_list() == ["b", "d"]
+
+
+def test_ratings_of_one_date_are_held_out_alike_whatever_their_ids_and_order():
+    rows = [(f"p{n}", venue, 4, 1) for n in range(400) for venue in "abcd"]
+    held = Holdout(size=1, min_ratings=4).split(rated(*rows)).labels
+    assert held["document"].value_counts()["count"].is_between(70, 130).sum() == 4
+    assert Holdout(size=1, min_ratings=4, seed=1).split(rated(*rows[::-1])).labels.equals(held)
 
 
 def test_the_latest_of_repeated_ratings_counts_and_all_of_them_are_removed():
