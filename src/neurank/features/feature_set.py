@@ -129,7 +129,7 @@ class FeatureSet(Component):
 
     def transform(self, data: VenueData) -> RankingSet:
         """The matrix of new data, with columns that mean what they meant when fitted."""
-        fitted = {name: self.features[name] for name in getattr(self, "names_", self.features)}
+        fitted = {name: self.features[name] for name in self.names_}
         self._lend_encoder()
         self._share_work(data.collections)
         if lacking := _unsupported(fitted, data):

@@ -1,5 +1,6 @@
 """What the public thinks of venues, from published figures or else from the reviews.
 
+The venue's scores, the baselines and the reasons for a suggestion all use these figures.
 Each function gives a value for each of `venues`, a column of ids.
 """
 

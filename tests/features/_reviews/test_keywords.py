@@ -32,9 +32,8 @@ def test_a_later_request_extracts_keywords_for_its_new_venues_alone(monkeypatch)
 
 def test_a_fitted_set_keeps_the_keywords_when_the_caller_drops_each_request(monkeypatch):
     reviews = [*REVIEWS, ("z", 3, "rye again")]
-    features = FeatureSet(
-        {"s_key": KeywordScore().fit(one_request({"h": 5}, "x", reviews=reviews))}
-    )
+    features = FeatureSet({"s_key": KeywordScore()})
+    features.fit(VenueData([one_request({"h": 5}, "x", reviews=reviews[:3])]))
     read, extract = [], keywords._extract
     monkeypatch.setattr(keywords, "_extract", lambda *a: read.append(len(a[2])) or extract(*a))
     for rating in (5, 1):

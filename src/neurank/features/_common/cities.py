@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.data.geography import EARTH_RADIUS_KM as EARTH_RADIUS_KM
-from neurank.data.geography import on_sphere as on_sphere
+from neurank.data.geography import EARTH_RADIUS_KM, on_sphere
 from neurank.features._common.arrays import Floats, positions
 
 METROPOLIS_POPULATION = 500_000

@@ -6,6 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import joblib
@@ -22,7 +23,7 @@ from neurank.features._common.derived import derived
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
 from neurank.io.digest import file_digest
-from neurank.settings import Whole
+from neurank.settings import SettingRole, Whole
 
 
 class Encoder(Component, ABC):
@@ -50,8 +51,12 @@ class Encoder(Component, ABC):
         contents = self._contents()
         settings = contents["settings"]
         for name, value in settings.items():
-            if isinstance(value, str | os.PathLike) and os.path.isfile(value):
-                settings[name] = file_digest(os.fspath(value))
+            if not isinstance(value, str | Path):
+                continue
+            if os.path.isfile(value):
+                settings[name] = file_digest(value)
+            elif os.path.isdir(value) and self._role(name) is SettingRole.INPUT:
+                settings[name] = folder_digest(Path(value))
         described = [type(self).__qualname__, contents, self.identity()]
         return hashlib.sha256(json.dumps(described, default=_as_json).encode()).hexdigest()
 
@@ -105,9 +110,12 @@ class TextEncoder(Encoder):
     def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
         """The collection keeps the result, for all features and for equal encoders."""
         done = derived(collection)
-        code = [value for value in self.get_params(deep=False).values() if callable(value)]
-        key = (type(self), *code, self.fingerprint())
+        # A setting that is a function or another library's model counts by its identity.
+        settings, saved = self.get_params(deep=False), self._contents()["settings"]
+        code = [v for k, v in settings.items() if k not in saved and self._role(k) is None]
+        key = (type(self), *map(id, code), self.fingerprint())
         if key not in done:
+            done[key, "code"] = code  # Kept alive, so that their ids are not reused.
             ids, rows = collection.venues["venue"], sample_reviews(collection, self.reviews)
             profiles, reviews = np.split(
                 self.encode(corpus(collection, self.reviews, self.hosts)), [len(ids)]
@@ -119,7 +127,18 @@ class TextEncoder(Encoder):
             done[key] = unit(np.nan_to_num(profiles) + np.nan_to_num(said)), reviews
             for shared in done[key]:
                 shared.flags.writeable = False
-        return done[key]
+        encoded: tuple[Vectors, Vectors] = done[key]
+        return encoded
+
+
+def folder_digest(folder: Path) -> str:
+    """Of the files' names and content. Dot-files hold a download's dates, not the model."""
+    digest, found = hashlib.sha256(), os.walk(folder, followlinks=True)
+    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(part.startswith(".") for part in name.parts):
+            digest.update(name.as_posix().encode() + file_digest(path).encode())
+    return digest.hexdigest()
 
 
 def _as_json(value: Any) -> Any:

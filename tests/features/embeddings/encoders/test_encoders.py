@@ -1,5 +1,6 @@
 import gzip
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from toy_vectors import Toy, collect, scores
 
 from neurank.errors import FileError, UnsupportedError
-from neurank.features.embeddings.encoder import unit
+from neurank.features.embeddings.encoder import TextEncoder, unit
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.embeddings.encoders.texts import profiles, sample_reviews
 from neurank.features.embeddings.encoders.vectors import VenueVectors
@@ -157,6 +158,29 @@ def test_vectors_that_match_only_a_few_venues_by_accident_are_refused(tmp_path):
     assert VenueVectors(path=path, min_coverage=0).fit(data).venues(data)[2, 3] == 1
     np.savez(path := tmp_path / "few.npz", ids=["3"], vectors=[[2.0]])
     assert VenueVectors(path=path).fit(data).venues(data)[2, 0] == 1
+
+
+def test_a_saved_model_takes_added_vectors_but_refuses_changed_ones(tmp_path):
+    np.savez(path := tmp_path / "vectors.npz", ids=["pub", "bar"], vectors=[[1.0, 0], [0, 1]])
+    VenueVectors(path=path).fit(PUBS).save(tmp_path / "saved")
+    restored = VenueVectors.load(tmp_path / "saved")
+    np.savez(path, ids=["zoo", "pub"], vectors=[[0, -1.0], [1, 0]])
+    assert restored.venues(PUBS)[1:].tolist() == [[1, 0], [0, -1]]
+    np.savez(path, ids=["pub", "bar"], vectors=[[0, 1.0], [1, 0]])
+    with pytest.raises(FileError, match="'pub' has changed since"):
+        restored.venues(PUBS)
+
+
+def test_encoders_that_differ_only_in_a_foreign_model_share_no_vectors():
+    @dataclass(kw_only=True, eq=False)
+    class Wrapper(TextEncoder):
+        model: object
+
+        def embed(self, texts):
+            return [self.model.vector] * len(texts)
+
+    for vector in [1, 0], [0, 1]:
+        assert Wrapper(model=SimpleNamespace(vector=vector)).venues(PUBS)[0].tolist() == vector
 
 
 def test_brought_vectors_cannot_encode_tags():

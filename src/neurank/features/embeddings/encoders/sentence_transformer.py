@@ -12,9 +12,8 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError, import_extra
-from neurank.features.embeddings.encoder import TextEncoder
+from neurank.features.embeddings.encoder import TextEncoder, folder_digest
 from neurank.features.embeddings.encoders.cache import VectorCache, Vectors
-from neurank.io.digest import file_digest
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
 
@@ -80,7 +79,7 @@ class SentenceTransformerEncoder(TextEncoder):
         """
         fitted = getattr(self, "identity_", None)
         if Path(self.model).is_dir():
-            digest = _folder_digest(Path(self.model))
+            digest = folder_digest(Path(self.model))
             if fitted not in (None, digest):
                 raise NeurankError(
                     f"{self.model} has changed since the features were fitted on it. "
@@ -142,14 +141,3 @@ def _load(
     if max_tokens < (model.max_seq_length or math.inf) < math.inf:
         model.max_seq_length = max_tokens
     return model
-
-
-def _folder_digest(folder: Path) -> str:
-    """Of the files' names and content. Dot-files hold a download's dates, not the model."""
-    digest = hashlib.sha256()
-    found = os.walk(folder, followlinks=True)
-    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
-        name = path.relative_to(folder)
-        if path.is_file() and not any(part.startswith(".") for part in name.parts):
-            digest.update(name.as_posix().encode() + file_digest(path).encode())
-    return digest.hexdigest()

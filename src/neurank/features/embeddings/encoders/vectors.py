@@ -19,6 +19,10 @@ from neurank.io.digest import file_digest
 from neurank.io.faults import shorten
 from neurank.settings import InputFile, Share
 
+SAMPLE = 32
+"""The most vectors that a saved model keeps, to notice a file of other vectors."""
+ROUNDING = 0.01
+
 log = logging.getLogger(__name__)
 
 
@@ -42,7 +46,7 @@ class VenueVectors(Encoder):
 
     def fit(self, collection: Collection) -> Self:
         source = str(self.path), file_digest(self.path)
-        (ids, _), venues = _read(*source), collection.venues["venue"]
+        (ids, given), venues = _read(*source), collection.venues["venue"]
         self.dimensions_ = _matched(collection, *source).shape[1]
         matched = int(venues.is_in(ids.implode()).sum())
         if matched < self.min_coverage * min(len(ids), len(venues)):
@@ -52,6 +56,9 @@ class VenueVectors(Encoder):
                 "venues. Key the vectors by the data's venue ids or, if they are, set "
                 "encoder.min_coverage=0.",
             )
+        sample = np.flatnonzero(~np.isnan(given[:, 0]))
+        sample = sample[:: len(sample) // SAMPLE + 1]
+        self.sample_ids_, self.sample_ = ids.gather(sample).to_list(), given[sample]
         return self
 
     def venues(self, collection: Collection) -> Vectors:
@@ -62,6 +69,15 @@ class VenueVectors(Encoder):
                 f"Its vectors have {vectors.shape[1]} numbers, and the features were fitted on "
                 f"{self.dimensions_}. Give vectors of the same kind, or train again.",
             )
+        if hasattr(self, "sample_"):
+            ids, given = _read(str(self.path), file_digest(self.path))
+            now = rows_at(given, positions(pl.Series(self.sample_ids_), ids))
+            if len(changed := np.flatnonzero(abs(now - self.sample_).max(axis=1) > ROUNDING)):
+                raise FileError(
+                    self.path,
+                    f"The vector of '{shorten(self.sample_ids_[changed[0]])}' has changed since "
+                    "the features were fitted. Only add venues to the file, or train again.",
+                )
         return vectors
 
 
