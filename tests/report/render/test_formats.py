@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from xml.etree import ElementTree
 
+import polars as pl
 import pytest
 from job_folders import Sweep
 from markdown_it import MarkdownIt
@@ -18,6 +20,7 @@ from neurank.report.comparison import compare
 from neurank.report.render.cells import Cell, ReportTable
 from neurank.report.render.formats import FORMATS
 from neurank.report.render.latex import latex
+from neurank.report.render.text import aligned
 
 SCRIPT = "<script>document.title='ran'</script><img src=/fetched>"
 NAMES = [SCRIPT, "50%_a&b", "=1+1", r"[x]|*\input{y}$^$#~--`", "東京 café"]
@@ -53,7 +56,64 @@ def test_every_format_names_its_convention_and_calls_simulated_data_so(report, p
     output = page if format == "html" else report.render(format)
     assert re.search("convention.*default", output, re.DOTALL)
     assert "simulated" in output
-    assert f"{report.boards[1].selected.test['ndcg@5']:.4f}"[:4] in output
+
+
+def cells_of(format, output):
+    """The first table of a report as `{row name: {heading: figure}}`."""
+    if format == "json":
+        titles = {"ndcg@5": "nDCG@5", "p@5": "P@5", "mrr": "MRR"}
+        return {
+            row["name"]: {titles[m]: value for m, value in row["test"].items()}
+            | {"Valid.": row["validation"]["ndcg@5"]}
+            for row in json.loads(output)["rows"]
+        }
+    if format == "csv":
+        titles = {"ndcg@5": "nDCG@5", "p@5": "P@5", "mrr": "MRR", "validation ndcg@5": "Valid."}
+        lines = csv.DictReader(io.StringIO(output))
+        return {line["name"]: {t: float(line[m]) for m, t in titles.items()} for line in lines}
+    if format in ("md", "html"):
+        html = MarkdownIt("commonmark").enable("table").render(output) if format == "md" else output
+        table = ElementTree.fromstring(re.search("<table>.*?</table>", html, re.DOTALL)[0])
+        rows = [["".join(cell.itertext()) for cell in row] for row in table.iter("tr")]
+    elif format == "latex":
+        lines = output.partition(r"\bottomrule")[0].splitlines()
+        rows = [line.split(" & ") for line in lines if " & " in line]
+    else:  # A figure ends where its heading ends.
+        header, *lines = output.split("\n\n")[1].partition("Test means")[0].splitlines()
+        heads = list(re.finditer(r"\S+", header))[:4]
+        rows = [["", *(head[0] for head in heads)]] + [
+            [line.split()[0], *(line[head.end() - 6 : head.end()] for head in heads)]
+            for line in lines
+            if line[0] != "-"
+        ]
+    return {
+        row[0]: {head: float(cell[:6]) for head, cell in zip(rows[0][1:5], row[1:5], strict=True)}
+        for row in rows[1:]
+    }
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_has_the_right_figure_in_the_right_cell(tmp_path, format):
+    sweep, expected = Sweep(tmp_path, size=20), {}
+    for name, skill in {"linear": 0.0, "mart": 0.4, "listnet": 1.0}.items():
+        queries = pl.concat(sweep.job(name, skill, seed).queries for seed in (0, 1))
+        test, validation = (queries.filter(part=part) for part in ("test", "validation"))
+        expected[name] = {title: test[title.lower()].mean() for title in ("nDCG@5", "P@5", "MRR")}
+        expected[name]["Valid."] = validation["ndcg@5"].mean()
+    cells = cells_of(format, compare(tmp_path).render(format))
+    for name, figures in expected.items():
+        assert cells[name] == pytest.approx(figures, abs=5.1e-5)
+
+
+def test_text_lines_up_wide_characters_and_reads_no_markup():
+    names = {"東京": "0.5", "[bold]a:smile:": "10.25"}
+    rows = [[Cell(name), Cell(figure), Cell("1")] for name, figure in names.items()]
+    assert aligned(ReportTable("T", ["", "[i]x", "大"], [rows])).splitlines()[2:-1] == [
+        "                 [i]x  大",
+        "-------------------------",
+        "東京              0.5   1",
+        "[bold]a:smile:  10.25   1",
+    ]
 
 
 def test_csv_holds_no_formula_and_keeps_numbers_as_numbers(report):
