@@ -72,7 +72,9 @@ def test_new_queries_with_the_same_ids_make_an_ordinary_row(job):
     table("b.csv", 1)
     train("b.csv", "other")
     assert score(job.path, "b.csv") == set()
-    assert "scored.txt" in [row.name for row in compare("other", runs=["scored.txt"]).boards[0].rows]
+    assert "scored.txt" in [
+        row.name for row in compare("other", runs=["scored.txt"]).boards[0].rows
+    ]
 
 
 def test_a_given_test_part_was_never_trained_on(job):
@@ -97,7 +99,8 @@ def test_the_models_and_runs_of_release_0_1_are_covered_too(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "override", ["ranker=listnet", "ranker.l2=77", "columns.drop=a", "features=ltr_c", "split.folds=3"]
+    "override",
+    ["ranker=listnet", "ranker.l2=77", "columns.drop=a", "features=ltr_c", "split.folds=3"],
 )
 def test_an_override_that_cannot_change_the_model_is_refused(job, override, capsys):
     command = ["score", f"model={job.path}", "data=frame", "data.path=a.csv", "out=scored.txt"]

@@ -31,7 +31,10 @@ def rows(report):
 
 
 def test_named_results_get_the_test_that_scipy_gives(frame):
-    results = {"fit": cross_validate(Linear(), frame), "b": cross_validate(Column(column="b"), frame)}
+    results = {
+        "fit": cross_validate(Linear(), frame),
+        "b": cross_validate(Column(column="b"), frame),
+    }
     report = compare(results, baseline="b")
     fit, b = (r.queries.filter(part="test").sort("query")["ndcg@5"] for r in results.values())
     contrast = report.against_baseline[rows(report)["fit"]]

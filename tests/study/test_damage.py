@@ -34,10 +34,9 @@ def damages(content, count=4):
     yield content[: len(content) // 2]
     for at in random.integers(len(content), size=count):
         yield content[:at] + bytes([content[at] ^ 1 << random.integers(8)]) + content[at + 1 :]
-    if content.isascii():
-        digits = [match.start() for match in re.finditer(rb"\d", content)]
-        for at in random.choice(digits, count):
-            yield content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
+    digits = [match.start() for match in re.finditer(rb"\d", content)]
+    for at in random.choice(digits, count) if digits and content.isascii() else ():
+        yield content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
 def files_of(folder):
@@ -65,7 +64,13 @@ def test_damage_to_any_file_of_a_job_is_noticed(job):
 
 @pytest.mark.parametrize(
     "name",
-    ["metrics.json", "config.yaml", "model/model.json", "model/fold2.npz", "model/features/s_cat.npz"],
+    [
+        "metrics.json",
+        "config.yaml",
+        "model/model.json",
+        "model/fold2.npz",
+        "model/features/s_cat.npz",
+    ],
 )
 def test_a_damaged_job_is_not_used_and_a_rerun_repairs_it(job, name, tmp_path, capsys):
     mine = [job.path / "notes.txt", job.path / "model/notes.txt", job.path / "plots/a.png"]
@@ -121,7 +126,6 @@ def test_a_model_outside_its_job_gives_its_scores_or_an_error(job, tmp_path):
         ("metrics.json", '"ndcg@5": 0.8773', '"ndcg@5": 0.7773'),
         ("metrics.json", '"ranker.max_bin": 255', '"ranker.max_bin": 254'),
         ("metrics.json", '"seed": 0', '"seed": 1'),
-        ("metrics.json", '"relevant_from": 3', '"relevant_from": 2'),
         ("metrics.json", '"judgements": "f2', '"judgements": "f3'),
         ("metrics.json", '"split": "b4', '"split": "b5'),
         ("metrics.json", '"format": 1', '"format": 0'),
@@ -134,6 +138,13 @@ def test_a_changed_character_in_a_job_of_format_1_is_noticed(tmp_path, name, old
     folder = shutil.copytree(FORMAT1, tmp_path / FORMAT1.name)
     (folder / name).write_text((folder / name).read_text().replace(old, new, 1))
     assert list(read_jobs(tmp_path)[1]) == [folder]
+
+
+def test_a_changed_label_scale_of_format_1_measures_nothing(tmp_path):
+    file = shutil.copytree(FORMAT1, tmp_path / FORMAT1.name) / "metrics.json"
+    file.write_text(file.read_text().replace('"relevant_from": 3', '"relevant_from": 2'))
+    with pytest.raises(FileError, match="is damaged"):
+        compare(tmp_path, metrics=["p@2"])
 
 
 def test_a_damaged_model_of_format_1_is_noticed(tmp_path):

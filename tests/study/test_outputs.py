@@ -58,7 +58,14 @@ def test_a_jobs_join_file_is_kept_by_commands_that_do_not_read_it(job):
     rows = [line.split() for line in (job / "run.txt").read_text().splitlines()]
     text = "query,document,extra\n" + "".join(f"{r[0]},{r[2]},{r[4]}\n" for r in rows)
     Path("extra.csv").write_text(text)
-    run("data=letor", "data.path=data/Fold1/test.txt", "split.folds=3", "data.join=extra.csv", "ranker=linear", "out=joined")
+    run(
+        "data=letor",
+        "data.path=data/Fold1/test.txt",
+        "split.folds=3",
+        "data.join=extra.csv",
+        "ranker=linear",
+        "out=joined",
+    )
     assert main(["report", "joined", "--output", "extra.csv"]) == 1
     assert Path("extra.csv").read_text() == text
 

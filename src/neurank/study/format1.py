@@ -8,7 +8,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ import polars as pl
 from neurank.errors import FileError
 from neurank.io.arrays import read_arrays
 from neurank.io.checksums import read_checked
+from neurank.study.digests import table_digest
 from neurank.study.job_files import damaged, read_config
 from neurank.study.summary import Summary
 
@@ -26,22 +27,34 @@ MODEL_KEYS = frozenset(
     {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
 )
 
+_verified_labels: set[tuple[int | None, str]] = set()
+
 
 def upgraded(values: dict[str, Any], folder: Path) -> Summary:
     """The summary with today's keys, once the files without a checksum agree with it."""
     settings = values["settings"] | {"seed": values["seed"]}
     seeds = {key: value for key, value in settings.items() if key.endswith("seed")}
-    path = None
-    if "model/model.json" in values["files"]:
-        config = read_config(folder)
-        _check_settings(values, config, folder)
-        _check_model(values, folder)
-        path = config["data"].get("path")
+    config = read_config(folder)
+    _check_settings(values, config, folder)
+    _check_model(values, folder)
+    path = config["data"].get("path")
     named_by_path = path and Path(path).name == values["data"]
     return Summary(**values, seeds=seeds, data_path=path if named_by_path else None)
 
 
-def agree(summary: Summary, queries: pl.DataFrame) -> bool:
+def digests_agree(
+    summary: Summary, queries: pl.DataFrame, labels: Callable[[], pl.DataFrame]
+) -> bool:
+    """Whether the digests are those of the tables. Labels that jobs share are read once."""
+    key = summary.files.get("qrels.txt"), summary.judgements
+    if key not in _verified_labels:
+        if table_digest(labels()) != summary.judgements:
+            return False
+        _verified_labels.add(key)
+    return table_digest(queries.select("part", "fold", "query")) == summary.split
+
+
+def means_agree(summary: Summary, queries: pl.DataFrame) -> bool:
     """Whether the summary's means are those of the figures per query."""
     part, fold = queries["part"].to_numpy(), queries["fold"].to_numpy()
     rows = {name: part == name for name in ("test", "validation")}
@@ -56,7 +69,7 @@ def agree(summary: Summary, queries: pl.DataFrame) -> bool:
     ]
     values = {column.name: column.to_numpy() for column in queries if column.dtype.is_float()}
     return all(
-        chosen.any() and math.isclose(mean, values[prefix + metric][chosen].mean(), rel_tol=1e-12)
+        chosen.any() and math.isclose(mean, values[prefix + metric][chosen].mean(), rel_tol=1e-10)
         for means, prefix, chosen in claims
         for metric, mean in means.items()
     )

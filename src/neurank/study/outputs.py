@@ -13,6 +13,12 @@ from neurank.study.job_files import is_job, job_files, owning_job, read_config
 NOT_INPUTS = ("out", "cache", "options", "logger", "hydra", "decimal", "_target_")
 """Settings whose value may spell an existing path that is not read."""
 REPORT_ENDINGS = (".html", ".md", ".tex")
+RESULT_START = re.compile(
+    rb"\S+ Q0 \S+ \d+ \S+ neurank"  # A run, then a report as CSV, JSON and text.
+    rb"|name,kind,data,simulated,"
+    rb'|\{\s+"rows": \[\s+\{\s+"name": .*\s+"kind": '
+    rb"|All data sets\s|.*: [\d,]+ test quer"
+)
 
 FilePath = str | os.PathLike[str]
 
@@ -41,16 +47,11 @@ def check_output(
     out = Path(out)
     if job := owning_job(out.resolve()) or owning_job(out.absolute()):
         raise FileError(out, f"This file belongs to the job {job.name}. Write to another file.")
-    if out.is_file():
-        found = list(dict.fromkeys(_with_job_inputs(inputs)))
-        files = [(what, file) for what, path in found for file in _input_files(path)]
-        code = (file for folder in config_dirs for file in _files_under(Path(folder), set()))
-        files += [("--config-dir", file) for file in code if file.suffix in (".py", ".yaml")]
-        for what, file in files:
-            if file.is_file() and file.samefile(out):
-                raise FileError(
-                    out, f"Writing this could destroy an input ({what}). Write to another file."
-                )
+    for what, file in _protected(out, inputs, config_dirs) if out.is_file() else ():
+        if os.path.isfile(file) and file.samefile(out):
+            raise FileError(
+                out, f"Writing this could destroy an input ({what}). Write to another file."
+            )
     return out
 
 
@@ -83,37 +84,34 @@ def _with_job_inputs(inputs: Iterable[tuple[str, FilePath]]) -> Iterator[tuple[s
                     yield f"a job's {key}", named
 
 
-def _input_files(path: Path) -> Iterable[Path]:
-    if not path.is_dir():
-        return [path]
-    if is_job(path):
-        return job_files(path)
-    return (file for file in _files_under(path, set()) if not _is_result(file))
+def _protected(
+    out: Path, inputs: Iterable[tuple[str, FilePath]], config_dirs: Sequence[FilePath]
+) -> Iterator[tuple[str, Path]]:
+    for what, path in dict.fromkeys(_with_job_inputs(inputs)):
+        if not path.is_dir():
+            yield what, path
+        elif is_job(path):
+            yield from ((what, file) for file in job_files(path))
+        elif not _is_result(out):
+            yield from ((what, file) for file in _files_under(path, set()))
+    for folder in config_dirs if out.resolve().suffix in (".py", ".yaml") else ():
+        yield from (("--config-dir", file) for file in _files_under(Path(folder), set()))
 
 
 def _files_under(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    """The files at any depth, through links, except jobs and the reports beside them."""
-    nested, real = bool(visited), folder.resolve()
-    if real in visited:
+    """The files at any depth, through links, except those of jobs and of hidden folders."""
+    if folder.resolve() in visited or not os.access(folder, os.R_OK | os.X_OK):
         return
-    visited.add(real)
-    with suppress(PermissionError):
-        entries = list(folder.iterdir())
-        folders = [entry for entry in entries if entry.is_dir()]
-        results = nested and any(map(is_job, folders))
-        for file in set(entries).difference(folders):
-            if not (results and file.stem.startswith("report")):
-                yield file
-        for inner in folders:
-            if not inner.name.startswith(".") and not is_job(inner):
-                yield from _files_under(inner, visited)
+    visited.add(folder.resolve())
+    for entry in folder.iterdir():
+        if not entry.is_dir():
+            yield entry
+        elif not entry.name.startswith(".") and not is_job(entry):
+            yield from _files_under(entry, visited)
 
 
 def _is_result(file: Path) -> bool:
     """Whether a file in a data folder is a report or one of our runs, which no reader takes."""
-    if file.suffix in REPORT_ENDINGS:
-        return True
-    if not file.is_file() or not os.access(file, os.R_OK):
-        return False
-    with file.open("rb") as lines:
-        return bool(re.fullmatch(rb"\S+ Q0 \S+ \d+ \S+ neurank\S*\n", lines.readline(4096)))
+    ending = file.resolve().suffix
+    with file.open("rb") as content:
+        return ending in REPORT_ENDINGS or bool(RESULT_START.match(content.read(4096)))

@@ -17,6 +17,9 @@ from neurank.study.job_files import damaged, jobs_in
 from neurank.study.summary import FORMAT, Summary
 
 CURVES = pl.Schema({"fold": pl.Int64, "curve": pl.String, "step": pl.Int64, "value": pl.Float64})
+EVERYTHING = ("",)
+
+_verified_scales: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +32,7 @@ class StoredJob:
     """The name of its row in a report, if the user gave one."""
 
     @classmethod
-    def open(cls, path: str | PathLike[str], only: tuple[str, ...] = ("",)) -> Self:
+    def open(cls, path: str | PathLike[str], only: tuple[str, ...] = EVERYTHING) -> Self:
         """Read a job folder, or raise a `FileError` that says what is wrong with it.
 
         Args:
@@ -50,7 +53,10 @@ class StoredJob:
             if values["format"] > 1:
                 return cls(folder, Summary(**values))
             job = cls(folder, format1.upgraded(values, folder))
-            if "queries.parquet".startswith(only) and not format1.agree(job.summary, job.queries):
+            if only == EVERYTHING and not (
+                format1.means_agree(job.summary, job.queries)
+                and format1.digests_agree(job.summary, job.queries, job.judgements)
+            ):
                 raise damaged(folder, "metrics.json")
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise FileError(folder, f"cannot be read ({error}). Run the job again.") from error
@@ -82,8 +88,20 @@ class StoredJob:
         """`queries` again, measured from the stored scores by other metrics or conventions."""
         from neurank.study.figures import LIST, query_figures
 
+        summary = self.summary
+        if (
+            summary.format == 1
+            and (key := (summary.judgements, str(summary.scale))) not in _verified_scales
+        ):
+            # No checksum covers its label scale, which must give the stored figures again.
+            again = query_figures(
+                self.rows(), [*summary.test], summary.convention, summary.label_scale
+            )
+            if not format1.means_agree(summary, again):
+                raise damaged(self.path, "metrics.json")
+            _verified_scales.add(key)
         about = self.queries.select(*LIST, "person", "^context/.*$")
-        figures = query_figures(self.rows(), metrics, convention, self.summary.label_scale)
+        figures = query_figures(self.rows(), metrics, convention, summary.label_scale)
         return figures.join(about, on=LIST, maintain_order="left")
 
     def __repr__(self) -> str:
