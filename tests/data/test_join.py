@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+from neurank.data.frame import from_frame
 from neurank.data.join import join, read_vectors
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError
@@ -78,3 +79,59 @@ def test_arrays_that_cannot_be_joined_are_refused(tmp_path, arrays, error):
     np.savez(tmp_path / "x.npz", **arrays)
     with pytest.raises(FileError, match=error):
         join(DATA, tmp_path / "x.npz")
+
+
+def films(**settings):
+    rows = {"qid": [1, 1, 2, 3], "movieId": [1, 0, 2, 1], "userId": [3, 3, 3, 1], "a": 0.5}
+    return from_frame(pl.DataFrame(rows), **{"document": "movieId"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("content", "keys", "values"),
+    [
+        (",movieId,x\n0,2,7\n1,0,5\n2,1,6", None, [6, 5, 7, 6]),
+        ("id,movie_id,x\n0,2,7\n1,0,5\n2,1,6", None, [6, 5, 7, 6]),
+        ("user_id,x\n1,5\n2,6\n3,7", None, [7, 7, 7, 5]),
+        ("user,movieId,x\n3,1,5\n1,1,6", None, [5, np.nan, np.nan, 6]),
+        ("qid,userId,x\n1,3,5\n2,3,6\n3,1,7", None, [5, 5, 6, 7]),
+        (",x\n0,5\n1,6\n2,7", {"document": "Unnamed: 0"}, [6, 5, 7, 6]),
+        ("user_id,x\n1,5\n2,6\n3,7", {"query": "user_id"}, [5, 5, 6, 7]),
+    ],
+)
+def test_a_file_joins_by_the_datas_own_ids_or_by_those_named(tmp_path, content, keys, values):
+    (tmp_path / "x.csv").write_text(content)
+    joined = join(films(), tmp_path / "x.csv", keys)
+    assert (joined.columns, joined.find("@join")) == (("a", "x"), ["x"])
+    assert_array_equal(joined.in_input_order(joined.matrix[:, 1]), values)
+
+
+@pytest.mark.parametrize(
+    ("settings", "content", "error"),
+    [
+        ({}, ",x\n1,5\n0,6\n2,7", r"numbers the rows.*data\.join_keys"),
+        ({}, ",filmId,x\n1,0,5\n2,1,6", r"could each be the id.*data\.join_keys"),
+        ({}, "docid,docno,x\n0,1,5\n1,2,6", r"data\.join_keys\.document=docno"),
+        ({}, "movieId,x\n01,5\n2,6", "'01' where the data has '1'"),
+        ({"document": False}, ",movieId,x\n0,2,7", r"data\.document=movieId"),
+        ({"document": False}, "doc_id,x\n0,7", "named by position"),
+        ({"document": False}, "qid,doc_id,x\n1,1,7\n2,2,8", "named by position"),
+        ({"person": False}, "user_id,x\n1,5", r"data\.person=NAME"),
+        ({"person": False}, "person,x\n1,5", r"data\.join_keys\.query=person"),
+    ],
+)
+def test_ids_that_could_match_by_chance_are_refused(tmp_path, settings, content, error):
+    (tmp_path / "x.csv").write_text(content)
+    with pytest.raises(FileError, match=error):
+        join(films(**settings), tmp_path / "x.csv")
+
+
+def test_a_joined_copy_of_the_label_is_left_out_and_a_perfect_column_named(tmp_path, caplog):
+    row, random = np.arange(60), np.random.default_rng(0)
+    labels = random.integers(0, 3, 60)
+    data = RankingSet.from_rows(random.random((60, 1)), ["a"], row // 6, row, labels)
+    columns = {"doc": row, "gain": labels, "ce": labels + row / 99, "timestamp": row % 7}
+    pl.DataFrame(columns).reverse().write_csv(path := tmp_path / "x.csv")
+    assert join(data, path).columns == ("a", "ce")
+    assert "'ce' ranks perfectly" in caplog.text
+    assert join(data, path, features="timestamp").columns == ("a", "ce", "timestamp")
+    assert join(data, path, model_columns=["a", "gain"]).columns == ("a", "gain", "ce")
