@@ -50,9 +50,9 @@ def test_last_holds_out_the_latest_venues():
 
 
 def test_ratings_of_one_date_are_held_out_alike_whatever_their_ids_and_order():
-    rows = [(f"p{n}", venue, 4, 1) for n in range(400) for venue in "abcd"]
+    rows = [(f"p{n}", venue, 4, 1) for n in range(2000) for venue in "abcd"]
     held = Holdout(size=1, min_ratings=4).split(rated(*rows)).labels
-    assert held["document"].value_counts()["count"].is_between(70, 130).sum() == 4
+    assert held["document"].value_counts()["count"].is_between(420, 580).sum() == 4
     assert Holdout(size=1, min_ratings=4, seed=1).split(rated(*rows[::-1])).labels.equals(held)
 
 

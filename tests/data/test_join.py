@@ -94,7 +94,7 @@ def films(**settings):
         ("user_id,x\n1,5\n2,6\n3,7", None, [7, 7, 7, 5]),
         ("user,movieId,x\n3,1,5\n1,1,6", None, [5, np.nan, np.nan, 6]),
         ("qid,userId,x\n1,3,5\n2,3,6\n3,1,7", None, [5, 5, 6, 7]),
-        (",x\n0,5\n1,6\n2,7", {"document": "Unnamed: 0"}, [6, 5, 7, 6]),
+        ("index,x\n0,5\n1,6\n2,7", {"document": "index"}, [6, 5, 7, 6]),
         ("user_id,x\n1,5\n2,6\n3,7", {"query": "user_id"}, [5, 5, 6, 7]),
     ],
 )
@@ -108,7 +108,7 @@ def test_a_file_joins_by_the_datas_own_ids_or_by_those_named(tmp_path, content, 
 @pytest.mark.parametrize(
     ("settings", "content", "error"),
     [
-        ({}, ",x\n1,5\n0,6\n2,7", r"numbers the rows.*data\.join_keys"),
+        ({}, ",x,z\n1,5,0\n0,6,0\n2,7,0", r"numbers the rows.*data\.join_keys"),
         ({}, ",filmId,x\n1,0,5\n2,1,6", r"could each be the id.*data\.join_keys"),
         ({}, "docid,docno,x\n0,1,5\n1,2,6", r"data\.join_keys\.document=docno"),
         ({}, "movieId,x\n01,5\n2,6", "'01' where the data has '1'"),

@@ -189,7 +189,8 @@ def _build(
     ignored = [table.need(name) for name in listed(ignore)]
     forced = forced_columns(table, features, model_columns)
     judgements = None if qrels is None else read_qrels(qrels)
-    found = FrameRoles(table, given, [*ignored, *forced], judgements, scoring).find()
+    reserved = [*ignored, *forced] if scoring else ignored
+    found = FrameRoles(table, given, reserved, judgements, scoring).find()
     if not scoring and (both := [c for c in forced if c in (*ignored, found.get("label"))]):
         raise NeurankError(f"data.features names '{both[0]}', which is the label or is ignored.")
 

@@ -226,8 +226,7 @@ def _same_labels(table: Table, one: str, other: str) -> bool:
 
 def people_of(table: Table, person: str, query: str) -> pl.Series:
     """Each row's person. A query without one, as an anonymous visitor's, is a person of its own."""
-    blank = table.rows[person].cast(pl.String).str.strip_chars().str.to_lowercase()
-    known = ~blank.is_in(["", "?", "nan", "na", "n/a", "null", "none", "\\n"]).fill_null(True)
+    known = cells(table, person).is_not_null()
     lines = None if table.lines is None else table.lines.filter(known)
     ids = replace(table, rows=table.rows.select(person).filter(known), lines=lines).ids(person)
     people = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)

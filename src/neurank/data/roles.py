@@ -7,6 +7,7 @@ that keep the remaining columns from becoming features.
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from neurank.data import leaks
 from neurank.data.columns import ColumnInfo
 from neurank.errors import FileError, listing
+from neurank.io.ids import RoundedIdError, parse_ids
 from neurank.io.table import Table, normal_name
 
 T = TypeVar("T")
@@ -122,7 +124,10 @@ def cells(table: Table, column: str) -> pl.Series:
     values = table.rows[column]
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object, pl.Duration):
         return pl.repeat(None, len(table), dtype=pl.String, eager=True).alias(column)
-    return table.texts(column).str.replace(r"\.0+$", "")
+    text = table.texts(column)
+    with suppress(RoundedIdError):
+        return parse_ids(text)
+    return text
 
 
 def determines(one: pl.Series, other: pl.Series) -> bool:

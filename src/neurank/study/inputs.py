@@ -23,7 +23,7 @@ def joined(
     """`data` with the columns of `data.join`, if that is set."""
     path, keys, features = map(config.data.get, ("join", "join_keys", "join_features"))
     if path:
-        return join(data, path)
+        return join(data, path, keys, features, model_columns)
     if keys or features:
         name = "join_keys" if keys else "join_features"
         raise NeurankError(f"data.{name} has no effect without a file. Add data.join=FILE.")

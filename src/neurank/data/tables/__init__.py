@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -169,7 +170,7 @@ def _with_time_of_day(table: Table, dates: pl.Series) -> pl.Series:
     text = cells(table, column).str.to_uppercase()
     forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
     times = pl.select(pl.coalesce(text.str.to_time(form, strict=False) for form in forms))
-    return dates + times.to_series().cast(pl.Duration("us")).fill_null(0)
+    return dates + times.to_series().cast(pl.Duration("us")).fill_null(timedelta())
 
 
 def _usable(
