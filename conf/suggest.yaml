@@ -6,7 +6,7 @@ defaults:
 # table, trec2014 or trec2015. Without `out`, it is printed.
 format: table
 out: null
-# Places a request, in a table or in trec2014.
+# Places per request, in a table or in trec2014.
 top: 50
 # The ids of the requests to answer. Unset: all.
 requests: null

@@ -5,7 +5,9 @@ path: ???
 encoding: utf-8
 # Whether to use the share of grammatical sentences, which needs link-grammar wherever the trees run.
 grammar: false
-# Any of max_depth and min_leaf.
-tree: {}
+tree:
+  max_depth: 4
+  # The fewest texts in a leaf.
+  min_leaf: 5
 
 out: ???

@@ -5,6 +5,7 @@ import json
 import tempfile
 import threading
 from collections import Counter
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import product
 from pathlib import Path
@@ -16,6 +17,7 @@ from neurank.cli import collect, suggest
 from neurank.data.trec import read_trec
 from neurank.evaluation.metrics import Measure
 from neurank.study.model import Model
+from neurank.suggest.taste import taste_score
 
 METRICS = ("ndcg@5", "p@5", "mrr")
 PROFILES = {
@@ -29,8 +31,11 @@ def to_trec2015(jobs: list[Path], folder: Path) -> None:
     for job in jobs:
         model = Model.load(job)
         matrix = model.matrix(data)
-        rows = {job.name: model.predict(matrix)}
+        rated = np.isin(matrix.columns, ["rating_unit", "popularity_quantile"])
+        unrated = replace(matrix, matrix=np.where(rated, np.nan, matrix.matrix))
+        rows = {job.name: model.predict(matrix), "  without ratings": model.predict(unrated)}
         if job == jobs[-1]:
+            rows["taste columns"] = taste_score(matrix)
             rows |= {**matrix.baselines, "random": np.zeros(len(matrix.labels))}
         for name, scores in rows.items():
             means = (
@@ -56,8 +61,9 @@ def to_city(jobs: list[Path], article: Path, latitude: float, longitude: float) 
         for job, (name, ratings) in product(jobs, PROFILES.items()):
             (profile := Path(out, f"{name}.csv")).write_text(f"name,categories,rating\n{ratings}")
             places = "data=tables", f"data.path={out}", f"profile={profile}"
-            suggest.main([f"model={job}", *places, "fetch=false", "top=10", f"out={out}/top.csv"])
-            top = Counter(kinds[venue] for venue in pl.read_csv(Path(out, "top.csv"))["venue"])
+            listed = Path(out, f"{job.name}-{name}.csv")
+            suggest.main([f"model={job}", *places, "fetch=false", "top=10", f"out={listed}"])
+            top = Counter(kinds[venue] for venue in pl.read_csv(listed)["venue"])
             print(f"{job.name:<48}{name:<11}top 10: {dict(top)}")
 
 

@@ -1,15 +1,21 @@
 import csv
+import errno
 import json
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from stand_ins import article, node, page
 
 from neurank.cli import collect, run, suggest
 from neurank.cli import eval as evaluate
+from neurank.cli.main import main
 from neurank.errors import NeurankError
+from neurank.study.model import Model
+from neurank.suggest.descriptions.trees import DEFAULT
 
 ABOUT = (
     "The Mill Museum is a historic watermill of 1760, with a working wheel and a fine collection "
@@ -130,10 +136,24 @@ def test_trec2015_lists_every_candidate_and_ties_follow_neither_id_nor_order(
     assert [venue for venue in lists[0] if venue != "lost"] not in (ids, ids[::-1])
 
 
+def test_a_submission_of_the_jobs_own_requests_is_its_test_run(model, capsys, caplog):
+    job = Path(model.partition("=")[2])
+    expected = defaultdict(list)
+    for query, _, venue, *_ in map(str.split, (job / "run.txt").read_text().splitlines()):
+        expected[query].append(venue)
+    capsys.readouterr()
+    suggest.main([model, "format=trec2015"])
+    answers = map(json.loads, capsys.readouterr().out.splitlines())
+    assert {answer["id"]: answer["body"]["suggestions"] for answer in answers} == expected
+    assert "do not evaluate" not in caplog.text
+    suggest.main([model, "format=trec2015", "fold=1"])
+    assert "do not evaluate" in caplog.text
+
+
 def test_without_the_extra_trec2015_works_and_a_table_gives_the_install_line(model, tmp_path):
     script = (
         "import sys; from neurank.cli.main import main;"
-        "from neurank.cli.suggest_settings import LIBRARIES;"
+        "from neurank.suggest.extra import LIBRARIES;"
         "sys.modules.update(dict.fromkeys(LIBRARIES));"
         "main(sys.argv[1:]); main([*sys.argv[1:], 'format=table', 'fetch=false'])"
     )
@@ -156,12 +176,66 @@ def test_a_model_names_the_features_that_the_places_cannot_support(tmp_path):
         ("top=0", "whole number"),
         ("fetch=no", "true or false"),
         ("city=Taos", "profile=FILE"),
+        ("profile_encoding=cp1252", "profile=FILE"),
+        ("top=5", "top has no effect with format=trec2015"),
+        ("convention=trec_eval", "convention has no effect"),
+        ("+tpo=5", "tpo"),
+        ("web.timeuot=5", "web.timeuot"),
         ("requests=[nobody]", "no request 'nobody'"),
     ],
 )
 def test_a_wrong_setting_is_refused(model, tmp_path, override, message):
     with pytest.raises(NeurankError, match=message):
         suggest.main([model, *requests(tmp_path, ["v1"]), override])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("runid=mine", "runid has no effect"),
+        ("data.holdout.kind=city", "no effect with a profile"),
+        ("data.columns.categories=kinds", "column 'kinds'"),
+    ],
+)
+def test_a_setting_without_effect_on_a_profile_is_refused(model, tmp_path, override, message):
+    with pytest.raises(NeurankError, match=message):
+        suggest.main([model, *town(tmp_path, ("1", "A", "bar", "", "")), "fetch=false", override])
+
+
+@pytest.mark.parametrize("name", ["ana.csv", "venues.csv", "trees.json"])
+def test_no_input_is_overwritten(model, tmp_path, name):
+    asked = *town(tmp_path, ("1", "A", "bar", "", "")), f"trees={tmp_path}/trees.json"
+    shutil.copy(DEFAULT, tmp_path / "trees.json")
+    before = (tmp_path / name).read_bytes()
+    with pytest.raises(NeurankError, match="destroy an input"):
+        suggest.main([model, *asked, "fetch=false", f"out={tmp_path / name}"])
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_places_without_ratings_follow_the_profile_even_if_the_model_does_not(
+    model, tmp_path, monkeypatch, caplog
+):
+    kinds = ("bar", "museum", "zoo")
+    asked = *town(tmp_path, *((k, k, k, "", "") for k in kinds)), f"out={tmp_path}/list.csv"
+    predict = Model.predict
+    for sign in (1, -1):
+        monkeypatch.setattr(Model, "predict", lambda *a, sign=sign, **k: sign * predict(*a, **k))
+        suggest.main([model, *asked, "fetch=false"])
+        assert [row["venue"] for row in read_csv(tmp_path / "list.csv")] == ["museum", "zoo", "bar"]
+        (tmp_path / "list.csv").unlink()
+        assert ("contradicts the profile" in caplog.text) == (sign == -1)
+
+
+def test_a_full_disk_under_the_cache_is_a_short_error(model, serve, tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    asked = town(tmp_path, ("1", "Mill", "museum", serve({"/": page(ABOUT)}).url, ""))
+    monkeypatch.setattr(Path, "write_bytes", full)
+    assert main(["suggest", model, *asked, "wikipedia=null", "allow_private=true", *QUICK]) == 1
+    printed = capsys.readouterr().err
+    assert "No space left on device" in printed.splitlines()[-1]
+    assert "Traceback" not in printed
 
 
 def test_a_model_of_trec2015_answers_all_its_requests_without_qrels(shared, tmp_path, capsys):

@@ -3,7 +3,8 @@ import pytest
 from neurank.data.collection import RatingScale
 from neurank.data.tables.folder import Folder
 from neurank.errors import NeurankError
-from neurank.suggest.profile import read_places, request_for
+from neurank.suggest.profile import request_for
+from neurank.suggest.requests import read_places
 
 VENUES = """venue,name,city,categories
 1,Café Luna,Santa Fe,cafe
@@ -39,6 +40,13 @@ def test_places_are_known_by_id_by_name_or_by_their_categories(ask):
     ]
 
 
+def test_ids_that_pandas_wrote_as_floats_match_and_the_log_counts_the_matches(ask, caplog):
+    caplog.set_level("INFO", "neurank")
+    asked = ask("venue,rating,categories\n4.0,5,museum\n1.0,2,cafe\n,4,bar\n")
+    assert asked.candidates["venue"].to_list() == ["2", "3", "5"]
+    assert "2 of 3 ratings are of places in the data, and 1 count by" in caplog.text
+
+
 def test_no_branch_of_a_rated_chain_is_suggested_unless_the_row_names_a_city(ask):
     assert ask("name,rating\nBean,5\n").candidates["venue"].to_list() == ["1", "4", "5"]
     assert "2" in ask("name,city,rating\nBean,Taos,5\n").candidates["venue"]
@@ -64,6 +72,12 @@ def test_a_category_that_no_place_has_is_pointed_out(ask, caplog):
     [
         ("name,rating\nBean,9\n", "line 2.*scale of 1 to 5"),
         ("name,rating\nNowhere,5\n", "line 2.*not among the places"),
+        ("name,rating\nBean,5\nNowhere,5\nNever,1\n", "line 3.*not among the places.*2 rows"),
+        ("venue,rating\n1,5\nv2,5\nv3,1\n", "line 3.*not among the places"),
+        ("venue,rating,categories\n1,5,\n004,5,museum\n", "line 3.*spelled '4' in the data"),
+        ("venue,rating\n1,5\n2.02401E+13,1\n", "line 3.*rounded"),
+        ("id,name,rating\n1,Luna,5\n2,Old Mill,1\n", "line 3.*place with another name"),
+        ("name,categories,rating\nLouvre,museums,5\n", r"No rating can be used.*try museum"),
         ("name,rating\n", "rates no place"),
         ("name,visited\nBean,1\n", "no column 'rating'"),
         ("person,name,rating\na,Bean,5\nb,Bean,1\n", "line 3.*second person"),
@@ -80,3 +94,18 @@ def test_a_rating_and_its_review_in_two_tables_are_one_opinion(tmp_path):
     (tmp_path / "reviews.csv").write_text("person,venue,text\na,1,Fine.\n,1,Anonymous.\n")
     reviews = read_places(Folder(tmp_path), RatingScale()).reviews
     assert set(reviews.select("rating", "text").rows()) == {(5, "Fine."), (None, "Anonymous.")}
+
+
+@pytest.mark.parametrize(
+    ("ratings", "message"),
+    [
+        ("a,v1,5", "No id matches"),
+        ("a,1,5\na,04,5", "'04'"),
+        ("a,1,9", "line 2.*outside the scale"),
+    ],
+)
+def test_a_folders_ratings_that_fit_no_place_or_scale_are_refused(tmp_path, ratings, message):
+    (tmp_path / "venues.csv").write_text(VENUES, encoding="utf-8")
+    (tmp_path / "ratings.csv").write_text(f"person,venue,rating\n{ratings}\n")
+    with pytest.raises(NeurankError, match=message):
+        read_places(Folder(tmp_path), RatingScale())

@@ -5,15 +5,16 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.table import Column, Table
 
 from neurank.evaluation.trec2014 import COLUMNS
 from neurank.report.render.spreadsheet import csv_text, inert
+from neurank.study.display import table_lines
 from neurank.suggest.suggestions import Answer
 from neurank.suggest.text import DESCRIPTION_LENGTH, cut, one_line
 from neurank.suggest.venue import Description, Venue
 
-TITLE_LENGTH, MOST_SUGGESTIONS = 64, 50
+TITLE_LENGTH, MAX_SUGGESTIONS = 64, 50
 WIDTH, INDENT = 100, " " * 6
 CREDITS = {"wikipedia": " (Wikipedia)", "website": " (its website)", "review": " (a review)"}
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
@@ -22,20 +23,26 @@ Descriptions = Mapping[str, Description]
 
 
 def table(answers: Sequence[Answer], descriptions: Descriptions) -> str:
-    """A table a request. Under each place's row stand its description, categories and URL."""
+    """One table per request, with each place's description, categories and URL under its row."""
     lines = []
     for answer in answers:
-        titles = [_title(suggestion.venue) for suggestion in answer.suggestions]
-        width = max(map(cell_len, ["Place", *titles]))
+        ranking = Table(
+            *(Column("Rank", justify="right"), "Place"),
+            *(Column("Score", justify="right", min_width=7), "Main reasons"),
+            box=None,
+            pad_edge=False,
+        )
+        for rank, each in enumerate(answer.suggestions, 1):
+            reasons = one_line("; ".join(each.reasons)) or "none stands out"
+            ranking.add_row(str(rank), _title(each.venue), f"{each.score:.3f}", reasons)
+        header, *rows = table_lines(ranking)
         where = f" in {answer.city}" if answer.city else ""
         named = answer.request.replace("_", " ") == answer.city or answer.request == answer.person
         which = "" if named else f", request {answer.request}"
-        lines += [one_line(f"For {answer.person}{where}{which}"), ""]
-        lines += [f"Rank  {'Place':<{width}}  {'Score':>7}  Main reasons"]
-        for rank, (title, each) in enumerate(zip(titles, answer.suggestions, strict=True), 1):
+        lines += [one_line(f"For {answer.person}{where}{which}"), "", header]
+        for row, each in zip(rows, answer.suggestions, strict=True):
             text, source = descriptions[each.venue.id]
-            row = f"{rank:>4}  {set_cell_size(title, width)}  {each.score:>7.3f}"
-            lines.append(f"{row}  {'; '.join(each.reasons) or 'none stands out'}")
+            lines.append(row)
             wrapped = textwrap.wrap(text + CREDITS.get(source, ""), WIDTH - len(INDENT))
             facts = filter(None, [", ".join(each.venue.categories[:4]), each.venue.url])
             lines += [INDENT + line for line in (*wrapped, " · ".join(facts)) if line]
@@ -69,7 +76,7 @@ def trec2014(answers: Sequence[Answer], descriptions: Descriptions, group: str, 
     """The track's CSV. A place is named by its URL, or by its id as `docId` if it has none."""
     rows = []
     for answer in answers:
-        for rank, each in enumerate(answer.shortlist(MOST_SUGGESTIONS).suggestions, 1):
+        for rank, each in enumerate(answer.shortlist(MAX_SUGGESTIONS).suggestions, 1):
             venue, topic = each.venue, (answer.person, answer.request)
             title = cut(inert(_title(venue)), TITLE_LENGTH)
             text = cut(inert(descriptions[venue.id].text), DESCRIPTION_LENGTH)

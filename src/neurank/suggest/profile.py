@@ -8,10 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
-from neurank.data.tables.folder import SYNONYMS, Folder
-from neurank.data.tables.venues import venues_of
+from neurank.data.collection import Collection, RatingScale, VenueData
+from neurank.data.matching import respelled
+from neurank.data.tables.folder import SYNONYMS
 from neurank.errors import FileError, NeurankError, listing, unknown
+from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.suggest.text import name_key, one_line
@@ -22,26 +23,6 @@ _NAMES["venue"].append("id")
 _RATING = ("rating", "stars", "score")
 
 log = logging.getLogger(__name__)
-
-
-def read_places(folder: Folder, scale: RatingScale) -> Collection:
-    """A `tables` folder with nothing held out: its venues, and any ratings and reviews."""
-    venues, listings = venues_of(folder, published=True)
-    parts = [pl.DataFrame(schema=SCHEMAS["reviews"])]
-    for table in (*folder.tables("ratings"), *folder.tables("reviews")):
-        texts = dict.fromkeys(("person", "text", "source"), "texts")
-        columns = folder.optional(table, **texts, rating="numbers", date="dates")
-        parts.append(pl.DataFrame({"venue": table.ids(folder.need(table, "venue")), **columns}))
-    reviews = pl.concat(parts, how="diagonal")
-    # A rating and its review may stand in two tables.
-    signed = reviews.drop_nulls("person").sort("date", "rating", "text").group_by("venue", "person")
-    reviews = pl.concat(
-        [signed.agg(pl.all().drop_nulls().last()), reviews.filter(pl.col("person").is_null())],
-        how="diagonal",
-    )
-    return Collection(
-        venues=venues, listings=listings, reviews=reviews, scale=scale, review_scale=scale
-    )
 
 
 def request_for(
@@ -73,7 +54,7 @@ def request_for(
     )
     query = pl.lit(context or "_".join((where["city"].item() or "1").split()))
     elsewhere = rated.filter(~pl.col("venue").is_in(list(known))).select("venue", "categories")
-    _check_categories(path, elsewhere["categories"], places.listings["categories"])
+    _check_categories(path, elsewhere["categories"], places, len(rated))
     sources = pl.DataFrame({"source": places.sources})
     listings = pl.concat([places.listings, elsewhere.join(sources, how="cross")], how="diagonal")
     request = replace(
@@ -86,16 +67,24 @@ def request_for(
     return VenueData([request])
 
 
-def _check_categories(path: str | Path, given: pl.Series, listed: pl.Series) -> None:
-    """A category that no place has says nothing, and is often just spelled another way."""
-    used, named = (lists.explode().drop_nulls().unique().sort() for lists in (listed, given))
-    keys, idle = set(map(category_key, used)), []
-    for name in named:
+def _check_categories(path: str | Path, given: pl.Series, places: Collection, rated: int) -> None:
+    """A category that no place has says nothing, and is often just spelled another way.
+
+    `given` has the categories of the places from elsewhere, among `rated` ratings in all.
+    """
+    used = places.listings["categories"].explode().drop_nulls().unique().sort().to_list()
+    keys, unlisted = set(map(category_key, used)), []
+    for name in given.explode().drop_nulls().unique().sort():
         if category_key(name) not in keys:
-            nearest = difflib.get_close_matches(name.lower(), used.to_list(), n=1)
-            idle.append(name + (f" (try {nearest[0]})" if nearest else ""))
-    if idle:
-        log.warning("%s: no place is listed under %s.", path, one_line(listing(idle, 10)))
+            nearest = difflib.get_close_matches(name.lower(), used, n=1)
+            unlisted.append(name + (f" (try {nearest[0]})" if nearest else ""))
+    unused = sum(keys.isdisjoint(map(category_key, names)) for names in given)
+    problem = f"no place is listed under {one_line(listing(unlisted, 10))}."
+    if unused == rated:
+        remedy = f"Use the data's categories: {one_line(listing(used, 20)) or 'it has none'}."
+        raise FileError(path, f"No rating can be used, as {problem} {remedy}")
+    if unlisted:
+        log.warning("%s: %s %d of %d ratings match no category.", path, problem, unused, rated)
 
 
 def _person(table: Table) -> str:
@@ -109,33 +98,54 @@ def _person(table: Table) -> str:
 def _rated(table: Table, places: Collection) -> tuple[pl.DataFrame, set[str]]:
     """Each usable row's `venue`, `rating` and `categories`, and the places that the rows name."""
     label, rows = table.need(*_NAMES["name"], *_NAMES["venue"]), _rows(table, places.scale)
-    ids, namesakes = set(places.venues["venue"]), defaultdict(list)
-    for venue, name, town in places.venues.drop_nulls("name")["venue", "name", "city"].rows():
-        namesakes[name_key(name)].append((venue, name, name_key(town or "")))
-
-    def matches(venue: str, name: str, city: str) -> list[str]:
-        same = namesakes.get(name_key(name or venue), [])
-        near = [found for found, _, town in same if not (city and town) or name_key(city) == town]
-        return [venue] if venue in ids else near
-
-    found = [matches(*row) for row in rows["venue", "name", "city"].rows()]
+    found = _matches(table, rows, places.venues)
     # Every branch of a chain counts as known, and one of them carries the rating.
     carrier = pl.Series([next(iter(venues), None) for venues in found], dtype=pl.String)
     lost = carrier.is_null() & (rows["categories"].list.len().fill_null(0) == 0)
+    scored = rows["rating"].is_not_null()
     if lost.any():
-        nearest = difflib.get_close_matches(name_key(rows.filter(lost)["name"][0]), namesakes, n=1)
-        hint = f"Did you mean {one_line(namesakes[nearest[0]][0][1])}? " if nearest else ""
-        remedy = f"{hint}Give a place from elsewhere its categories, or it is left out."
+        names = places.venues["name"].drop_nulls()
+        names = dict(zip(map(name_key, names), names, strict=True))
+        first = rows.filter(lost).row(0, named=True)
+        nearest = difflib.get_close_matches(name_key(first["name"] or first["venue"]), names, n=1)
+        hint = f"Did you mean {one_line(names[nearest[0]])}? " if nearest else ""
+        remedy = f"{hint}Use the data's id or name, or give a place from elsewhere its categories."
         fault = table.fault(lost, label, "is not among the places", remedy)
-        if lost.all():
+        if 2 * (lost & scored).sum() > scored.sum():
             raise fault
-        log.warning("%s", fault)
+        log.warning("%s Until then it is left out.", fault)
     elsewhere = pl.format("profile row {}", pl.int_range(pl.len()))
-    rated = rows.with_columns(venue=pl.coalesce(carrier, elsewhere)).filter(~lost)
-    rated = rated.drop_nulls("rating").unique("venue", keep="last", maintain_order=True)
+    rated = rows.with_columns(venue=pl.coalesce(carrier, elsewhere)).filter(scored & ~lost)
     if rated.is_empty():
         raise FileError(table.path, "It rates no place. Add rows with a name and a rating.")
+    matched = carrier.filter(scored).count()
+    summary = "%s: %d of %d ratings are of places in the data, and %d count by their categories."
+    log.info(summary, table.path, matched, scored.sum(), len(rated) - matched)
+    rated = rated.unique("venue", keep="last", maintain_order=True)
     return rated, {venue for venues in found for venue in venues}
+
+
+def _matches(table: Table, rows: pl.DataFrame, venues: pl.DataFrame) -> list[list[str]]:
+    """For each row, the place with its id, or else the places with its name in its city."""
+    names, namesakes = dict(venues["venue", "name"].rows()), defaultdict(list)
+    for venue, name, town in venues.drop_nulls("name")["venue", "name", "city"].rows():
+        namesakes[name_key(name)].append((venue, name_key(town or "")))
+    found, contradicted = [], []
+    for venue, name, city in rows["venue", "name", "city"].rows():
+        same = namesakes.get(name_key(name or venue), [])
+        near = [other for other, town in same if not (city and town) or name_key(city) == town]
+        found.append([venue] if venue in names else near)
+        ours, theirs = (set(name_key(text or "").split()) for text in (names.get(venue), name))
+        contradicted.append(bool(ours and theirs) and not ours & theirs)
+    if column := table.find(*_NAMES["venue"]):
+        problem, remedy = "is the id of a place with another name", "Correct it, or leave it out."
+        table.refuse(pl.Series(contradicted, dtype=pl.Boolean), column, problem, remedy)
+        unmatched = pl.Series([not matches for matches in found], dtype=pl.Boolean)
+        spellings = respelled(rows.filter(unmatched).select("venue"), venues.select("venue"))
+        for given, known in spellings.rows()[:1]:
+            problem = f"is spelled '{one_line(known)}' in the data"
+            raise table.fault(rows["venue"] == given, column, problem, "Spell the ids alike.")
+    return found
 
 
 def _rows(table: Table, scale: RatingScale) -> pl.DataFrame:
@@ -145,8 +155,14 @@ def _rows(table: Table, scale: RatingScale) -> pl.DataFrame:
     problem = f"is outside the data's scale of {scale.low:g} to {scale.high:g}"
     table.refuse(~ratings.is_between(scale.low, scale.high), rating, problem, "Rate on that scale.")
     found = {key: table.find(*_NAMES[key]) for key in ("venue", "name", "city")}
+    texts = {key: table.texts(column) for key, column in found.items() if column}
+    if ids := found["venue"]:
+        try:
+            texts["venue"] = parse_ids(texts["venue"])
+        except RoundedIdError as error:
+            raise table.fault(error.rows, ids, ROUNDED, ROUNDED_REMEDY) from None
     kinds = table.find(*_NAMES["categories"])
     return ratings.to_frame("rating").with_columns(
         categories=table.lists(kinds) if kinds else pl.lit(None, pl.List(pl.String)),
-        **{k: table.texts(c).fill_null("") if c else pl.lit("") for k, c in found.items()},
+        **{key: texts[key].fill_null("") if key in texts else pl.lit("") for key in found},
     )

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import RankingSet
 from neurank.features.ratings import rating_count, rating_mean
+from neurank.suggest.taste import TASTE_COLUMNS
 from neurank.suggest.venue import Venue, category_key, look_up
 
 TASTE, RATED, POPULAR = "you like", "well rated", "popular"
 THEMES = {
-    TASTE: "s_cat* category_mean core_mean",
+    TASTE: " ".join(TASTE_COLUMNS),
     "its keywords match places you liked": "s_key*",
     "its reviews read like those of places you liked": "s_rev*",
     "it is close in meaning to places you liked": "emb_liked emb_contrast emb_neighbours "
@@ -32,9 +33,11 @@ THEMES = {
     "suits this trip": "*_match",
 }
 """A reason, and the columns whose high values it puts into words."""
-UNTOLD = "*_variance *_third *_is_* metropolis core_idf category_count emb_disliked emb_vector_*"
+UNEXPLAINED = (
+    "*_variance *_third *_is_* metropolis core_idf category_count emb_disliked emb_vector_*"
+)
 """Columns that make no reason that a traveller could use."""
-MOST_REASONS, LEAST_SHARE = 3, 0.1
+MAX_REASONS, MIN_SHARE = 3, 0.1
 """A reason is given if it weighs at least this share of the place's strongest."""
 
 
@@ -60,8 +63,8 @@ def main_reasons(
         reasons.append(
             [
                 theme
-                for lift, theme in ranked[:MOST_REASONS]
-                if lift < LEAST_SHARE * min(ranked[0][0], 0)
+                for lift, theme in ranked[:MAX_REASONS]
+                if lift < MIN_SHARE * min(ranked[0][0], 0)
             ]
         )
     return reasons
@@ -103,7 +106,7 @@ def _themes(columns: tuple[str, ...]) -> dict[str, list[int]]:
     """The indices of each theme's columns. An unknown column, or vector, is a theme of its own."""
     themes = defaultdict(list)
     for index, column in enumerate(columns):
-        for theme, patterns in {"": UNTOLD, **THEMES}.items():
+        for theme, patterns in {"": UNEXPLAINED, **THEMES}.items():
             if any(fnmatchcase(column, pattern) for pattern in patterns.split()):
                 themes[theme].append(index)
                 break

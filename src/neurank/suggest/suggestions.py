@@ -2,11 +2,13 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
@@ -14,6 +16,7 @@ from neurank.errors import listing, unknown
 from neurank.evaluation.runs import ranked
 from neurank.study.model import Model
 from neurank.suggest.reasons import Wording, main_reasons
+from neurank.suggest.taste import contradicts_taste, taste_score
 from neurank.suggest.venue import Venue, look_up
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,7 @@ class Answer:
     suggestions: list[Suggestion]
 
     def shortlist(self, top: int) -> "Answer":
-        """The first `top` places that are not another's website again."""
+        """The first `top` places with distinct websites."""
         distinct: dict[str, Suggestion] = {}
         for suggestion in self.suggestions:
             site = re.sub(r"^https?://(www\.)?|/+$", "", (suggestion.venue.url or "").lower())
@@ -54,20 +57,41 @@ def suggest(
     fold: int | None = None,
     requests: Sequence[str] = (),
     explain: bool = False,
+    profile: bool = False,
+    held_out: bool = False,
 ) -> list[Answer]:
-    """Rank every candidate of these `requests`; by default, of all.
+    """Rank every candidate of each request.
 
-    `matrix` stands in for `model.matrix(data)`, as when it has joined columns. Equal scores
-    follow a hash of the ids, since an id or the given order can give a label away.
+    Equal scores follow a hash of the ids, since an id or the given order can give a label away.
+
+    Args:
+        model: A job's model.
+        data: The requests and their candidates.
+        matrix: Replaces `model.matrix(data)`, as when it has joined columns.
+        fold: The fold whose ranker scores, from 1. By default all folds' scores are averaged.
+        requests: The ids of the requests to answer. By default all are answered.
+        explain: Whether to find each place's main reasons.
+        profile: Whether the one request is a profile's. If nothing but the person's taste tells
+            its places apart, and the model contradicts that, they are ranked by taste.
+        held_out: Whether a request of the model's own training data is scored only by the fold
+            that tested it, so that the lists can be evaluated.
+
+    Returns:
+        An answer for each request, with its places from the best down.
     """
     matrix = _asked(model.matrix(data) if matrix is None else matrix, requests).select(
         model.columns
     )
+    predict: Callable[[RankingSet], NDArray[np.float64]] = partial(model.predict, fold=fold)
+    scores = _held_out_scores(model, matrix, fold) if held_out else predict(matrix)
     if blank := [matrix.columns[i] for i in np.flatnonzero(np.isnan(matrix.matrix).all(axis=0))]:
-        named = listing(blank, 6)
-        log.warning("The data has no value for %s. The model ranks by the other columns.", named)
-    run = matrix.ids().with_columns(score=model.predict(matrix, fold)).with_row_index("row")
-    themes = main_reasons(matrix, lambda rows: model.predict(rows, fold)) if explain else []
+        remedy = "The model ranks by the other columns"
+        if profile and contradicts_taste(matrix, scores):
+            remedy = "Without them the model contradicts the profile, so the profile alone ranks"
+            predict, scores = taste_score, taste_score(matrix)
+        log.warning("The data has no value for %s. %s.", listing(blank, 6), remedy)
+    run = matrix.ids().with_columns(score=scores).with_row_index("row")
+    themes = main_reasons(matrix, predict) if explain else []
     lists = ranked(run).partition_by("query", include_key=False, as_dict=True)
     answers = []
     for collection in data.collections:
@@ -83,6 +107,25 @@ def suggest(
                 suggestions.append(Suggestion(venue, score, tuple(reasons)))
             answers.append(Answer(query, person or query, city, suggestions))
     return answers
+
+
+def _held_out_scores(model: Model, matrix: RankingSet, fold: int | None) -> NDArray[np.float64]:
+    """Each request's mean score over the folds that have not seen it, if there are any."""
+    scores, seen = model.predict(matrix, fold), model.trained_queries(matrix, fold)
+    if len(seen) and fold is None:
+        folds = range(1, len(model.rankers) + 1)
+        trained = (model.trained_queries(matrix, number).implode() for number in folds)
+        unseen = np.array([~matrix.queries.is_in(queries) for queries in trained])
+        weights = unseen[:, matrix.query_index]
+        total = (weights * [model.predict(matrix, number) for number in folds]).sum(axis=0)
+        np.divide(total, weights.sum(axis=0), out=scores, where=weights.any(axis=0))
+        if tested := int(unseen.any(axis=0).sum() - unseen.all(axis=0).sum()):
+            log.info("%d requests are the job's own, and scored by their test fold.", tested)
+        seen = matrix.queries.filter(~unseen.any(axis=0))
+    if len(seen):
+        message = "The model was trained on %d of these requests, so do not evaluate their lists."
+        log.warning(message, len(seen))
+    return scores
 
 
 def _asked(matrix: RankingSet, requests: Sequence[str]) -> RankingSet:

@@ -11,7 +11,7 @@ from neurank.data.collection import Collection
 from neurank.report.render.spreadsheet import FORMULA_STARTS
 from neurank.suggest.text import one_line, web_address
 
-SAYS_NOTHING = ("", "establishment", "pointofinterest", "nointernetheadingassigned")
+GENERIC_CATEGORIES = ("", "establishment", "pointofinterest", "nointernetheadingassigned")
 """Categories that directories put on any place."""
 
 
@@ -55,7 +55,7 @@ def look_up(collection: Collection, ids: Iterable[str]) -> dict[str, Venue]:
             categories=tuple(
                 one_line(kind.replace("_", " ")).lower()
                 for key, kind in kinds.items()
-                if key not in SAYS_NOTHING
+                if key not in GENERIC_CATEGORIES
             ),
         )
     return venues

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from neurank.cli import train_descriptions
 from neurank.errors import FileError
+from neurank.io.checksums import write_checked
 from neurank.suggest.descriptions.text_features import FEATURES
 from neurank.suggest.descriptions.training import Training, read_labelled
 from neurank.suggest.descriptions.trees import DEFAULT, DescriptionTrees
@@ -74,6 +76,23 @@ def test_the_default_trees_are_what_the_labelled_set_gives_and_score_as_scikit_l
         assert scores == pytest.approx(expected, abs=1e-4)
 
 
+def test_the_labelled_table_is_not_overwritten(tmp_path):
+    path = contrary(tmp_path)
+    with pytest.raises(FileError, match="destroy an input"):
+        train_descriptions.main([f"path={path}", f"out={path}"])
+    assert path.read_text().startswith("Venue;")
+
+
+def test_no_flipped_bit_changes_saved_trees_unnoticed(tmp_path):
+    path, trees, random = tmp_path / "trees.json", DescriptionTrees.load(), np.random.default_rng(0)
+    trees.save(path)
+    whole = path.read_bytes()
+    for at in random.integers(len(whole), size=300):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with suppress(FileError):
+            assert DescriptionTrees.load(path) == trees
+
+
 def test_a_label_off_the_scale_is_refused_with_its_line(tmp_path):
     path = contrary(tmp_path)
     path.write_text(path.read_text().replace(";1\n", ";5\n", 1))
@@ -90,6 +109,6 @@ def test_a_label_off_the_scale_is_refused_with_its_line(tmp_path):
     ],
 )
 def test_a_newer_or_damaged_model_is_refused(tmp_path, change, message):
-    (tmp_path / "trees.json").write_text(json.dumps(json.loads(DEFAULT.read_text()) | change))
+    write_checked(tmp_path / "trees.json", json.loads(DEFAULT.read_text()) | change)
     with pytest.raises(FileError, match=message):
         DescriptionTrees.load(tmp_path / "trees.json")

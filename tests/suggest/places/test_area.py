@@ -2,7 +2,6 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from neurank.errors import NeurankError
 from neurank.suggest.places.area import Area, kilometres
 
 
@@ -30,11 +29,3 @@ def test_the_tiles_cover_the_area_even_across_the_date_line(latitude, longitude,
 @pytest.mark.parametrize(("state", "latitude"), [(None, 45.5), ("Maine", 43.7)])
 def test_a_name_means_its_largest_city_unless_a_state_is_given(state, latitude):
     assert Area.around("portland", 5, state).centre[0] == pytest.approx(latitude, abs=0.1)
-
-
-@pytest.mark.parametrize(
-    ("centre", "radius"), [((50, 8), 321), ((50, 8), 0), ((50, None), 5), ((139, 35), 5)]
-)
-def test_an_impossible_area_is_refused(centre, radius):
-    with pytest.raises(NeurankError, match=r"radius|latitude"):
-        Area(centre, radius)

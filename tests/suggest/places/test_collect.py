@@ -2,6 +2,7 @@ import asyncio
 import csv
 import json
 import logging
+import random
 
 import pytest
 from stand_ins import article, node
@@ -9,6 +10,7 @@ from stand_ins import article, node
 from neurank.cli import collect
 from neurank.data.tables.venues import read_venues
 from neurank.errors import NeurankError
+from neurank.suggest.config import SOURCES
 from neurank.suggest.places.google import KEY_VARIABLE
 
 KEY = "not-a-real-key"
@@ -25,7 +27,7 @@ def run(serve, tmp_path):
         server = serve(routes) if isinstance(routes, dict) else routes
         collect.main(
             [
-                *(f"{name}.endpoint={server.url}/{name}" for name in collect.SOURCES),
+                *(f"{name}.endpoint={server.url}/{name}" for name in SOURCES),
                 *("latitude=50", "longitude=8", "city=Val d'Or, East", f"out={tmp_path}"),
                 *("web.delay=0", "web.backoff=0", "web.retries=1", "google.delay=0", *overrides),
             ]
@@ -137,6 +139,69 @@ def test_finding_nothing_is_an_error_and_a_users_own_tables_are_never_replaced(r
     with pytest.raises(NeurankError, match="not written by collect"):
         run({"/overpass": {"elements": [node(1, "A")]}})
     assert (tmp_path / "venues.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("radius=321", "radius must be"),
+        ("radius=0", "radius must be"),
+        ("latitude=139", "latitude must be"),
+        ("longitude=null", "both latitude= and longitude="),
+        ("sources=[]", "sources must be"),
+        ("overpass.tile=0.5", "overpass.tile must be"),
+        ("overpass.tags={amenity:bar}", "overpass.tags must be"),
+        ("web.retries=-1", "web.retries must be"),
+        ("country=DE", "country has no effect"),
+        ("google.types=[zoo]", "no effect without google in sources"),
+        ("+raduis=3", "raduis"),
+    ],
+)
+def test_a_wrong_or_idle_setting_is_refused_before_any_request(run, serve, override, message):
+    server = serve({})
+    with pytest.raises(NeurankError, match=message):
+        run(server, override)
+    assert not server.asked
+
+
+def test_a_second_collection_keeps_the_users_reviews_and_edits(run, tmp_path):
+    def again(*names):
+        elements = [node(number, name) for number, name in enumerate(names)]
+        run({"/overpass": {"elements": elements}}, "sources=overpass", "cache=null")
+
+    again("A")
+    (tmp_path / "reviews.csv").write_text("mine")
+    again("A", "B")
+    assert (len(rows(tmp_path)), (tmp_path / "reviews.csv").read_text()) == (2, "mine")
+    edited = (tmp_path / "venues.csv").read_text().replace("cafe", "tea room")
+    (tmp_path / "venues.csv").write_text(edited)
+    with pytest.raises(NeurankError, match="changed since"):
+        again("A", "B", "C")
+    assert (tmp_path / "venues.csv").read_text() == edited
+
+
+def test_a_users_own_collected_json_is_kept(run, tmp_path):
+    (tmp_path / "collected.json").write_text("{}")
+    with pytest.raises(NeurankError, match="not written by collect"):
+        run({"/overpass": {"elements": [node(1, "A")]}}, "sources=overpass")
+    assert (tmp_path / "collected.json").read_text() == "{}"
+
+
+def test_a_rerun_repairs_a_damaged_summary(run, tmp_path):
+    server = run({"/overpass": {"elements": [node(1, "A")]}}, "sources=overpass")
+    summary, chance = tmp_path / "collected.json", random.Random(0)
+    for _ in range(5):
+        content = bytearray(summary.read_bytes())
+        content[chance.randrange(len(content))] ^= 1 << chance.randrange(8)
+        summary.write_bytes(content)
+        run(server, "sources=overpass")
+        assert json.loads(summary.read_bytes())["sources"] == {"osm": 1}
+
+
+def test_a_place_far_from_the_centre_is_not_said_to_be_in_the_city(run, tmp_path):
+    elements = [node(1, "Here"), node(2, "Yonder", latitude=50.3)]
+    run({"/overpass": {"elements": elements}}, "sources=overpass", "radius=40")
+    assert [row["city"] for row in rows(tmp_path)] == ["Val d'Or, East", ""]
 
 
 def test_a_recorded_overpass_reply_gives_its_named_places(run, tmp_path, shared):

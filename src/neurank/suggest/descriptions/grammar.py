@@ -24,8 +24,8 @@ def grammatical_shares(texts: Sequence[str]) -> list[float]:
             "or use description trees that were trained without it."
         )
     # A line that starts with ! or % would be a command or a comment.
-    told = [[re.sub(r"^\W+", "", sentence) for sentence in sentences(text)] for text in texts]
-    asked = sorted({s for text in told for s in text if 0 < len(s.split()) <= LONGEST_SENTENCE})
+    split = [[re.sub(r"^\W+", "", sentence) for sentence in sentences(text)] for text in texts]
+    asked = sorted({s for text in split for s in text if 0 < len(s.split()) <= LONGEST_SENTENCE})
     parsed = subprocess.run(
         [program, "en", *SETTINGS],
         input="".join(f"{_NEXT}\n{sentence[:1000]}\n" for sentence in asked).encode(),
@@ -40,4 +40,4 @@ def grammatical_shares(texts: Sequence[str]) -> list[float]:
         for s, verdict in zip(asked, verdicts, strict=True)
         if b"Linkage 1" in verdict or b"Unique linkage" in verdict
     }
-    return [sum(s in sound for s in text) / max(len(text), 1) for text in told]
+    return [sum(s in sound for s in text) / max(len(text), 1) for text in split]

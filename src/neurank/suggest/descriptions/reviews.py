@@ -1,4 +1,4 @@
-"""Passages of a venue's reviews that could stand as its description."""
+"""Passages of a venue's reviews that could serve as its description."""
 
 import math
 import re
@@ -24,13 +24,13 @@ _ABOUT_THE_VISIT = re.compile(
     re.IGNORECASE,
 )
 _UNTIDY = re.compile(r"[?*\ufffd]|[.!]{2}|[:;]-?[()DP]|\s[,.!]|[.!] ?[a-z]|\b[A-Z]{4,}\b|\w\(")
-_LEANS_ON_EARLIER = re.compile(
+_REFERS_BACK = re.compile(
     r"(and|also|so|or|plus|then|it|its|that|these|those|both|all|either|other|another|oh|anyw\w+|"
     r"overall|as|which|since|even|just|especially|second|third|lastly|finally|well|yes|now)\b"
     r"|.*\b(also|as well|the other)\b",
     re.IGNORECASE,
 )
-_SILENT_FIRST_PERSON = re.compile(
+_IMPLIED_FIRST_PERSON = re.compile(
     r"(also |absolutely |always |really |just )?(have|been|fan|loved?|liked?|enjoyed|stopped|"
     r"going|glad|hope|found|highly|definitely)\b",
     re.IGNORECASE,
@@ -80,20 +80,20 @@ def review_passages(venue: Venue, reviews: Sequence[str]) -> list[str]:
 def _passages(review: str) -> Iterator[str]:
     run = ""
     for sentence in [*sentences(review[:5000]), ""]:
-        usable = _stands_alone(sentence)
+        usable = _is_self_contained(sentence)
         if usable and run and len(run) + len(sentence) < LONGEST:
             run += f" {sentence}"
             continue
         if len(run) >= SHORTEST // 3:
             yield run
-        run = sentence if usable and not _LEANS_ON_EARLIER.match(sentence) else ""
+        run = sentence if usable and not _REFERS_BACK.match(sentence) else ""
 
 
-def _stands_alone(sentence: str) -> bool:
+def _is_self_contained(sentence: str) -> bool:
     whole = sentence[:1].isupper() and sentence[-1] in ".!" and 8 <= len(sentence) < LONGEST
     if not whole or sentence.count("(") != sentence.count(")") or _UNTIDY.search(sentence):
         return False
-    personal = _SILENT_FIRST_PERSON.match(sentence) or _ABOUT_THE_VISIT.search(sentence)
+    personal = _IMPLIED_FIRST_PERSON.match(sentence) or _ABOUT_THE_VISIT.search(sentence)
     return not personal and not opinion([words_of(sentence)])[1]
 
 

@@ -64,11 +64,11 @@ def feature_matrix(
 
 def text_features(text: str, name: str = "") -> dict[str, float]:
     """Every feature but `grammatical`. Those that count kinds of word are shares of all words."""
-    told = [words_of(sentence) for sentence in sentences(text)]
-    words = [word.lower() for sentence in told for word in sentence]
-    tags = Counter(tag for sentence in told for _, tag in parser.find_tags(sentence))
+    tokenised = [words_of(sentence) for sentence in sentences(text)]
+    words = [word.lower() for sentence in tokenised for word in sentence]
+    tags = Counter(tag for sentence in tokenised for _, tag in parser.find_tags(sentence))
     years = [int(year) for year in _YEAR.findall(text)]
-    commendatory, derogatory = opinion(told)
+    commendatory, derogatory = opinion(tokenised)
     counts = {
         **{part: sum(tags[tag] for tag in wanted) for part, wanted in PARTS_OF_SPEECH.items()},
         **{kind: sum(word in listed for word in words) for kind, listed in _LISTS.items()},
@@ -93,13 +93,13 @@ def words_of(sentence: str) -> list[str]:
     return _WORD.findall(sentence.replace("’", "'"))
 
 
-def opinion(told: Sequence[Sequence[str]]) -> tuple[float, float]:
+def opinion(tokenised: Sequence[Sequence[str]]) -> tuple[float, float]:
     """The commendatory and the derogatory terms in sentences of words.
 
     Praise within three words of a negation is half a derogatory term, and negated blame is neither.
     """
     commendatory = derogatory = 0.0
-    for sentence in told:
+    for sentence in tokenised:
         words = [word.lower() for word in sentence]
         for index, word in enumerate(words):
             if sign := _signs().get(word):

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from rich.table import Column, Table
 from sklearn.tree import DecisionTreeRegressor
 
 from neurank.data.ranking_set import shuffle_keys
 from neurank.errors import FileError
 from neurank.io.table_file import read_table
+from neurank.study.display import table_lines
 from neurank.suggest.descriptions.groups import GROUPS, group_of
 from neurank.suggest.descriptions.text_features import feature_matrix
 from neurank.suggest.descriptions.trees import DescriptionTrees, Node, features_in
 from neurank.suggest.text import DESCRIPTION_LENGTH, cut
 
-FOLDS, FEWEST_TEXTS = 5, 20
+FOLDS, MIN_TEXTS = 5, 20
 """A group with fewer texts than this gets a tree that is trained on those of all groups."""
 
 log = logging.getLogger(__name__)
@@ -38,8 +40,8 @@ def read_labelled(path: str | Path, encoding: str = "utf-8") -> pl.DataFrame:
         kinds[0].lower() if kinds and kinds[0].lower() in GROUPS else group_of(kinds or [], name)
         for kinds, name in zip(table.lists(kind).to_list(), names, strict=True)
     ]
-    if len(table) < FEWEST_TEXTS:
-        raise FileError(path, f"has {len(table)} texts. Label at least {FEWEST_TEXTS}.")
+    if len(table) < MIN_TEXTS:
+        raise FileError(path, f"has {len(table)} texts. Label at least {MIN_TEXTS}.")
     texts = [cut(whole, DESCRIPTION_LENGTH) for whole in table.ids(text)]
     return pl.DataFrame(
         {"venue": table.ids(venue), "name": names, "group": groups, "text": texts, "label": labels}
@@ -60,7 +62,7 @@ class Training:
         texts, names = (self.labelled[column].to_list() for column in ("text", "name"))
         self.matrix = feature_matrix(texts, names, self.features)
         for group in GROUPS:
-            if (count := (self.labelled["group"] == group).sum()) < FEWEST_TEXTS:
+            if (count := (self.labelled["group"] == group).sum()) < MIN_TEXTS:
                 log.warning(
                     "Only %d texts are about %s, so its tree learns from all.", count, group
                 )
@@ -71,7 +73,7 @@ class Training:
         trees, labels = {}, self.labelled["label"].to_numpy()
         for group in GROUPS:
             own = rows & (self.labelled["group"] == group).to_numpy()
-            used = own if own.sum() >= FEWEST_TEXTS else rows
+            used = own if own.sum() >= MIN_TEXTS else rows
             tree = DecisionTreeRegressor(
                 max_depth=self.max_depth, min_samples_leaf=self.min_leaf, random_state=0
             )
@@ -123,3 +125,14 @@ class Training:
             "low": self._node(tree, tree.children_left[index]),
             "high": self._node(tree, tree.children_right[index]),
         }
+
+
+def picks_table(picks: pl.DataFrame) -> str:
+    """The means of `Training.cross_validate` for each method, as text."""
+    figures = (Column(title, justify="right") for title in ("a best text", "mean label"))
+    table = Table("pick", *figures, box=None, pad_edge=False)
+    means = picks.drop("venue").group_by("method", maintain_order=True).mean()
+    for method, hit, label in means.rows():
+        table.add_row(method, f"{hit:.3f}", f"{label:.3f}")
+    title = f"{FOLDS}-fold cross-validation, {picks['venue'].n_unique()} venues with a choice"
+    return "\n".join([title, *table_lines(table)])

@@ -1,6 +1,5 @@
 """A regression tree for each group of categories, which scores a description from -1 to 1."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurank.errors import FileError
-from neurank.io.atomic import whole_file
+from neurank.io.checksums import read_checked, write_checked
 from neurank.suggest.descriptions.groups import GROUPS
 from neurank.suggest.descriptions.text_features import FEATURES, feature_matrix
 
@@ -31,22 +30,24 @@ class DescriptionTrees:
     @classmethod
     def load(cls, path: str | Path = DEFAULT) -> Self:
         """Read what `save` wrote."""
+        remedy = "Make the trees with neurank train-descriptions."
         try:
-            saved = json.loads(Path(path).read_bytes())
+            saved = read_checked(Path(path), frozenset({"format", "features", "trees"}))
+        except FileError as error:
+            raise FileError(path, f"{error.message}. {remedy}") from error
+        try:
             if saved["format"] > FORMAT:
                 raise FileError(path, f"has format {saved['format']}. Upgrade neurank to read it.")
             trees = {group: saved["trees"][group] for group in GROUPS}
             features = features_in(list(trees.values()))
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-            message = "holds no description trees. Make some with neurank train-descriptions."
-            raise FileError(path, message) from error
+            raise FileError(path, f"holds no description trees. {remedy}") from error
         return cls(features, trees)
 
     def save(self, path: str | Path) -> None:
         """Write the trees as JSON."""
         saved = {"format": FORMAT, "features": self.features, "trees": self.trees}
-        with whole_file(path) as draft:
-            draft.write_text(json.dumps(saved, indent=1) + "\n")
+        write_checked(Path(path), saved)
 
     def score(
         self, texts: Sequence[str], names: Sequence[str], groups: Sequence[str]

@@ -34,7 +34,7 @@ QUERIES = [
 ]
 SEARCH_FIELDS = ("id", "displayName", "location", "types", "businessStatus")
 DETAIL_FIELDS = ("websiteUri", "editorialSummary", "rating", "userRatingCount", "photos", "reviews")
-EMPTY_TYPES = ("point_of_interest", "establishment")
+GENERIC_TYPES = ("point_of_interest", "establishment")
 MAX_RADIUS, PAGE_SIZE, PAGES = 50, 20, 3
 
 
@@ -153,7 +153,7 @@ def _read_search(reply: Reply) -> tuple[list[Place], str | None]:
             id=place["id"],
             name=place.get("displayName", {}).get("text", ""),
             point=point_of(*map(place.get("location", {}).get, ("latitude", "longitude"))),
-            categories=[kind for kind in place.get("types", []) if kind not in EMPTY_TYPES],
+            categories=[kind for kind in place.get("types", []) if kind not in GENERIC_TYPES],
         )
         for place in answer.get("places", [])
         if place.get("businessStatus") != "CLOSED_PERMANENTLY"

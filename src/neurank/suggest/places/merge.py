@@ -17,7 +17,7 @@ one name inside the other; and with one name in one source, where two are mostly
 
 
 def merge(places: Iterable[Place]) -> list[list[Place]]:
-    """The records in groups, a place each. Their order in the input changes nothing."""
+    """The records in groups, one per place. Their order in the input changes nothing."""
     distinct = {(place.source, place.id): place for place in places}
     records = [distinct[key] for key in sorted(distinct)]
     names = [name_key(place.name) for place in records]

@@ -73,12 +73,12 @@ def _listings(title: str, section: Wikicode, section_category: str | None) -> It
 
 
 def _bold_names(title: str, section: Wikicode, category: str) -> Iterator[Place]:
-    told = [text for line in _plain(section).splitlines() for text in sentences(line)]
+    prose = [text for line in _plain(section).splitlines() for text in sentences(line)]
     for tag in section.filter_tags(matches=lambda tag: tag.tag == "b"):
         name = _plain(tag.contents).strip(".,:;")
         if 2 < len(name) <= 80 and not name[0].islower():
             links = tag.contents.filter_external_links()
-            about = (text for text in told if text.removeprefix("The ").startswith(name))
+            about = (text for text in prose if text.removeprefix("The ").startswith(name))
             yield Place(
                 source="wikivoyage",
                 id=_id(title, name, None),

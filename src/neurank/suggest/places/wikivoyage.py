@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from neurank.settings import check_settings
-from neurank.suggest.places.area import Area
+from neurank.suggest.places.area import TOWN_RADIUS, Area
 from neurank.suggest.places.place import Place
 from neurank.suggest.places.wikitext import read_article
 from neurank.suggest.web.client import Client
 from neurank.suggest.web.mediawiki import query
-
-TOWN_RADIUS = 15
-"""An article has one point, and its places may lie this many kilometres from it."""
 
 
 @dataclass(kw_only=True)

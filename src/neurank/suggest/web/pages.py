@@ -39,12 +39,12 @@ def read_page(html: bytes | str, url: httpx.URL) -> dict[str, list[str]] | None:
 
 
 def _passages(body: str) -> list[str]:
-    """The paragraphs of prose. A short one runs on into the next, unless a heading parts them."""
+    """The paragraphs of prose. A short one joins the next, unless a heading comes between."""
     passages: list[str] = []
     open_ended = False
     for paragraph in map(one_line, body[:100_000].splitlines()):
-        told = sentences(paragraph)
-        prose = len(paragraph) >= SHORTEST and (len(told) > 1 or paragraph[-1] in '.!?。"”)')
+        several = len(sentences(paragraph)) > 1
+        prose = len(paragraph) >= SHORTEST and (several or paragraph[-1] in '.!?。"”)')
         if prose and open_ended:
             passages[-1] += f" {paragraph}"
         elif prose or len(paragraph) >= ENOUGH // 2:
