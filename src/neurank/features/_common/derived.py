@@ -25,7 +25,7 @@ class ReviewWork:
 
 def per_collection(function: OfCollection[P, T]) -> OfCollection[P, T]:
     """Call `function` once for each collection and set of hashable arguments."""
-    return _remembering(function, derived)
+    return _remembering(function, lambda collection: collection.derived)
 
 
 def per_reviews(function: OfCollection[P, T]) -> OfCollection[P, T]:
@@ -42,20 +42,15 @@ def share_review_work(
         work = _review_work(collection)
         if not work.results:
             work = next((w for w in shared + earlier if w.table.equals(work.table)), work)
-        derived(collection)[ReviewWork] = work
+        collection.derived[ReviewWork] = work
         if work not in shared:
             shared.append(work)
     return shared
 
 
-def derived(collection: Collection) -> Results:
-    results: Results = vars(collection).setdefault("derived", {})
-    return results
-
-
 def _review_work(collection: Collection) -> ReviewWork:
     fresh = ReviewWork(collection.reviews.select("venue", "source", "text"))
-    work: ReviewWork = derived(collection).setdefault(ReviewWork, fresh)
+    work: ReviewWork = collection.derived.setdefault(ReviewWork, fresh)
     return work
 
 

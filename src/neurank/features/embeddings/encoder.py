@@ -19,7 +19,6 @@ from neurank.component import Component
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints, positions
-from neurank.features._common.derived import derived
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
 from neurank.io.digest import file_digest
@@ -109,7 +108,7 @@ class TextEncoder(Encoder):
 
     def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
         """The collection keeps the result, for all features and for equal encoders."""
-        done = derived(collection)
+        done = collection.derived
         # A setting that is a function or another library's model counts by its identity.
         settings, saved = self.get_params(deep=False), self._contents()["settings"]
         code = [v for k, v in settings.items() if k not in saved and self._role(k) is None]

@@ -142,6 +142,8 @@ def test_brought_vectors_are_matched_by_id_and_the_coverage_is_said(tmp_path, na
         ({"venue": ["pub", "bar"], "vector": [[1.0, 0.0], [1.0]]}, "length"),
         ({"venue": ["pub", "bar"], "x": [1.0, 1.0], "y": [1.0, None]}, "'bar' has 1 of 2"),
         ({"venue": ["17"], "vector": [[1.0, 0.0]]}, "ids like '17', and the data like 'bar'"),
+        ({"venue": ["Pub", "bar", "zoo"], "vector": [[1.0]] * 3}, "'Pub' where the data has 'pub'"),
+        ({"venue": ["pub"], "vector": [[0.0, 0.0]]}, "empty or zero"),
     ],
 )
 def test_vectors_of_mixed_length_or_other_venues_are_refused(tmp_path, table, message):

@@ -10,6 +10,7 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.join import read_vectors
+from neurank.data.matching import check_match
 from neurank.errors import FileError
 from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
@@ -98,12 +99,9 @@ def _read(path: str, digest: str) -> tuple[pl.Series, Vectors]:
 def _matched(collection: Collection, path: str, digest: str) -> Vectors:
     (ids, given), venues = _read(path, digest), collection.venues["venue"]
     vectors = rows_at(given, positions(venues, ids))
+    check_match(path, ids.to_frame("venue"), venues.to_frame("venue"), "the data")
     if not (covered := int((~np.isnan(vectors[:, 0])).sum())):
-        raise FileError(
-            path,
-            f"No vector matches a venue: the file has ids like '{shorten(ids[0])}', and the data "
-            f"like '{shorten(venues[0])}'. Key the vectors by the data's venue ids.",
-        )
+        raise FileError(path, "The vectors of the data's venues are all empty or zero.")
     report = log.info if covered == len(venues) else log.warning
     report("%s: vectors for %s of %s venues.", path, f"{covered:,}", f"{len(venues):,}")
     vectors.flags.writeable = False
