@@ -44,12 +44,6 @@ class JobLogger(ABC):
         """A point's name as this logger stores it."""
         return name
 
-    def __call__(self, job: Any) -> None:
-        from neurank.study.tracking import tracked
-
-        with tracked(self, job.path, job.summary["settings"]):
-            pass
-
 
 def job_loggers(logger: Any, out: Path) -> list[JobLogger]:
     """The loggers of an instantiated `logger` config, which may hold several by name."""
