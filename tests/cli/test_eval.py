@@ -79,3 +79,32 @@ def test_the_official_runs_of_trec_2015_get_their_published_figures(capsys, shar
     options = ["--convention", "trec_eval", "--metrics", "p@5,ndcg@5,mrr"]
     found = means(capsys, folder / "qrels.txt", *runs, *options)
     assert {run: [f"{v:.4f}" for v in own.values()] for run, own in found.items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("qrels", "ranked", "message"),
+    [
+        ("q 0 a 1\n", ["q A1", "q B2"], "ranks no judged document"),
+        ("q 0 07 1\nq 0 12 0\n", ["q 7", "q 12"], "document '07' is spelled '7'"),
+        ("09 0 a 1\n10 0 a 1\n", ["9 a", "10 a"], "query '9' is spelled '09'"),
+        ("q 0 a 1\nq 0 b 3\n", ["q a", "q b"], "--relevant-from"),
+        ("q 0 a 0\nq 0 b 0.5\n", ["q a", "q b"], "--relevant-from"),
+    ],
+)
+def test_a_figure_that_would_mean_nothing_is_refused(tmp_path, capsys, qrels, ranked, message):
+    (tmp_path / "qrels").write_text(qrels)
+    (tmp_path / "run").write_text("".join(f"{p.replace(' ', ' Q0 ')} 1 1 x\n" for p in ranked))
+    assert main(["eval", "qrels", "run"]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_qrels_may_list_only_relevant_documents_and_spell_ids_as_floats(tmp_path, capsys):
+    (tmp_path / "qrels").write_text("1.0 0 2.0 1\n1.0 0 3.0 2\n")
+    (tmp_path / "run").write_text("1 Q0 1 1 2 x\n1 Q0 2 2 1 x\n")
+    assert means(capsys, "qrels", "run", "--metrics", "mrr") == {"run": {"mrr": 0.5}}
+
+
+def test_figures_on_training_queries_are_named_as_such(tmp_path, capsys):
+    (tmp_path / "run").write_text("q Q0 a 1 3 neurank-trained\n")
+    assert main(["eval", "qrels", "run"]) == 0
+    assert "not test figures" in capsys.readouterr().err

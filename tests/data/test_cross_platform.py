@@ -64,7 +64,10 @@ def test_either_source_or_a_whole_venue_may_be_absent(tmp_path):
         ({"other": {}}, r"such as c1\.json"),
         ({"c1": {"name": "Tap"}}, "neither 'Yelp' nor 'Foursquare'"),
         ({"c1": {"Yelp": {"reviews_detail": [{"rating": 7}]}}}, r"c1\.json.*from 1 to 5"),
-        ({"c1": {"Yelp": {"reviews_detail": [{"date": "31/12/2015"}]}}}, "should be a date"),
+        (
+            {"c1": {"Yelp": {"reviews_detail": [{"date": "31/12/2015"}]}}},
+            "c1.json, line 1: .* is no date",
+        ),
     ],
 )
 def test_a_faulty_crawl_is_refused(tmp_path, venues, message):

@@ -91,3 +91,8 @@ def test_a_broken_submission_is_refused(tmp_path, rows, message):
 def test_the_order_of_repeated_judgements_changes_nothing(judged, lines):
     (judged / "geo-user.qrels").write_text(lines)
     assert Judgements.read(judged).evaluate(submission(judged, "b"))["mrr"][0] == 1
+
+
+def test_a_submission_of_which_nothing_is_judged_is_refused(judged):
+    with pytest.raises(FileError, match="None of its suggestions is judged"):
+        Judgements.read(judged).evaluate(submission(judged, "x", "y"))

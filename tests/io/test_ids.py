@@ -89,3 +89,10 @@ def test_a_name_made_up_for_a_column_is_not_one_that_the_header_has(tmp_path):
     (tmp_path / "t").write_text(",Unnamed: 0,,a\n1,2,3,4\n")
     names = read_table(tmp_path / "t", expect=["a"]).rows.columns
     assert names == ["Unnamed: 1", "Unnamed: 0", "Unnamed: 2", "a"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_the_float_ids_case(shared, name):
+    table = read_table(shared / "cases/float-ids" / name)
+    qrels = read_qrels(shared / "cases/float-ids/qrels.txt")
+    assert table.ids("doc_id").to_list() == qrels["document"].to_list()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurank.errors import FileError
-from neurank.io import records
+from neurank.io import files, records
 from neurank.io.records import Record, read_records
 
 VALUES = st.recursive(
@@ -63,3 +63,15 @@ def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
     (tmp_path / "big.json").write_text("{}\n" * (1 << 19))
     with pytest.raises(FileError, match="over 1 MiB, the limit"):
         list(read_records(tmp_path / "big.json"))
+
+
+@pytest.mark.parametrize("block", [1, 9, 1000])
+def test_an_object_may_span_blocks_and_keeps_its_line(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(files, "BLOCK", block)
+    text = '[\n{"a":\n\n[1.10,\nNaN]},\n\n{"a": "[x"}, {\n"a": "y"}\n]'
+    (tmp_path / "t").write_text(text)
+    found = [(record.line, record.get("a")) for record in read_records(tmp_path / "t")]
+    assert found == [(2, ["1.10", None]), (7, "[x"), (7, "y")]
+    (tmp_path / "t").write_text(text.replace('"y"', "y"))
+    with pytest.raises(FileError, match="line 8: This is not valid JSON"):
+        list(read_records(tmp_path / "t"))

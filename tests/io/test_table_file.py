@@ -83,7 +83,8 @@ def test_another_encoding_is_refused_until_it_is_given(read, encoding):
         ('a,b\n1,"2"\n1\n', "line 3: The row has 1 field"),
         ('a,b\n1,2\n1,"open\n2,3\n', "line 3: The quotes do not pair up"),
         ('{"a": 1}\n\n{"a": }\n', "line 3: This is not valid JSON"),
-        ('{"a": 1}\n[2]\n', "line 2: Each line must hold one JSON object"),
+        ('{"a": 1}\n[2]\n', "line 2: Expected a JSON object"),
+        ('[{"a": 1},\n{"a": 2},\n', "array is not complete"),
         ('[{"a": 1}, {"a": "x"}]', "Row 2: a 'x' is not a number"),
         ("a,a\n1,2\n", "Two columns are named 'a'"),
         ("b,c\n1,2\n", "no column 'a'. Found: b, c. Name the right one with data.a=NAME"),
@@ -92,7 +93,7 @@ def test_another_encoding_is_refused_until_it_is_given(read, encoding):
         ("\n\n", "empty"),
         ("a," * 20_001 + "b", "limits of 20,000 columns"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_fault_is_named_with_its_line(read, content, error):
     def numbers():

@@ -3,22 +3,32 @@
 from pathlib import Path
 
 from neurank.data.collection import VenueData
-from neurank.data.trec import assemble, required
+from neurank.data.trec.assembly import assemble, required
 from neurank.data.trec.requests import RowsByTable, read_requests
 from neurank.errors import FileError
+from neurank.io.ids import parse_id
 from neurank.io.records import Record, read_records
 from neurank.progress import track
+from neurank.settings import InputFile, Positive, checked
 
 YELP_DATE = "%m/%d/%Y"
 """How Yelp's pages spell a date. ISO dates are read as well."""
 
 
+@checked("data")
 def read_cross_platform(
-    path: str | Path, relevant_from: float | None = None, judged: bool = True
+    path: InputFile, relevant_from: Positive | None = None, judged: bool = True
 ) -> VenueData:
-    """Read a folder of `requests.jsonl`, `qrels.txt` and, at any depth, a JSON file a venue.
+    """Read TREC requests with a JSON file per venue.
 
-    A venue's file is named by its TREC id. The other arguments are those of `read_trec`.
+    Args:
+        path: A folder of `requests.jsonl`, `qrels.txt` and, at any depth, the venues' files, each
+            named by its TREC id.
+        relevant_from: As for `read_trec`.
+        judged: As for `read_trec`.
+
+    Returns:
+        The collection, and its labels if there are qrels.
     """
     folder = Path(path).expanduser()
     rows = read_requests(required(folder, "requests"))
@@ -34,13 +44,13 @@ def read_cross_platform(
             _add_yelp(rows, venue, yelp)
         if (foursquare := record.child("Foursquare")).fields:
             _add_foursquare(rows, venue, foursquare)
-    return assemble(folder, rows, relevant_from, judged)
+    return assemble(folder, rows, relevant_from, judged, YELP_DATE)
 
 
 def _venue_files(folder: Path, venues: set[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for file in sorted(folder.rglob("*")):
-        venue = file.name.removesuffix(".gz").removesuffix(".json")
+        venue = parse_id(file.name.removesuffix(".gz").removesuffix(".json")) or ""
         if venue in venues and file.is_file() and found.setdefault(venue, file) != file:
             raise FileError(file, f"{found[venue]} is the same venue's. Keep one of the two.")
     if not found:
@@ -62,12 +72,12 @@ def _add_yelp(rows: RowsByTable, venue: str, yelp: Record) -> None:
         }
     )
     for review in yelp.children("reviews_detail", "comment"):
-        person = review.text("user_id")
+        person = review.optional_id("user_id")
         rows["reviews"].append(
             {
                 **ids,
                 "person": person,
-                "date": review.date("date", YELP_DATE),
+                **review.date("date"),
                 "rating": review.number("rating", 1, 5),
                 "text": review.text("comment"),
             }

@@ -72,14 +72,31 @@ CONVENTIONS = {
 
 
 class Measure:
-    """A metric prepared for fixed labels. Calling it with scores gives a value a query.
+    """A metric prepared for fixed labels. Calling it with scores gives a value per query.
+
+    With `y[r]` the label at rank `r`, and `rel[r]` 1 if that label is relevant and else 0::
+
+        ndcg@k = sum((2**y[r] - 1) / log2(r + 1) for r <= k) / the same for the best order
+        p@k    = sum(rel[r] for r <= k) / k
+        mrr    = 1 / the first r with rel[r]
+        map    = sum(rel[r] * p@r) / the number judged relevant
+        err@k  = sum(s[r] / r * prod(1 - s[i] for i < r) for r <= k), s = (2**y - 1) / 2**top
 
     Equal scores are averaged over their orders; `neurank.evaluation.runs` applies the other
-    conventions' tie rules. `judged` gives labels and offsets for the ideal ranking, where
-    there are judged documents besides the rows.
+    conventions' tie rules. Compiled rankers read `kind`, `weights`, `gains` and `norms`: a query's
+    value is `list_value(kind, weights, ...) * norms[query]`.
 
-    Compiled rankers read `kind`, `weights`, `gains` and `norms`: a query's value is
-    `list_value(kind, weights, ...) * norms[query]`.
+    Args:
+        metric: A name such as `ndcg@5`.
+        labels: The label of each row.
+        offsets: Query `i` has the rows from `offsets[i]` up to `offsets[i + 1]`.
+        scale: The lowest relevant label and the top label.
+        convention: `default`, `trec_eval`, `ranklib` or `lightgbm`.
+        judged: Labels and offsets for the best order, if more documents are judged than the rows.
+
+    >>> ndcg = Measure("ndcg@5", labels=[1, 0, 2], offsets=[0, 3], scale=LabelScale(1, 2))
+    >>> ndcg([3.0, 2.0, 1.0]).round(4).tolist()
+    [0.6885]
     """
 
     def __init__(

@@ -13,7 +13,8 @@ from neurank.errors import FileError, NeurankError, unknown
 from neurank.evaluation import trec2014
 from neurank.evaluation.metrics import Convention, Metric
 from neurank.evaluation.runs import evaluate
-from neurank.io.trec_files import read_qrels, read_run
+from neurank.io.ids import refuse_near_misses
+from neurank.io.trec_files import TRAINED_TAG, read_qrels, read_run
 
 METRICS = ("ndcg@5", "p@5", "mrr")
 
@@ -36,7 +37,19 @@ def evaluate_files(
     relevant_from: float | None = None,
     max_label: float | None = None,
 ) -> Evaluation:
-    """`neurank eval` from Python. `qrels` may be TREC 2014's judgements, which set their rules."""
+    """Evaluate TREC runs, as `neurank eval` does.
+
+    Args:
+        qrels: A qrels file, or TREC 2014's judgements, which set their own rules.
+        runs: The run files.
+        metrics: Names such as `ndcg@10`. By default nDCG@5, P@5 and MRR.
+        convention: `default`, `trec_eval`, `ranklib` or `lightgbm`.
+        relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1.
+        max_label: The top of the label scale, for ERR. By default the highest label.
+
+    Returns:
+        Each run's means over all judged queries, and a sentence on how they were measured.
+    """
     if trec2014.Judgements.are_at(qrels):
         if (convention, relevant_from, max_label) != (None, None, None):
             raise NeurankError(
@@ -49,9 +62,13 @@ def evaluate_files(
     Convention.named(convention)
     judgements = read_qrels(qrels)
     scale = _scale(judgements, relevant_from, max_label)
-    means = [
-        _means(evaluate(judgements, _run(p, judgements), names, convention, scale)) for p in runs
-    ]
+    thresholded = any(Metric.parse(name).name in ("p", "mrr", "map") for name in names)
+    means = []
+    for path in runs:
+        run, labels = _run(path, qrels, judgements)
+        if thresholded and relevant_from is None:
+            _check_threshold(qrels, judgements["label"], labels)
+        means.append(_means(evaluate(judgements, run, names, convention, scale)))
     return Evaluation(
         means,
         f"Means over {judgements['query'].n_unique():,} judged queries, convention {convention}, "
@@ -71,22 +88,50 @@ def _scale(judgements: pl.DataFrame, relevant_from: float | None, top: float | N
     return LabelScale(least, max(largest, 1) if top is None else top)
 
 
-def _run(path: str | Path, judgements: pl.DataFrame) -> pl.DataFrame:
-    run = read_run(path)
-    judged, ranked = set(judgements["query"].unique()), set(run["query"].unique())
-    if judged.isdisjoint(ranked):
+def _check_threshold(qrels: str | Path, judged: pl.Series, ranked: pl.Series) -> None:
+    """Refuse to assume that labels are relevant from 1 where that gives every order one figure."""
+    if (judged >= 1).all() and judged.n_unique() > 1 and not ranked.has_nulls():
+        problem = "No label is below 1, so every ranked document would count as relevant."
+    elif (judged < 1).all() and (judged > 0).any():
+        problem = "No label reaches 1, so no document would count as relevant."
+    else:
+        return
+    raise FileError(qrels, f"{problem} Give the lowest relevant label as --relevant-from N.")
+
+
+def _run(
+    path: str | Path, qrels: str | Path, judgements: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The run's judged queries, and the label of each row, which is null if there is none."""
+    run = read_run(path, tags=True)
+    judged, ranked = judgements["query"].unique().sort(), run["query"].unique().sort()
+    run = run.filter(pl.col("query").is_in(judged.implode()))
+    if run.is_empty():
         raise FileError(
             path,
-            f"The run shares no query with the qrels: it has ids such as {min(ranked)!r}, and they "
-            f"have {min(judged)!r}. Give the qrels that were made for it.",
+            f"The run shares no query with the qrels: it has ids such as {ranked[0]!r}, and they "
+            f"have {judged[0]!r}. Give the qrels that were made for it.",
         )
-    if missing := len(judged - ranked):
-        log.warning(
-            "%s lacks %d of the %d judged queries; they count 0.", path, missing, len(judged)
+    labels = run.join(judgements, on=["query", "document"], how="left")["label"]
+    if not labels.count():
+        query, document = run.select("query", "document").row(0)
+        other = judgements.filter(query=query)["document"][0]
+        raise FileError(
+            path,
+            f"The run ranks no judged document: for query {query!r} it has ids such as "
+            f"{document!r}, and the qrels have {other!r}. Use the same ids in both.",
         )
-    if run.join(judgements, on=["query", "document"], how="semi").is_empty():
-        log.warning("%s ranks no judged document. Do its document ids match the qrels?", path)
-    return run
+    if missing := len(judged) - run["query"].n_unique():
+        refuse_near_misses(path, "query", ranked, judged)
+        message = "%s lacks %d of the %d judged queries; they count 0."
+        log.warning(message, path, missing, len(judged))
+    if labels.has_nulls():
+        refuse_near_misses(qrels, "document", judgements["document"], run["document"])
+        log.info("%s: %d of its %d rows are judged.", path, labels.count(), len(labels))
+    if trained := run.filter(tag=TRAINED_TAG)["query"].n_unique():
+        message = "%s: its model was trained on %d judged queries, so these are not test figures."
+        log.warning(message, path, trained)
+    return run.drop("tag"), labels
 
 
 def _submissions(qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]) -> Evaluation:

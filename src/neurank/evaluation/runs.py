@@ -32,11 +32,25 @@ def evaluate(
     scale: LabelScale | None = None,
     average_ties: bool = False,
 ) -> pl.DataFrame:
-    """A row for each judged query, sorted by `query`, with a column a metric.
+    """Measure a run on each judged query.
 
-    `judgements` has `query`, `document` and `label`; `run` has `query`, `document` and `score`.
     An unjudged document has label 0, and a judged query that the run lacks scores 0.
-    `average_ties` overrules the convention: on equal scores it gives a random order's expectation.
+
+    Args:
+        judgements: `query`, `document` and `label`.
+        run: `query`, `document` and `score`.
+        metrics: Names such as `ndcg@5`.
+        convention: `default`, `trec_eval`, `ranklib` or `lightgbm`.
+        scale: The lowest relevant label and the top label. By default 1 and the highest label.
+        average_ties: Average over the orders of equal scores, whatever the convention.
+
+    Returns:
+        A row per judged query, sorted by `query`, with a column per metric.
+
+    >>> judgements = pl.DataFrame({"query": "q", "document": ["a", "b"], "label": [0, 1]})
+    >>> run = pl.DataFrame({"query": "q", "document": ["a", "b"], "score": [2.0, 1.0]})
+    >>> evaluate(judgements, run, ["mrr"]).rows()
+    [('q', 0.5)]
     """
     judgements = judgements.cast({"label": pl.Float64}).sort("query")
     queries = judgements["query"].unique(maintain_order=True)

@@ -17,13 +17,34 @@ SIGNS_AT_ONCE = 2**21
 
 
 def group_means(values: ArrayLike, groups: ArrayLike) -> Floats:
-    """The mean of `values` in each group, such as a person's queries, in the groups' order."""
+    """Average within groups, such as over each person's queries.
+
+    Args:
+        values: A figure per query.
+        groups: The group of each query.
+
+    Returns:
+        The mean of each group, in the groups' sorted order.
+
+    >>> group_means([1.0, 0.2, 0.0], ["b", "a", "b"]).tolist()
+    [0.2, 0.5]
+    """
     index = np.unique(np.asarray(groups), return_inverse=True)[1]
     return np.bincount(index, np.asarray(values, np.float64)) / np.bincount(index)
 
 
 def t_test(differences: ArrayLike) -> Floats:
-    """The two-tailed p-value of a paired t-test. It is 1 with no difference, or only one pair."""
+    """Student's paired t-test: `t = mean / (std / sqrt(n))`, with `n - 1` degrees of freedom.
+
+    Args:
+        differences: One system's figure minus the other's, per pair.
+
+    Returns:
+        The two-tailed p-value. It is 1 with no difference, or only one pair.
+
+    >>> round(float(t_test([0.1, 0.2, 0.3])), 4)
+    0.0742
+    """
     gaps = _cleaned(differences)
     pairs = gaps.shape[-1]
     if pairs < 2:
@@ -34,10 +55,18 @@ def t_test(differences: ArrayLike) -> Floats:
 
 
 def randomisation_test(differences: ArrayLike, rounds: int = 9999, seed: int = 0) -> Floats:
-    """The two-tailed p-value of the mean difference when each pair may be swapped.
+    """Fisher's randomisation test: how often swapping pairs gives as large a mean difference.
 
-    It is exact where there are at most `rounds` ways to swap, and else never below
-    1 / (`rounds` + 1).
+    Args:
+        differences: One system's figure minus the other's, per pair.
+        rounds: How many ways to swap are drawn. If there are no more than that, all are tried.
+        seed: Seeds the draws.
+
+    Returns:
+        The two-tailed p-value, which is never below `1 / (rounds + 1)`.
+
+    >>> float(randomisation_test([0.1, 0.2, 0.3]))
+    0.25
     """
     gaps = _cleaned(differences)
     pairs = gaps.shape[-1]
@@ -54,7 +83,19 @@ def randomisation_test(differences: ArrayLike, rounds: int = 9999, seed: int = 0
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """Holm's adjusted p-values: the chance of any false positive among them stays at the level."""
+    """Holm's correction, which bounds the chance of any false positive in a family of tests.
+
+    The `i`-th smallest of `m` p-values becomes `max((m - j + 1) * p[j] for j <= i)`, at most 1.
+
+    Args:
+        p_values: One per test.
+
+    Returns:
+        The adjusted p-values, in the same order.
+
+    >>> holm([0.04, 0.01]).tolist()
+    [0.04, 0.02]
+    """
     raw = np.asarray(p_values, np.float64)
     order = np.argsort(raw, kind="stable")
     adjusted = np.empty_like(raw)
@@ -65,9 +106,18 @@ def holm(p_values: ArrayLike) -> Floats:
 def confidence_interval(
     values: ArrayLike, groups: ArrayLike | None = None, level: float = 0.95
 ) -> tuple[float, float] | None:
-    """Student's interval for the mean of `values`, or None with fewer than two groups.
+    """Student's interval for a mean, with a cluster-robust standard error.
 
-    The values of one group, such as a person's queries, count as one observation.
+    Args:
+        values: A figure per query.
+        groups: The group of each query, such as its person. A group counts as one observation.
+        level: The confidence level.
+
+    Returns:
+        The lower and upper end, or None with fewer than two groups.
+
+    >>> [round(end, 3) for end in confidence_interval([0.4, 0.5, 0.6])]
+    [0.252, 0.748]
     """
     sample = np.asarray(values, np.float64)
     labels = np.arange(len(sample)) if groups is None else np.asarray(groups)
@@ -82,7 +132,17 @@ def confidence_interval(
 
 
 def wins_ties_losses(differences: ArrayLike) -> tuple[int, int, int]:
-    """How many differences are above, at and below zero."""
+    """Count the pairs in which one system is better, equal and worse.
+
+    Args:
+        differences: Its figure minus the other's, per pair.
+
+    Returns:
+        How many differences are above, at and below zero.
+
+    >>> wins_ties_losses([0.1, 0.0, -0.2, 0.3])
+    (2, 1, 1)
+    """
     gaps = _cleaned(differences)
     return int((gaps > 0).sum()), int((gaps == 0).sum()), int((gaps < 0).sum())
 

@@ -1,7 +1,5 @@
 """TREC 2014 Contextual Suggestion: P@5, MRR and time-biased gain from three-part judgements."""
 
-import csv
-import io
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +10,9 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from neurank.errors import FileError
+from neurank.io.delimited import read_rows
+from neurank.io.files import blocks, numbered
+from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, parse_id
 
 COLUMNS = ("groupid", "runid", "profile", "context", "rank", "title", "description", "url", "docId")
 METRICS = ("p@5", "mrr", "tbg")
@@ -73,6 +74,7 @@ class Submission:
                 message = f"has {len(fields)} fields. A submission has {','.join(COLUMNS)}."
                 raise FileError(path, message, line)
             _, run, profile, context, rank, _, _, url, document = fields
+            profile, context, document = _ids(path, line, profile, context, document)
             listed = ranks.setdefault((profile, context), {})
             if not rank.isdecimal() or int(rank) in listed:
                 message = f"the rank '{rank}' is repeated or no number. Count each list from 1."
@@ -93,7 +95,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class Judgements:
-    """The track's judgements. Interest is judged a run, as each run wrote its own descriptions."""
+    """The track's judgements. Interest is judged per run, as each wrote its own descriptions."""
 
     topics: list[Topic]
     interest: dict[tuple[str, ...], list[int]]
@@ -127,7 +129,7 @@ class Judgements:
         return cls(sorted(topics), interest, geography)
 
     def evaluate(self, path: str | PathLike[str]) -> pl.DataFrame:
-        """A row a judged topic: `query`, `profile`, `context` and `METRICS` of a submission.
+        """A row per judged topic: `query`, `profile`, `context` and `METRICS` of a submission.
 
         A topic that it lacks scores 0, and a judgement that is missing is the lowest grade.
         """
@@ -138,7 +140,7 @@ class Judgements:
                 f"nobody judged the run '{submission.run}'. These judgements hold only for the "
                 "runs that they name, whose descriptions the assessors read.",
             )
-        rows, unjudged = [], 0
+        rows, unjudged, total = [], 0, 0
         for profile, context in self.topics:
             grades = []
             for document in submission.lists.get((profile, context), [])[:DEPTH]:
@@ -146,7 +148,14 @@ class Judgements:
                 interest = self.interest.get((submission.run, profile, context, document))
                 unjudged += not (place and interest)
                 grades.append(Grades(*(place or [0]), *(interest or [0, 0])))
+            total += len(grades)
             rows.append((f"{profile}-{context}", profile, context, *measure(grades)))
+        if unjudged == total:
+            message = "None of its suggestions is judged. Check its profiles, contexts and urls."
+            raise FileError(path, message)
+        if missing := len(set(self.topics) - submission.lists.keys()):
+            message = "%s lacks %d of the %d judged topics; they count 0."
+            log.warning(message, path, missing, len(self.topics))
         if unjudged:
             log.warning("%s: %d suggestions lack a judgement and gain nothing.", path, unjudged)
         return pl.DataFrame(rows, ["query", "profile", "context", *METRICS], orient="row")
@@ -157,18 +166,16 @@ def _find(folder: Path, name: str) -> list[Path]:
     return [path for path in (folder / name, folder / f"{name}.txt") if path.is_file()][:1]
 
 
-def _text(path: str | PathLike[str]) -> str:
-    return Path(path).read_text(encoding="utf-8-sig", errors="replace")
-
-
 def _records(path: str | PathLike[str]) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(_text(path)), skipinitialspace=True)
-    try:
-        for record in reader:
-            if any(fields := [field.strip() for field in record]):
-                yield reader.line_num, fields
-    except csv.Error as error:
-        raise FileError(path, f"is not CSV ({error}).", reader.line_num) from error
+    for line, _, fields in read_rows(Path(path), blocks(Path(path)), strict=False):
+        yield line, [field.strip() for field in fields]
+
+
+def _ids(path: str | PathLike[str], line: int, *fields: str) -> list[str]:
+    ids = [plain for field in fields if (plain := parse_id(field)) is not None]
+    if len(ids) < len(fields):
+        raise FileError(path, f"An id {ROUNDED}. {ROUNDED_REMEDY}", line)
+    return ids
 
 
 def _topics(path: Path) -> Iterator[Topic]:
@@ -176,7 +183,8 @@ def _topics(path: Path) -> Iterator[Topic]:
         if len(fields) != 2:
             raise FileError(path, "expected a profile and a context, with a comma between.", line)
         if not fields[0].lower().startswith("profile"):
-            yield fields[0], fields[1]
+            profile, context = _ids(path, line, *fields)
+            yield profile, context
 
 
 def _grades(path: Path, keys: str, grades: str, top: int) -> dict[tuple[str, ...], list[int]]:
@@ -184,11 +192,12 @@ def _grades(path: Path, keys: str, grades: str, top: int) -> dict[tuple[str, ...
     start, count = len(keys.split()), len(grades.split())
     allowed = {str(grade) for grade in range(-2, top + 1)}
     table: dict[tuple[str, ...], list[int]] = {}
-    for line, text in enumerate(_text(path).split("\n"), 1):
-        if fields := text.split():
+    for first, block in blocks(path):
+        for line, text in numbered(block, first).iter_rows():
+            fields = text.split()
             values = fields[start : start + count]
             if len(values) < count or not allowed.issuperset(values):
                 raise FileError(path, f"expected '{keys} {grades}', graded -2 to {top}.", line)
-            key, given = tuple(fields[:start]), [int(value) for value in values]
+            key, given = tuple(_ids(path, line, *fields[:start])), list(map(int, values))
             table[key] = list(map(max, given, table.get(key, given)))
     return table

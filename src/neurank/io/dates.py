@@ -1,22 +1,38 @@
 """Dates as people spell them. One spelling must fit a whole column, and only one reading."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 
+from neurank.io.faults import refuse
+
+_TIMES = pl.Datetime("us")
 _TIME = (
     r"(?i)[T\s,]+(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:\.\d+)?))?"
     r"\s*(?<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>\d\d):?(?<minutes>\d\d)?)?$"
 )
-_CLEAR = ["%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
+_CLEAR = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"]
+_MARKS = r"[-./,\s]+"
 _RIVALS = ["%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"]
+_MONTH_DAY, _HOUR = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-3])"
+_CLOCK = rf"{_HOUR}(?::?([0-5]\d)(?::?([0-5]\d)\.?(\d{{1,6}})?)?)?"
+_COMPACT = rf"^((?:19|20)\d\d){_MONTH_DAY}(?:[T _-]?{_CLOCK})?(?:\.0)?(Z|[-+]\d\d:?\d\d)?$"
+_SHORT_COMPACT = rf"^\d\d{_MONTH_DAY}{_HOUR}[0-5]\d$"
+_UNIX = datetime(1970, 1, 1)
 _COUNTS = {
     r"^\d{5}(\.\d+)?$": (86_400e6, datetime(1899, 12, 30)),
-    r"^\d{9,10}(\.\d+)?$": (1e6, datetime(1970, 1, 1)),
-    r"^\d{12,13}(\.0)?$": (1e3, datetime(1970, 1, 1)),
+    r"^(\d|1\d|2[01])\d{8}(\.\d+)?$": (1e6, _UNIX),
+    r"^([6-9]|1\d|2[01])\d{11}(\.\d+)?$": (1e3, _UNIX),
+    r"^([6-9]|1\d|2[01])\d{14}(\.0)?$": (1, _UNIX),
+    r"^([6-9]|1\d|2[01])\d{17}$": (1e-3, _UNIX),
 }
-"""A spreadsheet's days, and Unix seconds and milliseconds: microseconds a unit, and the origin."""
+"""A spreadsheet's days, and Unix seconds to nanoseconds: microseconds per unit, and the origin.
+
+A Unix time must be before 2040 and, in units below the second, after 1988. Other runs of digits
+are more likely dates without separators, such as 310120241830.
+"""
 
 
 class AmbiguousDateError(ValueError):
@@ -27,57 +43,113 @@ class AmbiguousDateError(ValueError):
 
 
 def parse_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
-    """Times, null where `text` is none. `date_format` is for strptime, with or without the time."""
-    days = text.str.replace(_TIME, "")
-    dates = _days(days, date_format) + _times(text)
-    cell = pl.lit(text)
-    counted = (
-        pl.when(cell.str.contains(pattern)).then(
-            origin + pl.duration(microseconds=(cell.cast(pl.Float64, strict=False) * unit).round())
+    """The one parser of dates.
+
+    Args:
+        text: The dates, stripped.
+        date_format: A format for `strptime`, with or without the time, or `%s` for Unix times.
+
+    Returns:
+        Times, in UTC if they have a zone, and null where `text` is no date.
+
+    Raises:
+        AmbiguousDateError: If two formats fit every date and disagree on some.
+
+    >>> str(parse_dates(pl.Series(["202401311830"]))[0])
+    '2024-01-31 18:30:00'
+    """
+    if date_format == "%s":
+        return _counted(text, {r"^-?\d{1,11}(\.\d+)?$": (1e6, _UNIX)})
+    if not date_format and text.str.contains(r"^[12]\d{3}-").all():  # The usual one, at speed.
+        dates = text.str.strptime(_TIMES, "%Y-%m-%d %H:%M:%S", strict=False, cache=False)
+        if dates.null_count() == text.null_count():
+            return dates
+    dates = _days(text.str.replace(_TIME, ""), date_format) + _times(text)
+    if date_format:
+        dates = dates.fill_null(_read(text.set(dates.is_not_null(), None), [date_format]))
+    if dates.null_count() > text.null_count():
+        dates = dates.fill_null(_from_digits(text.set(dates.is_not_null(), None), date_format))
+    return dates.alias(text.name)
+
+
+def with_dates(
+    path: str | Path, rows: pl.DataFrame, date_format: str | None = None
+) -> pl.DataFrame:
+    """`rows` with their `date` parsed. One that cannot be is refused with the row's `line`."""
+    text = rows["date"].str.strip_chars().replace("", None)
+    try:
+        dates = parse_dates(text, date_format)
+        faulty = dates.is_null() & text.is_not_null()
+    except AmbiguousDateError as error:
+        faulty = error.rows
+    message = "'{date}' is no date, or an ambiguous one. Write it like 2018-07-31."
+    refuse(path, rows.filter(faulty), message)
+    return rows.with_columns(dates)
+
+
+def _from_digits(text: pl.Series, date_format: str | None) -> pl.Series:
+    """Dates without separators if most of `text` are such, and else counts of days or seconds."""
+    if date_format and not re.search(r"[^\w%]", date_format):
+        # These digits do not fit the format that was given for them.
+        return _counted(text.clear(len(text)), _COUNTS)
+    compact = text.str.contains(_COMPACT)
+    if 2 * compact.sum() >= text.count():
+        parts = text.str.extract_groups(_COMPACT).struct.unnest()
+        year, month, day, hour, minute, second, fraction, zone = (pl.nth(i) for i in range(8))
+        clock = (part.fill_null("00") for part in (hour, minute, second, fraction))
+        spelled = pl.format("{}-{}-{} {}:{}:{}.{}{}", year, month, day, *clock, zone.fill_null(""))
+        return parse_dates(parts.select(spelled).to_series())
+    short = text.str.contains(_SHORT_COMPACT)
+    if not date_format and short.all() and text.drop_nulls().n_unique() > 2:
+        raise AmbiguousDateError(["%y%m%d%H%M", "%s"], short.fill_null(False))
+    return _counted(text, _COUNTS)
+
+
+def _counted(text: pl.Series, counts: dict[str, tuple[float, datetime]]) -> pl.Series:
+    count = pl.lit(text).cast(pl.Float64, strict=False)
+    readings = (
+        pl.when(text.str.contains(pattern)).then(
+            origin + pl.duration(microseconds=(count * unit).round().cast(pl.Int64, strict=False))
         )
-        for pattern, (unit, origin) in _COUNTS.items()
+        for pattern, (unit, origin) in counts.items()
     )
-    dates = pl.select(pl.coalesce(dates, *counted).alias(text.name)).to_series()
-    if date_format and dates.null_count() > text.null_count():
-        return dates.fill_null(_read(text, [date_format], spaced=False))
-    return dates
+    return pl.select(pl.coalesce(readings).alias(text.name)).to_series()
 
 
 def _days(days: pl.Series, date_format: str | None) -> pl.Series:
+    # Runs of digits are left to the whole format, or to `_from_digits`.
+    spaced = days.set(days.str.contains(r"^\d*(\.\d+)?$|^\d{8}").fill_null(False), None)
+    spaced = spaced.str.replace_all(_MARKS, " ").str.strip_chars()
     if date_format:
-        day_format = re.sub(r"[T\s]*%[HI].*", "", date_format)
-        return _read(days, [_spaced(day_format), *_CLEAR])
-    clear = _read(days, _CLEAR)
-    rest = days.set(clear.is_not_null(), None)
+        day_format = re.sub(_MARKS, " ", re.sub(r"[T\s]*%[HI].*", "", date_format)).strip()
+        return _read(spaced, [day_format, *_CLEAR])
+    clear = _read(spaced, _CLEAR)
+    rest = spaced.set(clear.is_not_null(), None)
     readings = {form: _read(rest, [form]) for form in _RIVALS}
     fewest = min(reading.null_count() for reading in readings.values())
     first, *others = (form for form in _RIVALS if readings[form].null_count() == fewest)
     for other in others:
         if (differ := readings[first] != readings[other]).any():
-            mark = re.findall(r"\D", rest.filter(differ)[0])[0]
+            mark = re.findall(r"\D", days.filter(differ)[0])[0]
             raise AmbiguousDateError([form.replace(" ", mark) for form in (first, other)], differ)
     return clear.fill_null(readings[first])
 
 
-def _read(text: pl.Series, formats: list[str], spaced: bool = True) -> pl.Series:
+def _read(text: pl.Series, formats: list[str]) -> pl.Series:
     """Each distinct value by the first format that fits it."""
-    distinct = text.filter(text.str.contains(r"\D.*\d.*\D|\d\D+\d|^\d{8}$")).unique()
-    dates = [_strptime(_spaced(value) if spaced else value, formats) for value in distinct]
-    kind = pl.Datetime("us")
-    return text.replace_strict(distinct, pl.Series(dates, dtype=kind), default=None).cast(kind)
+    distinct = text.drop_nulls().unique()
+    dates = pl.Series([_strptime(value, formats) for value in distinct], dtype=_TIMES)
+    return text.replace_strict(distinct, dates, default=None).cast(_TIMES)
 
 
 def _strptime(value: str, formats: list[str]) -> datetime | None:
     for form in formats:
         try:
-            return datetime.strptime(value, form)
-        except (ValueError, re.error):
+            date = datetime.strptime(value, form)
+            return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+        except (ValueError, OverflowError, re.error):
             continue
     return None
-
-
-def _spaced(text: str) -> str:
-    return re.sub(r"[-./,\s]+", " ", text).strip()
 
 
 def _times(text: pl.Series) -> pl.Series:

@@ -16,7 +16,10 @@ from neurank.io.files import MAX_LINE, Blocks
 from neurank.io.table import check_size, normal_name
 
 HEAD = 50
-"""The header must stand within this many rows."""
+"""The header must be within this many rows."""
+
+Row = tuple[int, int, list[str]]
+"""The line on which a row starts, the line after its end, and its fields."""
 
 log = logging.getLogger(__name__)
 
@@ -29,15 +32,16 @@ def read_delimited(
     header: Sequence[str] | None,
 ) -> tuple[pl.DataFrame, pl.Series, str]:
     """The rows as text, the line of each, and the separator. `first` is the file's first block."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    start, lines = first[0], first[1].splitlines(keepends=True)
-    heads = {mark: _head(lines, mark) for mark in "\t;|,"}
+    heads = {
+        mark: list(islice(read_rows(path, iter([first]), mark, strict=False), HEAD))
+        for mark in "\t;|,"
+    }
     separator = max(heads, key=lambda mark: _regularity(heads[mark]))
     if _regularity(heads[separator]) == 0:
         separator = ","
     if header is None:
-        header, used = _header(path, heads[separator], expect)
-        first = start + used, b"".join(lines[used:])
+        _, below, header = _header(path, heads[separator], expect)
+        first = below, b"".join(first[1].split(b"\n", below - first[0])[below - first[0] :])
     check_size(path, 0, len(header))
     names = _names(header)
     if twice := [name for name, count in Counter(names).items() if count > 1]:
@@ -65,31 +69,43 @@ def _names(header: Sequence[str]) -> list[str]:
     return names
 
 
-def _head(lines: list[bytes], separator: str) -> list[tuple[list[str], int]]:
-    """The first rows that hold anything, each with the number of lines up to its end."""
-    reader = csv.reader(map(bytes.decode, lines), delimiter=separator, skipinitialspace=True)
-    return list(islice(((row, reader.line_num) for row in reader if "".join(row).strip()), HEAD))
+def read_rows(
+    path: str | Path, text: Blocks, separator: str = ",", strict: bool = True
+) -> Iterator[Row]:
+    """The one CSV parser: each row that holds anything. `strict` refuses unpaired quotes."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    first, block = next(text, (1, b""))
+    blocks = chain([block], (block for _, block in text))
+    lines = (line.decode() for block in blocks for line in block.splitlines(keepends=True))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = first
+    try:
+        for fields in reader:
+            start, line = line, first + reader.line_num
+            if any(map(str.strip, fields)):
+                yield start, line, fields
+    except csv.Error as error:
+        remedy = "Close each quoted value, and double the quotes inside it."
+        raise FileError(path, f"The quotes do not pair up ({error}). {remedy}", line) from None
 
 
-def _regularity(head: list[tuple[list[str], int]]) -> int:
+def _regularity(head: list[Row]) -> int:
     """How many rows have the commonest number of fields above one."""
-    return max(Counter(len(row) for row, _ in head if len(row) > 1).values(), default=0)
+    return max(Counter(len(row) for *_, row in head if len(row) > 1).values(), default=0)
 
 
-def _header(
-    path: str | Path, head: list[tuple[list[str], int]], expect: Iterable[str]
-) -> tuple[list[str], int]:
+def _header(path: str | Path, head: list[Row], expect: Iterable[str]) -> Row:
     """The first row with most of the expected names, or else the first that is nearly full."""
     if not head:
         raise FileError(path, "The file is empty.")
     expected = {normal_name(name) for name in expect}
-    matches = [len(expected.intersection(map(normal_name, row))) for row, _ in head]
-    filled = [sum(bool(cell.strip()) for cell in row) for row, _ in head]
+    matches = [len(expected.intersection(map(normal_name, row))) for *_, row in head]
+    filled = [sum(bool(cell.strip()) for cell in row) for *_, row in head]
     enough = max(sorted(filled)[len(filled) // 2] - 1, min(max(filled), 2))
     full = next(i for i, count in enumerate(filled) if count >= enough)
     index = max(range(len(head)), key=lambda i: (matches[i], i == full))
     if index:
-        log.info("%s: the header is on line %d; what is above is ignored.", path, head[index][1])
+        log.info("%s: the header is on line %d; what is above is ignored.", path, head[index][0])
     return head[index]
 
 
@@ -109,11 +125,12 @@ class _Body:
         """Each row that holds anything, with its `line`."""
         for first, block in text:
             if b'"' in block:
-                yield from self._quoted(first, chain([(first, block)], text))
+                yield from self._quoted(chain([(first, block)], text))
             elif block:
                 yield self._plain(first, block)
 
     def _plain(self, first: int, block: bytes) -> pl.DataFrame:
+        """Without quotes there is nothing to parse, and polars splits the lines much faster."""
         lines = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
         text = pl.col("text")
         filled = text.str.strip_chars_end(f"{self.separator} ")
@@ -127,25 +144,15 @@ class _Body:
         cells = lines.select("line", text.str.split_exact(self.separator, self.width - 1))
         return cells.unnest("text").cast({"line": pl.Int64})
 
-    def _quoted(self, first: int, text: Blocks) -> Iterator[pl.DataFrame]:
-        """The slower way, for fields that may hold separators and line breaks."""
-        lines = (line.decode() for _, block in text for line in block.splitlines(keepends=True))
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        line, rows = first, []
-        try:
-            for row in reader:
-                if any(map(str.strip, row)):
-                    if len(row) < self.width or "".join(row[self.width :]).strip():
-                        raise self._ragged(line, len(row))
-                    rows.append((line, *row[: self.width]))
-                line = first + reader.line_num
-                if len(rows) * self.width > 1 << 18:
-                    yield pl.DataFrame(rows, self.schema, orient="row")
-                    rows = []
-        except csv.Error as error:
-            remedy = "Close each quoted value, and double the quotes inside it."
-            message = f"The quotes do not pair up ({error}). {remedy}"
-            raise FileError(self.path, message, line) from None
+    def _quoted(self, text: Blocks) -> Iterator[pl.DataFrame]:
+        rows = []
+        for line, _, row in read_rows(self.path, text, self.separator):
+            if len(row) < self.width or "".join(row[self.width :]).strip():
+                raise self._ragged(line, len(row))
+            rows.append((line, *row[: self.width]))
+            if len(rows) * self.width > 1 << 18:
+                yield pl.DataFrame(rows, self.schema, orient="row")
+                rows = []
         yield pl.DataFrame(rows, self.schema, orient="row")
 
     def _ragged(self, line: int, count: int) -> FileError:

@@ -5,6 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -22,44 +23,55 @@ FREELY_UNPACKED = 1 << 25
 SUSPECT_UNPACKING = 50
 """From this ratio on, a file is measured whole before it is read further."""
 
+_UTF8, _SAVE_AS_UTF8 = "utf-8-sig", "Save it as UTF-8."
+
 Blocks = Iterator[tuple[int, bytes]]
 
 
-def blocks(
-    path: str | Path, encoding: str = "utf-8-sig", remedy: str = "Save it as UTF-8."
-) -> Blocks:
+def blocks(path: str | Path, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8) -> Blocks:
     """Each block's first line number, and its lines in UTF-8, all ending in a line feed."""
-    line, unpacked, rest = 1, 0, b""
-    undecodable = f"This is not {encoding.removesuffix('-sig').upper()} text. {remedy}"
     with open_bytes(path) as raw:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == GZIP else raw
-        vetted = stream is raw
+        if raw.peek(2)[:2] != GZIP:
+            yield from stream_blocks(path, raw, encoding, remedy)
+            return
+        stream, measured = gzip.GzipFile(fileobj=raw), False
         try:
-            with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
-                while read := text.read(BLOCK).encode():
-                    unpacked += len(read)
-                    if not vetted and unpacked > SUSPECT_UNPACKING * raw.tell():
-                        _refuse_overpacked(path)
-                        vetted = True
-                    if len(rest) + len(read.partition(b"\n")[0]) > MAX_LINE:
-                        message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
-                        raise FileError(path, message, line)
-                    if (nul := read.find(b"\0")) >= 0:
-                        message = f"It holds a NUL byte. {undecodable}"
-                        raise FileError(path, message, line + read.count(b"\n", 0, nul))
-                    block, newline, rest = (rest + read).rpartition(b"\n")
-                    if newline:
-                        yield line, block + newline
-                        line += block.count(b"\n") + 1
+            for block in stream_blocks(path, stream, encoding, remedy):
+                if not measured and stream.tell() > SUSPECT_UNPACKING * raw.tell():
+                    _refuse_overpacked(path)
+                    measured = True
+                yield block
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise FileError(path, f"The gzip file is damaged ({error}). Copy it again.") from None
+
+
+def stream_blocks(
+    path: str | Path, stream: Any, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8
+) -> Blocks:
+    """As `blocks`, from an open binary file, such as a member of an archive."""
+    line, rest = 1, b""
+    undecodable = f"This is not {encoding.removesuffix('-sig').upper()} text. {remedy}"
+    # A byte that does not decode is kept until `encode`, whose error tells its line.
+    with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
+        try:
+            while read := text.read(BLOCK).encode():
+                if len(rest) + len(read.partition(b"\n")[0]) > MAX_LINE:
+                    message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
+                    raise FileError(path, message, line)
+                if (nul := read.find(b"\0")) >= 0:
+                    message = f"It holds a NUL byte. {undecodable}"
+                    raise FileError(path, message, line + read.count(b"\n", 0, nul))
+                block, newline, rest = (rest + read).rpartition(b"\n")
+                if newline:
+                    yield line, block + newline
+                    line += block.count(b"\n") + 1
         except UnicodeEncodeError as error:
             line += error.object.count("\n", 0, error.start)
             raise FileError(path, undecodable, line) from None
         except UnicodeError:
             raise FileError(path, undecodable) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise FileError(path, f"The gzip file is damaged ({error}). Copy it again.") from None
-    if rest:
-        yield line, rest + b"\n"
+        if rest:
+            yield line, rest + b"\n"
 
 
 def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.io.faults import refuse
+from neurank.errors import FileError
+from neurank.io.faults import refuse, shorten
 
 ROUNDED = "has been rounded, as a spreadsheet or a column of floats does to long ids"
 ROUNDED_REMEDY = "Different ids may have become one. Export the ids again, as text or integers."
@@ -93,6 +94,34 @@ def with_ids(path: str | Path, rows: pl.DataFrame, *columns: str) -> pl.DataFram
             message = f"The id '{{{column}}}' {ROUNDED}. {ROUNDED_REMEDY}"
             refuse(path, rows.filter(error.rows), message)
     return rows
+
+
+def near_misses(ours: pl.Series, theirs: pl.Series) -> list[tuple[str, str]]:
+    """Pairs of ids, each on one side only, that differ just in letter case or leading zeros.
+
+    >>> near_misses(pl.Series(["007", "a", "b"]), pl.Series(["7", "a", "A"]))
+    [('007', '7')]
+    """
+
+    def loose(ids: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame({"id": ids, "key": ids.str.strip_chars_start("0").str.to_lowercase()})
+
+    pairs = loose(theirs).join(loose(ours.unique()), on="key", suffix="_ours").unique()
+    ours_only = ~pl.col("id_ours").is_in(pairs["id"].implode())
+    theirs_only = ~pl.col("id").is_in(pairs["id_ours"].implode())
+    return sorted(pairs.filter(ours_only, theirs_only).select("id_ours", "id").rows())
+
+
+def refuse_near_misses(path: str | Path, kind: str, ids: pl.Series, others: pl.Series) -> None:
+    """Raise if over 1% of the `ids` of `path` are spelled another way in `others`."""
+    pairs = near_misses(ids, others)
+    if 100 * len(pairs) > ids.n_unique():
+        one, other = map(shorten, pairs[0])
+        raise FileError(
+            path,
+            f"Its {kind} '{one}' is spelled '{other}' in the file that it is matched with "
+            f"({len(pairs):,} such ids). Ids are text: spell them alike in both.",
+        )
 
 
 def _refuse_padded(ids: pl.Series) -> None:

@@ -1,22 +1,23 @@
 """Nested JSON objects, read with checked types and errors that name the file and line."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError
 from neurank.io.faults import shorten
-from neurank.io.files import blocks
+from neurank.io.files import Blocks, blocks
+from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, parse_id
+from neurank.io.json_file import read_objects
+from neurank.io.lists import split_cell
 from neurank.io.missing import MISSING
 
 MAX_BYTES = 1 << 29
-"""These files are held in memory whole."""
+"""All that these files hold is kept in memory."""
 
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _GROUPED = re.compile(r"\d{1,3}(,\d{3})+")
 _MISSING = [*MISSING, "unknown"]
 
@@ -35,20 +36,30 @@ class Record:
         return self.fields.get(key.lower())
 
     def id(self, key: str) -> str:
-        """Text that must be there."""
-        if (text := self.text(key)) is None:
+        """An id that must be there."""
+        if (text := self.optional_id(key)) is None:
             found = shorten(", ".join(self.fields)) or "nothing"
             raise self.error(f"'{key}' is missing from an object that has: {found}. Add it.")
         return text
 
+    def optional_id(self, key: str) -> str | None:
+        """An id as `parse_id` reads it: 7, 7.0 and "7" are the same."""
+        if (text := self.text(key)) is None:
+            return None
+        if (plain := parse_id(text)) is None:
+            raise self.error(f"'{key}' {shorten(text)} {ROUNDED}. {ROUNDED_REMEDY}")
+        return plain
+
     def text(self, key: str) -> str | None:
-        """Text, or a number as text: 7, 7.0 and "7" are the same."""
+        """Text, or a number as it is written."""
         return self._text(key, self.get(key))
 
     def texts(self, key: str) -> list[str]:
-        """A list of texts, or one text with commas between them."""
+        """A list of texts, or one text that holds such a list or has commas between them."""
         value = self.get(key)
-        items = value.split(",") if isinstance(value, str) else self._list(key)
+        items = split_cell(value) if isinstance(value, str) else self._list(key)
+        if items is None:
+            raise self._wrong(key, value, "a whole list")
         return list(dict.fromkeys(filter(None, (self._text(key, item) for item in items))))
 
     def number(self, key: str, low: float = -math.inf, high: float = math.inf) -> float | None:
@@ -72,17 +83,9 @@ class Record:
         word = str(self.get(key)).lower()
         return float(word == "true") if word in ("true", "false") else self.number(key, 0)
 
-    def date(self, key: str, other_format: str | None = None) -> datetime | None:
-        """An ISO 8601 date, or one with slashes in `other_format`. A zoned time becomes UTC."""
-        if (text := self.text(key)) is None:
-            return None
-        try:
-            if other_format and "/" in text:
-                return datetime.strptime(text, other_format)
-            date = datetime.fromisoformat(text)
-            return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
-        except (ValueError, OverflowError):
-            raise self._wrong(key, text, "a date such as 2015-07-31") from None
+    def date(self, key: str) -> dict[str, Any]:
+        """The `date` as text, with its `file` and `line`, for `with_dates` to parse in bulk."""
+        return {"date": self.text(key), "file": str(self.path), "line": self.line}
 
     def child(self, key: str) -> "Record":
         """A nested object, empty if it is absent."""
@@ -92,7 +95,7 @@ class Record:
         return Record(value, self.path, self.line)
 
     def children(self, key: str, bare: str) -> list["Record"]:
-        """A list of objects, in which a bare value stands for the object `{bare: value}`."""
+        """A list of objects, in which a bare value is short for the object `{bare: value}`."""
         return [
             Record(item if isinstance(item, dict) else {bare: item}, self.path, self.line)
             for item in self._list(key)
@@ -109,40 +112,27 @@ class Record:
             return None
         if isinstance(value, list | dict):
             raise self._wrong(key, value, "text or a number")
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        # JSON can spell half of a surrogate pair, which no UTF-8 text may hold.
-        return str(value).strip().encode(errors="replace").decode() or None
+        text = str(value).strip()
+        if not text.isascii() and _HALF_CHARACTER.search(text):
+            raise self.error(f"'{shorten(key)}' holds half of an escaped character. Remove it.")
+        return text or None
 
     def _wrong(self, key: str, value: Any, expected: str) -> FileError:
         return self.error(f"'{shorten(key)}' should be {expected}, not {shorten(repr(value))}.")
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    """The objects of a JSON file: one a line, in an array, or spread over many lines."""
-    content = bytearray()
-    for _, block in blocks(path):
-        content += block
-        if len(content) > MAX_BYTES:
-            raise FileError(path, f"It holds over {MAX_BYTES >> 20} MiB, the limit. Split it.")
-    text, decoder = content.decode(), json.JSONDecoder()
-    line, start, end = 1, 0, 0
-    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        try:
-            fields, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            message = f"This is not valid JSON ({error.msg}). Mend it, or copy the file again."
-            raise FileError(
-                path, message, line if error.pos == len(text) else error.lineno
-            ) from None
-        except (RecursionError, ValueError):
-            raise FileError(
-                path, "The JSON nests too deeply, or a number is too long.", line
-            ) from None
-        if not isinstance(fields, dict):
-            raise FileError(path, f"Expected a JSON object, not {shorten(repr(fields))}.", line)
+    """The objects of a JSON file, of which there must be one at least."""
+    line = 0
+    for line, fields in read_objects(path, _limited(path)):
         yield Record(fields, path, line)
-    if not end:
+    if not line:
         raise FileError(path, "The file holds no JSON object.")
+
+
+def _limited(path: Path) -> Blocks:
+    size = 0
+    for line, block in blocks(path):
+        if (size := size + len(block)) > MAX_BYTES:
+            raise FileError(path, f"It holds over {MAX_BYTES >> 20} MiB, the limit. Split it.")
+        yield line, block

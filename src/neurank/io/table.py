@@ -13,12 +13,13 @@ from neurank.errors import FileError, listing
 from neurank.io.dates import AmbiguousDateError, parse_dates
 from neurank.io.faults import shorten
 from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
+from neurank.io.lists import cleaned, parse_lists
 from neurank.io.missing import MISSING, with_nulls
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1 << 31
 
-_NUMERIC = r"^([-+−$€£.,]*\d[\d.,\s]*(e[-+]?\d+|[%€])?|-?inf|true|false|\[\s*-?\.?\d(?s:.*))$"
+_NUMERIC = r"^([-+−$€£.,]*\d[\d.,\s]*(e[-+]?\d+|[%€])?|-?inf|true|false|\[\s*\x22?-?\.?\d(?s:.*))$"
 
 
 def normal_name(name: object) -> str:
@@ -101,16 +102,15 @@ class Table:
         return with_nulls(self._text(column))
 
     def lists(self, column: str) -> pl.Series:
-        """A column of lists, or of text whose items `|`, `;` or `,` separate, as lists of text."""
+        """A column as lists of text. Cells of text are read by `parse_lists`."""
         values = self.rows[column]
         if isinstance(values.dtype, pl.List | pl.Array) and not values.dtype.inner.is_nested():
-            values = values.cast(pl.List(pl.String))
-        else:
-            text = self.texts(column).str.strip_chars("[]")
-            mark = next((mark for mark in "|;" if text.str.contains(mark, literal=True).any()), ",")
-            values = text.str.split(mark)
-        item = pl.element().str.strip_chars().str.strip_chars("\"'")
-        return values.list.eval(item.filter(item != ""))
+            return cleaned(values.cast(pl.List(pl.String)))
+        text = self.texts(column)
+        lists = parse_lists(text)
+        remedy = 'Write all its items, as in ["a", "b"] or a|b.'
+        self.refuse(lists.is_null() & text.is_not_null(), column, "is not a whole list", remedy)
+        return lists
 
     def numbers(self, column: str) -> pl.Series:
         """A column as finite numbers, null where it is missing."""
@@ -142,7 +142,7 @@ class Table:
         """A column of numbers, or of vectors of one length, as named columns of a matrix."""
         values = self.rows[column]
         if values.dtype == pl.String and values.str.starts_with("[").any():
-            values = self.texts(column).str.extract_all(r"[^\s,\[\]]+")
+            values = self.texts(column).str.extract_all(r'[^\s,"\[\]]+')
         if isinstance(values.dtype, pl.List | pl.Array):
             matrix = self._vectors(column, values.cast(pl.List(values.dtype.inner)))
             names = [f"{column}_{i}" for i in range(matrix.shape[1])]

@@ -91,7 +91,7 @@ def test_lines_without_labels_can_be_scored(read):
         ("1 qid:c 1:1e", "Feature 1 is '1e'"),
         ("1 qid:c 1:", "'1:' is not a feature"),
         ("1 qid:c -1:2", "'-1:2' is not a feature"),
-        ("1 qid:c 1:1 1:2", "stands twice"),
+        ("1 qid:c 1:1 1:2", "occurs twice"),
         ("1 qid:c 2000000000:1", "above the limit of 100,000"),
         ("good qid:c 1:1", "label 'good'"),
         ("nan qid:c 1:1", "label 'nan'"),

@@ -162,3 +162,32 @@ def test_trec_2015_has_its_known_counts(shared):
     assert data.labels["label"].sum() == 2668
     assert c.requests["season"].value_counts(sort=True).row(0) == ("summer", 99)
     assert c.visitors["venue"].n_unique() == 3890
+
+
+def reviewed_by(person):
+    return [{"id": "c1", "sources": {"site": {"reviews": [{"text": "Mine.", "person": person}]}}}]
+
+
+def test_an_own_review_is_hidden_when_its_id_came_through_floats(folder):
+    assert read_trec(folder(venues=reviewed_by("7.0"))).collections[0].reviews.is_empty()
+
+
+def test_numbers_that_are_different_ids_stay_apart(folder):
+    path = folder(venues=[{"id": "1.1"}], qrels=None)
+    (path / "requests.jsonl").write_text('{"id": 1, "candidates": [1.1, 1.10]}')
+    assert sorted(read_trec(path).collections[0].candidates["venue"]) == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"venues": reviewed_by("007")}, "'007' reviewed venue 'c1', a candidate for '7'"),
+        ({"venues": reviewed_by(1.5e17)}, "line 1: 'person' .* has been rounded"),
+        ({"venues": [{"id": "other"}]}, "none match"),
+        ({"qrels": "1 0 C1 1\n1 0 c2 0\n"}, "document 'C1' is spelled 'c1'"),
+        ({"qrels": "1 0 c1 2\n1 0 c2 1\n"}, r"every candidate is relevant.*data\.relevant_from"),
+    ],
+)
+def test_files_that_would_give_a_wrong_figure_are_refused(folder, files, message):
+    with pytest.raises(FileError, match=message):
+        read_trec(folder(**files))

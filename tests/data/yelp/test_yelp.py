@@ -185,3 +185,23 @@ def test_the_illinois_reviews_have_their_known_counts(shared):
     assert [len(t) for t in (c.requests, c.venues, c.people)] == [430, 2004, 54_629]
     assert 0 <= 117_320 - len(data.labels) - len(c.reviews) <= 6
     assert c.listings["rating"].count() == c.listings["rating_count"].count() == 0
+
+
+def test_ids_that_came_through_floats_match(tmp_path):
+    def spelled(*ids):
+        return {i: {"user_id": user} for i, user in enumerate(ids)}
+
+    users = spelled(1, "2.0", 3)
+    users[0]["friends"] = "2.0, 9"
+    data = read(written(tmp_path, review=spelled("1.0", 1, 1.0, 2), user=users))
+    assert data.labels.rows() == [("1", "c", 3)]
+    assert data.collections[0].friends.rows() == [("1", "2"), ("2", "1")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "message"),
+    [("business", "business_id", "No review is of"), ("user", "user_id", "none of the reviewers")],
+)
+def test_files_of_different_releases_are_refused(tmp_path, kind, field, message):
+    with pytest.raises(FileError, match=message):
+        read(written(tmp_path, **{kind: {i: {field: f"new{i}"} for i in range(3)}}))

@@ -1,35 +1,46 @@
 """A simulated collection with planted tastes. It supports no claim about quality."""
 
+from typing import Annotated
+
 import numpy as np
 import polars as pl
+from pydantic import Field
 
-from neurank.checks import require_counts
 from neurank.data.collection import CONTEXTS, Collection, VenueData
 from neurank.data.demo import words
 from neurank.data.demo.places import Array, Places, city_rows, ids, pick, stars_of
 from neurank.data.ranking_set import LabelScale
+from neurank.settings import Count, Means, Whole, checked
 
 CIRCLE = 8
 """People in a circle of friends. They know the same venues, and every other circle travels."""
 
 
+@checked("data")
 def simulate(
-    people: int = 200,
-    venues: int = 1200,
-    seed: int = 0,
-    history: int = 40,
-    candidates: int = 20,
-    reviews: int = 8,
+    people: Count = 200,
+    venues: Annotated[int, Field(ge=8), Means("a whole number from 8 up")] = 1200,
+    seed: Whole = 0,
+    history: Count = 40,
+    candidates: Count = 20,
+    reviews: Whole = 8,
 ) -> VenueData:
-    """One judged request for each of `people`, among `venues` venues.
+    """Simulate a collection with one judged request per person.
 
-    `history` and `candidates` are a request's numbers of rated and of judged venues, and shrink
-    if the cities are too small for them. `reviews` is a venue's mean number of reviews by
-    strangers. Ratings run from 1 to 5, and labels from 0 to 4.
+    Args:
+        people: The number of people.
+        venues: The number of venues.
+        seed: Another seed gives another data set, not a repeat of an experiment.
+        history: Rated venues per request; fewer if the cities are too small.
+        candidates: Judged venues per request; fewer if the cities are too small.
+        reviews: The mean number of strangers' reviews per venue.
+
+    Returns:
+        The collection, with ratings from 1 to 5, and its labels, from 0 to 4.
+
+    >>> len(simulate(people=3, venues=100, candidates=5).labels)
+    15
     """
-    require_counts(of="data", people=people, history=history, candidates=candidates)
-    require_counts(8, of="data", venues=venues)
-    require_counts(0, of="data", reviews=reviews, seed=seed)
     rng = np.random.default_rng(seed)
     places = Places(rng, venues)
     known = min(max(history + candidates, 3 * candidates), venues // places.cities)

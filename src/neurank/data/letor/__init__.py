@@ -10,11 +10,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.labelling import ranking_set, refuse_long_lists
-from neurank.data.letor.parsing import LetorRows, check_size, group_file, parse, widened
+from neurank.data.letor.parsing import (
+    LetorRows,
+    check_size,
+    group_file,
+    name_unused_files,
+    parse,
+    widened,
+)
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError
 from neurank.io.files import BLOCK, create
 from neurank.io.trec_files import escaped, label_text
+from neurank.settings import InputFile, Positive, checked
 
 FoldFiles = dict[Path, Role]
 
@@ -27,16 +35,23 @@ _NOT_DATA = (".query", ".group", ".weight", ".init", ".position", ".conf", ".bin
 _LAYOUTS = "A LETOR folder holds S1 to S5, Fold1 to Fold5, or train.txt, vali.txt and test.txt."
 
 
+@checked("data")
 def read_letor(
-    path: str | Path,
-    relevant_from: float = 1,
-    max_label: float | None = None,
-    qrels: str | Path | None = None,
+    path: InputFile,
+    relevant_from: Positive = 1,
+    max_label: Positive | None = None,
+    qrels: InputFile | None = None,
 ) -> RankingSet:
-    """Read a LETOR file, or a folder with the folds that its layout implies.
+    """Read lines of the form `LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID`.
 
-    `max_label` is by default the highest label. `qrels` names TREC judgements whose documents
-    count in the ideal ranking even where they are not candidates.
+    Args:
+        path: A file, or a folder with the folds that its layout implies.
+        relevant_from: The lowest label that P@k, MRR and MAP count as relevant.
+        max_label: The top of the label scale. By default, the highest label.
+        qrels: TREC judgements. Their documents count in the ideal ranking, candidates or not.
+
+    Returns:
+        The rows, with a column per feature number.
     """
     path = Path(path)
     if path.is_dir():
@@ -44,6 +59,8 @@ def read_letor(
         parts, queries = _parse_once(path, folds)
     else:
         folds, parts, queries = [], {path: parse(path)}, {}
+    for file in queries or parts:
+        name_unused_files(file)
     files = pl.Enum([str(file) for file in parts])
     rows = pl.concat(
         part.ids.with_columns(file=pl.lit(str(file), files)) for file, part in parts.items()
@@ -57,7 +74,12 @@ def read_letor(
 
 
 def write_letor(data: RankingSet, path: str | Path) -> None:
-    """Write the rows in input order. Columns count from 1, unless LETOR numbers name them."""
+    """Write the rows as a LETOR file, in input order.
+
+    Args:
+        data: The rows. Columns are numbered from 1, unless LETOR numbers already name them.
+        path: The file, which is gzipped if its name ends in `.gz`.
+    """
     numbers = [str(number) for number in range(1, len(data.columns) + 1)]
     if data.sparse and all(name.isdecimal() and int(name) for name in data.columns):
         numbers = list(data.columns)
@@ -117,7 +139,7 @@ def _find(folder: Path, word: str) -> Path | None:
         found = [file for file in files if re.fullmatch(pattern, file.name.lower())]
         if len(found) > 1:
             names = " and ".join(file.name for file in found)
-            raise FileError(folder, f"{names} stand for the same part. Keep one of them here.")
+            raise FileError(folder, f"{names} are named as the same part. Keep one of them here.")
         if found:
             return found[0]
     return None

@@ -1,5 +1,6 @@
 """One LETOR file as rows of ids and a matrix."""
 
+import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from neurank.data.labelling import refuse_long_lists
 from neurank.data.letor import kernel
+from neurank.data.letor.comments import comment_fields, document_ids
 from neurank.errors import FileError
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import blocks, numbered
@@ -28,9 +30,11 @@ _FAULTS = {
     kernel.MALFORMED: f"'{{}}' is not a feature number with its value. {_FORM}",
     kernel.TOO_HIGH: f"The feature number of '{{}}' is above the limit of {kernel.MAX_FEATURE:,}. "
     "Renumber the features.",
-    kernel.REPEATED: "The feature of '{}' stands twice on the line. Keep one of the two.",
+    kernel.REPEATED: "The feature of '{}' occurs twice on the line. Keep one of the two.",
 }
 _MISSING = [*MISSING, "-nan"]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -45,6 +49,8 @@ class LetorRows:
     """Whether the file mentions feature 0."""
     values: int
     """How many values the file gives."""
+    has_ids: bool
+    """Whether the comments name documents, which are otherwise named by position."""
 
 
 def parse(path: Path, prefix: str = "") -> LetorRows:
@@ -53,8 +59,8 @@ def parse(path: Path, prefix: str = "") -> LetorRows:
     for first, block in track(blocks(path), f"Reading {path.name}"):
         scan = kernel.scan(np.frombuffer(block, np.uint8))
         if scan.fault:
-            pair = re.split(rb"[ \t\n]", block[scan.position : scan.position + 200])[0]
-            message = _FAULTS[scan.fault].format(shorten(pair.decode(errors="replace")))
+            pair = re.split(rb"[ \t\n]", block[scan.position :], maxsplit=1)[0]
+            message = _FAULTS[scan.fault].format(shorten(pair.decode()))
             raise FileError(path, message, first + block.count(b"\n", 0, scan.position))
         ids = _ids(path, numbered(scan.rest.tobytes(), first))
         counts = scan.counts[ids["line"].to_numpy() - first]
@@ -77,7 +83,8 @@ def parse(path: Path, prefix: str = "") -> LetorRows:
         matrix.reshape(-1)[cells] = scan.values
     if not values:
         raise FileError(path, f"The file holds no features. {_FORM}")
-    return LetorRows(_named(path, pl.concat(parts), prefix), matrix, from_zero, values)
+    ids, has_ids = _named(path, pl.concat(parts), prefix)
+    return LetorRows(ids, matrix, from_zero, values, has_ids)
 
 
 def widened(matrix: NDArray[np.float32], width: int) -> NDArray[np.float32]:
@@ -100,12 +107,24 @@ def check_size(path: Path, rows: int, width: int, values: int) -> None:
         )
 
 
-def group_file(path: Path) -> Path | None:
-    """The file of query sizes that stands beside `path` in LightGBM's layout, if any."""
+def side_files(path: Path, *suffixes: str) -> list[Path]:
+    """The files with these suffixes that LightGBM's layout puts beside `path`."""
     plain = path.with_name(path.name.removesuffix(".gz"))
-    stems = (path.name, plain.name, plain.stem)
-    beside = (path.with_name(stem + end) for stem in stems for end in (".query", ".group"))
-    return next((file for file in beside if file.is_file()), None)
+    stems = dict.fromkeys((path.name, plain.name, plain.stem))
+    beside = (path.with_name(stem + suffix) for stem in stems for suffix in suffixes)
+    return [file for file in beside if file.is_file()]
+
+
+def group_file(path: Path) -> Path | None:
+    """The file of query sizes beside `path`, if there is one."""
+    return next(iter(side_files(path, ".query", ".group")), None)
+
+
+def name_unused_files(path: Path) -> None:
+    """Say that the other files which LightGBM would read beside `path` have no effect."""
+    if unused := side_files(path, ".weight", ".position", ".init"):
+        message = "%s: unused, as neurank reads no row weights, positions or initial scores."
+        log.warning(message, ", ".join(map(str, unused)))
 
 
 def _ids(path: Path, lines: pl.DataFrame) -> pl.DataFrame:
@@ -119,8 +138,7 @@ def _ids(path: Path, lines: pl.DataFrame) -> pl.DataFrame:
     bad_label = pl.col("grade").is_not_null() & ~pl.col("label").is_finite().fill_null(False)
     refuse(path, rows.filter(bad_label), f"The label '{{grade}}' is not a number. {_FORM}")
     refuse(path, rows.filter(pl.col("comment").str.contains("^[^#]")), f"Found '{{text}}'. {_FORM}")
-    document = pl.col("comment").str.extract(r"(?i-u:\bdoc_?id)\s*[=:]\s*(\S+)")
-    return rows.select("line", "label", "query", document=document)
+    return rows.select("line", "label", "query").hstack(comment_fields(rows["comment"]))
 
 
 def _finish_values(path: Path, scan: kernel.Scan, first: int) -> None:
@@ -145,8 +163,8 @@ def _finish_values(path: Path, scan: kernel.Scan, first: int) -> None:
     scan.values[places] = left["value"].to_numpy()
 
 
-def _named(path: Path, ids: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    """Give an id to each query and document that has none."""
+def _named(path: Path, ids: pl.DataFrame, prefix: str) -> tuple[pl.DataFrame, bool]:
+    """The rows with an id for every query and document, and whether comments gave any."""
     if ids["query"].null_count() == len(ids) and (groups := group_file(path)):
         index = pl.Series(_query_index(groups, len(ids)))
         ids = ids.with_columns(query=prefix + index.cast(pl.String))
@@ -156,12 +174,14 @@ def _named(path: Path, ids: pl.DataFrame, prefix: str) -> pl.DataFrame:
         "The line has no qid:ID after its label. Add it, or give the size of each query in a "
         "file of this name plus .query.",
     )
-    ids = with_ids(path, ids, "query", "document")
+    ids = with_ids(path, ids, "query")
+    ids = ids.select("line", "label", "query", document=document_ids(path, ids))
+    ids, has_ids = with_ids(path, ids, "document"), ids["document"].count() > 0
     ids = ids.with_columns(unescaped(ids["query"]), unescaped(ids["document"]))
     position = pl.int_range(pl.len()).over("query").cast(pl.String)
     ids = ids.with_columns(pl.col("document").fill_null(position))
     refuse_repeats(path, ids)
-    return ids
+    return ids, has_ids
 
 
 def _query_index(path: Path, rows: int) -> NDArray[np.int64]:

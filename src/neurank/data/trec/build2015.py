@@ -3,7 +3,6 @@
 The inputs are pinned by checksum, so this code need only suit those very files.
 """
 
-import csv
 import html
 import json
 import re
@@ -11,9 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import javaobj.v2 as javaobj
+import polars as pl
 
 from neurank.data.trec import VISITORS
+from neurank.errors import import_extra
+from neurank.io.delimited import read_rows
+from neurank.io.files import blocks
 from neurank.io.records import read_records
 
 
@@ -24,9 +26,8 @@ def build(folder: Path) -> None:
 
     places = {row[0]: row[1:] for row in _csv(folder / "raw/contexts2015coordinates.csv")}
     cities = [row + places[row[0]] for row in _csv(folder / "raw/contexts2015.csv")[1:]]
-    with open(folder / "contexts.csv", "w", encoding="utf-8", newline="") as file:
-        header = ["id", "city", "state", "lat", "lng"]
-        csv.writer(file, lineterminator="\n").writerows([header, *cities])
+    header = ["id", "city", "state", "lat", "lng"]
+    pl.DataFrame(cities, header, orient="row").write_csv(folder / "contexts.csv")
 
 
 def _venues(folder: Path) -> Iterator[dict[str, Any]]:
@@ -102,11 +103,10 @@ def _clean(categories: Iterable[object]) -> list[str]:
 
 
 def _csv(path: Path) -> list[list[str]]:
-    with open(path, encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
+    return [fields for *_, fields in read_rows(path, blocks(path), strict=False)]
 
 
 def _java(path: Path) -> list[Any]:
     """The values of a serialised Java map. javaobj only parses; it runs no code."""
     with open(path, "rb") as file:
-        return list(javaobj.load(file).values())
+        return list(import_extra("javaobj.v2", "fetch").load(file).values())

@@ -68,10 +68,10 @@ def inferred_listings(examples: pl.DataFrame) -> pl.DataFrame:
     return examples.select("venue", source=pl.lit("inferred"), categories=categories)
 
 
-def placed(path: str | Path, examples: pl.DataFrame) -> pl.DataFrame:
+def with_cities(path: str | Path, examples: pl.DataFrame) -> pl.DataFrame:
     """Fill in cities, and for a known city its state and the coordinates of its centre."""
-    if unplaced := examples["city"].null_count():
-        log.warning("The cities of %d examples are inferred from their text and ids.", unplaced)
+    if lacking := examples["city"].null_count():
+        log.warning("The cities of %d examples are inferred from their text and ids.", lacking)
         examples = _inferred_cities(path, examples)
     return examples.with_columns(
         pl.col(name).fill_null(

@@ -5,19 +5,23 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import pooch
-
 from neurank.data.trec import TREC2015
 from neurank.data.trec.build2015 import build
 from neurank.data.trec.pins2015 import BUILT, DOWNLOADS
-from neurank.errors import FileError, NeurankError
+from neurank.errors import FileError, NeurankError, import_extra
+from neurank.io.digest import file_digest
 from neurank.progress import track
 
 
 def fetch_trec2015(to: str | Path = TREC2015, mirror: str | None = None) -> Path:
     """Make the folder `to`, whole or not at all. One that is already complete is left as it is.
 
-    `mirror` is the address of a served copy of the folder, to use in place of the origins.
+    Args:
+        to: A new or empty folder.
+        mirror: The address of a served copy of the folder, to use in place of the origins.
+
+    Returns:
+        The folder.
     """
     folder = Path(to).expanduser().resolve()
     if mirror is not None and not mirror.lower().startswith(("http://", "https://")):
@@ -31,6 +35,7 @@ def fetch_trec2015(to: str | Path = TREC2015, mirror: str | None = None) -> Path
     if folder == Path.cwd():
         raise FileError(folder, "This is the working folder. Name a new one inside it with --to.")
 
+    import_extra("javaobj", "fetch")  # Before the download, not after it.
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".fetch-", dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
@@ -49,6 +54,7 @@ def fetch_trec2015(to: str | Path = TREC2015, mirror: str | None = None) -> Path
 
 
 def _download(url: str, checksum: str, scratch: str) -> str:
+    pooch = import_extra("pooch", "fetch")
     pooch.get_logger().setLevel(logging.WARNING)
     try:
         return str(pooch.retrieve(url, f"sha256:{checksum}", checksum, scratch))
@@ -66,6 +72,6 @@ def _download(url: str, checksum: str, scratch: str) -> str:
 
 def _first_difference(folder: Path, checksums: dict[str, str]) -> str | None:
     for name, checksum in checksums.items():
-        if not (folder / name).is_file() or pooch.file_hash(str(folder / name)) != checksum:
+        if not (folder / name).is_file() or file_digest(folder / name) != checksum:
             return name
     return None

@@ -9,24 +9,34 @@ from neurank.data.collection import SCHEMAS, Collection, VenueData
 from neurank.data.holdout import Holdout
 from neurank.data.tables.folder import FileNames, Folder
 from neurank.data.tables.venues import venues_of
-from neurank.data.trec.cues2014 import inferred_listings, placed
+from neurank.data.trec.cues2014 import inferred_listings, with_cities
 from neurank.data.trec.requests import NOT_RATED, SCALE
 from neurank.errors import FileError
+from neurank.io.ids import refuse_near_misses
 from neurank.io.table_file import read_table
+from neurank.settings import InputFile, checked
 
 log = logging.getLogger(__name__)
 
 
+@checked("data")
 def read_trec2014(
-    path: str | Path,
+    path: InputFile,
     venues: str | None = None,
     holdout: Holdout | None = None,
     encoding: str = "utf-8",
 ) -> VenueData:
-    """Read examples*.csv and profiles*.csv. By default each city is held out in turn.
+    """Read the track's ratings of example venues, and hold out some as requests.
 
-    `venues` is a table of the examples' cities or categories, by default a venues.* in the folder.
-    What it does not give is inferred from each example's title and description.
+    Args:
+        path: The folder of `examples*.csv` and `profiles*.csv`.
+        venues: A table in the folder with the examples' cities or categories, by default
+            `venues.*`. What it does not give is inferred from titles and descriptions.
+        holdout: Which ratings to hold out. By default, each city in turn.
+        encoding: The encoding of the files.
+
+    Returns:
+        The collections without the held-out ratings, and their labels.
     """
     folder = Folder(Path(path), FileNames(venues=venues), encoding=encoding)
     examples = pl.concat(_examples(file, encoding) for file in _files(folder.path, "examples"))
@@ -37,13 +47,18 @@ def read_trec2014(
     given, listings = (pl.DataFrame(schema=SCHEMAS[name]) for name in ("venues", "listings"))
     if folder.paths("venues"):
         given, listings = venues_of(folder, published=False)
-        if not given["venue"].is_in(examples["venue"].implode()).any():
-            raise FileError(folder.paths("venues")[0], "No venue has the id of an example.")
+        table = folder.paths("venues")[0]
+        refuse_near_misses(table, "venue", given["venue"], examples["venue"])
+        if not (matched := examples["venue"].is_in(given["venue"].implode()).sum()):
+            raise FileError(table, "No venue has the id of an example.")
+        log.info("%s describes %d of the %d examples.", table, matched, len(examples))
     if not (listings["categories"].list.len() > 0).any():
         log.warning("The examples' categories are inferred from their titles and descriptions.")
         listings = pl.concat([listings, inferred_listings(examples)], how="diagonal")
     places = given.drop("name", "description", "url")
-    examples = placed(path, examples.join(places, on="venue", how="left", maintain_order="left"))
+    examples = with_cities(
+        path, examples.join(places, on="venue", how="left", maintain_order="left")
+    )
     collection = Collection(venues=examples, listings=listings, reviews=ratings, review_scale=SCALE)
     return (holdout or Holdout(kind="city")).split(collection)
 

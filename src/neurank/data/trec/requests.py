@@ -2,7 +2,6 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import polars as pl
 from neurank.data.collection import CONTEXTS, SCHEMAS, RatingScale
 from neurank.data.labelling import MAX_LIST
 from neurank.errors import FileError
+from neurank.io.dates import with_dates
 from neurank.io.faults import shorten
 from neurank.io.records import Record, read_records
 
@@ -41,7 +41,7 @@ def read_requests(path: Path) -> RowsByTable:
             raise request.error(f"Request '{shorten(query)}' appears twice. Keep one of the two.")
         queries.add(query)
         person, location = body.child("person"), body.child("location")
-        who = {"person": person.text("id") or f"request-{query}"}
+        who = {"person": person.optional_id("id") or f"request-{query}"}
         city = {"city": location.text("name"), "state": location.text("state")}
         context = {name: _context(body, name, notes) for name in CONTEXTS}
         offered = _candidates(request)
@@ -50,7 +50,7 @@ def read_requests(path: Path) -> RowsByTable:
             notes["ratings of a request's own candidates are left out of its history"] += 1
             del ratings[venue]
         rows["requests"].append({"query": query, **who, **city, **coordinates(location), **context})
-        rows["cities"].append({"id": location.text("id"), **city})
+        rows["cities"].append({"id": location.optional_id("id"), **city})
         gender = GENDERS.get(_words(person.text("gender")))
         rows["people"].append({**who, "age": _age(person), "gender": gender})
         rows["candidates"] += [{"query": query, "venue": venue} for venue in offered]
@@ -69,9 +69,12 @@ def coordinates(place: Record) -> dict[str, float | None]:
     }
 
 
-def as_tables(rows: Mapping[str, list[dict[str, Any]]]) -> dict[str, pl.DataFrame]:
+def as_tables(rows: RowsByTable, date_format: str | None = None) -> dict[str, pl.DataFrame]:
     """A collection's tables. What several rows say of one person is merged."""
-    tables = {name: pl.DataFrame(rows.get(name, []), schema) for name, schema in SCHEMAS.items()}
+    unparsed = {"date": pl.String(), "file": pl.String(), "line": pl.Int64()}
+    schemas = {**SCHEMAS, "reviews": {**SCHEMAS["reviews"], **unparsed}}
+    tables = {name: pl.DataFrame(rows.get(name, []), schema) for name, schema in schemas.items()}
+    tables["reviews"] = with_dates("", tables["reviews"], date_format).drop("file", "line")
     tables["people"] = tables["people"].group_by("person").max()
     return tables
 

@@ -7,27 +7,38 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data.collection import Collection, Texts, Time, VenueData
+from neurank.data.collection import Collection, VenueData
 from neurank.data.holdout import Holdout
 from neurank.data.yelp.files import YelpFile, find, opened
 from neurank.errors import FileError, unknown
-from neurank.io.dates import AmbiguousDateError, parse_dates
-from neurank.io.faults import refuse
+from neurank.io.dates import with_dates
+from neurank.io.faults import refuse, shorten
+from neurank.io.ids import with_ids
+from neurank.io.lists import parse_lists
+from neurank.settings import InputFile, Name, checked
 
 _NO_USERS = pl.DataFrame(), pl.DataFrame()
 
 log = logging.getLogger(__name__)
 
 
+@checked("data")
 def read_yelp(
-    path: str | Path,
-    city: str | None = None,
-    state: str | None = None,
+    path: InputFile,
+    city: Name | None = None,
+    state: Name | None = None,
     holdout: Holdout | None = None,
 ) -> VenueData:
-    """Read a folder of Yelp's files, or its tar archive, and hold out ratings as requests.
+    """Read the Yelp Open Dataset, and hold out some of each person's ratings as a request.
 
-    `city` and `state` keep only the businesses there. Other reviews are never held in memory.
+    Args:
+        path: The folder of Yelp's files, or its tar archive.
+        city: Keep only the businesses in this city. Other reviews are never held in memory.
+        state: Keep only the businesses in this state.
+        holdout: Which ratings to hold out. By default, each person's latest.
+
+    Returns:
+        The collection without the held-out reviews, and their labels.
     """
     path = Path(path).expanduser()
     with opened(path) as source:
@@ -69,7 +80,7 @@ def _businesses(file: YelpFile) -> pl.DataFrame:
     )
 
 
-def _within(venues: pl.DataFrame, column: str, name: str | None) -> pl.DataFrame:
+def _within(venues: pl.DataFrame, column: str, name: Name | None) -> pl.DataFrame:
     if name is None:
         return venues
     kept = venues.filter(pl.col(column).str.to_lowercase() == str(name).strip().lower())
@@ -83,18 +94,27 @@ def _within(venues: pl.DataFrame, column: str, name: str | None) -> pl.DataFrame
 
 def _reviews(file: YelpFile, known: pl.Series, kept: pl.Series) -> pl.DataFrame:
     is_known, is_kept = _among("business_id", known), _among("business_id", kept)
-    parts, strays = [], []
+    parts, strays, total = [], [], 0
     for rows in _rows(file, ["user_id", "business_id", "stars"], ["date", "text"]):
-        strays.append(rows.filter(~is_known)["line"])
+        total += len(rows)
+        strays.append(_compact(rows.filter(~is_known).select("line", "business_id")))
         parts.append(_compact(rows.filter(is_kept)))
-    rows = _stack(file, parts)
-    if len(lines := pl.concat(strays)):
+    if strays and len(lost := pl.concat(strays)):
+        line, business = lost.row(0)
+        if len(lost) == total:
+            raise FileError(
+                file.path,
+                f"No review is of a business in the business file: '{shorten(business)}' is not. "
+                "Use the files of one release.",
+                line,
+            )
         message = "%s: %d reviews of unknown businesses are left out, the first on line %d."
-        log.warning(message, file.path, len(lines), lines[0])
+        log.warning(message, file.path, len(lost), line)
+    rows = with_dates(file.path, _stack(file, parts))
     return rows.select(
         venue="business_id",
         person="user_id",
-        date=_dates(file, rows),
+        date="date",
         rating=_numbers(file, rows, "stars", 1, 5),
         text="text",
     )
@@ -107,10 +127,19 @@ def _users(file: YelpFile, reviewers: pl.Series) -> tuple[pl.DataFrame, pl.DataF
         rows = block.filter(is_reviewer)
         count = _numbers(file, rows, "review_count", 0, 10**9)
         people.append(_compact(rows.select(count, person="user_id")))
-        listed = rows.select(person="user_id", user_id=_lists(file, rows, "friends"))
-        pairs.append(_compact(listed.explode("user_id").filter(is_reviewer)))
+        listed = rows.select("line", person="user_id", user_id=_lists(file, rows, "friends"))
+        listed = with_ids(file.path, listed.explode("user_id"), "user_id")
+        pairs.append(_compact(listed.filter(is_reviewer).drop("line")))
     if not people:
         return _NO_USERS
+    if not (found := pl.concat(people)["person"].n_unique()):
+        raise FileError(
+            file.path,
+            f"It has none of the reviewers, such as '{shorten(reviewers.sort()[0])}'. "
+            "Use the files of one release, or remove this one.",
+        )
+    if found < len(reviewers):
+        log.warning("%s has %d of the %d reviewers.", file.path, found, len(reviewers))
     friends = (
         pl.concat(pairs).rename({"user_id": "friend"}).filter(pl.col("person") != pl.col("friend"))
     )
@@ -123,7 +152,7 @@ def _rows(file: YelpFile, required: list[str], optional: list[str]) -> Iterator[
         for field in required:
             lacking = rows.filter(pl.col(field).fill_null("") == "")
             refuse(file.path, lacking, f"'{field}' is missing. Add it, or remove the line.")
-        yield rows
+        yield with_ids(file.path, rows, *(field for field in required if field.endswith("_id")))
 
 
 def _stack(file: YelpFile, parts: list[pl.DataFrame]) -> pl.DataFrame:
@@ -155,26 +184,7 @@ def _numbers(file: YelpFile, rows: pl.DataFrame, field: str, low: int, high: int
 def _lists(file: YelpFile, rows: pl.DataFrame, field: str) -> pl.Series:
     """Releases differ: a JSON list, one text with commas, "None" or null."""
     text = rows[field].str.strip_chars()
-    is_list = text.str.starts_with("[")
-    try:
-        listed = pl.select(pl.when(is_list).then(text).str.json_decode(Texts)).to_series()
-    except pl.exceptions.PolarsError:
-        raise FileError(file.path, f"'{field}' should be a list of texts, or one text.") from None
-    item = pl.element().str.strip_chars()
-    items = pl.coalesce(listed, text.str.split(","))
-    cleaned = items.list.eval(item.filter(item != "", item != "None")).fill_null([])
-    return pl.select(cleaned.alias(field)).to_series()
-
-
-def _dates(file: YelpFile, rows: pl.DataFrame) -> pl.Series:
-    """Yelp's own spelling is read at speed, and any other as in a user's table."""
-    dates = rows["date"].str.strptime(Time, "%Y-%m-%d %H:%M:%S", strict=False, cache=False)
-    if not dates.has_nulls() and (dates.dt.year() > 1000).all():
-        return dates
-    try:
-        dates = parse_dates(rows["date"].str.strip_chars())
-        faulty = rows.filter(dates.is_null(), pl.col("date") != "")
-    except AmbiguousDateError as error:
-        faulty = rows.filter(error.rows)
-    refuse(file.path, faulty, "'{date}' is no date, or an ambiguous one. Write it like 2018-07-31.")
-    return dates
+    lists = parse_lists(text.replace("None", None), ",")
+    faulty = rows.filter(lists.is_null() & (text != "None"))
+    refuse(file.path, faulty, f"'{field}' should be a list of texts, or one text.")
+    return lists.fill_null([]).alias(field)

@@ -1,6 +1,5 @@
 """The Yelp Open Dataset's JSON Lines files, streamed from a folder or from the tar archive."""
 
-import codecs
 import gzip
 import re
 import tarfile
@@ -14,8 +13,8 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io import files
-from neurank.io.faults import shorten
 from neurank.io.files import Blocks
+from neurank.io.json_file import read_fields
 from neurank.progress import track
 
 _TAR = re.compile(r"[^.].*\.(tar|tgz|tar\.gz)", re.IGNORECASE)
@@ -31,30 +30,7 @@ class YelpFile:
 
     def frames(self, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The `line` number and the fields, as text, of a few thousand objects at a time."""
-        schema = dict.fromkeys(fields, pl.String)
-        for first, block in track(self.blocks, f"Reading {self.path.name}"):
-            try:
-                frame = pl.read_ndjson(block, schema=schema)
-            except pl.exceptions.ComputeError:
-                raise self._first_fault(block, first) from None
-            if len(frame) == block.count(b"\n"):
-                yield frame.with_row_index("line", first)
-            else:
-                lines = [n for n, line in enumerate(block.split(b"\n"), first) if line.strip()]
-                yield frame.insert_column(0, pl.Series("line", lines, pl.get_index_type()))
-
-    def _first_fault(self, block: bytes, first: int) -> FileError:
-        """Halve the block down to the line that does not parse."""
-        lines = block.split(b"\n")
-        while half := len(lines) // 2:
-            try:
-                pl.read_ndjson(b"\n".join([*lines[:half], b"{}"]), schema={"any": pl.String})
-                first, lines = first + half, lines[half:]
-            except pl.exceptions.ComputeError:
-                lines = lines[:half]
-        text = shorten(lines[0].decode(errors="replace"))
-        message = f"Expected one whole JSON object on each line, but found '{text}'."
-        return FileError(self.path, f"{message} Mend it, or copy the file again.", first)
+        return read_fields(self.path, iter(track(self.blocks, f"Reading {self.path.name}")), fields)
 
 
 @contextmanager
@@ -97,17 +73,6 @@ def _find_member(archive: tarfile.TarFile, name: str) -> YelpFile | None:
     for member in archive:
         files.check_unpacking(path, member.size, path.stat().st_size)
         if member.isfile() and re.fullmatch(name, file := PurePosixPath(member.name).name):
-            return YelpFile(path / file, _member_blocks(archive, member, path / file))
+            stream = archive.extractfile(member)
+            return YelpFile(path / file, files.stream_blocks(path / file, stream))
     return None
-
-
-def _member_blocks(archive: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> Blocks:
-    stream, line = archive.extractfile(member), 1
-    while stream and (block := stream.read(files.BLOCK)):
-        end = stream.readline(files.MAX_LINE)
-        lines = block.count(b"\n")
-        if len(end) == files.MAX_LINE:
-            message = f"The line is longer than {files.MAX_LINE >> 20} MiB, the limit."
-            raise FileError(path, message, line + lines)
-        yield line, block.removeprefix(codecs.BOM_UTF8) + end
-        line += lines + 1
