@@ -176,3 +176,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
     table = read_table(path, expect=["text", "number"], decimal="point")
     assert table.texts("text").to_list() == [text.strip() or None for text, _ in rows]
     assert table.numbers("number").to_list() == [number for _, number in rows]
+
+
+def test_a_pandas_index_and_one_column_have_a_header(read):
+    assert read(",score\n7,0.5\n8,0.25\n").rows.columns == ["Unnamed: 0", "score"]

@@ -100,7 +100,9 @@ def _header(path: str | Path, head: list[Row], expect: Iterable[str]) -> Row:
         raise FileError(path, "The file is empty.")
     expected = {normal_name(name) for name in expect}
     matches = [len(expected.intersection(map(normal_name, row))) for *_, row in head]
+    # pandas gives its index no name, so an empty first cell before a full row counts as filled.
     filled = [sum(bool(cell.strip()) for cell in row) for *_, row in head]
+    filled = [len(row) if all(row[1:]) else n for n, (*_, row) in zip(filled, head, strict=True)]
     enough = max(sorted(filled)[len(filled) // 2] - 1, min(max(filled), 2))
     full = next(i for i, count in enumerate(filled) if count >= enough)
     index = max(range(len(head)), key=lambda i: (matches[i], i == full))

@@ -21,7 +21,7 @@ _POINTED = r"-?(?:0|[1-9][0-9]*)\.00?"
 _SCIENTIFIC = r"-?[0-9](?:\.[0-9]+)?[eE]\+[0-9]{1,3}"
 _FLOAT = re.compile(rf"{_POINTED}|{_SCIENTIFIC}")
 _FRACTION = r"^-?[0-9]+\.[0-9]*[1-9][0-9]*$"
-_EXACT_BELOW = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
+_EXACT_BELOW: dict[type, int] = {pl.Float16: 2**11, pl.Float32: 2**24, pl.Float64: 2**53}
 _SPREADSHEET_DIGITS = 15
 
 

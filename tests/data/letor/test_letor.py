@@ -147,7 +147,7 @@ def test_values_equal_those_of_pythons_parser(read, form):
 def test_qrels_relabel_candidates_and_keep_the_relevant_documents_not_retrieved(read, tmp_path):
     qrels = tmp_path / "judgements"
     qrels.write_text("a 0 y 1\na 0 z 3\nelsewhere 0 x 4\n")
-    data = read(CLEAN, qrels=qrels)
+    data = read(CLEAN, qrels=qrels, relevant_from=1)
     assert data.judgements().rows() == [("a", "x", 2), ("a", "y", 1), ("b", "0", 1), ("a", "z", 3)]
     assert data.scale.max_label == 3
     qrels.write_text("a 0 X 1\n")
@@ -173,7 +173,7 @@ def test_lightgbms_layout_takes_queries_from_the_file_beside_the_data(tmp_path):
 def test_columns_line_up_across_splits(tmp_path, names):
     for i, name in enumerate(names.split(), 1):
         (tmp_path / f"{name}.txt").write_text(f"1 qid:{i} {i}:1\n")
-    data = read_letor(tmp_path)
+    data = read_letor(tmp_path, relevant_from=1)
     assert_array_equal(data.matrix, np.eye(3))
     assert data.roles.tolist() == [[Role.TRAIN], [Role.VALIDATION], [Role.TEST]]
 
@@ -256,7 +256,7 @@ def test_any_set_survives_a_round_trip(tmp_path_factory, draws, pairs):
     data = RankingSet.from_rows(matrix, "abcd", queries, documents, labels)
     path = tmp_path_factory.getbasetemp() / "round-trip.letor"
     write_letor(data, path)
-    again = read_letor(path)
+    again = read_letor(path, relevant_from=1)
     assert_array_equal(again.matrix, data.matrix)
     assert again.judgements().equals(data.judgements())
 

@@ -1,7 +1,7 @@
 """LETOR data sets: a file, or a folder of parts or folds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,17 +38,20 @@ _LAYOUTS = "A LETOR folder holds S1 to S5, Fold1 to Fold5, or train.txt, vali.tx
 @checked("data")
 def read_letor(
     path: InputFile,
-    relevant_from: Positive = 1,
+    relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
+    model_columns: Sequence[str] | None = None,
 ) -> RankingSet:
     """Read lines of the form `LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID`.
 
     Args:
         path: A file, or a folder with the folds that its layout implies.
-        relevant_from: The lowest label that P@k, MRR and MAP count as relevant.
+        relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1,
+            unless that would make every row relevant, or none.
         max_label: The top of the label scale. By default, the highest label.
         qrels: TREC judgements. Their documents count in the ideal ranking, candidates or not.
+        model_columns: The columns of the model that will score the rows. `neurank score` gives it.
 
     Returns:
         The rows, with a column per feature number.
@@ -67,9 +70,20 @@ def read_letor(
     )
     refuse_long_lists(path, rows)
     lowest = 0 if any(part.from_zero for part in parts.values()) else 1
+    has_ids = any(part.has_ids for part in parts.values())
     matrix = _stacked(path, parts)
     columns = [str(number) for number in range(lowest, matrix.shape[1])]
-    data = ranking_set(path, rows, matrix[:, lowest:], columns, relevant_from, max_label, qrels)
+    data = ranking_set(
+        path,
+        rows,
+        matrix[:, lowest:],
+        columns,
+        relevant_from,
+        max_label,
+        qrels,
+        scoring=model_columns is not None,
+        id_columns={} if has_ids else {"document": None},
+    )
     return replace(data, sparse=True, roles=_roles(data, folds, queries) if folds else None)
 
 

@@ -67,7 +67,7 @@ def _without_words(rows: pl.DataFrame, declared: bool) -> pl.Series:
     if not spaced.any():
         return text
     first, rest = text.str.splitn(" ", 2).struct.unnest()
-    numbered = first.filter(spaced).str.contains(r"\d").sum() > 0.9 * spaced.sum()
+    numbered = first.filter(spaced).str.contains(r"\d").sum() > 0.9 * int(spaced.sum())
     keywords = (
         not declared and _distinct(rows["query"], rest.fill_null("")) == rows["query"].n_unique()
     )
