@@ -3,25 +3,33 @@ FITS := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
 	$$p -c '$(FITS)' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+INSTALL := $(BIN)/pip install --quiet -c constraints.txt -e
+CORE := .venv/.core
+EVERYTHING := .venv/.installed
 
 .PHONY: install run test lint
-install: $(INSTALLED)
+install: $(EVERYTHING)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "neurank needs Python 3.11, 3.12 or 3.13: make PYTHON=/path/to/python"; exit 1; }
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(PYTHON) -m venv .venv
+
+$(CORE): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
 
-run: $(INSTALLED)
+$(EVERYTHING): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	touch $@ $(CORE)
+
+run: $(CORE)
 	$(BIN)/neurank run -m ranker=ranknet,listnet,lambdamart,random_forest features=full,ltr_s importance=true out=results/demo
 	$(BIN)/neurank report results/demo --format html --output results/demo/report.html
 
-test: $(INSTALLED)
+test: $(EVERYTHING)
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-lint: $(INSTALLED)
+lint: $(EVERYTHING)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -16,7 +16,7 @@ from neurank.io.arrays import read_arrays
 from neurank.io.atomic import whole_file
 from neurank.settings import SettingRole, check_settings, declared
 
-FORMAT = 1
+FORMAT = 2
 
 FilePath = str | PathLike[str]
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ranking_samples import lists, planted
 
 from neurank.data.letor import read_letor
 from neurank.data.ranking_set import Role
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranklib.reading import read_model
+from neurank.testing.samples import lists, planted
 
 
 def test_the_first_stump_of_a_worked_example():

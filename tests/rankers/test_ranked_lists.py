@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from ranking_samples import lists, planted
 
 from neurank.evaluation.metrics import Measure
 from neurank.rankers import _blocks as blocks
@@ -11,6 +10,7 @@ from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear.adarank import AdaRank
 from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.rankboost import RankBoost
+from neurank.testing.samples import lists, planted
 
 METRICS = ["ndcg@1", "ndcg@3", "ndcg", "p@2", "map", "mrr", "err@4"]
 

@@ -5,12 +5,13 @@ import lightgbm
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ranking_samples import lists, planted
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers import trees
+from neurank.rankers._lightgbm_settings import IDLE, MAIN_NAMES
 from neurank.rankers.trees import LambdaMart, Mart, RandomForest, load_booster
+from neurank.testing.samples import lists, planted
 
 TRAIN, VALID = planted(40), planted(15, seed=1)
 
@@ -104,6 +105,9 @@ def test_tuning_cannot_silently_replace_a_setting_given_by_its_alias(alias, main
         ({"num_leaves": 3, "max_leaves": 4}, "are one"),
         ({"random_state": 3}, "Use seed="),
         ({"n_jobs": 3}, "Use threads="),
+        ({"weight_column": "name:weight"}, "weight_column would have no effect"),
+        ({"drop_rate": 0.2}, "no effect without ranker.boosting=dart"),
+        ({"lambdarank_norm": False}, "no effect without ranker.objective=lambdarank"),
         ({"num_leaves": 1}, "num_leaves"),
         ({"num_iterations": 0}, "num_iterations"),
         ({"feature_fraction": {}}, "feature_fraction"),
@@ -128,3 +132,15 @@ def test_on_macos_with_torch_loaded_there_is_one_thread(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setitem(sys.modules, "torch", sys.modules.get("torch"))
     assert "[num_threads: 1]" in Mart(num_iterations=1, threads=4).fit(TRAIN).model_
+
+
+def test_the_tables_of_settings_are_lightgbms_own():
+    aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    theirs = {alias: main for main, names in aliases.items() for alias in names}
+    assert {name: main for name, main in theirs.items() if name not in IDLE} == MAIN_NAMES
+    assert IDLE.keys() <= theirs.keys()
+
+
+def test_a_bagging_fraction_acts_without_a_bagging_frequency():
+    whole, bagged = (Mart(num_iterations=3, subsample=share).fit(TRAIN) for share in (1, 0.5))
+    assert not np.array_equal(whole.predict(VALID), bagged.predict(VALID))

@@ -48,3 +48,19 @@ def test_a_given_split_without_validation_validates_on_training_people(ranking):
     roles = assign_roles(replace(ranking(), roles=given))[:, 0]
     assert (roles[20:] == Role.TEST).all()
     assert (roles[:20] == Role.VALIDATION).sum() == 4
+
+
+def test_a_splitter_of_ones_own_decides_the_folds_and_is_checked():
+    class Fixed:
+        def __init__(self, *folds):
+            self.folds = np.transpose(folds)
+
+        def roles(self, data):
+            return self.folds
+
+    data, fold = lists_of(list("abc")), [Role.TRAIN, Role.VALIDATION, Role.TEST]
+    assert assign_roles(data, Fixed(fold))[:, 0].tolist() == fold
+    with pytest.raises(NeurankError, match="tested in more than one fold"):
+        assign_roles(data, Fixed(fold, fold))
+    with pytest.raises(NeurankError, match="a Role for each query"):
+        assign_roles(data, Fixed(fold[:2]))

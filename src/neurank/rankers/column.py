@@ -21,6 +21,10 @@ class Column(Ranker):
     column: str | int | None = None
     """A name or a LETOR feature number. Data with one column needs none."""
 
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         found = train.columns if self.column is None else train.find(self.column)
         if len(found) != 1:

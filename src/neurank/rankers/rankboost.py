@@ -7,7 +7,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from neurank.checks import require_counts
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
@@ -17,6 +16,7 @@ from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.column import LAST
 from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
+from neurank.settings import Count, Whole
 
 MOST_THRESHOLDS = 250
 MOST_EDGE = 1 - 1e-9
@@ -30,22 +30,29 @@ class RankBoost(Ranker):
     """A sum of stumps: `alphas_[i]` where column `columns_[i]` exceeds `thresholds_[i]`.
 
     A missing value exceeds nothing. `missing_` marks the columns that had any in training.
+
+    Example:
+        >>> ranker = RankBoost().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
     """
 
     family: ClassVar[str] = "trees"
 
-    rounds: int = 300
+    rounds: Count = 300
     """Stumps to fit. The validation queries choose how many of them to keep."""
-    thresholds: int = 10
+    thresholds: Count = 10
     """Thresholds at equal steps down from a column's maximum."""
-    quantiles: int = 10
+    quantiles: Whole = 10
     """Further thresholds at equal shares of the rows, which a skewed column needs. 0 for none."""
     signed: bool = True
     """Whether a stump may count against a row, for columns in which lower is better."""
 
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        require_counts(of="ranker", rounds=self.rounds, thresholds=self.thresholds)
-        require_counts(0, of="ranker", quantiles=self.quantiles)
         if self.thresholds + self.quantiles > MOST_THRESHOLDS:
             raise NeurankError(
                 f"Keep ranker.thresholds plus ranker.quantiles to {MOST_THRESHOLDS}."
@@ -55,7 +62,6 @@ class RankBoost(Ranker):
         self.curves_: dict[str, list[float]] = {"loss": []}
         stumps = self._boost(cuts, bins, train.labels[by_label], train.offsets)
         if valid:
-            require_width(valid, len(train.columns))
             lists, curve = RankedLists(valid, self.metric, self.threads), []
             for column, threshold, alpha in stumps:
                 marked = valid.matrix[:, column] > np.float64(threshold)

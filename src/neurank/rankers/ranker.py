@@ -1,52 +1,174 @@
 """The interface of a ranker."""
 
+import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from neurank.component import Component
+from neurank.component import Component, NotFittedError
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
+from neurank.rankers._arguments import scoring_set, training_sets
+from neurank.rankers._schema import Schema
+from neurank.settings import Count, Seed, Unhashed
 
 
 @dataclass(kw_only=True, eq=False)
 class Ranker(Component, ABC):
     """Learns from judged queries to score candidates. A subclass adds its settings as fields.
 
-    One that trains in steps leaves its learning curves in `curves_`, a dict of lists with a
-    value a step: the metric under "validation", and others such as "loss".
+    A subclass writes `fit` and `predict` for a `RankingSet`. Callers can also pass frames and
+    arrays, and `predict` always gets the columns of training, matched by name.
+
+    A ranker that trains in steps leaves its learning curves in `curves_`, a dict of lists with
+    one value per step: the metric under "validation", and others such as "loss".
+
+    Example:
+        >>> from neurank import Linear
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0]
+        >>> ranker = Linear().fit(X, y, group=[2, 2])
+        >>> ranker.predict([[0.3], [0.8]]).argmax().item()
+        1
     """
 
+    settings_group: ClassVar[str] = "ranker"
     family: ClassVar[str] = "other"
-    """What reports group rankers by: "neural", "trees", "linear" or "other"."""
+    """What reports group rankers by: "neural", "trees", "linear" or a name of your own."""
 
     metric: str = DEFAULT_METRIC
     """What training optimises and stops by, under the default convention."""
-    seed: int = 0
-    threads: int = 1
+    seed: Seed = 0
+    threads: Unhashed[Count] = 1
     """The most threads to use. It changes no score."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, adapt in (("fit", _adapted_fit), ("predict", _adapted_predict)):
+            method = getattr(cls, name)
+            if not hasattr(method, "adapted") and not hasattr(method, "__isabstractmethod__"):
+                setattr(cls, name, adapt(method))
+
+    @abstractmethod
+    def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
+        """Learn from judged queries. Validation queries only choose when to stop.
+
+        There are three ways to call it:
+
+        - `fit(train, valid)` with `RankingSet`s.
+        - `fit(train, valid, query="qid", label="clicked")` with pandas or polars frames. The
+          keywords are those of `from_frame`.
+        - `fit(X, y, group=sizes, eval_set=[(X_valid, y_valid)], eval_group=[valid_sizes])`, as
+          for LightGBM. `qid` and `eval_qid` give each row's query in place of the sizes.
+
+        Returns:
+            The ranker itself.
+        """
+
+    @abstractmethod
+    def predict(self, data: RankingSet) -> NDArray[np.float64]:
+        """Score candidates. Higher is better, and every score is finite.
+
+        Args:
+            data: A `RankingSet` or a frame, whose columns are matched by name, or an array, whose
+                columns are matched by position. A ranker that compares the candidates of a query
+                needs the frame's query column, or `group=` or `qid=`.
+
+        Returns:
+            One score per row, in the order of the rows of `data`.
+        """
+
+    @property
+    def scores_rows_alone(self) -> bool:
+        """Whether a row's score is the same whatever other candidates its query has."""
+        return False
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.str_]:
+        """The columns of training, in their order."""
+        return np.array(self._schema().columns or ())
 
     def warm_up(self) -> None:
         """Load what `fit` needs, so that start-up does not count as one job's CPU time."""
         Measure(self.metric, [1], [0, 1], LabelScale())([0])
 
-    @abstractmethod
-    def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        """Learn from `train`. `valid` only chooses when to stop, or among equal tries."""
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_trained_on" in vars(self)
 
-    @abstractmethod
-    def predict(self, data: RankingSet) -> NDArray[np.float64]:
-        """A finite score for each row; higher is better. `data` has the columns of `train`."""
+    def _schema(self) -> Schema:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+        return self._trained_on
+
+    def _contents(self) -> dict[str, Any]:
+        return super()._contents() | {"schema": vars(self._schema())}
+
+    def _adopt(self, contents: dict[str, Any]) -> Self:
+        # A file of format 1 does not name its columns.
+        self._trained_on = Schema(**contents.get("schema", {}))
+        return super()._adopt(contents)
 
 
 def require_width(data: RankingSet, columns: int) -> None:
-    """Compiled loops check no index, so data of another width must not reach them."""
+    """Compiled loops check no index, and a ranker saved in format 1 cannot match by name."""
     if len(data.columns) != columns:
         raise NeurankError(
             f"The model was trained on {columns} columns, and this data has {len(data.columns)}. "
             "Line them up with data.select(train.columns)."
         )
+
+
+_at_work: ContextVar[tuple[int, ...]] = ContextVar("rankers at work", default=())
+"""Rankers inside `fit` or `predict`. Their calls to themselves or to `super()` pass as they are."""
+
+
+@contextmanager
+def _working(ranker: Ranker) -> Iterator[None]:
+    token = _at_work.set((*_at_work.get(), id(ranker)))
+    try:
+        yield
+    finally:
+        _at_work.reset(token)
+
+
+def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
+    def fit(self: Ranker, train: Any, valid: Any = None, **arguments: Any) -> Any:
+        if id(self) in _at_work.get():
+            return inner(self, train, valid, **arguments)
+        train, valid = training_sets(train, valid, **arguments)
+        schema = Schema.of(train)
+        self.__dict__.pop("_trained_on", None)
+        with _working(self):
+            inner(self, train, valid and schema.align(valid))
+        self._trained_on = schema
+        return self
+
+    return _standing_for(inner, Ranker.fit, fit)
+
+
+def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
+    def predict(self: Ranker, data: Any, **arguments: Any) -> Any:
+        if id(self) in _at_work.get():
+            return inner(self, data, **arguments)
+        schema = self._schema()
+        rows = scoring_set(data, schema, self.scores_rows_alone, **arguments)
+        aligned = schema.align(rows)
+        schema.report_empty_columns(aligned)
+        with _working(self):
+            scores = inner(self, aligned)
+        return scores if rows is data else rows.in_input_order(scores)
+
+    return _standing_for(inner, Ranker.predict, predict)
+
+
+def _standing_for(inner: Any, declared: Any, outer: Any) -> Callable[..., Any]:
+    functools.update_wrapper(outer, inner, updated=())
+    del outer.__wrapped__  # `help` should show the wider signature.
+    outer.__doc__, outer.adapted = inner.__doc__ or declared.__doc__, True
+    return outer

@@ -7,16 +7,18 @@ from typing import Any, ClassVar, Self
 
 import lightgbm
 import numpy as np
-from lightgbm.basic import LightGBMError, _ConfigAliases
+from lightgbm.basic import LightGBMError
 from numpy.typing import NDArray
 
-from neurank.checks import require_counts
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
+from neurank.rankers._lightgbm_settings import main_name, refuse_idle
+from neurank.rankers.curves import log_metrics
 from neurank.rankers.ranker import Ranker, require_width
+from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
 LONGEST_LIST = 10_000
 """LightGBM refuses a longer query."""
@@ -24,8 +26,8 @@ MOST_GRADES = 10_000
 """LightGBM walks through every distinct label for each query."""
 CELLS_A_THREAD = 1_000_000
 """With less of the matrix than this to itself, a thread spends its time waiting."""
-OURS = {"metric": "metric", "seed": "seed", "num_threads": "threads"}
-"""LightGBM's settings that a setting of every ranker stands for."""
+SHARED = ("metric", "seed", "threads")
+"""The settings of every ranker. All others go to LightGBM."""
 
 
 class Trees(Ranker):
@@ -39,12 +41,16 @@ class Trees(Ranker):
         self.settings: dict[str, Any] = {}
         self.set_params(**settings)
 
-    def get_params(self, deep: bool = False) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in OURS.values()} | self.settings
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SHARED} | self.settings
 
     def set_params(self, **settings: Any) -> Self:
         for name, value in settings.items():
-            if name in OURS.values():
+            if name in SHARED:
                 setattr(self, name, value)
             else:
                 self.settings[name] = value
@@ -56,9 +62,9 @@ class Trees(Ranker):
         defaults = {k: p.default for k, p in inspect.signature(type(self)).parameters.items()}
         resolved: dict[str, Any] = {}
         for name, value in self.settings.items():
-            main = _main_name(name)
+            main = main_name(name)
             if main in resolved and resolved[main] not in (value, defaults.get(main)):
-                names = " and ".join(f"ranker.{n}" for n in self.settings if _main_name(n) == main)
+                names = " and ".join(f"ranker.{n}" for n in self.settings if main_name(n) == main)
                 raise NeurankError(
                     f"{names} are one setting. Give only ranker.{main}=, which tuning then leaves."
                 )
@@ -67,7 +73,10 @@ class Trees(Ranker):
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         settings = self._resolved()
-        require_counts(of="ranker", num_iterations=settings.get("num_iterations"))
+        check_settings(type(self), settings, "ranker")  # Also those given by an alias.
+        refuse_idle(settings, self.implied | settings)
+        if any(name.endswith("bagging_fraction") for name in settings):
+            settings.setdefault("bagging_freq", 1)  # LightGBM's default of 0 switches bagging off.
         # Threads must share out dense columns, never the terms of a sum. Rows are faster for
         # data that is too small ever to get a second thread.
         layout = "force_row_wise" if train.matrix.size < 2 * CELLS_A_THREAD else "force_col_wise"
@@ -122,11 +131,11 @@ class Trees(Ranker):
         self.curves_ = {"validation": curve} if valid else {}
         checks: dict[str, Any] = {}
         if valid:
-            require_width(valid, len(train.columns))
             judge = Measure.of(valid, self.metric)
 
             def evaluate(scores: NDArray[Any], _: lightgbm.Dataset) -> tuple[str, float, bool]:
                 curve.append(judge.mean(scores))
+                log_metrics({"validation": curve[-1]}, len(curve))
                 return self.metric, curve[-1], True
 
             checks = {"valid_sets": [rows.create_valid(valid.matrix)], "feval": evaluate}
@@ -153,14 +162,14 @@ class Mart(Trees):
         self,
         *,
         metric: str = DEFAULT_METRIC,
-        seed: int = 0,
-        threads: int = 1,
-        num_iterations: int = 1000,
-        num_leaves: int = 10,
-        learning_rate: float = 0.1,
-        max_bin: int = 255,
-        min_data_in_leaf: int = 1,
-        early_stopping_round: int = 100,
+        seed: Seed = 0,
+        threads: Unhashed[Count] = 1,
+        num_iterations: Count = 1000,
+        num_leaves: Count | None = 10,
+        learning_rate: Positive | None = 0.1,
+        max_bin: Count | None = 255,
+        min_data_in_leaf: Whole | None = 1,
+        early_stopping_round: Whole | None = 100,
         **others: Any,
     ) -> None:
         super().__init__(
@@ -178,7 +187,14 @@ class Mart(Trees):
 
 
 class LambdaMart(Mart):
-    """Boosted trees on pairs, weighted by the metric's gains down to the metric's depth."""
+    """Boosted trees on pairs, weighted by the metric's gains down to the metric's depth.
+
+    Example:
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
+        >>> ranker = LambdaMart(num_iterations=5).fit(X, y, group=[4] * 30)
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
+    """
 
     implied: ClassVar[dict[str, Any]] = {"objective": "lambdarank"}
 
@@ -196,14 +212,14 @@ class RandomForest(Trees):
         self,
         *,
         metric: str = DEFAULT_METRIC,
-        seed: int = 0,
-        threads: int = 1,
-        num_iterations: int = 300,
-        num_leaves: int = 100,
-        bagging_fraction: float = 0.632,
-        feature_fraction_bynode: float = 0.3,
-        max_bin: int = 63,
-        min_data_in_leaf: int = 1,
+        seed: Seed = 0,
+        threads: Unhashed[Count] = 1,
+        num_iterations: Count = 300,
+        num_leaves: Count | None = 100,
+        bagging_fraction: Share | None = 0.632,
+        feature_fraction_bynode: Share | None = 0.3,
+        max_bin: Count | None = 63,
+        min_data_in_leaf: Whole | None = 1,
         **others: Any,
     ) -> None:
         super().__init__(
@@ -227,22 +243,6 @@ def load_booster(model: str) -> lightgbm.Booster:
         return lightgbm.Booster(model_str=model)
     except LightGBMError as error:
         raise NeurankError(f"The saved trees are damaged ({error}). Train them again.") from error
-
-
-@functools.cache
-def _main_names() -> dict[str, str]:
-    table = _ConfigAliases._get_all_param_aliases()
-    return {alias: main for main, aliases in table.items() for alias in aliases}
-
-
-def _main_name(name: str) -> str:
-    """LightGBM itself only warns of a name that it does not know, and trains without it."""
-    if name not in _main_names():
-        raise unknown("LightGBM setting", name, _main_names())
-    main = _main_names()[name]
-    if main in OURS:
-        raise NeurankError(f"Use {OURS[main]}= in place of ranker.{name}=.")
-    return main
 
 
 def _grades(gains: Floats) -> tuple[Ints, list[float]]:

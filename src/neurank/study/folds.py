@@ -1,65 +1,99 @@
-"""Folds by person: one part tests, the next validates, the rest train."""
+"""Splitters: which queries train, validate and test in each fold."""
 
 import logging
+from dataclasses import dataclass
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import Field
 
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.errors import NeurankError
+from neurank.settings import Means, Seed, check_settings
 
 FOLDS = 5
+
+Roles = NDArray[np.int8]
+"""Queries by folds, each entry a `Role`."""
+FoldCount = Annotated[
+    Annotated[int, Field(ge=3)] | Literal["people"], Means("3 or more, or 'people'")
+]
 
 log = logging.getLogger(__name__)
 
 
-def assign_roles(
-    data: RankingSet, folds: int | str | None = None, seed: int = 0
-) -> NDArray[np.int8]:
-    """Each query's `Role` in each fold, which depends on the seed and the set of people alone.
+@runtime_checkable
+class Splitter(Protocol):
+    """Divides data into folds. Pass one to `cross_validate` as `folds`."""
 
-    `folds` is a number, "people" to leave one person out, or None for the data's own folds or
-    else five.
+    def roles(self, data: RankingSet) -> Roles:
+        """A `Role` for each query (rows) and fold (columns)."""
+
+
+@dataclass(frozen=True)
+class ByPerson:
+    """People are shuffled into parts. In each fold one part tests and the next validates.
+
+    The folds depend on the seed and the set of people alone. Where the data names no people, each
+    query is its own person.
+
+    Args:
+        folds: The number of parts, or "people" to leave one person out.
+        seed: Seeds the shuffle.
     """
-    if data.roles is not None:
-        if folds in (None, data.roles.shape[1]):
-            return _completed(data.roles, data.people, seed)
-        log.info("split.folds=%s replaces the folds that the data brings.", folds)
-    people = data.people.n_unique()
-    count = FOLDS if folds is None else max(people, 3) if folds == "people" else folds
-    if not isinstance(count, int) or count < 3:
-        raise NeurankError(
-            f"split.folds={folds} cannot test, validate and train. Give 3 or more, or 'people'."
-        )
-    if people < count:
-        raise NeurankError(
-            f"{count} folds need at least {count} people or queries, and this data has {people}. "
-            "Add data, or lower split.folds to no less than 3."
-        )
-    part = _shuffled_ranks(data.people, seed)[:, None] % count
-    fold = np.arange(count)
-    tests, validates = part == fold, part == (fold + 1) % count
-    return np.select([tests, validates], [Role.TEST, Role.VALIDATION], Role.TRAIN).astype(np.int8)
+
+    folds: FoldCount = FOLDS
+    seed: Seed = 0
+
+    def roles(self, data: RankingSet) -> Roles:
+        check_settings(ByPerson, vars(self), "split")
+        people = data.people.n_unique()
+        count = max(people, 3) if isinstance(self.folds, str) else self.folds
+        if people < count:
+            units = "people" if data.has_people else "queries"
+            remedy = ", or give data.person=false" if data.id_columns.get("person") else ""
+            raise NeurankError(
+                f"{count} folds need at least {count} {units}, and this data has {people}. "
+                f"Add data, lower split.folds to no less than 3{remedy}."
+            )
+        part, fold = _shuffled_ranks(data.people, self.seed)[:, None] % count, np.arange(count)
+        parts = [part == fold, part == (fold + 1) % count]
+        return np.select(parts, [Role.TEST, Role.VALIDATION], Role.TRAIN).astype(np.int8)
 
 
-def _shuffled_ranks(people: pl.Series, seed: int) -> NDArray[np.int64]:
-    """For each entry, its person's place in a seeded shuffle of the distinct people."""
-    distinct = people.unique().sort()
-    shuffled = distinct.gather(np.argsort(shuffle_keys(distinct, seed=seed), kind="stable"))
-    return people.replace_strict(shuffled, range(len(shuffled))).to_numpy()
+@dataclass(frozen=True)
+class GivenFolds:
+    """The folds that the data brings, such as LETOR's or those of a table's split column."""
+
+    def roles(self, data: RankingSet) -> Roles:
+        if data.roles is None:
+            raise NeurankError("This data brings no folds. Give a number of folds.")
+        return data.roles
 
 
-def _completed(given: NDArray[np.int8], people: pl.Series, seed: int) -> NDArray[np.int8]:
-    """The data's own folds. One without validation queries gives up a fifth of its training."""
-    roles = given.copy()
+def assign_roles(
+    data: RankingSet, folds: int | str | Splitter | None = None, seed: int = 0
+) -> Roles:
+    """Each query's `Role` in each fold, checked.
+
+    Args:
+        data: The queries to divide.
+        folds: A `Splitter`; a number or "people", as for `ByPerson`; or None for the data's own
+            folds, or else five by person.
+        seed: Seeds the folds by person, and the fifth of the training people who validate in a
+            fold that has no validation part.
+    """
+    roles = np.array(_splitter(data, folds, seed).roles(data), np.int8)
+    if roles.ndim != 2 or len(roles) != len(data) or not np.isin(roles, list(Role)).all():
+        raise NeurankError("A splitter must give a Role for each query and fold.")
     for number, fold in enumerate(roles.T, 1):
         training = np.flatnonzero(fold == Role.TRAIN)
         if len(training) and Role.VALIDATION not in fold:
             log.info("The data has no validation part, so a fifth of the training part validates.")
-            fold[training[_shuffled_ranks(people.gather(training), seed) % 5 == 0]] = (
-                Role.VALIDATION
-            )
+            drawn = _shuffled_ranks(data.people.gather(training), seed) % 5 == 0
+            fold[training[drawn]] = Role.VALIDATION
         for role in (Role.TRAIN, Role.TEST):
             if role not in fold:
                 raise NeurankError(
@@ -72,3 +106,20 @@ def _completed(given: NDArray[np.int8], people: pl.Series, seed: int) -> NDArray
             "Run each fold on its own, or give split.folds another number to split anew."
         )
     return roles
+
+
+def _splitter(data: RankingSet, folds: int | str | Splitter | None, seed: int) -> Splitter:
+    if isinstance(folds, Splitter):
+        return folds
+    if data.roles is not None:
+        if folds in (None, data.roles.shape[1]):
+            return GivenFolds()
+        log.info("split.folds=%s replaces the folds that the data brings.", folds)
+    return ByPerson(FOLDS if folds is None else folds, seed)  # type: ignore[arg-type]
+
+
+def _shuffled_ranks(people: pl.Series, seed: int) -> NDArray[np.int64]:
+    """For each entry, its person's place in a seeded shuffle of the distinct people."""
+    distinct = people.unique().sort()
+    shuffled = distinct.gather(np.argsort(shuffle_keys(distinct, seed=seed), kind="stable"))
+    return people.replace_strict(shuffled, range(len(shuffled))).to_numpy()

@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ranking_samples import lists, planted
 from sklearn.svm import NuSVR
 
 from neurank.errors import NeurankError, UnsupportedError
@@ -17,6 +16,7 @@ from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.linear.interpolation import Interpolation
 from neurank.rankers.linear.svr import Svr
 from neurank.rankers.rankboost import RankBoost
+from neurank.testing.samples import lists, planted
 
 
 def quality(ranker, data):

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from ranking_samples import lists, planted
 
 from neurank.data.letor import read_letor
 from neurank.errors import FileError, NeurankError, UnsupportedError
@@ -20,6 +19,7 @@ from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranklib.reading import read_model
 from neurank.rankers.ranklib.writing import write_model
 from neurank.rankers.trees import LambdaMart, Mart, RandomForest
+from neurank.testing.samples import lists, planted
 
 GOLDEN = ["mart", "lambdamart", "random_forests", "rankboost", "adarank", "coordinate_ascent"]
 GOLDEN += ["linear_regression", "ranknet", "lambdarank", "listnet"]
@@ -156,13 +156,13 @@ def test_trees_and_networks_are_refused_wherever_they_are_cut(read, text):
             read(text[:end])
 
 
-def test_a_cut_line_of_weights_is_noticed_where_the_header_allows(read, tmp_path, caplog):
+def test_a_cut_line_of_weights_is_noticed_where_the_header_allows(read, tmp_path):
     data = planted(5)
     write_model([Linear().fit(data)], data.columns, tmp_path / "model.txt", numbered=False)
     with pytest.raises(FileError, match="terms = 5"):
         read((tmp_path / "model.txt").read_text().rpartition(" ")[0])
-    read("## Coordinate Ascent\n## Restart = 5\n1:0.5 2:-0.25")
-    assert "cut short" in caplog.text
+    with pytest.raises(FileError, match="cut short"):
+        read("## Coordinate Ascent\n## Restart = 5\n1:0.5 2:-0.25")
 
 
 @given(st.sampled_from(list(WORKED)), st.integers(0, 200), st.text("<>/:#-.e019 \n", max_size=3))

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurank.checks import require_amounts
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.linear.weighted import WeightedSum
+from neurank.settings import Amount
 
 QUERIES_AT_ONCE = 500
 
@@ -17,13 +17,20 @@ class Linear(WeightedSum):
     """Least squares on how a candidate's columns and label differ from its query's means.
 
     That is the squared loss on pairs, so a query that is easy as a whole teaches it nothing.
+    With standardised columns x and both centred per query, it minimises
+
+        mean((w · x − label)²) + l2 · |w|².
+
+    Example:
+        >>> ranker = Linear().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
     """
 
-    l2: float = 0.01
+    l2: Amount = 0.01
     """The penalty on the squared standardised weights, against the mean squared error."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        require_amounts(of="ranker", l2=self.l2)
         columns = self.standardised(train)
         products = np.zeros((len(columns) + 1,) * 2)
         for first in range(0, len(train), QUERIES_AT_ONCE):

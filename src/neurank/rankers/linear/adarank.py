@@ -6,12 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from neurank.checks import require_amounts, require_counts
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
 from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
+from neurank.settings import Amount, Count
 
 SIGNS = (1.0, -1.0)
 MOST_MERIT = 1 - 1e-9
@@ -20,20 +20,24 @@ MOST_MERIT = 1 - 1e-9
 
 @dataclass(kw_only=True, eq=False)
 class AdaRank(WeightedSum):
-    """Each round adds the column that best ranks the queries that the model ranks badly."""
+    """Each round adds the column that best ranks the queries that the model ranks badly.
 
-    rounds: int = 500
+    Example:
+        >>> ranker = AdaRank().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
+    """
+
+    rounds: Count = 500
     """The most rounds. The model of the best one is kept."""
-    tolerance: float = 0.002
+    tolerance: Amount = 0.002
     """A round that lowers the training metric by this much is dropped, and ends its phase."""
     queue: bool = True
     """Whether a column that is picked twice running is set aside, to come back in a later phase."""
-    max_repeats: int = 5
+    max_repeats: Count = 5
     """A column picked this often running with no effect is barred until the metric moves."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        require_counts(of="ranker", rounds=self.rounds, max_repeats=self.max_repeats)
-        require_amounts(of="ranker", tolerance=self.tolerance)
         search = _Search(
             self, self.standardised(train), RankedLists(train, self.metric, self.threads)
         )

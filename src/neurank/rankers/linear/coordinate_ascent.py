@@ -2,42 +2,45 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from neurank.checks import require_amounts, require_counts
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import Measure
 from neurank.progress import track
 from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
+from neurank.settings import Amount, Count, Means
 
 FIRST_STEP = 0.001
-MOST_STEPS = 60
 LEAST_GAIN = 1e-12
 """A smaller gain is rounding."""
 
 
 @dataclass(kw_only=True, eq=False)
 class CoordinateAscent(WeightedSum):
-    """Moves one weight at a time to where the training metric is best."""
+    """Moves one weight at a time to where the training metric is best.
 
-    restarts: int = 5
+    Example:
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0]
+        >>> ranker = CoordinateAscent().fit(X, y, group=[2, 2])
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
+    """
+
+    restarts: Count = 5
     """Climbs from equal weights, each through the columns in its own order. The best is kept."""
-    steps: int = 25
+    steps: Annotated[Count, Field(le=60), Means("a whole number from 1 to 60")] = 25
     """Moves tried in each direction: 0.001 times 1, 3, 7, 15 and so on."""
-    tolerance: float = 0.001
+    tolerance: Amount = 0.001
     """A climb ends when a pass over the columns gains less."""
-    penalty: float = 0.0
+    penalty: Amount = 0.0
     """What a unit of Euclidean distance from the equal weights costs, in the metric."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        require_counts(of="ranker", restarts=self.restarts, steps=self.steps)
-        require_amounts(of="ranker", tolerance=self.tolerance, penalty=self.penalty)
-        if self.steps > MOST_STEPS:
-            raise NeurankError(f"Each step doubles the last. Keep ranker.steps to {MOST_STEPS}.")
         columns, lists = self.standardised(train), RankedLists(train, self.metric, self.threads)
         start = _unit((self.spreads_ > 0).astype(np.float64))
         random = np.random.default_rng(self.seed)

@@ -7,13 +7,13 @@ from itertools import combinations
 
 import numpy as np
 
-from neurank.checks import require_counts
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
 from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import WeightedSum, combine
+from neurank.settings import Count
 
 SCORES = ("s_cat", "s_rev")
 MOST_MIXTURES = 5000
@@ -26,11 +26,10 @@ log = logging.getLogger(__name__)
 class Interpolation(WeightedSum):
     """Tries every mixture on a grid, and keeps the best by the training metric in `mixture_`."""
 
-    steps: int = 20
+    steps: Count = 20
     """The weights are multiples of 1 / `steps`, and sum to 1."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        require_counts(of="ranker", steps=self.steps)
         used = [i for i, name in enumerate(train.columns) if name.startswith(SCORES)]
         names = [train.columns[i] for i in used]
         if not used:

@@ -1,16 +1,17 @@
 """Linear ν-support vector regression, solved in the primal so that time is linear in the rows."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 from scipy.optimize import minimize
 
-from neurank.checks import require_amounts
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
 from neurank.rankers.linear.weighted import Matrix, WeightedSum
+from neurank.settings import Means, Positive
 
 WIDTHS = (0.3, 0.03, 0.003, 0.0003)
 """How far the loss's corners are rounded, as a share of the labels' spread. Each solution is
@@ -25,19 +26,14 @@ class Svr(WeightedSum):
     It minimises libsvm's objective, |w|²/2 + cost Σ weight (ν ε + max(0, |error| − ε)).
     """
 
-    nu: float = 0.5
+    nu: Annotated[Positive, Field(le=1), Means("a number above 0, up to 1")] = 0.5
     """The share of rows that may lie outside the tube."""
-    cost: float = 1.0
+    cost: Positive = 1.0
     """libsvm's C. Lower means a flatter model."""
-    extreme_weight: float = 2.0
+    extreme_weight: Positive = 2.0
     """How many rows a row with the scale's lowest or highest label counts as."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        require_amounts(of="ranker", nu=self.nu, cost=self.cost, extreme_weight=self.extreme_weight)
-        if not (0 < self.nu <= 1 and self.cost > 0 and self.extreme_weight > 0):
-            raise NeurankError(
-                "Keep ranker.nu in (0, 1], and ranker.cost and ranker.extreme_weight above 0."
-            )
         extreme = (train.labels == 0) | (train.labels >= train.scale.max_label)
         costs = self.cost * np.where(extreme, self.extreme_weight, 1.0)
         columns, spread = self.standardised(train), train.labels.std() or 1.0

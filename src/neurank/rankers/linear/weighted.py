@@ -25,6 +25,10 @@ class WeightedSum(Ranker):
 
     family: ClassVar[str] = "linear"
 
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
     @abstractmethod
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         """The weights of the `standardised` columns, and the intercept."""
@@ -43,7 +47,6 @@ class WeightedSum(Ranker):
 
     def standardised(self, data: RankingSet) -> Matrix:
         """Columns by rows, with mean 0 and variance 1 in training. Constant or missing is 0."""
-        require_width(data, len(self.means_))
         return _standardise(data.matrix, self.means_, self._scales())
 
     def _scales(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 
-from neurank.io.files import shorten
+from neurank.io.faults import shorten
 
 LARGEST_32_BIT = 3.4028235e38
 LARGEST_WHOLE = 2**31 - 1

@@ -1,7 +1,6 @@
 """Reading a model that any RankLib ranker saved."""
 
 import json
-import logging
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -10,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from neurank.errors import FileError
-from neurank.io.files import GZIP, blocks, shorten
+from neurank.io.faults import shorten
+from neurank.io.files import GZIP, blocks
 from neurank.rankers.ranklib.fields import number, whole
 from neurank.rankers.ranklib.models import Ensembles, Network, RankLibModel, Stumps, Weights
 from neurank.rankers.ranklib.tree_xml import TreeReader
@@ -20,8 +20,6 @@ TERMS = "No. of terms"
 """Our own header line. Without it, nothing shows that a one-line model was cut short."""
 COLUMNS = "Columns"
 """Our own header line: the name of the column behind each feature id, as a JSON list."""
-
-log = logging.getLogger(__name__)
 
 
 def read_model(path: str | Path) -> RankLibModel:
@@ -116,11 +114,10 @@ def _weights(lines: _Lines) -> Weights:
         raise ValueError("a Linear Regression needs one 0:intercept")
     lines.end()
     if "Restart" in lines.settings and not math.isclose(np.abs(weights).sum(), 1, rel_tol=1e-6):
-        log.warning(
-            "%s: RankLib scales these weights to an absolute sum of 1, and theirs is %.6g. "
-            "Unless they were edited, the file is cut short.",
-            lines.path,
-            np.abs(weights).sum(),
+        raise ValueError(
+            "RankLib scales these weights to an absolute sum of 1, and theirs is "
+            f"{np.abs(weights).sum():.6g}, so the line is cut short. If you edited the weights, "
+            "delete the line ## Restart"
         )
     used = (ids > 0) & (weights != 0)
     return Weights(ids[used], weights[used], float(weights[ids == 0].sum()))

@@ -5,7 +5,7 @@ from xml.parsers import expat
 
 import numpy as np
 
-from neurank.io.files import shorten
+from neurank.io.faults import shorten
 from neurank.rankers.ranklib.fields import LARGEST_32_BIT, number, whole
 from neurank.rankers.ranklib.models import LEAF, Ensembles
 

@@ -1,21 +1,27 @@
-"""Small ranking sets for the rankers' tests."""
+"""Small simulated ranking sets, for tests of rankers."""
+
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neurank.data.ranking_set import RankingSet
 
 COLUMNS = ("s_cat", "s_rev", "price", "noise", "constant")
 
 
-def lists(matrix, labels, sizes, columns=None):
+def lists(
+    matrix: ArrayLike, labels: ArrayLike, sizes: ArrayLike, columns: Sequence[str] | None = None
+) -> RankingSet:
     """Queries of the given sizes, from consecutive rows."""
+    labels, sizes = np.asarray(labels), np.asarray(sizes)
     matrix = np.reshape(matrix, (len(labels), -1))
     queries = [f"q{query:05}" for query in np.repeat(range(len(sizes)), sizes)]
     names = columns or [str(number + 1) for number in range(matrix.shape[1])]
     return RankingSet.from_rows(matrix, names, queries, list(map(str, range(len(labels)))), labels)
 
 
-def planted(queries=40, seed=0, gaps=False):
+def planted(queries: int = 40, seed: int = 0, gaps: bool = False) -> RankingSet:
     """Labels rise with `s_cat` and `s_rev` and fall with `price`, all on unlike scales.
 
     The first query has one candidate, and the second nothing relevant. With `gaps`, a tenth

@@ -1,0 +1,4 @@
+_target_: neurank.rankers.regressor.Regressor
+estimator:
+  _target_: sklearn.ensemble.HistGradientBoostingRegressor
+space: {}

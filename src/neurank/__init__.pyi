@@ -1,0 +1,30 @@
+"""The public names. `__init__.py` imports each from here on first use."""
+
+from .data.demo import simulate as simulate
+from .data.frame import from_frame as from_frame
+from .data.frame import read_frame as read_frame
+from .data.letor import read_letor as read_letor
+from .data.ranking_set import RankingSet as RankingSet
+from .data.tables import read_tables as read_tables
+from .data.trec import read_trec as read_trec
+from .data.yelp import read_yelp as read_yelp
+from .errors import NeurankError as NeurankError
+from .features.embeddings.base import HistoryFeature as HistoryFeature
+from .features.feature import Feature as Feature
+from .features.feature_set import FeatureSet as FeatureSet
+from .rankers.linear import Linear as Linear
+from .rankers.linear.adarank import AdaRank as AdaRank
+from .rankers.linear.coordinate_ascent import CoordinateAscent as CoordinateAscent
+from .rankers.neural.ranker import NeuralRanker as NeuralRanker
+from .rankers.rankboost import RankBoost as RankBoost
+from .rankers.ranker import Ranker as Ranker
+from .rankers.regressor import Regressor as Regressor
+from .rankers.trees import LambdaMart as LambdaMart
+from .rankers.trees import Mart as Mart
+from .rankers.trees import RandomForest as RandomForest
+from .report.comparison import compare as compare
+from .study.cross_validation import cross_validate as cross_validate
+from .study.job import run as run
+from .study.model import Model as Model
+from .study.parts import feature_set as feature_set
+from .study.tuning import Tuning as Tuning

@@ -1,0 +1,168 @@
+"""The frames, arrays and groups that `fit` and `predict` take, as RankingSets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from neurank.data.columns import ColumnInfo
+from neurank.data.frame import frame_features, from_frame
+from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.errors import NeurankError
+from neurank.rankers._schema import Schema
+
+ROWS_AT_ONCE = 1000
+"""Rows without queries are scored in lists of this length."""
+
+Features = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]]
+
+
+def training_sets(
+    train: Any, valid: Any = None, **arguments: Any
+) -> tuple[RankingSet, RankingSet | None]:
+    """The training and validation queries of any of the calls that `Ranker.fit` describes."""
+    if valid is not None and not (isinstance(valid, RankingSet) or _is_frame(valid)):
+        valid, arguments = None, arguments | {"y": valid}
+    elif arguments.keys() & {"group", "qid"} and "y" not in arguments:
+        valid, arguments = None, arguments | {"y": valid}  # Labels as a frame of one column.
+    if "y" in arguments:
+        return _labelled_arrays(train, **arguments)
+    if _is_frame(train):
+        train = from_frame(train, **arguments)
+    elif not isinstance(train, RankingSet) or (arguments and not _is_frame(valid)):
+        raise NeurankError("Call fit with a RankingSet, a frame, or as fit(X, y, group=sizes).")
+    if _is_frame(valid):
+        valid = from_frame(valid, **arguments | {"features": _sources(train)})
+    if not all(part.judged for part in (train, valid) if part):
+        raise NeurankError("This data has no labels to train on. Name their column with label=.")
+    return train, valid
+
+
+def scoring_set(
+    data: Any,
+    schema: Schema,
+    rows_alone: bool,
+    *,
+    group: ArrayLike | None = None,
+    qid: ArrayLike | None = None,
+    query: str | None = None,
+) -> RankingSet:
+    """What `Ranker.predict` was given. With `rows_alone`, the ranker does not need the queries."""
+    if isinstance(data, RankingSet):
+        return data
+    if group is None and qid is None:
+        if rows_alone:
+            return _ungrouped(_features(data, schema.columns))
+        if not (_is_frame(data) and (query := query or schema.query)):
+            raise NeurankError(
+                "This ranker compares the candidates of a query. Give group=sizes, qid=ids or, "
+                "for a frame, query=COLUMN."
+            )
+        return from_frame(data, query=query, model_columns=schema.columns)
+    return _grouped(_features(data, schema.columns), None, group, qid)
+
+
+def _labelled_arrays(
+    rows: Any,
+    *,
+    y: ArrayLike,
+    group: ArrayLike | None = None,
+    qid: ArrayLike | None = None,
+    eval_set: Sequence[tuple[Any, ArrayLike]] = (),
+    eval_group: Sequence[ArrayLike | None] = (None,),
+    eval_qid: Sequence[ArrayLike | None] = (None,),
+    relevant_from: float = 1,
+) -> tuple[RankingSet, RankingSet | None]:
+    train = _grouped(_features(rows), y, group, qid)
+    scale = LabelScale(relevant_from, train.scale.max_label)
+    if not eval_set:
+        return replace(train, scale=scale), None
+    if len(eval_set) != 1:
+        raise NeurankError("Training stops on one validation set. Give eval_set=[(X, y)].")
+    ((rows, labels),) = eval_set
+    valid = _grouped(_features(rows, train.columns), labels, eval_group[0], eval_qid[0], "eval_")
+    return replace(train, scale=scale), replace(valid, scale=scale)
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(type(value), "columns") and not isinstance(value, RankingSet)
+
+
+def _sources(data: RankingSet) -> list[str]:
+    """The frame's columns that became features."""
+    return list(dict.fromkeys(data.about(name).block or name for name in data.columns))
+
+
+def _numbered(count: int) -> list[str]:
+    """The names of an array's columns, as scikit-learn gives them."""
+    return [f"x{number}" for number in range(count)]
+
+
+def _features(rows: Any, names: Sequence[str] | None = None) -> Features:
+    """Columns by name where both sides have names, and otherwise by position."""
+    if _is_frame(rows):
+        unnamed = names is not None and list(names) == _numbered(len(names))
+        if not unnamed or set(names or ()) <= set(rows.columns):
+            return frame_features(rows, names)
+    try:
+        matrix = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows, np.float32)
+    except (TypeError, ValueError) as error:
+        raise NeurankError(f"X must hold numbers, or be a frame ({error}).") from error
+    if matrix.ndim != 2 or (names is not None and matrix.shape[1] != len(names)):
+        wanted = "rows by columns" if names is None else f"rows by {len(names)} columns"
+        raise NeurankError(f"X must be {wanted}, and its shape is {matrix.shape}.")
+    if np.isinf(matrix).any():
+        raise NeurankError("X holds a value that is not a finite 32-bit number. Use NaN for none.")
+    return names or _numbered(matrix.shape[1]), matrix, {}
+
+
+def _grouped(
+    features: Features,
+    labels: ArrayLike | None,
+    group: ArrayLike | None,
+    qid: ArrayLike | None,
+    prefix: str = "",
+) -> RankingSet:
+    names, matrix, info = features
+    if (group is None) == (qid is None):
+        raise NeurankError(
+            f"Give either {prefix}group=, the size of each query, or {prefix}qid=, the query of "
+            "each row."
+        )
+    if group is None:
+        queries = np.unique(np.asarray(qid), return_inverse=True)[1]
+    else:
+        sizes = np.asarray(group).astype(np.int64).clip(min=0)
+        queries = np.repeat(np.arange(len(sizes)), sizes)
+    if queries.shape != (len(matrix),):
+        name = prefix + ("qid" if group is None else "group")
+        raise NeurankError(f"{name} covers {queries.size:,} rows, and X has {len(matrix):,}.")
+    if labels is not None:
+        labels = np.asarray(labels, np.float64).ravel()
+        if len(labels) != len(matrix) or not np.isfinite(labels).all():
+            raise NeurankError(f"y must hold a finite label for each of {len(matrix):,} rows.")
+    documents = pl.int_range(len(matrix), eager=True)
+    data = RankingSet.from_rows(matrix, names, pl.Series(queries), documents, labels)
+    return replace(data, info=info)
+
+
+def _ungrouped(features: Features) -> RankingSet:
+    names, matrix, info = features
+    rows = np.arange(len(matrix))
+    starts = rows[::ROWS_AT_ONCE]
+    queries = pl.Series("query", starts).cast(pl.String)
+    return RankingSet(
+        matrix=np.ascontiguousarray(matrix),
+        columns=tuple(names),
+        offsets=np.append(starts, len(rows)),
+        queries=queries,
+        people=queries,
+        documents=pl.Series("document", rows).cast(pl.String),
+        labels=np.zeros(len(rows)),
+        positions=rows,
+        judged=False,
+        info=info,
+    )

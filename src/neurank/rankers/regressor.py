@@ -1,0 +1,110 @@
+"""Any scikit-learn regressor as a pointwise ranker."""
+
+import pkgutil
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from threadpoolctl import threadpool_limits
+
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError, listing
+from neurank.evaluation.kernels import Floats
+from neurank.rankers.ranker import Ranker
+
+_FAMILIES = {
+    **dict.fromkeys(["ensemble", "tree"], "trees"),
+    "linear_model": "linear",
+    "neural_network": "neural",
+}
+"""The family of the estimators in each of scikit-learn's packages."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Regressor(Ranker):
+    """Ranks by a scikit-learn regressor's prediction of the label.
+
+    For an estimator that takes no NaN, a missing value becomes its column's mean. The job's seed
+    fills any `random_state` that is unset. The fitted pipeline, `model_`, is saved with skops.
+
+    Example:
+        >>> from sklearn.linear_model import Ridge
+        >>> ranker = Regressor(estimator=Ridge()).set_params(estimator__alpha=0.1)
+        >>> ranker = ranker.fit([[0.0], [1.0], [2.0]], [0, 1, 2], group=[3])
+        >>> ranker.predict([[2.0], [0.0]]).round(1)
+        array([2., 0.])
+    """
+
+    estimator: Any = field(default_factory=HistGradientBoostingRegressor)
+    """An unfitted regressor or pipeline."""
+    standardise: bool = True
+    """Whether to give each column mean 0 and variance 1 on the training fold."""
+
+    @property
+    def family(self) -> str:  # type: ignore[override]
+        last = self.estimator[-1] if hasattr(self.estimator, "steps") else self.estimator
+        package = type(last).__module__.removeprefix("sklearn.").partition(".")[0]
+        return _FAMILIES.get(package, "other")
+
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
+    def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
+        if not hasattr(self.estimator, "predict") or is_classifier(self.estimator):
+            raise NeurankError(f"ranker.estimator must be a regressor, not {self.estimator!r}.")
+        estimator = clone(self.estimator)
+        unseeded = (
+            k for k, v in estimator.get_params().items() if "random_state" in k and v is None
+        )
+        estimator.set_params(**dict.fromkeys(unseeded, self.seed))
+        steps = [StandardScaler()] * self.standardise
+        if not get_tags(estimator).input_tags.allow_nan:
+            steps.append(SimpleImputer(keep_empty_features=True))
+        self.filled_ = ~np.isnan(train.matrix).all(axis=0)
+        try:
+            with threadpool_limits(1):
+                self.model_ = make_pipeline(*steps, estimator).fit(self._rows(train), train.labels)
+        except ValueError as error:
+            raise NeurankError(f"scikit-learn refused: {error}") from error
+        return self
+
+    def predict(self, data: RankingSet) -> Floats:
+        with threadpool_limits(1):
+            return np.asarray(self.model_.predict(self._rows(data)), np.float64).ravel()
+
+    def get_state(self) -> dict[str, Any]:
+        import skops.io
+
+        return super().get_state() | {"model_": skops.io.dumps(self.model_)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        import skops.io
+
+        # Opening a model must run no code of its author's choosing.
+        parts = [self.estimator, *self.estimator.get_params().values()]
+        packages = {type(p).__module__.partition(".")[0] for p in parts if hasattr(p, "fit")}
+        named = skops.io.get_untrusted_types(data=state["model_"])
+        if foreign := [name for name in named if not _defined_in(name, {"sklearn", *packages})]:
+            raise NeurankError(
+                f"The saved model holds {listing(foreign)}, which its estimator does not explain. "
+                "Give the same estimator as in training."
+            )
+        super().set_state(state | {"model_": skops.io.loads(state["model_"], trusted=named)})
+
+    def _rows(self, data: RankingSet) -> Floats:
+        """A column without any value in training is 0, as many estimators refuse it."""
+        return np.where(self.filled_, data.matrix.astype(np.float64), 0.0)
+
+
+def _defined_in(name: str, packages: set[str]) -> bool:
+    """Whether a class or function is one of the packages' own, and not something they import."""
+    if name.partition(".")[0] not in packages:
+        return False
+    return str(pkgutil.resolve_name(name).__module__).partition(".")[0] in packages

@@ -1,0 +1,17 @@
+"""The contracts that the built-in components keep, as pytest classes for your own.
+
+Subclass one in a test file, under a name that starts with `Test`::
+
+    from neurank.testing import RankerContract
+
+    class TestRocchio(RankerContract):
+        ranker = Rocchio()
+"""
+
+import pytest
+
+pytest.register_assert_rewrite("neurank.testing.features", "neurank.testing.rankers")
+
+from neurank.testing.rankers import RankerContract  # noqa: E402
+
+__all__ = ["RankerContract"]
