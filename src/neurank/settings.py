@@ -118,11 +118,10 @@ class Setting:
 def declared(owner: Callable[..., Any]) -> dict[str, Setting]:
     """The named arguments of a class or function. One without an annotation takes anything."""
     parameters = inspect.signature(owner).parameters.values()
-    annotated = owner.__init__ if inspect.isclass(owner) and not is_dataclass(owner) else owner
-    try:
-        hints = get_type_hints(annotated, include_extras=True)
-    except NameError:  # The annotation names something that only a type checker imports.
-        hints = {}
+    hints: dict[str, Any] = {}
+    for annotated in (owner, owner.__init__) if inspect.isclass(owner) else (owner,):
+        with suppress(NameError):  # An annotation names what only a type checker imports.
+            hints |= get_type_hints(annotated, include_extras=True)
     return {
         p.name: Setting(hints.get(p.name, Any), p.default)
         for p in parameters

@@ -91,7 +91,8 @@ class Regressor(Ranker):
         parts = [self.estimator, *self.estimator.get_params().values()]
         packages = {type(p).__module__.partition(".")[0] for p in parts if hasattr(p, "fit")}
         named = skops.io.get_untrusted_types(data=state["model_"])
-        if foreign := [name for name in named if not _defined_in(name, {"sklearn", *packages})]:
+        unexplained = set(named) - {"numpy.dtype"}
+        if foreign := sorted(n for n in unexplained if not _defined_in(n, {"sklearn", *packages})):
             raise NeurankError(
                 f"The saved model holds {listing(foreign)}, which its estimator does not explain. "
                 "Give the same estimator as in training."

@@ -12,6 +12,7 @@ import pytest
 
 pytest.register_assert_rewrite("neurank.testing.features", "neurank.testing.rankers")
 
+from neurank.testing.features import FeatureContract  # noqa: E402
 from neurank.testing.rankers import RankerContract  # noqa: E402
 
-__all__ = ["RankerContract"]
+__all__ = ["FeatureContract", "RankerContract"]

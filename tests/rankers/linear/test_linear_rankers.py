@@ -51,7 +51,7 @@ def test_a_missing_value_scores_as_the_training_mean():
 
 
 def test_data_of_another_width_is_refused():
-    with pytest.raises(NeurankError, match="trained on 5 columns, and this data has 1"):
+    with pytest.raises(NeurankError, match="lacks: s_cat, s_rev"):
         Linear().fit(planted(5)).predict(planted(5).ablate(keep=["price"]))
 
 
