@@ -52,8 +52,8 @@ def _figures(job: StoredJob) -> list[Point]:
     curves = [(f"fold{n}/{name}", step, value) for n, name, step, value in job.curves.iter_rows()]
     return curves + [
         (f"{part}/{metric}", 0, value)
-        for part in ("validation", "test")
-        for metric, value in job.summary[part].items()
+        for part, means in (("validation", job.summary.validation), ("test", job.summary.test))
+        for metric, value in means.items()
     ]
 
 
