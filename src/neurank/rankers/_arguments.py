@@ -35,7 +35,8 @@ def training_sets(
     elif not isinstance(train, RankingSet) or (arguments and not _is_frame(valid)):
         raise NeurankError("Call fit with a RankingSet, a frame, or as fit(X, y, group=sizes).")
     if _is_frame(valid):
-        valid = from_frame(valid, **arguments | {"features": _sources(train)})
+        arguments["features"] = _sources(train)
+        valid = from_frame(valid, **arguments)
     if not all(part.judged for part in (train, valid) if part):
         raise NeurankError("This data has no labels to train on. Name their column with label=.")
     return train, valid

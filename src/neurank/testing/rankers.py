@@ -144,11 +144,12 @@ class RankerContract:
             fitted.predict(TEST.ablate(drop=["s_rev"]))
 
     def test_it_scores_a_row_alone_if_it_says_so(self, fitted: Ranker) -> None:
+        rows: Any = TEST.matrix
         if not fitted.scores_rows_alone:
             with pytest.raises(NeurankError, match="group="):
-                fitted.predict(TEST.matrix)
+                fitted.predict(rows)
         else:
-            assert_allclose(fitted.predict(TEST.matrix), fitted.predict(TEST), rtol=1e-4, atol=1e-5)
+            assert_allclose(fitted.predict(rows), fitted.predict(TEST), rtol=1e-4, atol=1e-5)
 
     def test_it_is_a_scikit_learn_estimator(self, fitted: Ranker) -> None:
         check_is_fitted(fitted)
