@@ -107,3 +107,21 @@ def test_an_override_that_cannot_change_the_model_is_refused(job, override, caps
     assert main([*command, override]) == 1
     assert override.partition("=")[0].partition(".")[0] in capsys.readouterr().err
     assert not Path("scored.txt").exists()
+
+
+def test_overrides_may_repeat_the_training_but_not_change_the_encoder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = ["data.people=12", "data.venues=200", "features=embeddings_raw", "ranker=linear"]
+    given += ["encoder.dimensions=4", "columns.drop=[s_cat*]"]
+    job = run(*given)
+    assert len(score(job.path, None, *given)) == 12
+    assert main(["score", f"model={job.path}", *given[:2], "encoder.dimensions=8", "out=x"]) == 1
+    assert score(job.path, None, *given[:2], "data.seed=1") == set()
+
+
+def test_a_model_gets_its_columns_whatever_new_data_makes_of_them(job):
+    """In this table `a` looks like a row number, which would be no feature."""
+    rows = table("b.csv", 1).with_columns(a=pl.int_range(160))
+    rows.write_csv("b.csv")
+    score(job.path, "b.csv")
+    assert read_run("scored.txt")["score"].n_unique() == 160

@@ -41,18 +41,15 @@ def main(argv: list[str]) -> None:
 
         if config.fold is not None:
             raise NeurankError("A RankLib model has no folds. Leave out fold=.")
-        if idle := [
-            text
-            for text in arguments.overrides
-            if re.match(r"\+*(ranker|split|tune|metrics?|importance)\b", text)
-        ]:
+        keys = (re.split("[.=]", text.lstrip("+~"))[0] for text in arguments.overrides)
+        if idle := [key for key in keys if key in config.checked_by_model]:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
-        ranklib, inputs = read_model(config.model), Inputs(load_data(config))
+        ranklib, inputs = read_model(config.model), Inputs(load_data(config, ()))
         data = inputs.matrix(config, inputs.features(config))
         scores, trained = ranklib.predict(data), data.queries.clear()
     else:
         model = Model.load(config.model, arguments.config_dirs, arguments.overrides)
-        data = joined(model.matrix(load_data(config)), config)
+        data = joined(model.matrix(load_data(config, model.columns)), config, model.columns)
         scores = model.predict(data, config.fold)
         trained = model.trained_queries(data, config.fold)
     run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]

@@ -100,8 +100,8 @@ class CrossValidation:
                 ranked = rows.filter(np.repeat(roles == role, data.sizes)).with_columns(
                     score=scores
                 )
-                ours = pl.col("query").is_in(data.queries.filter(roles == role).implode())
-                both = pl.concat([ranked, data.unranked.filter(ours)], how="diagonal")
+                chosen = pl.col("query").is_in(data.queries.filter(roles == role).implode())
+                both = pl.concat([ranked, data.unranked.filter(chosen)], how="diagonal")
                 parts.append(both.with_columns(fold=number, part=pl.lit(role.name.lower())))
         return (
             pl.concat(parts).sort("position", nulls_last=True, maintain_order=True).drop("position")
@@ -202,6 +202,7 @@ def cross_validate(
         tuning: A budget of trials and a search space, to tune within each fold.
         importance: Whether to measure each column's permutation importance.
         checkpoints: A folder for finished folds and trials, from which the same call resumes.
+            Give each ranker and data set a folder of its own.
 
     Returns:
         The fitted rankers, their out-of-fold scores and the figures. `compare` takes it.

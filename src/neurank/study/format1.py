@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.arrays import read_arrays
+from neurank.io.arrays import DAMAGED
 from neurank.io.checksums import read_checked
 from neurank.study.digests import table_digest
 from neurank.study.job_files import damaged, read_config
@@ -115,9 +116,10 @@ def _check_model(values: dict[str, Any], folder: Path) -> None:
         ):
             raise FileError(name, "disagrees with metrics.json")
         for name in sorted(files):
-            if "manifest" not in read_arrays(folder / name):
-                raise FileError(name, "has lost its manifest")
-    except FileError as error:
+            with zipfile.ZipFile(folder / name) as archive:
+                if archive.testzip() or "manifest.npy" not in archive.namelist():
+                    raise FileError(name, "fails its checksums")
+    except (FileError, *DAMAGED) as error:
         raise damaged(folder, name) from error
 
 

@@ -42,7 +42,7 @@ def finished_job(folder: Path) -> StoredJob | None:
 def save_job(
     folder: Path,
     work: Path,
-    settings: JobIdentity,
+    identity: JobIdentity,
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
@@ -54,7 +54,7 @@ def save_job(
         with needing_room(folder):
             draft.mkdir(parents=True)
             _write_results(draft, result)
-            _write_job(draft, settings, result, features, sources)
+            _write_job(draft, identity, result, features, sources)
         if folder.exists():
             _move_files(draft, folder)
         else:
@@ -77,12 +77,12 @@ def _write_results(folder: Path, result: CrossValidation) -> None:
 
 def _write_job(
     folder: Path,
-    settings: JobIdentity,
+    identity: JobIdentity,
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
 ) -> None:
-    config, flat, data = settings.config, settings.flat, result.data
+    config, flat, data = identity.config, identity.flat, result.data
     (folder / "config.yaml").write_text(to_yaml(config))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
@@ -93,13 +93,13 @@ def _write_job(
     files = [file for file in sorted(job_files(folder)) if file.exists()]
     summary = result.summarise(
         data=flat["data.name"],
-        data_path=settings.data_path,
+        data_path=identity.data_path,
         simulated=flat["data"] == "demo",
         **{key: flat[key] for key in ("features", "ranker", "seed", "metric")},
         settings=flat,
-        overrides=settings.overrides,
-        seeds={key: value for key, value in flat.items() if key.endswith("seed")},
-        configuration=settings.configuration,
+        overrides=identity.overrides,
+        seeds=identity.seeds,
+        configuration=identity.configuration,
         left_out=features.left_out_ if features else {},
         hash=folder.name.rpartition("-")[2],
         sources={name: value[:16] for name, value in sources.items()},

@@ -14,6 +14,7 @@ import polars as pl
 import yaml
 from numpy.typing import NDArray
 
+from neurank.component import Component
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError, UnsupportedError
@@ -171,7 +172,7 @@ class Model:
         if odd := [text for text in overrides if not re.fullmatch(OPTION, text)]:
             raise FileError(job, f"names no config option: {odd[0]}. Run the job again.")
 
-        _refuse_changes(given, settings | options)
+        _refuse_changes([t for t in given if not _tells_encoder(t)], settings | options)
         overrides += [text for text in given if re.match(r"\+*(cache=|encoder\.)", text)]
         config = _options(overrides, config_dirs)
         ranker, features = build_ranker(config), None
@@ -185,6 +186,7 @@ class Model:
                     "Put it back into that option's YAML file.",
                 )
             features.restore(folder / "features", names)
+        _refuse_changes_to_encoder(given, features.encoder if features else None)
         code = manifest["own_code"]
         if code != own_code_digest({group: getattr(config, group) for group in options}):
             log.warning("Your own code has changed since %s was trained; scores may differ.", job)
@@ -214,14 +216,25 @@ def _refuse_changes(given: Sequence[str], trained: dict[str, Any]) -> None:
     """An override of what training fixed would have no effect, unless it only repeats it."""
     for text in given:
         key, _, value = text.lstrip("+~").partition("=")
-        # An encoder's device changes no score, and its files may have moved.
-        free = key.startswith("encoder.") and (key not in trained or os.path.exists(value))
-        if free or not re.fullmatch(FIXED_BY_TRAINING, key):
+        if not re.fullmatch(FIXED_BY_TRAINING, key):
             continue
         if key not in trained or text.startswith("~") or not _spells(value, trained[key]):
             raise NeurankError(
                 f"{text} cannot change a trained model. Leave it out, or train with it first."
             )
+
+
+def _tells_encoder(override: str) -> bool:
+    return override.lstrip("+").startswith("encoder.")
+
+
+def _refuse_changes_to_encoder(given: Sequence[str], encoder: Component | None) -> None:
+    """A restored encoder has kept the overrides that it can use, such as its device."""
+    settings = encoder.get_params() if encoder else {}
+    trained = {f"encoder.{name}": value for name, value in settings.items()}
+    # A file may have moved.
+    changes = (t for t in given if _tells_encoder(t) and not os.path.exists(t.partition("=")[2]))
+    _refuse_changes(list(changes), trained)
 
 
 def _spells(text: str, value: Any) -> bool:

@@ -28,7 +28,7 @@ class TrainingRows:
     def of(cls, data: RankingSet, roles: NDArray[np.int8]) -> Self:
         """`roles` has each query's `Role` in each fold."""
         tested = (roles == Role.TEST) @ np.arange(1, roles.shape[1] + 1)
-        used = np.isin(roles, [Role.TRAIN, Role.VALIDATION]).any(axis=1)
+        used = np.asarray(np.isin(roles, [Role.TRAIN, Role.VALIDATION]).any(axis=1))
         rows = _described(data).with_columns(tested=tested[data.query_index].astype(np.int32))
         return cls(rows.filter(used[data.query_index]))
 
