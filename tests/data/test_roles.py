@@ -89,6 +89,10 @@ def test_real_features_stay(name):
     assert from_frame(frame(**{name: FEATURES[name]})).columns == ("bm25", name)
 
 
+def test_dates_with_points_are_not_read_as_numbers():
+    assert from_frame(frame(seen=[f"{n % 28 + 1}.01.2024" for n in ROW])).columns == ("bm25",)
+
+
 def test_row_numbers_are_found_after_a_shuffle_and_in_lists_sorted_by_label():
     assert from_frame(frame(n=ROW).sample(N, shuffle=True, seed=0)).columns == ("bm25",)
     by_label = frame().sort("qid", -pl.col("label")).with_columns(place=ROW % 10)

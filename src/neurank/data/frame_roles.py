@@ -183,13 +183,15 @@ class FrameRoles:
         columns = [column for column in columns if self._holds_people(column)]
         queries = self.table.ids(query) if columns else pl.Series()
         owners = [column for column in columns if self._owns_queries(column, queries)]
+        if owners:
+            return choose(self.table, owners, "data.person", same_groups)
         # A column that belongs to the candidates, such as their author, says nothing about folds.
-        documents = self.found.get("document")
-        shared = [c for c in columns if not documents or not self._describes(documents, c)]
-        column = choose(self.table, owners or shared[:1], "data.person", same_groups)
-        if column and not owners:
-            people_of(self.table, column, query)
-        return column
+        # Any other divides a query between people, which `people_of` refuses.
+        document = self.found.get("document")
+        for column in columns:
+            if not (document and self._describes(document, column)):
+                people_of(self.table, column, query)
+        return None
 
     def _merged_people(self) -> list[str]:
         """Columns such as `user_id_x`, which a merge leaves in place of `user_id`."""

@@ -171,7 +171,8 @@ def _find_keys(table: Table, data: RankingSet, forced: Sequence[str]) -> dict[st
     if "query" in found:
         found.pop("person", None)
     # Without people, a file of users joins by query id, unless numbers could match by chance.
-    personal = data.has_people or own["person"] or named([own["query"] or ""], _PEOPLE)
+    from_file = data.sparse or data.id_columns
+    personal = not from_file or own["person"] or named([own["query"] or ""], _PEOPLE)
     if (
         "person" in found
         and not personal

@@ -99,6 +99,12 @@ def is_time_name(column: str) -> bool:
     return bool(re.fullmatch(pattern, _words(column)))
 
 
+def may_name_time(column: str) -> bool:
+    """Whether a name speaks of time, be it a point in time or a duration."""
+    pattern = r"(time|stamp|date|\b(ts|dt|at|on|day|epoch|when|created|updated))\b"
+    return bool(re.search(pattern, _words(column)))
+
+
 def is_whole(values: Values) -> bool:
     """Whether a column has values, and only whole numbers."""
     fractions = any((part - np.floor(part) > 0).any() for part in (values[:SAMPLE], values))
@@ -108,8 +114,8 @@ def is_whole(values: Values) -> bool:
 def is_time_stamp(column: str, values: Values) -> bool:
     """Whether numbers are Unix times, dates such as 20240131, or a spreadsheet's dates.
 
-    Under a name that does not speak of time, only the years 2001 to 2039 count, and only if the
-    numbers lie within some ten years, which amounts of money or bytes hardly ever do.
+    Under a name that does not speak of time, all values must fall in the years 2001 to 2039,
+    which amounts of money or bytes hardly ever do.
     """
     sample = values[:: len(values) // SAMPLE + 1].astype(np.float64)
     sample = sample[sample > 0]
@@ -118,10 +124,10 @@ def is_time_stamp(column: str, values: Values) -> bool:
     low, high, words = sample.min(), sample.max(), _words(column)
     if re.search(r"(date|\bday|\bdt)$", words) and high < 60_000:
         return True
-    if re.search(r"(time|date|\b(ts|dt|at|day|epoch|when|created|updated))\b", words):
+    if may_name_time(column):
         spans = [(1e8, 4e9), (1e11, 4e12), (1e14, 4e15), (1e17, 4e18)]
         spans += [(1900e4 * unit, 2100e4 * unit) for unit in (1, 1e2, 1e4, 1e6)]
-    elif len(sample) >= MIN_ROWS and high < 1.3 * low:
+    elif len(sample) >= MIN_ROWS:
         spans = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
         if (sample % 10_000 <= 1232).all() or low > 1e9:  # Months and days, if they are exact.
             spans += [(2001e4 * unit, 2040e4 * unit) for unit in (1, 1e4, 1e6)]

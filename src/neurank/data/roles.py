@@ -8,7 +8,7 @@ that keep the remaining columns from becoming features.
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeVar
 
@@ -130,6 +130,19 @@ def cells(table: Table, column: str) -> pl.Series:
     return text
 
 
+def holds_dates(table: Table, column: str) -> bool:
+    """Whether a column's first values are dates. Bare numbers also need a name that says so."""
+    if table.rows[column].dtype in (pl.Date, pl.Datetime):
+        return bool(table.rows[column].count())
+    text = cells(replace(table, rows=table.rows.head(leaks.SAMPLE)), column).drop_nulls()
+    numbers = text.cast(pl.Float64, strict=False)
+    if not numbers.has_nulls():
+        return leaks.may_name_time(column) and leaks.is_time_stamp(column, numbers.to_numpy())
+    date = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]|$)"
+    year = r"\b(19|20)\d\d\b|^\d\d?/\d\d?/\d\d\b"
+    return bool(text.str.contains(year if leaks.may_name_time(column) else date).all())
+
+
 def determines(one: pl.Series, other: pl.Series) -> bool:
     """Whether rows that share a value of `one` also share that of `other`."""
     return pl.DataFrame({"one": one, "other": other}).n_unique() == one.n_unique()
@@ -241,9 +254,18 @@ class FeatureFinder:
             return Use.ROW_NUMBER
         if original in roles or leaks.is_id_name(original) or leaks.is_entity_name(original):
             return Use.ID
-        if leaks.is_time_name(original) or self.table.rows[column].dtype.is_temporal():
+        if leaks.is_time_name(original) or self._is_date_text(column):
             return Use.TIME
         return Use.FEATURE if self.table.is_numeric(column) else Use.TEXT
+
+    def _is_date_text(self, column: str) -> bool:
+        values = self.table.rows[column]
+        if values.dtype != pl.String:
+            return values.dtype.is_temporal()
+        first = values.head(leaks.MIN_ROWS)
+        return bool(first.str.contains(r"\d[-/.]\d+[-/.]\d").any()) and holds_dates(
+            self.table, column
+        )
 
     def _use_by_value(self, column: str, values: NDArray[np.float32]) -> Use:
         if self.evidence.copies_label(values):

@@ -9,7 +9,7 @@ import pytest
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.data.tables.folder import ColumnNames
-from neurank.errors import FileError
+from neurank.errors import FileError, NeurankError
 
 RANDOM = np.random.default_rng(0)
 RATINGS = pl.DataFrame(
@@ -114,3 +114,29 @@ def test_names_beside_ids_and_ids_that_no_other_table_uses_are_no_rivals(read, c
 def test_the_time_of_day_orders_ratings_of_one_date(read, time):
     ratings = RATINGS.with_columns(pl.DataFrame(time), date=date(2020, 1, 1))
     assert held(read(ratings=ratings)) == sorted(LATEST.rows())
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [pl.col("date").alias("posted"), pl.col("date").dt.epoch("s").alias("unixReviewTime")],
+)
+def test_dates_under_an_unknown_name_do_not_give_a_random_holdout(read, dates):
+    ratings = RATINGS.with_columns(dates).drop("date")
+    with pytest.raises(FileError, match=f"data.columns.date={ratings.columns[-1]}"):
+        read(ratings=ratings)
+    assert held(read(ColumnNames(date=ratings.columns[-1]), ratings=ratings)) == sorted(
+        LATEST.rows()
+    )
+
+
+def test_undated_ratings_of_one_pair_must_agree(read):
+    ratings = RATINGS.drop("date")
+    assert len(read(ratings=pl.concat([ratings, ratings])).labels) == 12
+    with pytest.raises(FileError, match="no date tells which is the latest"):
+        read(ratings=pl.concat([ratings, ratings.with_columns(rating=6 - pl.col("rating"))]))
+
+
+def test_many_ratings_that_stop_short_of_the_default_scale_are_refused(read):
+    ratings = pl.concat([RATINGS, RATINGS]).with_columns(pl.col("rating").clip(1, 4))
+    with pytest.raises(NeurankError, match=r"from 1 to 4.*data\.scale\.high"):
+        read(ratings=ratings)

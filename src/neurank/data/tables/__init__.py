@@ -13,17 +13,20 @@ from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
 from neurank.data.holdout import PAIR, Holdout
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import shuffle_keys
-from neurank.data.roles import cells
+from neurank.data.roles import cells, holds_dates
 from neurank.data.tables.folder import ColumnNames, FileNames, Folder
 from neurank.data.tables.reviewers import check_reviewers
 from neurank.data.tables.venues import SOURCE, venues_of
 from neurank.data.trec.requests import GENDERS, MAX_AGE
 from neurank.errors import FileError, NeurankError
+from neurank.io.faults import shorten
 from neurank.io.table import Table
 from neurank.settings import Count, InputFile, checked
 
 VISITS = RatingScale(0, 1)
 """The scale of visit counts. Every count is above its middle, so every visit is a like."""
+MANY_RATINGS = 100
+"""Among this many ratings, one is expected at the top of the scale."""
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +61,8 @@ def read_tables(
         holdout: Which ratings become candidates.
         sample: How many people get a request. By default all do.
         year: Turns birth years into ages. By default it is that of the last rating.
-        strict: If false, a rating off the scale or of an unknown venue is reported and left out.
+        strict: If false, a rating off the scale or of an unknown venue is reported and left out,
+            and of undated ratings of one pair the highest counts.
         outside_reviews: States that reviews which name no rater were written by none of them.
         encoding: The encoding of text files.
         decimal: `point` or `comma`, where the numbers leave it open.
@@ -102,7 +106,9 @@ def read_tables(
     people = pl.concat([ratings.select("person"), reviews.select("person").drop_nulls()])
     people = people.unique(maintain_order=True)
     if not counts:
-        _check_scale(ratings["rating"], scale)
+        _check_scale(ratings["rating"], scale, strict)
+    if ratings["date"].null_count() == len(ratings):
+        _check_undated(folder, ratings, holdout, strict and not counts)
     sources = listings["source"].unique()
     source = (
         pl.col("source").str.to_lowercase().fill_null(sources[0] if len(sources) == 1 else SOURCE)
@@ -186,7 +192,7 @@ def _usable(
     return ~faulty.fill_null(False)
 
 
-def _check_scale(ratings: pl.Series, scale: RatingScale) -> None:
+def _check_scale(ratings: pl.Series, scale: RatingScale, strict: bool) -> None:
     """A scale that is wider than the true one would turn likes into dislikes."""
     low, high = ratings.sort().gather([0, -1])
     message = (
@@ -195,8 +201,33 @@ def _check_scale(ratings: pl.Series, scale: RatingScale) -> None:
     )
     if high <= scale.middle:
         raise NeurankError(f"No rating is a like. {message}")
+    # The default scale may simply not have been changed.
+    if strict and scale == RatingScale() and high < scale.high and len(ratings) >= MANY_RATINGS:
+        raise NeurankError(f"{message} If the scale is right, give data.strict=false.")
     if (low, high) != (scale.low, scale.high):
         log.warning(message)
+
+
+def _check_undated(folder: Folder, ratings: pl.DataFrame, holdout: Holdout, strict: bool) -> None:
+    """Refuse dates that would go unused, and repeated ratings that only dates could order."""
+    for table in folder.tables("ratings") if holdout.kind is None else ():
+        if column := next((c for c in table.rows.columns if holds_dates(table, c)), None):
+            raise FileError(
+                table.path,
+                f"'{column}' holds dates. If they are the ratings', give "
+                f"data.columns.date={column}. If not, give data.holdout.kind=random.",
+            )
+    repeats = ratings.filter(pl.struct(PAIR).is_duplicated())
+    if len(clashes := repeats.filter(pl.col("rating").n_unique().over(PAIR) > 1)):
+        person, venue = map(shorten, clashes.select(PAIR).row(0))
+        message = (
+            f"'{person}' rates '{venue}' in different ways, and no date tells which is the latest "
+            f"({len(clashes):,} such rows)."
+        )
+        if strict:
+            remedy = "Keep one row for each pair, or let the highest count with data.strict=false."
+            raise FileError(folder.path, f"{message} {remedy}")
+        log.warning("%s The highest counts.", message)
 
 
 def _merged(ratings: pl.DataFrame, reviews: pl.DataFrame) -> pl.DataFrame:
@@ -264,9 +295,6 @@ def _check_people(table: Table, ids: pl.Series, people: pl.DataFrame) -> None:
 def _eligible(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:
     """The rated pairs of the people who may get a request."""
     pairs = ratings.select(PAIR).unique()
-    if len(pairs) < len(ratings) and ratings["date"].null_count() == len(ratings):
-        repeats = len(ratings) - len(pairs)
-        log.warning("%d ratings repeat a pair, without dates. The highest counts.", repeats)
     least = 1 if holdout.kind == "city" else holdout.min_ratings
     people = pairs.filter(pl.len().over("person") >= least)["person"].unique().sort()
     if sample is None or sample >= len(people):
