@@ -84,7 +84,7 @@ def join(
     table = _open(path, [*map(str, (keys or {}).values()), *own])
     forced = forced_columns(table, features, model_columns)
     found = {
-        role: table.need(str(name), setting=f"data.join_keys.{role}")
+        str(role): table.need(str(name), setting=f"data.join_keys.{role}")
         for role, name in (keys or {}).items()
     } or _find_keys(table, data, forced)
     theirs = _ids(table, found, " If a key is missing, name all with data.join_keys.ROLE=NAME.")

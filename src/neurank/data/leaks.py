@@ -232,7 +232,7 @@ def _recodes(values: Values, labels: Values, proof: bool = True) -> bool:
 def perfect_columns(data: RankingSet, first: int = 0) -> list[str]:
     """The columns, from index `first` on, that put every query's labels in order on their own."""
     columns = np.arange(first, len(data.columns))
-    signs = np.repeat(np.float32([1, -1]), len(columns))
+    signs = np.repeat(np.array([1, -1], np.float32), len(columns))
     columns, start, comparisons = np.tile(columns, 2), 0, 0
     while start < len(data) and len(columns):  # In growing steps, as most columns fail at once.
         stop = min(2 * start + 4, len(data))

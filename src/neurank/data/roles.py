@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,8 +20,6 @@ from neurank.data.columns import ColumnInfo
 from neurank.errors import FileError, listing
 from neurank.io.ids import RoundedIdError, parse_ids
 from neurank.io.table import Table, normal_name
-
-T = TypeVar("T")
 
 FRAME_NAMES = {
     "query": "query_id qid > query topic_id request_id > topic",
@@ -172,7 +169,7 @@ def describe(found: Mapping[str, str]) -> str:
     return ", ".join(f"{role}={column}" for role, column in found.items())
 
 
-def listed(names: T | Sequence[T] | None) -> list[str]:
+def listed(names: object) -> list[str]:
     """A setting that takes one name or several, as a list of text."""
     if names is None:
         return []
@@ -214,7 +211,8 @@ class FeatureFinder:
 
     def read(self) -> Features:
         """The table's features. A column of vectors gives one for each dimension."""
-        uses, blocks, info = {}, [], {}
+        uses, blocks = {}, []
+        info: dict[str, ColumnInfo] = {}
         for column in self.table.rows.columns:
             if column in self.found.values() and column not in self.forced:
                 continue
@@ -288,7 +286,7 @@ class FeatureFinder:
 
 
 def forced_columns(
-    table: Table, features: Sequence[object] | object, model_columns: Sequence[str] | None
+    table: Table, features: object, model_columns: Sequence[str] | None
 ) -> list[str]:
     """The columns that the user names as features, and those of a model that the table has."""
     wanted = set(model_columns or ())
