@@ -30,7 +30,7 @@ def test_a_comma_in_a_path_is_no_sweep_if_the_path_exists(tmp_path):
 
 def test_the_command_line_replaces_an_experiments_own_data_and_seeds():
     jobs = Sweep(["experiment=neural_vs_trees", "data=demo", "seed=7"], Composer()).jobs
-    configs = [compose(job) for job in jobs]
+    configs = [Composer().compose(job) for job in jobs]
     assert {(c.options["data"], c.seed, c.split.seed) for c in configs} == {("demo", 7, 7)}
     assert len(jobs) == 4
 
@@ -40,7 +40,7 @@ def test_every_experiment_names_settings_that_exist(name):
     jobs = Sweep([f"experiment={name}", "data=demo", "seed=0"], Composer()).jobs
     shapes = {tuple(text.partition("=")[0] for text in job): job for job in jobs}
     for job in shapes.values():
-        config = compose(job)
+        config = Composer().compose(job)
         assert "_target_" in with_defaults(config.ranker, "ranker")
         features = with_defaults(config.features, "features").values()
         assert all("_target_" in node for node in features if isinstance(node, dict))

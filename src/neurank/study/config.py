@@ -169,7 +169,17 @@ def compose(
     for key in map(key_of, overrides):
         if re.match(r"hydra\b", key):
             raise NeurankError(f"{key} has an effect only on `neurank run`. Leave it out.")
-    return Composer(schema.config_name, config_dirs, schema=schema).compose(overrides)
+    composer = Composer(schema.config_name, config_dirs, schema=schema)
+    with composer.hydra():
+        config = composer.load(overrides)
+        grids = (config.hydra.sweeper.get("params") or {}, *config.get("grids", ()))
+        swept = {key for grid in grids for key in grid}.difference(map(key_of, overrides))
+        if swept and schema is JobConfig:
+            raise NeurankError(
+                f"This experiment sweeps over {min(swept)}. Run it with `neurank run`, "
+                f"or give {min(swept)}=VALUE."
+            )
+        return composer.parse(config)
 
 
 class _Legacy(dict):  # TEMPORARY

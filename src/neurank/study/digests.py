@@ -60,9 +60,9 @@ def table_digest(table: pl.DataFrame) -> str:
 
 
 def is_hashed(leaf: Leaf, config: DataConfig) -> bool:
-    """Whether a setting bears on results. One that points into the cache says only where to run."""
-    if leaf.role is None and leaf.may_name_file and isinstance(leaf.value, str) and config.cache:
-        return not f"{leaf.value}/".startswith(f"{config.cache}/")
+    """Whether a setting bears on results. One that points into `OUT/.cache` does not."""
+    if leaf.role is None and isinstance(leaf.value, str):
+        return not f"{leaf.value}/".startswith(f"{config.out}/.cache/")
     return leaf.role is not SettingRole.UNHASHED
 
 

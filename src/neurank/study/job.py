@@ -19,7 +19,7 @@ from neurank.study.schema import JobConfig, listed
 from neurank.study.store import StoredJob
 from neurank.study.tracking import tracked
 from neurank.study.tuning import Tuning
-from neurank.study.unused import refuse_unused
+from neurank.study.unused import refuse_unused, refuse_unused_features
 from neurank.threads import one_blas_thread
 
 CODE_OF_JOBS = ("io", "data", "features", "evaluation", "rankers", "study")
@@ -48,6 +48,8 @@ def run_job(
 ) -> tuple[StoredJob, bool]:
     """The job's folder, and whether this call had to make it."""
     features = inputs.features(config)
+    if features is None:
+        refuse_unused_features(config, overrides)
     identity = JobIdentity.of(config, overrides, config_dirs, featured=features is not None)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")

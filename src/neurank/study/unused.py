@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Sequence
 
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError
+from neurank.errors import NeurankError, UnsupportedError
 from neurank.study.identity import search_space
 from neurank.study.nodes import settings_of, target_of
 from neurank.study.overrides import key_of
@@ -13,6 +13,7 @@ from neurank.study.schema import DataConfig, JobConfig
 
 CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space")
 """The keys whose effect depends on the rest of the configuration."""
+OWN_COLUMNS = "this data brings its own columns. Choose among them with columns.keep."
 
 
 def refuse_unused(jobs: Iterable[tuple[DataConfig, Sequence[str]]], given: Sequence[str]) -> None:
@@ -25,12 +26,28 @@ def refuse_unused(jobs: Iterable[tuple[DataConfig, Sequence[str]]], given: Seque
     keys = (key for key in map(key_of, given) if key != "features")
     pending = {key: "" for key in keys if _group(key)}
     for config, overrides in jobs if pending else ():
-        reasons = {key: _reason(key, config, overrides) for key in pending}
+        try:
+            reasons = {key: _reason(key, config, overrides) for key in pending}
+        except NeurankError:  # The job will fail with this error, which must not stop the others.
+            continue
         pending = {key: pending[key] or reason for key, reason in reasons.items() if reason}
         if not pending:
             return
     for key, reason in pending.items():
-        raise NeurankError(f"{key} has no effect: {reason}")
+        if reason:
+            raise NeurankError(f"{key} has no effect: {reason}")
+
+
+def refuse_unused_features(config: DataConfig, overrides: Sequence[str]) -> None:
+    """For a table whose reader did not declare, by its return type, that it gives one."""
+    for key in map(key_of, overrides) if not _reads_table(config) else ():
+        if key != "features" and _group(key) in ("features", "encoder"):
+            raise UnsupportedError(f"{key} has no effect: {OWN_COLUMNS}")
+
+
+def _reads_table(config: DataConfig) -> bool:
+    returned = inspect.signature(target_of(config.data)).return_annotation
+    return returned in (RankingSet, "RankingSet")
 
 
 def _group(key: str) -> str | None:
@@ -41,8 +58,8 @@ def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | Non
     """Why the override of `key` has no effect on this job, if it has none."""
     group, ranker = _group(key), f"ranker={config.options.get('ranker')}"
     if group in ("features", "encoder"):
-        if inspect.signature(target_of(config.data)).return_annotation is RankingSet:
-            return "this data brings its own columns. Choose among them with columns.keep."
+        if _reads_table(config):
+            return OWN_COLUMNS
         nodes = feature_nodes(config).values()
         if group == "encoder" and not any(uses_encoder(node, config) for node in nodes):
             return "no feature uses the encoder. Add features=embeddings."

@@ -1,0 +1,92 @@
+"""Stopping a sweep stops its workers, and a job that dies takes no other with it."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+NEURANK = str(Path(sys.executable).with_name("neurank"))
+SWEEP = [NEURANK, "run", "-m", "-cd", ".", "data=letor", "data.path=lists.txt", "ranker=waiting"]
+RANKER = """
+import os, signal, time
+from pathlib import Path
+from filelock import FileLock
+from neurank.rankers.ranker import Ranker
+
+class Waiting(Ranker):
+    def fit(self, train, valid=None):
+        lock = FileLock(f"{os.getpid()}.lock")
+        lock.acquire()
+        Path(f"{os.getpid()}.pid").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        if self.seed == 13:
+            os.kill(os.getpid(), signal.SIGKILL)
+        deadline = time.monotonic() + 120
+        while not Path("go").exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        lock.release()
+        return self
+
+    def predict(self, data):
+        return data.matrix[:, 0]
+"""
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_a_ranker(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    Path("lists.txt").write_text("".join(f"{d} qid:{q} 1:{d}\n" for q in range(9) for d in (0, 1)))
+    Path("waiting.py").write_text(RANKER)
+    Path("ranker").mkdir()
+    Path("ranker/waiting.yaml").write_text("_target_: waiting.Waiting")
+    yield
+    Path("go").touch()
+
+
+def start(*overrides):
+    """The sweep's process, once both of its workers are training."""
+    process = subprocess.Popen([*SWEEP, *overrides], stderr=subprocess.PIPE, text=True)
+    while len(list(Path().glob("*.pid"))) < 2:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    return process
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
+        ["hydra/launcher=submitit_local", "hydra.launcher.gpus_per_node=1"],
+    ],
+    ids=["joblib", "submitit"],
+)
+def test_workers_get_a_gpu_each_and_stop_on_sigterm(launcher):
+    with start("seed=0,1", *launcher) as process:
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+        files = list(Path().glob("*.pid"))
+        for file in files:  # A worker holds its lock for as long as it trains.
+            FileLock(file.with_suffix(".lock")).acquire(timeout=2)
+        assert "failed" not in process.stderr.read()
+    assert sorted(file.read_text() for file in files) == ["4", "7"]
+
+
+def test_with_submitit_a_killed_job_fails_alone_and_the_other_is_awaited():
+    Path("sitecustomize.py").write_text(  # submitit waits 15 s for the result of a dead job.
+        "import submitit; submitit.Job._results_timeout_s = 0"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.getcwd(), prepend=os.pathsep)
+        process = start("seed=13,1", "hydra/launcher=submitit_local", "out=at/${now:%f}")
+    with process:
+        time.sleep(3)
+        assert process.poll() is None
+        Path("go").touch()
+        assert "1 of 2 jobs failed:\n  seed=13\n    The job was killed" in process.stderr.read()
+    (folder,) = Path("at").iterdir()
+    assert len(list(folder.glob("*seed1-*/run.txt"))) == 1
