@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -118,8 +119,8 @@ def test_a_member_learns_as_it_would_alone():
 def test_an_ensemble_scores_the_mean_of_its_members():
     ranker, members = fitted(ensemble=3), []
     for i in range(3):
-        member = ranker.clone(ensemble=1)
-        member.transform_, member.best_epochs_ = ranker.transform_, ranker.best_epochs_[[i]]
+        member = copy(ranker)
+        member.best_epochs_ = ranker.best_epochs_[[i]]
         member.weights_ = {name: weights[[i]] for name, weights in ranker.weights_.items()}
         members.append(member.predict(VALID))
     assert ranker.predict(VALID) == pytest.approx(np.mean(members, 0), abs=1e-5)

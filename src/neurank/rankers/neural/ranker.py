@@ -100,6 +100,10 @@ class NeuralRanker(Ranker):
     module: Callable[..., Any] | None = None
     """A subclass of `RankingModule` to train with."""
 
+    @property
+    def scores_rows_alone(self) -> bool:
+        return self.scorer in ("mlp", "linear")
+
     def check_settings(self) -> None:
         super().check_settings()
         if self.scorer == "attention" and self.width % self.heads:
@@ -128,7 +132,6 @@ class NeuralRanker(Ranker):
             studied = useful & ~watched
             studied[~studied.any(1)] = useful  # Too few queries to spare any.
         else:
-            require_width(valid, len(train.columns))
             watched = np.ones((self.ensemble, len(valid)), bool)
             studied = np.tile(useful, (self.ensemble, 1))
         arrays = Arrays(
