@@ -1,10 +1,13 @@
 """Checksums, by which a damaged file is noticed."""
 
+import hashlib
 import json
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from neurank.errors import FileError
 from neurank.io.atomic import whole_file
@@ -13,6 +16,11 @@ from neurank.io.atomic import whole_file
 def checksum(file: Path) -> int:
     """The CRC-32 of a file."""
     return zlib.crc32(file.read_bytes())
+
+
+def table_digest(table: pl.DataFrame) -> str:
+    """A digest of a set of rows that holds across versions, to compare stored jobs by."""
+    return hashlib.sha256(table.sort(pl.all()).write_csv().encode()).hexdigest()[:16]
 
 
 def write_checked(path: Path, values: Mapping[str, Any]) -> None:

@@ -11,7 +11,6 @@ import polars as pl
 from neurank.errors import FileError, NeurankError
 from neurank.report.data_sets import with_distinct_names
 from neurank.report.names import OWN_COLUMNS
-from neurank.study.digests import digest
 from neurank.study.selection import grouped
 from neurank.study.store import StoredJob, read_jobs
 
@@ -75,7 +74,7 @@ def _named(name: str, jobs: Sequence[StoredJob]) -> list[StoredJob]:
         replace(
             job,
             name=name,
-            summary=replace(job.summary, configuration=digest(name, job.summary.configuration)),
+            summary=replace(job.summary, configuration=job.summary.configuration + name),
         )
         for job in jobs
     ]
@@ -84,6 +83,7 @@ def _named(name: str, jobs: Sequence[StoredJob]) -> list[StoredJob]:
 def _unsaved(result: Any, name: str | None, number: int) -> UnsavedJob:
     from neurank.settings import SettingRole, declared
     from neurank.study.cross_validation import CrossValidation
+    from neurank.study.digests import digest
 
     if not isinstance(result, CrossValidation):
         raise NeurankError(

@@ -18,10 +18,10 @@ from neurank.data.frame import from_frame
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.evaluation.metrics import Convention, Metric
+from neurank.io.checksums import table_digest
 from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
-from neurank.study.digests import table_digest
 from neurank.study.display import MeansTable
 from neurank.study.figures import means, query_figures
 from neurank.study.folds import assign_roles

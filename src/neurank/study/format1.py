@@ -18,8 +18,7 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io.arrays import DAMAGED
-from neurank.io.checksums import read_checked
-from neurank.study.digests import table_digest
+from neurank.io.checksums import read_checked, table_digest
 from neurank.study.job_files import damaged, read_config
 from neurank.study.summary import Summary
 
