@@ -104,8 +104,7 @@ def _rated(table: Table, places: Collection) -> tuple[pl.DataFrame, set[str]]:
     lost = carrier.is_null() & (rows["categories"].list.len().fill_null(0) == 0)
     scored = rows["rating"].is_not_null()
     if lost.any():
-        names = places.venues["name"].drop_nulls()
-        names = dict(zip(map(name_key, names), names, strict=True))
+        names = {name_key(name): name for name in places.venues["name"].drop_nulls()}
         first = rows.filter(lost).row(0, named=True)
         nearest = difflib.get_close_matches(name_key(first["name"] or first["venue"]), names, n=1)
         hint = f"Did you mean {one_line(names[nearest[0]])}? " if nearest else ""

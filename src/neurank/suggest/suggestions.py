@@ -121,7 +121,7 @@ def _held_out_scores(model: Model, matrix: RankingSet, fold: int | None) -> NDAr
         np.divide(total, weights.sum(axis=0), out=scores, where=weights.any(axis=0))
         if tested := int(unseen.any(axis=0).sum() - unseen.all(axis=0).sum()):
             log.info("%d requests are the job's own, and scored by their test fold.", tested)
-        seen = matrix.queries.filter(~unseen.any(axis=0))
+        seen = matrix.queries.filter(pl.Series(np.asarray(~unseen.any(axis=0))))
     if len(seen):
         message = "The model was trained on %d of these requests, so do not evaluate their lists."
         log.warning(message, len(seen))
