@@ -7,6 +7,7 @@ import pytest
 
 from neurank.data.letor import write_letor
 from neurank.study.job import run
+from neurank.study.nodes import leaves
 from neurank.study.user_code import user_sources
 
 OWN = """
@@ -120,6 +121,11 @@ def test_modules_are_found_without_importing_them(job):
     write("mine/own_d.py", "")
     sys.path.append(str(Path("mine").resolve()))
     assert set(user_sources("own_a.b.f")) == {"own_a", "own_a.b", "own_a.c", "own_d"}
+
+
+def test_a_folder_that_a_librarys_class_writes_to_is_no_input(tmp_path):
+    node = {"_target_": "pytorch_lightning.callbacks.ModelCheckpoint", "dirpath": str(tmp_path)}
+    assert [leaf.paths() for leaf in leaves(node, "callbacks.keep")] == [[], []]
 
 
 def test_a_seed_is_known_by_its_type(job):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurank.cli.arguments import override_parser
-from neurank.errors import NeurankError
+from neurank.errors import FileError, NeurankError
 
 if TYPE_CHECKING:
     from neurank.study.sweep import Sweep
@@ -54,6 +54,8 @@ def main(argv: list[str]) -> None:
     name, home = (arguments.config_name or "config").removesuffix(".yaml"), arguments.config_path
     if arguments.config_name and not home:
         home = next((d for d in arguments.config_dirs if Path(d, f"{name}.yaml").exists()), None)
+    if home and name == "config":
+        _note_edits(Path(home))
     sweep = Sweep(
         arguments.overrides, Composer(name, arguments.config_dirs, home or CONF), arguments.multirun
     )
@@ -71,6 +73,18 @@ def main(argv: list[str]) -> None:
         ask_hydra(sweep, ["--info", arguments.info])
     else:
         _run(sweep)
+
+
+def _note_edits(job: Path) -> None:
+    from neurank.study.store import StoredJob
+
+    try:
+        StoredJob.open(job, only=("config.yaml",))
+    except FileError as error:
+        if error.message.startswith("config.yaml") and (job / "config.yaml").exists():
+            log.info(
+                "%s has changed since its job ran, so this is another job.", job / "config.yaml"
+            )
 
 
 def _run(sweep: "Sweep") -> None:

@@ -24,7 +24,7 @@ from omegaconf.errors import (
 )
 
 from neurank.errors import NeurankError, import_extra, unknown
-from neurank.settings import SettingRole, declared
+from neurank.settings import Setting, SettingRole, declared
 from neurank.study.nodes import role_of, settings_of
 from neurank.study.overrides import Rewriter, key_of, quote
 from neurank.study.rerun import updated_config
@@ -71,6 +71,12 @@ class Composer(Generic[C]):
             GlobalHydra.instance().hydra, HydraConfig.instance().cfg = outer, outer_config
 
     @property
+    def settings(self) -> dict[str, Setting]:
+        """The top-level settings of the command."""
+        owner: type = self.schema
+        return declared(owner)
+
+    @property
     def home(self) -> Path:
         """The folder of the primary config."""
         if not Path(self.path, f"{self.name}.yaml").is_file():
@@ -100,11 +106,11 @@ class Composer(Generic[C]):
 
     def rewritten(self, overrides: Sequence[str]) -> list[str]:
         """The overrides in Hydra's own terms. Call it inside `hydra()`."""
-        groups = (*GROUPS, *OPTIONAL_GROUPS) if "data" in declared(self.schema) else ()
+        groups = (*GROUPS, *OPTIONAL_GROUPS) if "data" in self.settings else ()
 
         def takes_path(key: str) -> bool:
             parent, _, name = key.rpartition(".")
-            settings = {} if parent else declared(self.schema)
+            settings = {} if parent else self.settings
             with suppress(HydraException, NeurankError):
                 choices = [text.split(",")[0] for text in overrides if key_of(text) in groups]
                 node = OmegaConf.select(self.load(choices), parent) if parent else None
@@ -117,7 +123,7 @@ class Composer(Generic[C]):
         """Resolve and check Hydra's config object."""
         if "hydra" in config:
             HydraConfig.instance().set_config(config)
-        running, fields, values = HydraConfig.get(), declared(self.schema), {}
+        running, fields, values = HydraConfig.get(), self.settings, {}
         with _short_errors(self.schema):
             self._refuse_unread_keys(_plain(config), set(map(key_of, running.overrides.task)))
             for key in (key for key in fields if key in config.keys()):  # noqa: SIM118
@@ -137,7 +143,7 @@ class Composer(Generic[C]):
 
     def _refuse_unread_keys(self, config: dict[str, Any], given: set[str]) -> None:
         """A key outside the schema is read only if an interpolation refers to it."""
-        fields = declared(self.schema)
+        fields = self.settings
         # The YAML files of the other commands build on that of `run`.
         inherited = declared(JobConfig).keys() - fields.keys() if "data" in fields else set()
         read = repr([value for key, value in config.items() if key not in inherited])
@@ -164,8 +170,6 @@ def compose(
     overrides: Sequence[str] = (), schema: Any = JobConfig, config_dirs: Sequence[str | Path] = ()
 ) -> Any:
     """The configuration of one command, from its YAML file and the overrides."""
-    if isinstance(schema, str):  # TEMPORARY
-        return _legacy(overrides, schema, config_dirs)
     for key in map(key_of, overrides):
         if re.match(r"hydra\b", key):
             raise NeurankError(f"{key} has an effect only on `neurank run`. Leave it out.")
@@ -180,25 +184,6 @@ def compose(
                 f"or give {min(swept)}=VALUE."
             )
         return composer.parse(config)
-
-
-class _Legacy(dict):  # TEMPORARY
-    def __getattr__(self, name):
-        return _Legacy(self[name]) if name == "columns" else self[name]
-
-
-def _legacy(overrides, name, config_dirs):  # TEMPORARY
-    composer = Composer(name, config_dirs)
-    with composer.hydra():
-        config = composer.load(overrides)
-        HydraConfig.instance().set_config(config)
-        values = {
-            k: _plain(config[k], resolve=True, throw_on_missing=True)
-            for k in config
-            if k != "hydra"
-        }
-        choices = config.hydra.runtime.choices
-    return _Legacy(values | {"options": {g: choices[g] for g in GROUPS if choices.get(g)}})
 
 
 def compose_options(

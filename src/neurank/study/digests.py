@@ -54,11 +54,6 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"Cannot digest a {type(value).__name__}.")
 
 
-def table_digest(table: pl.DataFrame) -> str:
-    """A digest of a set of rows that holds across versions, to compare stored jobs by."""
-    return hashlib.sha256(table.sort(pl.all()).write_csv().encode()).hexdigest()[:16]
-
-
 def is_hashed(leaf: Leaf, config: DataConfig) -> bool:
     """Whether a setting bears on results. One that points into `OUT/.cache` does not."""
     if leaf.role is None and isinstance(leaf.value, str):

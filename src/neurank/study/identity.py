@@ -144,7 +144,8 @@ def _bearing(config: JobConfig, featured: bool) -> list[Leaf]:
 
 
 def _top_level(group: Any, prefix: str = "") -> Iterator[Leaf]:
-    for name, setting in declared(type(group)).items():
+    schema: type = type(group)
+    for name, setting in declared(schema).items():
         if is_dataclass(value := getattr(group, name)):
             yield from _top_level(value, f"{prefix}{name}.")
         elif prefix + name not in (*GROUPS, *LIGHTNING_GROUPS):

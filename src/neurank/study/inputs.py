@@ -11,9 +11,7 @@ from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.feature_set import FeatureSet, fit_transform
 from neurank.study.digests import digest
 from neurank.study.feature_cache import FeatureCache
-from neurank.study.outputs import output_file  # noqa: F401 TEMPORARY
 from neurank.study.parts import build_features
-from neurank.study.parts import load_data as load_data  # TEMPORARY
 from neurank.study.schema import DataConfig, listed
 
 

@@ -7,6 +7,7 @@ import sys
 import urllib.parse
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -80,8 +81,15 @@ def is_library(target: str) -> bool:
 
 def settings_of(node: Node, key: str) -> dict[str, Setting]:
     """The settings that a node at `key` declares."""
-    own = _declared(target_of(node)) if "_target_" in node else {}
-    return own | STUDY_SETTINGS.get(key, {})
+    if "_target_" not in node:
+        return dict(STUDY_SETTINGS.get(key, {}))
+    target = target_of(node)
+    # A library checks its own arguments, and its `Path` may as well be an output.
+    foreign = _declared_by(target, is_library)
+    return {
+        name: Setting(Any, setting.default) if name in foreign else setting
+        for name, setting in _declared(target).items()
+    } | STUDY_SETTINGS.get(key, {})
 
 
 def role_of(setting: Setting | None) -> SettingRole | None:
@@ -155,7 +163,7 @@ def default_leaves(node: Any, key: str) -> Iterator[Leaf]:
     if isinstance(node, dict) and "_target_" in node and not is_library(node["_target_"]):
         target = target_of(node)
         made = {f.name: f.default_factory for f in fields(target)} if is_dataclass(target) else {}
-        for name, setting in _declared(target).items():
+        for name, setting in settings_of(node, key).items():
             role, is_open = role_of(setting), _is_open(node, key, name)
             if name not in node and (is_open or role is SettingRole.INPUT):
                 factory = made.get(name)
@@ -188,7 +196,7 @@ def _check(node: Node, key: str) -> None:
     settings.pop("model_columns", None)
     for name, value in node.items():
         if name in settings:
-            if not (_has_target(value) or value == MISSING or is_library(node["_target_"])):
+            if not (_has_target(value) or value == MISSING):
                 settings[name].check(f"{key}.{name}", value)
         elif (key, name) == ("data", "path") and not _takes_any_name(target_of(node)):
             raise NeurankError("This data reads no file. Name its kind too, as in data=letor.")
@@ -201,6 +209,18 @@ def _declared(target: Callable[..., Any]) -> dict[str, Setting]:
         return declared(target)
     except (ValueError, TypeError):  # A function written in C may have no signature.
         return {}
+
+
+@cache
+def _declared_by(target: Callable[..., Any], is_module: Callable[[str], bool]) -> set[str]:
+    """The settings that `target`, or a base class of it, declares in certain modules."""
+    owners = inspect.getmro(target) if inspect.isclass(target) else (target,)
+    chosen = (owner for owner in owners if is_module(getattr(owner, "__module__", None) or ""))
+    return {name for owner in chosen for name in _declared(owner)}
+
+
+def _is_neurank(module: str) -> bool:
+    return module.partition(".")[0] == "neurank"
 
 
 def _takes_any_name(target: Callable[..., Any]) -> bool:
@@ -216,9 +236,7 @@ def _is_open(node: Mapping[str, Any], key: str, name: str) -> bool:
     if is_library(node["_target_"]) or name in STUDY_SETTINGS.get(key, ()):
         return False
     target = target_of(dict(node))
-    owners = inspect.getmro(target) if inspect.isclass(target) else (target,)
-    ours = (owner for owner in owners if owner.__module__.partition(".")[0] == "neurank")
-    if any(name in _declared(owner) for owner in ours):
+    if name in _declared_by(target, is_library) | _declared_by(target, _is_neurank):
         return False
     setting = _declared(target).get(name)
     return setting is None or get_origin(setting.hint) is not Literal

@@ -26,8 +26,8 @@ def load_data(
 def read_data(node: Node, model_columns: Sequence[str] | None = None) -> VenueData | RankingSet:
     """Call the reader of a `data` node."""
     if model_columns is not None and "model_columns" in settings_of(node, "data"):
-        return build(node, "data", model_columns=model_columns)  # type: ignore[no-any-return]
-    return build(node, "data")  # type: ignore[no-any-return]
+        return build(node, "data", model_columns=model_columns)
+    return build(node, "data")
 
 
 def feature_nodes(config: DataConfig) -> dict[str, Node]:
@@ -79,7 +79,7 @@ def lightning_nodes(config: JobConfig) -> dict[str, Node]:
 def build_ranker(config: JobConfig) -> Ranker:
     """The configuration's ranker, unfitted, with what it takes from the top level."""
     shared = {"metric": config.metric, "seed": config.seed, "threads": config.threads}
-    node = {name: value for name, value in shared.items() if value is not None} | config.ranker
+    node: Node = {k: v for k, v in shared.items() if v is not None} | config.ranker
     for group, settings in lightning_nodes(config).items():
         node[group] = (node.get(group) or {}) | settings
     ranker: Ranker = build(node, "ranker")

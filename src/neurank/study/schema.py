@@ -119,7 +119,8 @@ class JobConfig(DataConfig):
 
 def from_values(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """Fill the dataclass `schema`. A key that is unknown, absent or of a wrong type is refused."""
-    settings, fields = declared(schema), dict(values)
+    owner: type = schema
+    settings, fields = declared(owner), dict(values)
     for name in sorted(values.keys() - settings.keys()):
         known = (prefix + name for name in settings if name != "options")
         raise unknown("setting", prefix + name, known)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from neurank.errors import NeurankError
 from neurank.progress import track
@@ -55,6 +55,7 @@ class Sweep:
             raise NeurankError(
                 "One data.name for several paths would keep the results of only one. Leave it out."
             )
+        self._loaded: dict[tuple[str, ...], DictConfig] = {tuple(self.given): self.master}
         seen: set[str] = set()
         for job in self.jobs:
             if not seen.issuperset(job):
@@ -64,7 +65,10 @@ class Sweep:
     def config(self, job: Sequence[str], complete: bool = True) -> JobConfig:
         """One job's configuration. Resolvers such as `${now:}` give one value per sweep."""
         with self.composer.hydra():
-            config = self.composer.load([*self.hydra_overrides, *job])
+            config = self._loaded.get(tuple(job))
+            config = config or self.composer.load([*self.hydra_overrides, *job])
+            if not complete:  # It is being checked, and is yet to run.
+                self._loaded[tuple(job)] = config
             OmegaConf.copy_cache(self.master, config)
             parsed = self.composer.parse(config, complete)
             OmegaConf.copy_cache(config, self.master)
@@ -93,6 +97,6 @@ class Sweep:
         deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials")
         kinds = {
             frozenset(text if key_of(text) in deciding else key_of(text) for text in job): job
-            for job in self.jobs
+            for job in reversed(self.jobs)
         }
-        return ((self.config(job, complete=False), job) for job in kinds.values())
+        return ((self.config(job, complete=False), job) for job in reversed(kinds.values()))
