@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
 from neurank.cli.main import main
 from neurank.data.holdout import Holdout
@@ -13,7 +14,9 @@ from neurank.data.tables import read_tables
 from neurank.io.trec_files import read_run
 from neurank.report.comparison import compare
 from neurank.report.render.formats import FORMATS
+from neurank.study.config import Composer, compose
 from neurank.study.model import Model
+from neurank.study.parts import build_features
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 JOBS = sorted((FORMAT1 / "results").iterdir())
@@ -60,3 +63,16 @@ def test_a_stored_job_reruns_from_its_config(job, tmp_path, tmp_path_factory, mo
     both = then.join(now, on=["query", "document"])
     assert len(both) == len(then) == len(now)
     np.testing.assert_allclose(both["score_right"], both["score"], rtol=1e-3, atol=1e-4)
+
+
+def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_path):
+    logger = {"_target_": "neurank.study.tracking.to_mlflow", "_partial_": True, "folder": "old"}
+    stored = yaml.safe_load((JOBS[0] / "config.yaml").read_text())
+    stored |= {"logger": logger | {"uri": "sqlite:///a.db"}, "trainer": {"a": 1}, "note": "b"}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
+    config = Composer(path=tmp_path).compose(["out=new", "encoder.dimensions=3"])
+    assert (
+        config.logger == compose(["logger=mlflow", "out=new", "logger.uri=sqlite:///a.db"]).logger
+    )
+    assert config.trainer == {}
+    assert build_features(config).features["emb_crowd"].encoder.dimensions == 3

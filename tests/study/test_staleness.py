@@ -3,12 +3,17 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import yaml
 
 from neurank.data.letor import write_letor
+from neurank.study.config import compose
+from neurank.study.inputs import Inputs
 from neurank.study.job import run
 from neurank.study.nodes import leaves
-from neurank.study.user_code import user_sources
+from neurank.study.parts import load_data
+from neurank.study.user_code import package_versions, user_sources
 
 OWN = """
 from dataclasses import dataclass, field
@@ -118,9 +123,10 @@ def test_modules_are_found_without_importing_them(job):
     write("mine/own_a/__init__.py", "raise SystemExit")
     write("mine/own_a/b.py", "def f():\n from . import c\n importlib.import_module('own_d')")
     write("mine/own_a/c.py", "import json, numpy, absent")
-    write("mine/own_d.py", "")
+    write("mine/own_d.py", "import yaml")
     sys.path.append(str(Path("mine").resolve()))
     assert set(user_sources("own_a.b.f")) == {"own_a", "own_a.b", "own_a.c", "own_d"}
+    assert package_versions("own_a.b.f") == {"PyYAML": yaml.__version__}
 
 
 def test_a_folder_that_a_librarys_class_writes_to_is_no_input(tmp_path):
@@ -140,3 +146,18 @@ def test_the_feature_cache_follows_a_users_file(job):
     for value in (1, -22):
         write("w.txt", str(value))
         assert set(run(*overrides, config_dirs=["mine"]).run()["score"]) == {value}
+
+
+def test_a_flipped_byte_in_the_feature_cache_changes_no_value(tmp_path):
+    config = compose(["data.people=10", "data.venues=100", "features=ltr_c", f"out={tmp_path}"])
+    inputs, random = Inputs(load_data(config)), np.random.default_rng(0)
+    right = inputs.matrix(config, inputs.features(config)).matrix
+    inputs.matrix(config, inputs.features(config), cached=True)
+    (file,) = tmp_path.glob(".cache/features/*.npz")
+    whole = file.read_bytes()
+    for place in random.integers(len(whole), size=60):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << random.integers(8)
+        file.write_bytes(damaged)
+        again = inputs.matrix(config, inputs.features(config), cached=True)
+        np.testing.assert_array_equal(again.matrix, right)

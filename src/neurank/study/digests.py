@@ -18,7 +18,7 @@ from neurank.io.digest import file_digest
 from neurank.settings import SettingRole
 from neurank.study.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
 from neurank.study.schema import DataConfig
-from neurank.study.user_code import user_sources
+from neurank.study.user_code import package_versions, user_sources
 
 PACKAGE = Path(neurank.__file__).parent
 LIBRARIES = (
@@ -80,7 +80,11 @@ def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
     for key, node in nodes.items():
         for leaf in (*leaves(node, key), *default_leaves(node, key)):
             if leaf.key.endswith("._target_"):
-                sources[leaf.key] = [leaf.value, _user_code(leaf.value)]
+                sources[leaf.key] = [
+                    leaf.value,
+                    _user_code(leaf.value),
+                    package_versions(leaf.value),
+                ]
             elif key != "trainer" and is_hashed(leaf, config) and (paths := leaf.paths()):
                 sources[leaf.key] = [_content(path, outputs) for path in paths]
     return digest(sources)

@@ -1,6 +1,7 @@
 """Find the source of a user's module and of their other modules that it imports."""
 
 import ast
+import importlib.metadata
 import importlib.util
 import site
 import sys
@@ -22,7 +23,21 @@ def user_sources(target: str) -> dict[str, bytes]:
 
     Imports inside functions count too. Installed packages count only if `target` is in them.
     """
+    return _walk(target)[0]
+
+
+def package_versions(target: str) -> dict[str, str]:
+    """The versions of the other installed packages that the code behind `target` imports."""
+    names = (name for package in _walk(target)[1] for name in _distributions().get(package, ()))
+    return {name: importlib.metadata.version(name) for name in names}
+
+
+_distributions = cache(importlib.metadata.packages_distributions)
+
+
+def _walk(target: str) -> tuple[dict[str, bytes], set[str]]:
     root, found, waiting, seen = target.partition(".")[0], {}, [target], set()
+    installed = set()
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]
@@ -36,7 +51,9 @@ def user_sources(target: str) -> dict[str, bytes]:
         if package == root or not any(map(Path(spec.origin).is_relative_to, INSTALLED)):
             found[name] = _source(name, spec.origin)
             waiting += _imports(found[name], spec.parent)
-    return found
+        else:
+            installed.add(package)
+    return found, installed
 
 
 def _find(name: str) -> ModuleSpec | None:
