@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurank.errors import FileError
-from neurank.io import table_file
+from neurank.io import json_file
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 
@@ -81,7 +81,7 @@ def test_a_list_that_was_cut_is_refused(cell):
 
 @pytest.mark.parametrize("at_once", [1, 100])
 def test_json_may_mix_lists_and_text(tmp_path, monkeypatch, at_once):
-    monkeypatch.setattr(table_file, "_OBJECTS_AT_ONCE", at_once)
+    monkeypatch.setattr(json_file, "OBJECTS_AT_ONCE", at_once)
     (tmp_path / "t").write_text('{"a": null}\n{"a": ["x, y", "z"]}\n{"a": "p, q"}\n')
     assert read_table(tmp_path / "t").lists("a").to_list() == [None, ["x, y", "z"], ["p", "q"]]
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from neurank.errors import FileError
 from neurank.io import files
+from neurank.io.ids import parse_id
 from neurank.io.trec_files import read_qrels, read_run, write_qrels, write_run
 
 RUN = b"007 Q0 b 1 0.5 tag\n007 Q0 a 2 -1e-3 tag\n2 Q0 a 1 3 tag\n"
@@ -106,7 +107,9 @@ def test_ordinary_ids_and_whole_labels_are_written_as_trec_eval_reads_them(file)
     assert file.read_text() == '1 0 a%20b 10\n1 0 "é 0\n2 0 #c 0.5\n'
 
 
-IDS = st.text(max_size=4) | st.text("%:# 20\n\ufeff\xa0", max_size=5)
+IDS = st.text(max_size=4).filter(lambda text: parse_id(text) == text) | st.text(
+    "%:# 20\n\ufeff\xa0", max_size=5
+)
 
 
 @given(st.dictionaries(st.tuples(IDS, IDS), st.floats(allow_nan=False), min_size=1))
@@ -122,3 +125,8 @@ def test_each_line_of_a_run_may_have_its_own_tag(file):
     write_run(frame, file)
     assert file.read_text() == "1 Q0 a 1 1.0 x\n2 Q0 a 1 1.0 y\n"
     assert read_run(file, tags=True)["tag"].to_list() == ["x", "y"]
+
+
+def test_between_tabs_an_id_may_hold_spaces(file):
+    file.write_text("red wine\t0\tNew York \t2\nq 0\td 1\n")
+    assert read_qrels(file).rows() == [("red wine", "New York", 2), ("q", "d", 1)]

@@ -126,7 +126,8 @@ def _run(
         message = "%s lacks %d of the %d judged queries; they count 0."
         log.warning(message, path, missing, len(judged))
     if labels.has_nulls():
-        refuse_near_misses(qrels, "document", judgements["document"], run["document"])
+        if labels.count() < len(judgements):
+            refuse_near_misses(qrels, "document", judgements["document"], run["document"])
         log.info("%s: %d of its %d rows are judged.", path, labels.count(), len(labels))
     if trained := run.filter(tag=TRAINED_TAG)["query"].n_unique():
         message = "%s: its model was trained on %d judged queries, so these are not test figures."

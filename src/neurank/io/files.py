@@ -49,29 +49,30 @@ def stream_blocks(
     path: str | Path, stream: Any, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8
 ) -> Blocks:
     """As `blocks`, from an open binary file, such as a member of an archive."""
-    line, rest = 1, b""
+    line = 1
     undecodable = f"This is not {encoding.removesuffix('-sig').upper()} text. {remedy}"
+    with_nul = f"It holds a NUL byte. {undecodable}"
     # A byte that does not decode is kept until `encode`, whose error tells its line.
     with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
         try:
-            while read := text.read(BLOCK).encode():
-                if len(rest) + len(read.partition(b"\n")[0]) > MAX_LINE:
-                    message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
-                    raise FileError(path, message, line)
-                if (nul := read.find(b"\0")) >= 0:
-                    message = f"It holds a NUL byte. {undecodable}"
-                    raise FileError(path, message, line + read.count(b"\n", 0, nul))
-                block, newline, rest = (rest + read).rpartition(b"\n")
-                if newline:
-                    yield line, block + newline
-                    line += block.count(b"\n") + 1
+            while block := text.read(BLOCK).encode():
+                if (nul := block.find(b"\0")) >= 0:
+                    raise FileError(path, with_nul, line + block.count(b"\n", 0, nul))
+                first, line = line, line + block.count(b"\n")
+                if begun := len(block) - block.rfind(b"\n") - 1:
+                    end = text.readline(MAX_LINE + 1).removesuffix("\n").encode()
+                    if begun + len(end) > MAX_LINE:
+                        message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
+                        raise FileError(path, message, line)
+                    if b"\0" in end:
+                        raise FileError(path, with_nul, line)
+                    block, line = block + (end + b"\n"), line + 1
+                yield first, block
         except UnicodeEncodeError as error:
             line += error.object.count("\n", 0, error.start)
             raise FileError(path, undecodable, line) from None
         except UnicodeError:
             raise FileError(path, undecodable) from None
-        if rest:
-            yield line, rest + b"\n"
 
 
 def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:

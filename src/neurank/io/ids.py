@@ -70,16 +70,16 @@ def parse_ids(values: pl.Series) -> pl.Series:
         return whole.cast(pl.String).zip_with(whole == values, values.cast(pl.String))
     ids = values.cast(pl.String)
     _refuse_padded(ids)
-    spelled = ids.filter(ids.str.contains(f"^(?:{_FLOAT.pattern})$")).unique()
-    if spelled.is_empty():
+    pointed = ids.str.contains(f"^(?:{_FLOAT.pattern})$")
+    if not pointed.any():
         return ids
-    # The commonest spelling needs no arithmetic, and a column may hold millions of them.
-    simple = spelled.str.contains(r"^[0-9]{1,15}\.0$")
-    usual, others = spelled.filter(simple), spelled.filter(~simple)
-    spelled = pl.concat([usual, others])
-    plain = usual.str.strip_suffix(".0").append(pl.Series(map(parse_id, others), dtype=pl.String))
+    spelled, fractions = ids.filter(pointed), ids.str.contains(_FRACTION).any()
+    if not fractions and spelled.str.contains(r"^[0-9]{1,15}\.0$").all():  # The usual, at speed.
+        return ids.str.strip_suffix(".0").zip_with(pointed.fill_null(False), ids)
+    spelled = spelled.unique()
+    plain = pl.Series(map(parse_id, spelled), dtype=pl.String)
     _refuse(ids.is_in(spelled.filter(plain.is_null()).implode()))
-    if ids.str.contains(_FRACTION).any():
+    if fractions:
         alone = plain.is_unique() & ~plain.is_in(ids.implode())
         spelled, plain = spelled.filter(alone), plain.filter(alone)
     return ids.replace(spelled, plain)
@@ -97,14 +97,15 @@ def with_ids(path: str | Path, rows: pl.DataFrame, *columns: str) -> pl.DataFram
 
 
 def near_misses(ours: pl.Series, theirs: pl.Series) -> list[tuple[str, str]]:
-    """Pairs of ids, each on one side only, that differ just in letter case or leading zeros.
+    """Unmatched ids, in pairs that differ only in letter case, leading zeros or Unicode form.
 
     >>> near_misses(pl.Series(["007", "a", "b"]), pl.Series(["7", "a", "A"]))
     [('007', '7')]
     """
 
     def loose(ids: pl.Series) -> pl.DataFrame:
-        return pl.DataFrame({"id": ids, "key": ids.str.strip_chars_start("0").str.to_lowercase()})
+        key = ids.str.normalize("NFKC") if ids.str.contains("[[:^ascii:]]").any() else ids
+        return pl.DataFrame({"id": ids, "key": key.str.strip_chars_start("0").str.to_lowercase()})
 
     pairs = loose(theirs).join(loose(ours.unique()), on="key", suffix="_ours").unique()
     ours_only = ~pl.col("id_ours").is_in(pairs["id"].implode())

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,10 @@ import polars as pl
 from neurank.errors import FileError
 from neurank.io.faults import shorten
 from neurank.io.files import Blocks
+from neurank.io.lists import Texts
+from neurank.io.table import check_size
+
+OBJECTS_AT_ONCE = 1024
 
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_CONSTANTS.get)
@@ -30,7 +35,7 @@ def read_objects(path: str | Path, blocks: Blocks) -> Iterator[tuple[int, dict[s
         while gap := _BETWEEN.match(text, at):
             if (between := gap[0]) != "\n":
                 open_arrays += between.count("[") - between.count("]")
-            at = gap.end()
+            at += len(between)
             line, counted = line + text.count("\n", counted, at), at
             if at == len(text):
                 break
@@ -56,21 +61,72 @@ def read_objects(path: str | Path, blocks: Blocks) -> Iterator[tuple[int, dict[s
 
 
 def read_fields(path: str | Path, blocks: Blocks, fields: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """The `line` and the `fields`, as text, of a large file with an object per line, in parts.
+    """The `line` and the `fields`, as text, of the objects of a large file, in parts.
 
-    polars picks the fields without making Python objects. `read_objects` names what it refuses.
+    While each line holds one object, polars picks the fields without making Python objects.
+    `read_objects` takes over at anything else, and so reads it or names the fault.
     """
     for first, block in blocks:
         try:
             frame = pl.read_ndjson(block, schema=dict.fromkeys(fields, pl.String))
-        except pl.exceptions.ComputeError as error:
-            for line, text in enumerate(block.splitlines(keepends=True), first):
-                if len(list(read_objects(path, iter([(line, text)])))) != bool(text.strip()):
-                    raise FileError(path, "Each line must hold one JSON object.", line) from None
-            message = f"The JSON from here on cannot be read ({shorten(str(error))})."
-            raise FileError(path, f"{message} Each line must hold one object.", first) from None
+        except pl.exceptions.ComputeError:
+            for lines, objects in _batches(path, chain([(first, block)], blocks)):
+                texts = [_column(path, f, [one.get(f) for one in objects], False) for f in fields]
+                yield pl.DataFrame([pl.Series("line", lines, pl.get_index_type()), *texts])
+            return
         if len(frame) == block.count(b"\n"):
             yield frame.with_row_index("line", first)
         else:
             lines = [n for n, text in enumerate(block.split(b"\n"), first) if text.strip()]
             yield frame.insert_column(0, pl.Series("line", lines, pl.get_index_type()))
+
+
+def read_columns(path: str | Path, blocks: Blocks) -> tuple[pl.DataFrame, pl.Series]:
+    """A column per key, as text or as lists of text, and the line of each row."""
+    parts, lines = [], []
+    for starts, objects in _batches(path, blocks):
+        names = dict.fromkeys(name for one in objects for name in one)
+        check_size(path, len(objects), len(names))
+        if len(objects) * len(names) > (1 << 20) + 100 * sum(map(len, objects)):
+            raise FileError(path, "The objects share almost no keys. Give each the same ones.")
+        parts.append([_column(path, name, [one.get(name) for one in objects]) for name in names])
+        lines += starts
+    if not parts:
+        raise FileError(path, "The file is empty.")
+    check_size(path, len(lines), len({column.name for part in parts for column in part}))
+    # A key that holds text anywhere holds text everywhere, with its lists as JSON.
+    texts = {column.name for part in parts for column in part if column.dtype == pl.String}
+    frames = (
+        pl.DataFrame(
+            [
+                _column(path, c.name, c.to_list(), lists=False)
+                if c.name in texts and c.dtype == Texts
+                else c
+                for c in part
+            ]
+        )
+        for part in parts
+    )
+    return pl.concat(frames, how="diagonal_relaxed"), pl.Series(lines)
+
+
+def _batches(path: str | Path, blocks: Blocks) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+    objects = (one for one in read_objects(path, blocks) if one[1])
+    while batch := list(islice(objects, OBJECTS_AT_ONCE)):
+        yield [line for line, _ in batch], [fields for _, fields in batch]
+
+
+def _column(path: str | Path, name: str, values: list[Any], lists: bool = True) -> pl.Series:
+    """Lists of text if every value is a list, and else text, with any other value as JSON."""
+
+    def cell(value: Any) -> str | None:
+        return value if value is None or isinstance(value, str) else json.dumps(value)
+
+    kinds = set(map(type, values)) - {NoneType}
+    try:
+        if lists and kinds == {list}:
+            return pl.Series(name, [value and list(map(cell, value)) for value in values], Texts)
+        texts = values if kinds <= {str} else list(map(cell, values))
+        return pl.Series(name, texts, pl.Null if lists and not kinds else pl.String)
+    except UnicodeError:
+        raise FileError(path, f"{shorten(name)} holds half of an escaped character.") from None

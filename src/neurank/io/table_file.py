@@ -1,26 +1,21 @@
 """The one reader of tables: CSV, TSV, JSON Lines or Parquet, gzipped or not."""
 
 import codecs
-import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from types import NoneType
-from typing import Any
 
 import polars as pl
 
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.delimited import read_delimited
 from neurank.io.faults import shorten
-from neurank.io.files import Blocks, blocks, open_bytes
-from neurank.io.json_file import read_objects
-from neurank.io.lists import Texts
+from neurank.io.files import blocks, open_bytes
+from neurank.io.json_file import read_columns
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
-_OBJECTS_AT_ONCE = 4096
 _JSON_START = re.compile(rb"[\s\[]*\{")
 
 
@@ -62,7 +57,8 @@ def read_table(
         if first is None:
             raise FileError(path, "The file is empty.")
         if _JSON_START.match(first[1]):
-            rows, lines = _json(path, chain([first], text))
+            rows, starts = read_columns(path, chain([first], text))
+            lines = starts if starts.is_unique().all() else None  # An array may be one line.
         else:
             rows, lines, separator = read_delimited(path, first, text, expect, header)
     return Table(path, rows, lines, separator, _MARKS[decimal], date_format)
@@ -94,54 +90,3 @@ def _parquet(path: str | Path) -> pl.DataFrame:
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError) as error:
         message = f"The Parquet file is damaged: {shorten(str(error))}. Copy it again."
         raise FileError(path, message) from None
-
-
-def _json(path: str | Path, text: Blocks) -> tuple[pl.DataFrame, pl.Series | None]:
-    """The rows, and their lines unless several start on one."""
-    objects = (one for one in read_objects(path, text) if one[1])
-    parts, lines = [], list[int]()
-    while batch := list(islice(objects, _OBJECTS_AT_ONCE)):
-        parts.append(_columns(path, [fields for _, fields in batch]))
-        lines += (line for line, _ in batch)
-    if not parts:
-        raise FileError(path, "The file is empty.")
-    check_size(path, len(lines), len({name for part in parts for name in part.columns}))
-    texts = {column.name for part in parts for column in part.select(pl.col(pl.String))}
-    parts = [
-        part.with_columns(
-            _column(column.name, column.to_list(), as_text=True)
-            for column in part.select(pl.col(Texts))
-            if column.name in texts
-        )
-        for part in parts
-    ]
-    starts = pl.Series(lines)
-    return pl.concat(parts, how="diagonal_relaxed"), starts if starts.is_unique().all() else None
-
-
-def _columns(path: str | Path, records: list[dict[str, Any]]) -> pl.DataFrame:
-    names = dict.fromkeys(name for record in records for name in record)
-    check_size(path, len(records), len(names))
-    if len(records) * len(names) > (1 << 20) + 100 * sum(map(len, records)):
-        raise FileError(path, "The objects share almost no keys. Give each the same ones.")
-    columns = []
-    for name in names:
-        try:
-            columns.append(_column(name, [record.get(name) for record in records]))
-        except UnicodeError:
-            raise FileError(path, f"{shorten(name)} holds half of an escaped character.") from None
-    return pl.DataFrame(columns)
-
-
-def _column(name: str, values: list[Any], as_text: bool = False) -> pl.Series:
-    """Lists of text if every value is a list, and else text, with any other value as JSON."""
-
-    def cell(value: Any) -> str | None:
-        return value if value is None or isinstance(value, str) else json.dumps(value)
-
-    kinds = set(map(type, values)) - {NoneType}
-    if kinds == {list} and not as_text:
-        lists = [value and [cell(item) for item in value] for value in values]
-        return pl.Series(name, lists, Texts)
-    texts = values if kinds <= {str} else [cell(value) for value in values]
-    return pl.Series(name, texts, pl.String if kinds else pl.Null)

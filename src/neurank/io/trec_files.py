@@ -11,7 +11,7 @@ from neurank.io.files import blocks, create, numbered
 from neurank.io.ids import with_ids
 
 ESCAPE = "%:"
-"""Opens an id that is percent-encoded because it could not stand as one field."""
+"""Opens an id that is percent-encoded because it would not be one field."""
 TRAINED_TAG = "neurank-trained"
 """The run tag of the queries that the scoring model was trained on."""
 
@@ -54,10 +54,14 @@ def write_run(frame: pl.DataFrame, path: str | Path, tag: str = "neurank") -> No
     _write(fields, path)
 
 
-def escaped(ids: pl.Series) -> pl.Series:
-    """Ids as single fields. Only those that would not read back as they are get changed."""
+def escaped(ids: pl.Series, quotes: bool = False) -> pl.Series:
+    """Ids as single fields. Only those that would not read back as they are get changed.
+
+    `quotes` is for a format whose reader takes the quotes off an id.
+    """
     ids = ids.cast(pl.String)
-    odd = ids.filter(ids.str.contains(rf"[\s\x00-\x1f\x{{feff}}]|^#?$|^{ESCAPE}")).unique()
+    pattern = rf"[\s\x00-\x1f\x{{feff}}]|^#?$|^{ESCAPE}" + '|^"' * quotes
+    odd = ids.filter(ids.str.contains(pattern)).unique()
     return ids.replace(odd, [ESCAPE + quote(text) for text in odd]) if len(odd) else ids
 
 
@@ -102,7 +106,13 @@ def _parse(
     path: str | Path, lines: pl.DataFrame, fields: tuple[str, ...], value: str
 ) -> pl.DataFrame:
     text = pl.col("text").str.replace_all(r"\s{2,}|[^\S ]", " ")
-    split = text.str.splitn(" ", len(fields) + 1).struct.rename_fields([*fields, "excess"])
+    split = text.str.splitn(" ", len(fields) + 1)
+    # Where tabs alone give the right number of fields, an id may hold spaces.
+    if all(lines["text"].str.contains(mark, literal=True).any() for mark in "\t "):
+        tabbed = pl.col("text").str.contains(rf"^[^#][^\t]*(\t *\S[^\t]*){{{len(fields) - 1}}}$")
+        by_tabs = pl.col("text").str.replace_all(" *\t *", "\t").str.splitn("\t", len(fields) + 1)
+        split = pl.when(tabbed).then(by_tabs).otherwise(split)
+    split = split.struct.rename_fields([*fields, "excess"])
     rows = lines.with_columns(fields=split).unnest("fields").filter(pl.col("query") != "#")
     refuse(
         path,

@@ -13,6 +13,7 @@ from neurank.data.letor import read_letor, write_letor
 from neurank.data.ranking_set import LabelScale, RankingSet, Role
 from neurank.errors import FileError
 from neurank.io import files
+from neurank.io.ids import parse_id
 
 CLEAN = "2 qid:a 1:0.5 2:0 3:-4 # docid = x\n0 qid:a 1:0 2:1 3:2 # docid = y\n1 qid:b 1:7 2:0 3:0\n"
 ROWS = {("a", "x"): (2, [0.5, 0, -4]), ("a", "y"): (0, [0, 1, 2]), ("b", "0"): (1, [7, 0, 0])}
@@ -244,7 +245,9 @@ def test_rows_are_written_in_input_order_with_their_ids(tmp_path):
     ]
 
 
-IDS = st.text(max_size=3) | st.text("%:# q\t", max_size=4)
+IDS = st.text(max_size=3).filter(lambda text: parse_id(text) == text) | st.text(
+    '%:# q\t",=', max_size=4
+)
 
 
 @given(st.data(), st.lists(st.tuples(IDS, IDS), min_size=1, max_size=6, unique=True))

@@ -76,6 +76,7 @@ def test_the_three_files_become_requests(clean):
         {"business": {0: {"categories": ["Bars", "Pizza"]}, 1: {"categories": []}}},
         {"business": {0: {"stars": 1, "review_count": 10**6}}},
         {"business": {0: {"latitude": "39.5"}, 1: {"categories": ""}}},
+        {"user": {0: {"friends": "['q']"}, 1: {"review_count": float("nan")}}},
         {"user": {0: {"friends": ["q"]}, 1: {"friends": None}}},
         {"review": {0: {"stars": 5.0, "date": "2018-01-21"}, 1: {"stars": "2"}}},
         {"review": {0: {"date": "2018-01-21T00:00:00.000Z"}, 1: {"date": 1516579200000}}},
@@ -158,7 +159,7 @@ def test_a_faulty_value_is_refused_at_its_line(tmp_path, changes, message):
         read(written(tmp_path, **changes))
 
 
-@pytest.mark.parametrize("fault", ['{"user_id": "p", "te', '{"user_id": "p"}', "[]"])
+@pytest.mark.parametrize("fault", ['{"user_id": "p", "te', '{"user_id": "p"}', "[1]"])
 @pytest.mark.parametrize("block", [100, 1 << 20])
 def test_line_numbers_count_blank_lines_and_earlier_blocks(tmp_path, monkeypatch, fault, block):
     monkeypatch.setattr(files, "BLOCK", block)

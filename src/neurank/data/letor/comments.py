@@ -17,6 +17,10 @@ log = logging.getLogger(__name__)
 
 def comment_fields(comments: pl.Series) -> pl.DataFrame:
     """Each comment's `text` that may be an id, and whether a key such as `docid` `declared` it."""
+    usual = comments.str.contains(r"^# ?docid = [!#-~]+(?: inc = [ -~]*)?$")
+    if usual.all():  # LETOR's own spelling and ours, at speed.
+        text = comments.str.splitn(" = ", 3).struct[1].str.strip_suffix(" inc")
+        return pl.DataFrame({"text": text, "declared": usual, "tabbed": ~usual})
     body = comments.str.strip_chars_start("# \t")
     text = _value(body, rf"(?i-u:\b{_KEYS[0]})")
     declared = text.is_not_null()
@@ -35,7 +39,8 @@ def document_ids(path: Path, rows: pl.DataFrame) -> pl.Series:
     if not declared and 2 * text.count() <= len(rows):  # Remarks on a few lines.
         return text.clear(len(text))
     ids = _without_words(rows.with_columns(text), declared)
-    ids = ids.str.replace(r'^"(.*)"$|^(.*)[,;]$', "$1$2")
+    if ids.str.starts_with('"').any():
+        ids = ids.str.replace(r'^"([^"]*)"$', "$1")
     if declared or (distinct := _distinct(rows["query"], ids)) == ids.count():
         return ids
     if 2 * distinct <= ids.count() or distinct == rows["query"].n_unique():
@@ -56,14 +61,14 @@ def _value(body: pl.Series, key: str, colon: str = r":\s*") -> pl.Series:
 
 
 def _before_keys(text: pl.Series, marks: str) -> pl.Series:
-    return text.str.replace(rf" +(?:(?-u:\w)+ *[{marks}]|#).*", "").str.strip_chars_end()
+    return text.str.replace(rf"[,;]? +(?:(?-u:\w)+ *[{marks}]|#).*", "").str.strip_chars_end()
 
 
 def _without_words(rows: pl.DataFrame, declared: bool) -> pl.Series:
     """Only the first word, if the file shows that what follows it is no part of the id."""
     text = rows["text"]
     # A tab or a quote shows where an id ends.
-    spaced = text.str.contains(r'^[^" ]+ ') & ~rows["tabbed"]
+    spaced = text.str.contains(" ", literal=True) & ~text.str.starts_with('"') & ~rows["tabbed"]
     if not spaced.any():
         return text
     first, rest = text.str.splitn(" ", 2).struct.unnest()
