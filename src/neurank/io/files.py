@@ -10,8 +10,6 @@ from typing import Any
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.digest import file_digest  # noqa: F401
-from neurank.io.faults import refuse, shorten  # noqa: F401
 
 GZIP = b"\x1f\x8b"
 """The first bytes of a gzip file."""
