@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.delimited import read_delimited
@@ -87,6 +88,9 @@ def _parquet(path: str | Path) -> pl.DataFrame:
                 raise ValueError("rows are missing")
         table.validate(full=True)  # polars trusts the offsets and the text that it is given.
         return pl.DataFrame(table)
-    except (pa.ArrowException, pl.exceptions.PolarsError, OSError, ValueError) as error:
+    except pa.ArrowNotImplementedError as error:
+        message = f"The Parquet file is damaged, or has an unusual type: {shorten(str(error))}."
+        raise FileError(path, f"{message} Save such a column as text.") from None
+    except (pa.ArrowException, PolarsError, PanicException, OSError, ValueError) as error:
         message = f"The Parquet file is damaged: {shorten(str(error))}. Copy it again."
         raise FileError(path, message) from None
