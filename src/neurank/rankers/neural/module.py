@@ -167,8 +167,9 @@ class RankingModule(LightningModule):
         about z / sqrt(z^2 + n) of Adam's learning rate per step. The pull cancels that much.
         """
         if z := self.sparsity:
-            rate = self.trainer.optimizers[0].param_groups[0]["lr"]
-            steps = self.trainer.num_training_batches / self.trainer.accumulate_grad_batches
+            trainer = self.trainer
+            rate = trainer.optimizers[0].param_groups[0]["lr"]
+            steps = trainer.num_training_batches / trainer.accumulate_grad_batches
             weights = next(self.ensemble.parameters())
             weights.copy_(softshrink(weights, rate * z / math.sqrt(z**2 + math.ceil(steps))))
 
@@ -190,9 +191,10 @@ class RankingModule(LightningModule):
             self._losses.clear()
         for name, value in values.items():
             self.curves[name].append(value)
-            # `self.log` would be slower, and would count steps otherwise than the stored curves.
-            self.trainer.callback_metrics[name] = torch.tensor(value)
-        self.trainer.progress_bar_metrics.update(values)
+        # `self.log` would be slower, and would count steps otherwise than the stored curves.
+        self.trainer.callback_metrics.update({k: torch.tensor(v) for k, v in values.items()})
+        if self.trainer.progress_bar_callback:
+            self.trainer.progress_bar_metrics.update(values)
         for logger in self.loggers:
             logger.log_metrics(values, step=max(map(len, self.curves.values())))
 

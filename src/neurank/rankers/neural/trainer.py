@@ -33,6 +33,7 @@ from neurank.errors import NeurankError, unknown
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
 from neurank.rankers.neural.batches import Batch, Batches
+from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
 
 log = logging.getLogger(__name__)
@@ -76,7 +77,9 @@ def run_trainer(
     if arguments.get("overfit_batches"):  # The same batches in every epoch.
         batches = DataLoader(list(train), batch_size=None)  # type: ignore[arg-type]
     with _quiet(), _torch_flags_kept(), _explained():
-        trainer = _trainer(arguments, callbacks)
+        trainer = _trainer(
+            arguments, callbacks, bool(callbacks) or type(module) is not RankingModule
+        )
         trainer.fit(module, batches, valid)
     if len(train) and not trainer.global_step:
         raise NeurankError("The trainer's limits left no training step. Raise them.")
@@ -116,7 +119,9 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
             )
 
 
-def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Trainer:
+def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback], custom: bool) -> Trainer:
+    """`custom` is whether a user's code takes part, which may log at any step."""
+
     def has(kind: type) -> bool:
         return any(isinstance(callback, kind) for callback in callbacks)
 
@@ -133,7 +138,7 @@ def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback]) -> Tra
         "enable_progress_bar": has(ProgressBar),
         "enable_model_summary": has(ModelSummary),
         "num_sanity_val_steps": 0,
-        "log_every_n_steps": 1,  # A small collection has four steps in an epoch.
+        "log_every_n_steps": int(custom),  # A small collection has four steps in an epoch.
     }
     merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
