@@ -7,6 +7,7 @@ import pytest
 
 from neurank.data.frame import frame_features, from_frame
 from neurank.data.leaks import perfect_columns
+from neurank.data.letor import read_letor
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError
 
@@ -231,3 +232,12 @@ def test_a_vector_is_a_block_and_a_frame_of_features_keeps_every_number():
 def test_a_setting_that_cannot_act_is_refused(settings, error):
     with pytest.raises(NeurankError, match=error):
         from_frame(frame(), **settings)
+
+
+def test_a_letor_file_needs_its_threshold_too_and_names_a_perfect_column(tmp_path, caplog):
+    lines = [f"{LABEL[n] + 1} qid:{n // 10} 1:{NOISE[n]} 2:{LABEL[n]}\n" for n in ROW]
+    (path := tmp_path / "rows.txt").write_text("".join(lines))
+    with pytest.raises(FileError, match=r"from 1 to 3.*data\.relevant_from"):
+        read_letor(path)
+    assert read_letor(path, relevant_from=2).columns == ("1", "2")
+    assert "column '2' ranks perfectly" in caplog.text
