@@ -1,7 +1,5 @@
+defaults:
+  - space/boosting
+  - _self_
+
 _target_: neurank.rankers.trees.LambdaMart
-space:
-  learning_rate: {low: 0.01, high: 0.3, log: true}
-  num_leaves: {low: 4, high: 255, log: true}
-  min_data_in_leaf: {low: 1, high: 200, log: true}
-  feature_fraction: {low: 0.3, high: 1.0}
-  lambda_l2: {low: 0.001, high: 100.0, log: true}

@@ -12,6 +12,7 @@ from .errors import NeurankError as NeurankError
 from .features.embeddings.base import HistoryFeature as HistoryFeature
 from .features.feature import Feature as Feature
 from .features.feature_set import FeatureSet as FeatureSet
+from .rankers.catboost import CatBoost as CatBoost
 from .rankers.linear import Linear as Linear
 from .rankers.linear.adarank import AdaRank as AdaRank
 from .rankers.linear.coordinate_ascent import CoordinateAscent as CoordinateAscent
@@ -22,6 +23,7 @@ from .rankers.regressor import Regressor as Regressor
 from .rankers.trees import LambdaMart as LambdaMart
 from .rankers.trees import Mart as Mart
 from .rankers.trees import RandomForest as RandomForest
+from .rankers.xgboost import XGBoost as XGBoost
 from .report.comparison import compare as compare
 from .study.cross_validation import cross_validate as cross_validate
 from .study.job import run as run

@@ -82,7 +82,7 @@ def test_lightgbms_own_call_gives_lightgbms_scores():
     labels, sizes = np.digitize(Y, [19, 22]), [6] * 20
     settings = {"n_estimators": 5, "num_leaves": 4, "min_child_samples": 1, "learning_rate": 0.1}
     theirs = lightgbm.LGBMRanker(**settings, lambdarank_truncation_level=6, verbose=-1, n_jobs=1)
-    ours = LambdaMart(**settings, metric="ndcg@10").fit(X, labels, group=sizes)
+    ours = LambdaMart(preset="ranklib", **settings, metric="ndcg@10").fit(X, labels, group=sizes)
     agreement = np.corrcoef(ours.predict(X), theirs.fit(X, labels, group=sizes).predict(X))[0, 1]
     assert agreement > 0.95  # Tied scores are ranked by row order, which neurank shuffles.
     ours.fit(X, labels, group=sizes, eval_set=[(X[:12], labels[:12])], eval_group=[[6, 6]])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
-from neurank.rankers import trees
+from neurank.rankers import _library
 from neurank.rankers._lightgbm_settings import IDLE, MAIN_NAMES
 from neurank.rankers.trees import LambdaMart, Mart, RandomForest, load_booster
 from neurank.testing.samples import lists, planted
@@ -18,7 +18,7 @@ TRAIN, VALID = planted(40), planted(15, seed=1)
 
 def test_marts_first_tree_moves_each_side_a_tenth_of_the_way_to_its_mean():
     data = lists([0, 0, 0, 1, 1, 1], [0, 0, 0, 2, 2, 2], [6])
-    scores = Mart(num_iterations=1).fit(data).predict(data)
+    scores = Mart(preset="ranklib", num_iterations=1).fit(data).predict(data)
     assert_allclose(data.in_input_order(scores), [0.9] * 3 + [1.1] * 3)
 
 
@@ -28,7 +28,7 @@ def test_lambdamart_is_lightgbms_lambdarank_cut_at_the_metrics_depth():
     direct = lightgbm.train(
         params, lightgbm.Dataset(TRAIN.matrix, TRAIN.labels, group=TRAIN.sizes), 9
     )
-    ours = LambdaMart(metric="ndcg@3", num_iterations=9).fit(TRAIN)
+    ours = LambdaMart(preset="ranklib", metric="ndcg@3", num_iterations=9).fit(TRAIN)
     assert_allclose(ours.predict(VALID), direct.predict(VALID.matrix, num_threads=1))
 
 
@@ -76,7 +76,7 @@ def test_too_many_distinct_labels_are_refused_by_name():
 def test_a_list_over_lightgbms_limit_trains():
     values = np.arange(20_003) % 10
     data = lists(values, values == 9, [20_001, 2])
-    scores = LambdaMart(num_iterations=2).fit(data).predict(data)
+    scores = LambdaMart(num_iterations=2, extra_trees=False).fit(data).predict(data)
     assert Measure.of(data, "ndcg@5")(scores)[0] == pytest.approx(1)
 
 
@@ -121,14 +121,14 @@ def test_a_bad_setting_is_refused_by_name(settings, message):
 
 @pytest.mark.parametrize("kind", [Mart, LambdaMart, RandomForest])
 def test_threads_change_no_score(kind, monkeypatch):
-    monkeypatch.setattr(trees, "CELLS_A_THREAD", 1)
+    monkeypatch.setattr(_library, "CELLS_PER_THREAD", 1)
     data = planted(400, gaps=True)
     ranker = kind(num_iterations=2, num_leaves=5)
     assert_array_equal(*(ranker.clone(threads=n).fit(data).predict(data) for n in (1, 2)))
 
 
 def test_on_macos_with_torch_loaded_there_is_one_thread(monkeypatch):
-    monkeypatch.setattr(trees, "CELLS_A_THREAD", 1)
+    monkeypatch.setattr(_library, "CELLS_PER_THREAD", 1)
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setitem(sys.modules, "torch", sys.modules.get("torch"))
     assert "[num_threads: 1]" in Mart(num_iterations=1, threads=4).fit(TRAIN).model_

@@ -81,6 +81,8 @@ class RankingSet:
     """Whether a numbered column that the data never mentions is 0, as in a LETOR file."""
     info: Mapping[str, ColumnInfo] = field(default_factory=dict)
     """The kind, origin and tags of columns, by name. `about` also covers those that are absent."""
+    weights: NDArray[np.float64] | None = None
+    """How much each query counts in training. Evaluation counts all queries alike."""
     id_columns: Mapping[str, str | None] = field(default_factory=dict)
     """The input's names for `query`, `document` and `person`; None for ids made from positions."""
 
@@ -152,6 +154,16 @@ class RankingSet:
         """Whether the data says whose its queries are. If not, each query is its own person."""
         return self.context is not None or not self.people.equals(self.queries)
 
+    @property
+    def categories(self) -> list[str]:
+        """The columns that hold the codes of a category."""
+        return [name for name in self.columns if self.about(name).kind == "category"]
+
+    @property
+    def row_weights(self) -> NDArray[np.float64] | None:
+        """For each row, the weight of its query."""
+        return None if self.weights is None else self.weights.repeat(self.sizes)
+
     def about(self, column: str) -> ColumnInfo:
         """A column's kind, origin and tags."""
         return self.info.get(column, _NUMBER)
@@ -188,6 +200,7 @@ class RankingSet:
             labels=self.labels[rows],
             positions=self.positions[rows],
             roles=None if self.roles is None else self.roles[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
             unranked=self.unranked.filter(pl.col("query").is_in(names.implode())),
             context=None if self.context is None else self.context[chosen],
             baselines={name: scores[rows] for name, scores in self.baselines.items()},

@@ -75,9 +75,12 @@ def _labelled_arrays(
     eval_set: Sequence[tuple[Any, ArrayLike]] = (),
     eval_group: Sequence[ArrayLike | None] = (None,),
     eval_qid: Sequence[ArrayLike | None] = (None,),
+    sample_weight: ArrayLike | None = None,
     relevant_from: float = 1,
 ) -> tuple[RankingSet, RankingSet | None]:
     train = _grouped(_features(rows), y, group, qid)
+    if sample_weight is not None:
+        train = replace(train, weights=_query_weights(train, sample_weight))
     scale = LabelScale(relevant_from, train.scale.max_label)
     if not eval_set:
         return replace(train, scale=scale), None
@@ -86,6 +89,19 @@ def _labelled_arrays(
     ((rows, labels),) = eval_set
     valid = _grouped(_features(rows, train.columns), labels, eval_group[0], eval_qid[0], "eval_")
     return replace(train, scale=scale), replace(valid, scale=scale)
+
+
+def _query_weights(data: RankingSet, given: ArrayLike) -> NDArray[np.float64]:
+    weights = np.asarray(given, np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise NeurankError("sample_weight must hold finite numbers from 0 up.")
+    if weights.shape == (len(data),):
+        return weights[data.queries.cast(pl.Int64).rank().cast(pl.Int64) - 1]
+    if weights.shape == data.labels.shape:
+        first = weights[data.positions[data.offsets[:-1]]]
+        if np.array_equal(first.repeat(data.sizes), weights[data.positions]):
+            return first
+    raise NeurankError("sample_weight must hold one weight per query, or repeat it for each row.")
 
 
 def _is_frame(value: Any) -> bool:

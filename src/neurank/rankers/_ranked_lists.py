@@ -24,10 +24,12 @@ class RankedLists:
 
     def __init__(self, data: RankingSet, metric: str, threads: int = 1) -> None:
         self.measure, self.offsets, self.threads = Measure.of(data, metric), data.offsets, threads
+        if data.weights is not None:
+            self.measure.norms = self.measure.norms * data.weights
         self.order = np.arange(len(data.labels)) - data.offsets[:-1].repeat(data.sizes)
         self.scores = np.zeros(len(data.labels))
         self.values = self.measure(self.scores)
-        """The metric of each query."""
+        """The metric of each query, times its weight."""
         gains, starts = self.measure.gains, data.offsets[:-1]
         self.open = np.minimum.reduceat(gains, starts) < np.maximum.reduceat(gains, starts)
         """The queries whose order matters."""

@@ -1,14 +1,16 @@
 """What a ranker remembers of its training columns, to line new data up with them."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import listing
+from neurank.errors import UnsupportedError, listing
+from neurank.evaluation.kernels import Floats
+from neurank.rankers import _categories as categories
 
 SAMPLE = 1000
 """This many rows show whether a column usually has a value."""
@@ -25,22 +27,57 @@ class Schema:
     """The places of the columns that had a value in most rows."""
     query: str | None = None
     """The query column of the training data, if that was a table."""
+    vocabularies: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each category column, the values that have a code of their own."""
+    encodings: Mapping[str, Floats] = field(default_factory=dict)
+    """For a ranker that takes no categories, the number that stands for each code."""
 
     @classmethod
-    def of(cls, train: RankingSet) -> Self:
+    def learn(cls, train: RankingSet, takes_categories: bool) -> tuple[Self, RankingSet]:
+        """The schema of `train`, and `train` as the ranker is to see it."""
         sample = train.matrix[:: max(1, len(train.matrix) // SAMPLE)]
         usual = np.flatnonzero(2 * np.isnan(sample).sum(axis=0) < len(sample))
-        return cls(train.columns, usual.tolist(), train.id_columns.get("query"))
+        known = {name: categories.vocabulary(train, name) for name in train.categories}
+        schema = cls(train.columns, usual.tolist(), train.id_columns.get("query"), known)
+        train = schema.align(train)
+        if takes_categories:
+            return schema, train
+        encodings, info = {}, dict(train.info)
+        for name, values in known.items():
+            cells = train.matrix[:, train.columns.index(name)]  # `align` made a copy.
+            encodings[name], cells[:] = categories.effects(train, cells, len(values) + 1)
+            info[name] = replace(info[name], vocabulary=None)
+        return replace(schema, encodings=encodings), replace(train, info=info)
 
     def align(self, data: RankingSet) -> RankingSet:
-        """`data` with the columns of training, in their order. One that it lacks is an error."""
-        return data if self.columns is None else data.select(self.columns)
+        """`data` with the columns of training in their order, and with training's codes."""
+        if self.columns is None:
+            return data
+        data = data.select(self.columns)
+        if changed := [name for name in data.categories if name not in self.vocabularies]:
+            raise UnsupportedError(
+                f"These columns held numbers in training, and hold categories here: "
+                f"{listing(changed, 20)}. Give them as numbers."
+            )
+        if not self.vocabularies:
+            return data
+        matrix, info = data.matrix.copy(), dict(data.info)
+        for name, known in self.vocabularies.items():
+            codes, encoding = categories.recode(data, name, known), self.encodings.get(name)
+            matrix[:, data.columns.index(name)] = (
+                codes if encoding is None else encoding[categories.places(codes, len(known) + 1)]
+            )
+            vocabulary = (*known, categories.OTHER) if encoding is None else None
+            info[name] = replace(data.about(name), vocabulary=vocabulary)
+        return replace(data, matrix=matrix, info=info)
 
-    def report_empty_columns(self, aligned: RankingSet) -> None:
+    def report_empty_columns(self, data: RankingSet) -> None:
         """Warn of columns that training relied on and that hold no value at all here."""
-        matrix = aligned.matrix
-        suspects = np.intersect1d(np.flatnonzero(np.isnan(matrix[:1])), self.usual).astype(int)
-        if empty := [aligned.columns[i] for i in suspects if np.isnan(matrix[:, i]).all()]:
+        usual = {self.columns[i] for i in self.usual} if self.columns else set()
+        suspects = (
+            i for i in np.flatnonzero(np.isnan(data.matrix[:1])) if data.columns[i] in usual
+        )
+        if empty := [data.columns[i] for i in suspects if np.isnan(data.matrix[:, i]).all()]:
             log.warning(
                 "These columns had values in training, and are wholly missing in the data to "
                 "score: %s.",

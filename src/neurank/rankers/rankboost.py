@@ -12,7 +12,6 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.progress import track
 from neurank.rankers._blocks import map_blocks
-from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.column import LAST
 from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
@@ -60,13 +59,14 @@ class RankBoost(Ranker):
         by_label = np.lexsort((train.labels, train.query_index))
         cuts, bins = self._bin(train.matrix, by_label)
         self.curves_: dict[str, list[float]] = {"loss": []}
-        stumps = self._boost(cuts, bins, train.labels[by_label], train.offsets)
+        weights = np.ones(len(train)) if train.weights is None else train.weights
+        stumps = self._boost(cuts, bins, train.labels[by_label], train.offsets, weights)
         if valid:
-            lists, curve = RankedLists(valid, self.metric, self.threads), []
+            judge, scores = self.judge(valid), np.zeros(len(valid.labels))
             for column, threshold, alpha in stumps:
-                marked = valid.matrix[:, column] > np.float64(threshold)
-                curve.append(lists.rank(lists.scores + alpha * marked))
-            self.curves_["validation"] = curve
+                scores += alpha * (valid.matrix[:, column] > np.float64(threshold))
+                judge(scores)
+            curve = self.curves_["validation"] = judge.curve
             stumps = stumps[: int(np.argmax(curve)) + 1] if curve else stumps
         columns, self.thresholds_, self.alphas_ = np.reshape(stumps, (-1, 3)).T.copy()
         self.columns_ = columns.astype(np.int64)
@@ -98,13 +98,15 @@ class RankBoost(Ranker):
         return cuts, bins
 
     def _boost(
-        self, cuts: Floats, bins: NDArray[np.uint8], labels: Floats, offsets: Ints
+        self, cuts: Floats, bins: NDArray[np.uint8], labels: Floats, offsets: Ints, weights: Floats
     ) -> list[tuple[int, float, float]]:
         """The column, threshold and weight of each stump. A query's rows come by rising label."""
         scores, stumps, pairs = np.zeros(len(labels)), [], 0.0
 
         def potentials(first: int, last: int) -> tuple[float, Floats]:
-            return _potentials(scores, labels, offsets[first : last + 1], bins, cuts.shape[1])
+            return _potentials(
+                scores, labels, offsets[first : last + 1], weights[first:last], bins, cuts.shape[1]
+            )
 
         for _ in track(range(self.rounds), "Rounds"):
             parts = map_blocks(potentials, offsets, self.threads)
@@ -138,7 +140,12 @@ def stump_sum(matrix: Matrix, columns: Ints, thresholds: Floats, alphas: Floats)
 
 @njit(cache=True, nogil=True)
 def _potentials(
-    scores: Floats, labels: Floats, offsets: Ints, bins: NDArray[np.uint8], width: int
+    scores: Floats,
+    labels: Floats,
+    offsets: Ints,
+    weights: Floats,
+    bins: NDArray[np.uint8],
+    width: int,
 ) -> tuple[float, Floats]:
     """The weight of all pairs, and by column and bin that of the pairs to win less those to lose.
 
@@ -157,7 +164,7 @@ def _potentials(
             if row > start and labels[row] > labels[row - 1]:
                 worse = seen
             lifts[row - start] = np.exp(scores[row] - middle)
-            wins[row - start] = worse / lifts[row - start]
+            wins[row - start] = weights[query] * worse / lifts[row - start]
             seen += lifts[row - start]
             total += wins[row - start]
         seen = better = 0.0
@@ -165,7 +172,7 @@ def _potentials(
             if row < end - 1 and labels[row] < labels[row + 1]:
                 better = seen
             seen += 1 / lifts[row - start]
-            potential = wins[row - start] - better * lifts[row - start]
+            potential = wins[row - start] - weights[query] * better * lifts[row - start]
             for column in range(bins.shape[1]):
                 sums[column, bins[row, column]] += potential
     return total, sums

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.rankers._arguments import scoring_set, training_sets
 from neurank.rankers._schema import Schema
+from neurank.rankers.validation import Judge
 from neurank.settings import Count, Seed, Unhashed
 
 
@@ -41,6 +42,9 @@ class Ranker(Component, ABC):
     settings_group: ClassVar[str] = "ranker"
     family: ClassVar[str] = "other"
     """What reports group rankers by: "neural", "trees", "linear" or a name of your own."""
+    takes_categories: ClassVar[bool] = False
+    """Whether category columns reach the ranker as codes. If not, each value is replaced by its
+    mean effect on the label, fitted on the training queries."""
 
     metric: str = DEFAULT_METRIC
     """What training optimises and stops by, under the default convention."""
@@ -65,7 +69,8 @@ class Ranker(Component, ABC):
         - `fit(train, valid, query="qid", label="clicked")` with pandas or polars frames. The
           keywords are those of `from_frame`.
         - `fit(X, y, group=sizes, eval_set=[(X_valid, y_valid)], eval_group=[valid_sizes])`, as
-          for LightGBM. `qid` and `eval_qid` give each row's query in place of the sizes.
+          for LightGBM. `qid` and `eval_qid` give each row's query in place of the sizes, and
+          `sample_weight` has a weight for each query, or for each of its rows.
 
         Returns:
             The ranker itself.
@@ -93,6 +98,25 @@ class Ranker(Component, ABC):
     def feature_names_in_(self) -> NDArray[np.str_]:
         """The columns of training, in their order."""
         return np.array(self._schema().columns or ())
+
+    @property
+    def vocabularies_(self) -> dict[str, list[str]]:
+        """For each category column, the values that training met often enough to tell apart."""
+        return {name: list(values) for name, values in self._schema().vocabularies.items()}
+
+    @property
+    def validation_choices(self) -> NDArray[np.float64] | None:
+        """The `choices` of the last fit's judge, or None if it asked for no judge."""
+        return self.__dict__.get("_validation_choices")
+
+    def judge(self, valid: RankingSet) -> Judge:
+        """The metric on `valid`, for a `fit` that chooses a step or a try by it.
+
+        Call the judge with each step's validation scores. It keeps the learning curve, and lets
+        model selection compare the ranker by a figure that its choice has not seen.
+        """
+        self._validation_choices = (judge := Judge(valid, self.metric)).choices
+        return judge
 
     def warm_up(self) -> None:
         """Load what `fit` needs, so that start-up does not count as one job's CPU time."""
@@ -137,15 +161,29 @@ def _working(ranker: Ranker) -> Iterator[None]:
         _at_work.reset(token)
 
 
+def _weighed(train: RankingSet) -> RankingSet:
+    """Weights with mean 1, so that their unit changes nothing, and no query of weight 0."""
+    if train.weights is None:
+        return train
+    if not (weights := train.weights[train.weights > 0]).size:
+        raise NeurankError("Every training query has weight 0. Check data.weight.")
+    if len(weights) < len(train):
+        train = train.take(train.weights > 0)
+    return replace(train, weights=weights / weights.mean() if np.ptp(weights) else None)
+
+
 def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
     def fit(self: Ranker, train: Any, valid: Any = None, **arguments: Any) -> Any:
         if id(self) in _at_work.get():
             return inner(self, train, valid, **arguments)
         train, valid = training_sets(train, valid, **arguments)
-        schema = Schema.of(train)
-        self.__dict__.pop("_trained_on", None)
+        schema, train = Schema.learn(_weighed(train), self.takes_categories)
+        if valid:
+            valid = replace(schema.align(valid), weights=None)
+        for earlier in ("_trained_on", "_validation_choices"):
+            self.__dict__.pop(earlier, None)
         with _working(self):
-            inner(self, train, valid and schema.align(valid))
+            inner(self, train, valid)
         self._trained_on = schema
         return self
 
@@ -159,7 +197,7 @@ def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
         schema = self._schema()
         rows = scoring_set(data, schema, self.scores_rows_alone, **arguments)
         aligned = schema.align(rows)
-        schema.report_empty_columns(aligned)
+        schema.report_empty_columns(rows)
         with _working(self):
             scores = inner(self, aligned)
         return scores if rows is data else rows.in_input_order(scores)

@@ -11,10 +11,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError, listing
+from neurank.errors import NeurankError, UnsupportedError, listing
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranker import Ranker
 
@@ -68,9 +69,14 @@ class Regressor(Ranker):
         if not get_tags(estimator).input_tags.allow_nan:
             steps.append(SimpleImputer(keep_empty_features=True))
         self.filled_ = ~np.isnan(train.matrix).all(axis=0)
+        pipeline, weights = make_pipeline(*steps, estimator), {}
+        if train.weights is not None:
+            if not has_fit_parameter(estimator, "sample_weight"):
+                raise UnsupportedError(f"{type(estimator).__name__} takes no query weights.")
+            weights = {f"{pipeline.steps[-1][0]}__sample_weight": train.row_weights}
         try:
             with threadpool_limits(1):
-                self.model_ = make_pipeline(*steps, estimator).fit(self._rows(train), train.labels)
+                self.model_ = pipeline.fit(self._rows(train), train.labels, **weights)
         except ValueError as error:
             raise NeurankError(f"scikit-learn refused: {error}") from error
         return self

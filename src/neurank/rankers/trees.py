@@ -1,9 +1,9 @@
-"""MART, LambdaMART and random forests, grown by LightGBM with RankLib's defaults."""
+"""MART, LambdaMART and random forests, grown by LightGBM."""
 
 import functools
 import inspect
 import sys
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import lightgbm
 import numpy as np
@@ -15,71 +15,72 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers._lightgbm_settings import main_name, refuse_idle
-from neurank.rankers.curves import log_metrics
-from neurank.rankers.ranker import Ranker, require_width
+from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, leaves_for
+from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
+from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
 LONGEST_LIST = 10_000
 """LightGBM refuses a longer query."""
 MOST_GRADES = 10_000
 """LightGBM walks through every distinct label for each query."""
-CELLS_A_THREAD = 1_000_000
-"""With less of the matrix than this to itself, a thread spends its time waiting."""
-SHARED = ("metric", "seed", "threads")
-"""The settings of every ranker. All others go to LightGBM."""
+FEW_ROWS = 100
+"""With fewer training rows, nothing is left to chance."""
+RANKLIB = {"num_leaves": 10, "learning_rate": 0.1, "min_data_in_leaf": 1}
+"""RankLib's settings for MART and LambdaMART."""
+LEAST_DEPTH = {"auto": 30, "ranklib": 1}
+"""LambdaMART trains on the pairs that reach into this many ranks, or the metric's depth."""
+
+Preset = Literal["auto", "ranklib"]
 
 
-class Trees(Ranker):
+class Trees(LibraryRanker):
     """Takes every LightGBM setting, under its main name or an alias. `model_` is its text."""
 
-    family: ClassVar[str] = "trees"
+    native_suffix: ClassVar[str] = ".txt"
     implied: ClassVar[dict[str, Any]]
     """The LightGBM settings that make this ranker what it is."""
 
-    def __init__(self, **settings: Any) -> None:
-        self.settings: dict[str, Any] = {}
-        self.set_params(**settings)
-
-    @property
-    def scores_rows_alone(self) -> bool:
-        return True
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in SHARED} | self.settings
-
     def set_params(self, **settings: Any) -> Self:
-        for name, value in settings.items():
-            if name in SHARED:
-                setattr(self, name, value)
-            else:
-                self.settings[name] = value
+        super().set_params(**settings)
         self._resolved()
         return self
+
+    def native_model(self) -> bytes:
+        return self.model_.encode()
+
+    def _preset(self, train: RankingSet, given: dict[str, Any]) -> dict[str, Any]:
+        """The values of the settings that are not given."""
+        return {}
 
     def _resolved(self) -> dict[str, Any]:
         """The settings by their main names. An alias replaces a default, but nothing else."""
         defaults = {k: p.default for k, p in inspect.signature(type(self)).parameters.items()}
         resolved: dict[str, Any] = {}
         for name, value in self.settings.items():
+            if name == "preset" or value is None:
+                continue
             main = main_name(name)
             if main in resolved and resolved[main] not in (value, defaults.get(main)):
-                names = " and ".join(f"ranker.{n}" for n in self.settings if main_name(n) == main)
+                names = " and ".join(
+                    f"ranker.{n}" for n in self.settings if MAIN_NAMES.get(n) == main
+                )
                 raise NeurankError(
                     f"{names} are one setting. Give only ranker.{main}=, which tuning then leaves."
                 )
             resolved[main] = value
-        return {name: value for name, value in resolved.items() if value is not None}
+        return resolved
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         settings = self._resolved()
         check_settings(type(self), settings, "ranker")  # Also those given by an alias.
         refuse_idle(settings, self.implied | settings)
+        settings = self._preset(train, settings) | settings
         if any(name.endswith("bagging_fraction") for name in settings):
             settings.setdefault("bagging_freq", 1)  # LightGBM's default of 0 switches bagging off.
         # Threads must share out dense columns, never the terms of a sum. Rows are faster for
         # data that is too small ever to get a second thread.
-        layout = "force_row_wise" if train.matrix.size < 2 * CELLS_A_THREAD else "force_col_wise"
+        layout = "force_row_wise" if train.matrix.size < 2 * CELLS_PER_THREAD else "force_col_wise"
         params = {
             "deterministic": True,
             layout: not (settings.get("force_row_wise") or settings.get("force_col_wise")),
@@ -98,6 +99,8 @@ class Trees(Ranker):
             raise NeurankError(
                 f"LightGBM refused: {reason}. Check the ranker's settings."
             ) from error
+        if valid and (not params.get("early_stopping_round") or params.get("boosting") == "dart"):
+            self._keep_last_step(valid)
         if not np.isfinite(self.predict(train.take([0]))).all():
             raise NeurankError(
                 "A tree drew no rows, or training diverged. "
@@ -120,25 +123,26 @@ class Trees(Ranker):
         if params["objective"] == "lambdarank" and "label_gain" not in params:
             measure = Measure.of(train, self.metric)
             labels, params["label_gain"] = _grades(measure.gains)
-            params.setdefault("lambdarank_truncation_level", len(measure.weights))
+            depth = max(len(measure.weights), LEAST_DEPTH[self.settings["preset"]])
+            params.setdefault("lambdarank_truncation_level", depth)
         categories = params.pop("categorical_feature", [])
         if not isinstance(categories, list):
             raise NeurankError("ranker.categorical_feature is a list of positions, such as [0,3].")
-        groups = _groups(train.sizes)
-        rows = lightgbm.Dataset(train.matrix, labels, group=groups, categorical_feature=categories)
-
-        curve: list[float] = []
-        self.curves_ = {"validation": curve} if valid else {}
+        rows = lightgbm.Dataset(
+            train.matrix,
+            labels,
+            weight=train.row_weights,
+            group=_groups(train.sizes),
+            categorical_feature=sorted({*categories, *map(train.columns.index, train.categories)}),
+        )
+        self.curves_ = {}
         checks: dict[str, Any] = {}
         if valid:
-            judge = Measure.of(valid, self.metric)
-
-            def evaluate(scores: NDArray[Any], _: lightgbm.Dataset) -> tuple[str, float, bool]:
-                curve.append(judge.mean(scores))
-                log_metrics({"validation": curve[-1]}, len(curve))
-                return self.metric, curve[-1], True
-
-            checks = {"valid_sets": [rows.create_valid(valid.matrix)], "feval": evaluate}
+            judge = self.judge(valid)
+            checks = {
+                "valid_sets": [rows.create_valid(valid.matrix)],
+                "feval": lambda scores, _: (self.metric, judge(scores), True),
+            }
         else:
             params["early_stopping_round"] = 0
         steps = track(range(params["num_iterations"]), "Trees")
@@ -150,11 +154,15 @@ class Trees(Ranker):
         # On macOS, LightGBM's OpenMP runtime and torch's can crash when both run threads.
         if sys.platform == "darwin" and "torch" in sys.modules:
             return 1
-        return max(1, min(self.threads, data.matrix.size // CELLS_A_THREAD))
+        return super()._threads(data)
 
 
 class Mart(Trees):
-    """Boosted regression trees on the labels. The metric only says when to stop."""
+    """Boosted regression trees on the labels. The metric only says when to stop.
+
+    Settings that are not given come from `preset`: regularised values that follow the size of the
+    training data, or RankLib's.
+    """
 
     implied: ClassVar[dict[str, Any]] = {"objective": "regression"}
 
@@ -164,11 +172,12 @@ class Mart(Trees):
         metric: str = DEFAULT_METRIC,
         seed: Seed = 0,
         threads: Unhashed[Count] = 1,
+        preset: Preset = "auto",
         num_iterations: Count = 1000,
-        num_leaves: Count | None = 10,
-        learning_rate: Positive | None = 0.1,
+        num_leaves: Count | None = None,
+        learning_rate: Positive | None = None,
         max_bin: Count | None = 255,
-        min_data_in_leaf: Whole | None = 1,
+        min_data_in_leaf: Whole | None = None,
         early_stopping_round: Whole | None = 100,
         **others: Any,
     ) -> None:
@@ -176,6 +185,7 @@ class Mart(Trees):
             metric=metric,
             seed=seed,
             threads=threads,
+            preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
             learning_rate=learning_rate,
@@ -184,6 +194,21 @@ class Mart(Trees):
             early_stopping_round=early_stopping_round,
             **others,
         )
+
+    def _preset(self, train: RankingSet, given: dict[str, Any]) -> dict[str, Any]:
+        if self.settings["preset"] == "ranklib":
+            return RANKLIB
+        rows = len(train.labels)
+        preset = {
+            "num_leaves": leaves_for(train),
+            "learning_rate": 0.03 if len(train) < 1000 else 0.05,
+            "min_data_in_leaf": int(np.clip(rows // 50, 1, 50)),
+        }
+        if rows >= FEW_ROWS:
+            preset |= {"feature_fraction": 0.7, "extra_trees": True}
+            if "goss" not in (given.get("boosting"), given.get("data_sample_strategy")):
+                preset["bagging_fraction"] = 0.7  # GOSS draws its own rows.
+        return preset
 
 
 class LambdaMart(Mart):
@@ -214,6 +239,7 @@ class RandomForest(Trees):
         metric: str = DEFAULT_METRIC,
         seed: Seed = 0,
         threads: Unhashed[Count] = 1,
+        preset: Preset = "auto",
         num_iterations: Count = 300,
         num_leaves: Count | None = 100,
         bagging_fraction: Share | None = 0.632,
@@ -226,6 +252,7 @@ class RandomForest(Trees):
             metric=metric,
             seed=seed,
             threads=threads,
+            preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
             bagging_fraction=bagging_fraction,

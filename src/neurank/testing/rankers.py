@@ -16,7 +16,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.ranker import Ranker
-from neurank.testing.samples import COLUMNS, lists, planted
+from neurank.testing.samples import COLUMNS, branded, lists, planted
 
 TRAIN, VALID, TEST = (planted(size, seed, gaps=True) for seed, size in enumerate((60, 20, 60)))
 
@@ -157,3 +157,13 @@ class RankerContract:
         assert repr(twin) == repr(fitted)
         with pytest.raises(NotFittedError):
             twin.predict(TEST)
+
+    def test_it_learns_a_category_and_knows_its_values_under_other_codes(
+        self, unfitted: Ranker, tmp_path: Path
+    ) -> None:
+        ranker = having(unfitted, {"column": "brand"})
+        ranker.clone().fit(branded(60), branded(20, seed=1)).save(tmp_path / "model.npz")
+        test = branded(40, "zhgfedcba", seed=2)  # z is new.
+        scores = ranker.restore(tmp_path / "model.npz").predict(test)
+        measure = Measure.of(test, "ndcg@5")
+        assert measure.mean(scores) > measure.mean(np.zeros(len(scores))) + 0.3

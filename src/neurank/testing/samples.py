@@ -1,10 +1,12 @@
 """Small simulated ranking sets, for tests of rankers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import RankingSet
 
 COLUMNS = ("s_cat", "s_rev", "price", "noise", "constant")
@@ -38,3 +40,17 @@ def planted(queries: int = 40, seed: int = 0, gaps: bool = False) -> RankingSet:
         return lists(matrix, labels, sizes, COLUMNS)
     matrix[random.random(matrix.shape) < 0.1] = np.nan
     return lists(np.c_[matrix, np.full(len(matrix), np.nan)], labels, sizes, (*COLUMNS, "empty"))
+
+
+def branded(queries: int, brands: str = "abcdefgh", seed: int = 0) -> RankingSet:
+    """Lists whose category `brand` alone decides the label: a, d and f are relevant.
+
+    A twentieth of the rows have no brand. The other columns are noise.
+    """
+    random = np.random.default_rng(seed)
+    codes = random.integers(len(brands), size=queries * 10)
+    matrix = np.c_[random.normal(size=(len(codes), len(COLUMNS))), codes]
+    matrix[random.random(len(codes)) < 0.05, -1] = np.nan
+    labels = np.isin(np.array(list(brands))[codes], list("adf")) & ~np.isnan(matrix[:, -1])
+    data = lists(matrix, labels, [10] * queries, (*COLUMNS, "brand"))
+    return replace(data, info={"brand": ColumnInfo(vocabulary=tuple(brands))})

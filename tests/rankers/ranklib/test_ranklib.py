@@ -228,7 +228,7 @@ def test_a_neural_model_is_refused(tmp_path):
     from neurank.rankers.neural.ranker import NeuralRanker
 
     with pytest.raises(NeurankError, match="neural"):
-        exported([NeuralRanker()], ROWS, tmp_path)
+        exported([NeuralRanker(epochs=1).fit(planted(3))], ROWS, tmp_path)
 
 
 def test_an_export_finds_its_columns_by_name_in_a_wider_table(tmp_path):

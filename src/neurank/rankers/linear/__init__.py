@@ -39,6 +39,8 @@ class Linear(WeightedSum):
             block = np.vstack([columns[:, rows], train.labels[rows]])
             means = np.add.reduceat(block, offsets[:-1] - offsets[0], axis=1) / sizes
             block -= means.repeat(sizes, axis=1)
+            if train.weights is not None:
+                block *= np.sqrt(train.weights[first : first + QUERIES_AT_ONCE]).repeat(sizes)
             products += block @ block.T / len(train.labels)
         penalised = products[:-1, :-1] + self.l2 * np.eye(len(columns))
         return np.linalg.lstsq(penalised, products[:-1, -1])[0].astype(np.float64), 0.0

@@ -39,21 +39,20 @@ class AdaRank(WeightedSum):
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         search = _Search(
-            self, self.standardised(train), RankedLists(train, self.metric, self.threads)
+            self,
+            self.standardised(train),
+            RankedLists(train, self.metric, self.threads),
+            train.weights,
         )
         self.curves_: dict[str, list[float]] = {"training": []}
         if valid:
-            held_out, judge = (
-                self.standardised(valid),
-                RankedLists(valid, self.metric, self.threads),
-            )
-            self.curves_["validation"] = []
+            held_out, judge = self.standardised(valid), self.judge(valid)
+            self.curves_["validation"] = judge.curve
         best, best_merit = search.weights, -np.inf
         for weights, merit in track(islice(search.rounds(), self.rounds), "Rounds", self.rounds):
             self.curves_["training"].append(merit)
             if valid:
-                merit = judge.rank(combine(held_out, weights))
-                self.curves_["validation"].append(merit)
+                merit = judge(combine(held_out, weights))
             if merit > best_merit:
                 best, best_merit = weights, merit
         return best, 0.0
@@ -62,7 +61,9 @@ class AdaRank(WeightedSum):
 class _Search:
     """The model as it grows, through RankLib's phases."""
 
-    def __init__(self, settings: AdaRank, columns: Matrix, lists: RankedLists) -> None:
+    def __init__(
+        self, settings: AdaRank, columns: Matrix, lists: RankedLists, weights: Floats | None
+    ) -> None:
         self.settings, self.columns, self.lists = settings, columns, lists
         self.alone = np.zeros((len(columns), len(SIGNS), len(lists.values)))
         """Each query's metric when one column, rising or falling, ranks it."""
@@ -72,6 +73,7 @@ class _Search:
         self.free = settings.spreads_ > 0
         self.weights, self.merit = np.zeros(len(columns)), -np.inf
         self.attention = np.full(len(lists.values), 1 / len(lists.values))
+        self.query_weights = np.ones(len(lists.values)) if weights is None else weights
 
     def rounds(self) -> Iterator[tuple[Floats, float]]:
         """The weights and their training metric after each round, a dropped one too."""
@@ -123,6 +125,10 @@ class _Search:
         weights[column] += alpha
         merit = self.lists.rank(combine(self.columns, weights))
         if kept := merit > self.merit - self.settings.tolerance:
-            attention = np.exp(-self.lists.values)
-            self.weights, self.merit, self.attention = weights, merit, attention / attention.sum()
+            attention = np.exp(-self.lists.values / self.query_weights)
+            self.weights, self.merit, self.attention = (
+                weights,
+                merit,
+                attention / (attention * self.query_weights).sum(),
+            )
         return (weights, merit), kept

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
-from neurank.evaluation.metrics import Measure
 from neurank.progress import track
 from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
@@ -50,9 +49,11 @@ class CoordinateAscent(WeightedSum):
         ]
         curves = [{"training": [merit for _, merit in climb]} for climb in climbs]
         if valid:
-            judge, held_out = Measure.of(valid, self.metric), self.standardised(valid)
+            judge, held_out = self.judge(valid), self.standardised(valid)
             for curve, climb in zip(curves, climbs, strict=True):
-                curve["validation"] = [judge.mean(combine(held_out, point)) for point, _ in climb]
+                passes = [combine(held_out, point) for point, _ in climb]
+                curve["validation"] = [judge.measure.mean(scores) for scores in passes]
+                judge.offer(passes[-1])
         best = np.argmax([curve["validation" if valid else "training"][-1] for curve in curves])
         self.curves_ = curves[best]
         return climbs[best][-1][0], 0.0

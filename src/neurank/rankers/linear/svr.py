@@ -36,6 +36,8 @@ class Svr(WeightedSum):
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         extreme = (train.labels == 0) | (train.labels >= train.scale.max_label)
         costs = self.cost * np.where(extreme, self.extreme_weight, 1.0)
+        if train.row_weights is not None:
+            costs *= train.row_weights
         columns, spread = self.standardised(train), train.labels.std() or 1.0
         point = np.r_[np.zeros(len(columns)), train.labels.mean(), spread / 2]
         for width in track(WIDTHS, "Refinements"):

@@ -35,6 +35,7 @@ class RankLibModel(ABC):
         if self.names and not data.sparse:
             data = data.select(self.names)
         elif not data.sparse:
+            data = data.ablate(drop=data.categories)
             log.info("The model's features 1, 2, ... are taken as %s.", ", ".join(data.columns))
         ids = np.setdiff1d(self.features, [LEAF])
         numbers = [int(name) for name in data.columns if name.isdecimal()]

@@ -34,6 +34,12 @@ def write_model(
     """
     if len({type(ranker) for ranker in rankers}) != 1:
         raise NeurankError("A RankLib model is the mean of one or more rankers of one kind.")
+    if categories := list(rankers[0].vocabularies_):
+        raise NeurankError(
+            "RankLib's format has no categories, and this model has the category columns "
+            f"{', '.join(map(repr, categories))}. Export it with --native, or train again with "
+            f"'columns.drop=[{','.join(categories)}]'."
+        )
     features, folds = _Features(columns, numbered), list[Any](rankers)
     if isinstance(rankers[0], WeightedSum | Column):
         lines = _linear(folds, features)
@@ -120,7 +126,7 @@ def _trees(rankers: list[Any], features: _Features) -> Iterator[str]:
     if not isinstance(rankers[0], Trees):
         raise NeurankError(
             f"RankLib's format has no model like {type(rankers[0]).__name__}. "
-            "Export a tree, boosting or linear ranker, or use neurank score."
+            "Use --native for XGBoost and CatBoost, or neurank score."
         )
     if all(ranker.averaged_ for ranker in rankers):
         yield from ("## Random Forests", f"## No. of bags = {len(rankers)}", "")

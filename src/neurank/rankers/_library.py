@@ -1,0 +1,64 @@
+"""What the rankers around LightGBM, XGBoost and CatBoost share."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from neurank.data.ranking_set import RankingSet
+from neurank.rankers.ranker import Ranker
+from neurank.rankers.validation import Judge
+
+SHARED = ("metric", "seed", "threads")
+"""The settings of every ranker. All others go to the library."""
+CELLS_PER_THREAD = 1_000_000
+"""With less of the matrix than this to itself, a thread spends its time waiting."""
+
+
+class LibraryRanker(Ranker):
+    """Trees grown by another library, which gets every setting that `__init__` is given."""
+
+    family: ClassVar[str] = "trees"
+    takes_categories: ClassVar[bool] = True
+    native_suffix: ClassVar[str]
+    """The ending of a file in the library's own format."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings: dict[str, Any] = {}
+        self.set_params(**settings)
+
+    @abstractmethod
+    def native_model(self) -> bytes:
+        """The fitted model in the library's own format."""
+
+    @property
+    def scores_rows_alone(self) -> bool:
+        return True
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SHARED} | self.settings
+
+    def set_params(self, **settings: Any) -> Self:
+        for name, value in settings.items():
+            if name in SHARED:
+                setattr(self, name, value)
+            else:
+                self.settings[name] = value
+        return self
+
+    def _threads(self, data: RankingSet) -> int:
+        return max(1, min(self.threads, data.matrix.size // CELLS_PER_THREAD))
+
+    def judge(self, valid: RankingSet) -> Judge:
+        judge = super().judge(valid)
+        self.curves_ = {"validation": judge.curve}
+        return judge
+
+    def _keep_last_step(self, valid: RankingSet) -> None:
+        """Tell model selection that every tree was kept, so the judge's choices were not taken."""
+        Ranker.judge(self, valid).offer(self.predict(valid))
+
+
+def leaves_for(train: RankingSet) -> int:
+    """A tree size that suits the number of training queries."""
+    return int(np.clip(round(0.4 * np.sqrt(len(train))), 6, 127))

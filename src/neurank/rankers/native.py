@@ -1,0 +1,28 @@
+"""Write fitted trees in the format of the library that grew them."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from neurank.errors import NeurankError
+from neurank.rankers._library import LibraryRanker
+from neurank.rankers.ranker import Ranker
+
+
+def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[str, bytes]:
+    """A file per fold in the library's own format, and `columns.json`, by file name.
+
+    `columns.json` has the column names in the order that the models take them, and for each file
+    the vocabulary of each category. A value's code is its place there; any other value has the
+    next code.
+    """
+    files, categories = {}, {}
+    for fold, ranker in rankers.items():
+        if not isinstance(ranker, LibraryRanker):
+            raise NeurankError(
+                f"{type(ranker).__name__} is neurank's own, so no other library has a format for "
+                "it. Use neurank score, or --ranklib for a linear ranker or RankBoost."
+            )
+        name = f"fold{fold}{ranker.native_suffix}"
+        files[name], categories[name] = ranker.native_model(), ranker.vocabularies_
+    legend = {"columns": list(columns), "categories": categories}
+    return files | {"columns.json": json.dumps(legend, indent=2).encode()}

@@ -1,0 +1,174 @@
+"""XGBoost's ranking objectives."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError, import_extra, unknown
+from neurank.evaluation.kernels import Floats
+from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
+from neurank.progress import track
+from neurank.rankers._library import LibraryRanker, leaves_for
+from neurank.settings import Amount, Count, Positive, Seed, Share, Unhashed, Whole
+
+xgboost = import_extra("xgboost", "trees")
+
+_REPLACED = {
+    **dict.fromkeys(["eval_metric", "disable_default_eval_metric"], "metric"),
+    "random_state": "seed",
+    **dict.fromkeys(["nthread", "n_jobs"], "threads"),
+    "eta": "ranker.learning_rate",
+    "lambda": "ranker.reg_lambda",
+}
+
+
+class XGBoost(LibraryRanker):
+    """XGBoost's LambdaMART, `rank:ndcg`, on the metric's gains and stopped by the metric.
+
+    Any other parameter of `xgboost.train` is passed on. An unset `max_depth` follows the number
+    of training queries. `model_` is the model in XGBoost's binary JSON.
+
+    Example:
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
+        >>> ranker = XGBoost(n_estimators=5).fit(X, y, group=[4] * 30)
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
+    """
+
+    native_suffix: ClassVar[str] = ".ubj"
+
+    def __init__(
+        self,
+        *,
+        metric: str = DEFAULT_METRIC,
+        seed: Seed = 0,
+        threads: Unhashed[Count] = 1,
+        objective: str = "rank:ndcg",
+        n_estimators: Count = 1000,
+        early_stopping_rounds: Whole = 100,
+        learning_rate: Positive = 0.05,
+        max_depth: Whole | None = None,
+        subsample: Share = 0.7,
+        colsample_bytree: Share = 0.7,
+        min_child_weight: Amount = 1.0,
+        reg_lambda: Amount = 10.0,
+        **others: Any,
+    ) -> None:
+        super().__init__(
+            metric=metric,
+            seed=seed,
+            threads=threads,
+            objective=objective,
+            n_estimators=n_estimators,
+            early_stopping_rounds=early_stopping_rounds,
+            learning_rate=learning_rate,
+            max_depth=max_depth,
+            subsample=subsample,
+            colsample_bytree=colsample_bytree,
+            min_child_weight=min_child_weight,
+            reg_lambda=reg_lambda,
+            **others,
+        )
+
+    def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
+        given = {name: value for name, value in self.settings.items() if value is not None}
+        for name in sorted(given.keys() & _REPLACED.keys()):
+            raise NeurankError(f"Use {_REPLACED[name]}= in place of ranker.{name}=.")
+        rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
+        params = {
+            "max_depth": int(np.log2(leaves_for(train))) + 1,
+            "disable_default_eval_metric": True,
+            "seed": self.seed,
+            "nthread": self._threads(train),
+            "verbosity": 0,
+        } | given
+        labels, ranks = train.labels, given["objective"].startswith("rank:")
+        if given["objective"] == "rank:ndcg" and "ndcg_exp_gain" not in given:
+            labels, params["ndcg_exp_gain"] = Measure.of(train, self.metric).gains, False
+        elif given["objective"] == "rank:map":
+            labels = (labels >= train.scale.relevant_from).astype(np.float64)
+        self.types_ = ["c" if name in train.categories else "q" for name in train.columns]
+        self.curves_ = {}
+        try:
+            rows = self._matrix(
+                train,
+                label=labels,
+                group=train.sizes if ranks else None,
+                weight=train.weights if ranks else train.row_weights,
+                max_bin=given.get("max_bin"),
+            )
+            _refuse_unknown(params, rows)
+            checks: dict[str, Any] = {}
+            if valid:
+                judge = self.judge(valid)
+                checks = {
+                    "evals": [(self._matrix(valid, ref=rows, max_bin=given.get("max_bin")), "v")],
+                    "custom_metric": lambda scores, _: ("metric", judge(scores)),
+                    "early_stopping_rounds": patience or None,
+                    "maximize": True,
+                }
+            booster = xgboost.train(
+                params, rows, rounds, verbose_eval=False, callbacks=[_Progress(rounds)], **checks
+            )
+        except xgboost.core.XGBoostError as error:
+            reason = str(error).partition("\nStack trace")[0].strip(" .\n")
+            raise NeurankError(f"XGBoost refused: {reason}. Check the settings.") from error
+        kept = booster[: booster.best_iteration + 1] if valid and patience else booster
+        self.model_, self._booster = bytes(kept.save_raw("ubj")), kept
+        if valid and not patience:
+            self._keep_last_step(valid)
+        return self
+
+    def predict(self, data: RankingSet) -> Floats:
+        self._booster.set_param("nthread", self._threads(data))
+        scores = self._booster.inplace_predict(data.matrix, predict_type="margin")
+        return np.asarray(scores, np.float64)
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        self._booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model_))
+
+    def native_model(self) -> bytes:
+        return self.model_
+
+    def _matrix(self, data: RankingSet, **arguments: Any) -> Any:
+        return xgboost.QuantileDMatrix(
+            data.matrix,
+            feature_types=self.types_,
+            enable_categorical=True,
+            nthread=self._threads(data),
+            **arguments,
+        )
+
+
+class _Progress(xgboost.callback.TrainingCallback):  # type: ignore[name-defined]
+    def __init__(self, rounds: int) -> None:
+        super().__init__()
+        self.steps = track(range(rounds), "Trees")
+
+    def after_iteration(self, *_: Any) -> bool:
+        next(self.steps)
+        return False
+
+
+def _refuse_unknown(params: dict[str, Any], rows: Any) -> None:
+    """XGBoost only warns of a parameter that it does not use, and trains without it."""
+    known = {
+        "verbosity",
+        "objective",
+        *_keys(json.loads(xgboost.Booster(params, [rows]).save_config())),
+    }
+    for name in sorted(params.keys() - known):
+        raise unknown("XGBoost setting for this objective and booster called", name, sorted(known))
+
+
+def _keys(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from (name for name, value in node.items() if isinstance(value, str))
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
+        yield from _keys(child)

@@ -1,0 +1,88 @@
+import json
+import sys
+
+import catboost
+import lightgbm
+import numpy as np
+import pytest
+import xgboost
+from numpy.testing import assert_allclose
+
+from neurank import CatBoost, LambdaMart, Linear, NeurankError, XGBoost
+from neurank.evaluation.metrics import Measure
+from neurank.rankers.native import native_files
+from neurank.testing.samples import planted
+
+TRAIN, VALID = planted(40), planted(15, seed=1)
+
+
+def test_xgboost_gives_the_librarys_own_scores():
+    settings = {"max_depth": 3, "learning_rate": 0.1, "subsample": 1, "colsample_bytree": 1}
+    settings |= {"reg_lambda": 1, "min_child_weight": 0.1}
+    rows = xgboost.DMatrix(TRAIN.matrix, TRAIN.labels, group=TRAIN.sizes)
+    direct = xgboost.train({"objective": "rank:ndcg", "nthread": 1} | settings, rows, 8)
+    ours = XGBoost(n_estimators=8, **settings).fit(TRAIN)
+    assert_allclose(ours.predict(VALID), direct.inplace_predict(VALID.matrix), atol=1e-5)
+
+
+def test_catboost_gives_the_librarys_own_scores_and_writes_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ours = CatBoost(iterations=8, learning_rate=0.1).fit(TRAIN)
+    assert list(tmp_path.iterdir()) == []
+    direct = catboost.CatBoostRanker(iterations=8, learning_rate=0.1, verbose=0, thread_count=1)
+    direct.fit(TRAIN.matrix, TRAIN.labels / 2, group_id=TRAIN.query_index)
+    assert_allclose(ours.predict(VALID), direct.predict(VALID.matrix))
+
+
+@pytest.mark.parametrize("kind", [XGBoost, CatBoost])
+@pytest.mark.parametrize("metric", ["ndcg@5", "map"])
+def test_training_stops_on_our_metric_and_keeps_the_best_trees(kind, metric):
+    ranker = kind(metric=metric, early_stopping_rounds=7).fit(TRAIN, VALID)
+    curve = ranker.curves_["validation"]
+    assert np.argmax(curve) + 1 == len(curve) - 7
+    assert Measure.of(VALID, metric).mean(ranker.predict(VALID)) == pytest.approx(max(curve))
+
+
+@pytest.mark.parametrize(
+    ("ranker", "message"),
+    [
+        (XGBoost(max_dept=3), "Did you mean max_depth"),
+        (XGBoost(rate_drop=0.1), "rate_drop"),
+        (XGBoost(objective="rank:nothing"), "XGBoost refused"),
+        (XGBoost(n_jobs=2), "Use threads="),
+        (CatBoost(dept=3), "CatBoost refused.*dept"),
+        (CatBoost(random_seed=3), "Use seed="),
+    ],
+)
+def test_a_setting_without_effect_is_refused(ranker, message):
+    with pytest.raises(NeurankError, match=message):
+        ranker.fit(TRAIN)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_a_missing_library_gives_its_install_line(library, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"neurank.rankers.{library}")
+    with pytest.raises(NeurankError, match=r"pip install '.\[trees\]'"):
+        __import__(f"neurank.rankers.{library}")
+
+
+@pytest.mark.parametrize(
+    ("ranker", "score"),
+    [
+        (LambdaMart(num_iterations=3), lambda f, x: lightgbm.Booster(model_file=f).predict(x)),
+        (XGBoost(n_estimators=3), lambda f, x: xgboost.Booster(model_file=f).inplace_predict(x)),
+        (CatBoost(iterations=3), lambda f, x: catboost.CatBoost().load_model(f).predict(x)),
+    ],
+)
+def test_each_library_reads_its_native_file(ranker, score, tmp_path):
+    files = native_files({2: ranker.fit(TRAIN)}, TRAIN.columns)
+    name = f"fold2{ranker.native_suffix}"
+    (tmp_path / name).write_bytes(files[name])
+    assert json.loads(files["columns.json"])["columns"] == list(TRAIN.columns)
+    assert_allclose(score(str(tmp_path / name), VALID.matrix), ranker.predict(VALID), atol=1e-6)
+
+
+def test_a_ranker_of_our_own_has_no_native_format():
+    with pytest.raises(NeurankError, match="neurank's own"):
+        native_files({1: Linear().fit(TRAIN)}, TRAIN.columns)

@@ -1,0 +1,24 @@
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from neurank import LambdaMart, Linear, RandomForest
+from neurank.rankers.validation import Judge
+from neurank.testing.samples import lists, planted
+
+
+def test_each_half_keeps_the_step_that_it_likes_best():
+    valid = lists([0] * 4, [0, 1] * 2, [2, 2])
+    judge = Judge(valid, "mrr")
+    in_first = judge.halves[0].repeat(2)
+    suits_first = np.where(in_first, valid.labels, -valid.labels)
+    assert [judge(suits_first), judge(-suits_first)] == [0.75, 0.75]
+    assert_array_equal(judge.choices, [suits_first, -suits_first])
+
+
+def test_only_a_ranker_that_stops_has_choices_that_differ_from_its_scores():
+    train, valid = planted(30), planted(20, seed=1)
+    assert Linear().fit(train, valid).validation_choices is None
+    forest = RandomForest(num_iterations=9).fit(train, valid)
+    assert_array_equal(forest.validation_choices, [forest.predict(valid)] * 2)
+    boosted = LambdaMart().fit(train, valid)
+    assert not np.array_equal(*boosted.validation_choices)
