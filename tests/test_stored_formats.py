@@ -75,4 +75,5 @@ def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_pa
         config.logger == compose(["logger=mlflow", "out=new", "logger.uri=sqlite:///a.db"]).logger
     )
     assert config.trainer == {}
-    assert build_features(config).features["emb_crowd"].encoder.dimensions == 3
+    features = build_features(config)
+    assert (features.encoder.dimensions, features.features["emb_crowd"].borrows) == (3, True)

@@ -136,7 +136,7 @@ def test_a_launcher_gives_the_same_results_and_reports_failures(launcher):
     main([*sweep, "out=calm"])
     command = [NEURANK, *sweep, f"hydra/launcher={launcher}", "out=far, away"]
     ended = subprocess.run(command, capture_output=True, text=True)
-    assert "1 of 3 jobs failed:\n  split.folds=2\n    split.folds=2 cannot" in ended.stderr
+    assert "1 of 3 jobs failed:\n  split.folds=2\n    split.folds must be" in ended.stderr
     assert ended.returncode == 1
     assert runs("far, away") == runs("calm")
     assert sorted(path.name for path in Path().iterdir()) == ["calm", "far, away"]
@@ -144,10 +144,10 @@ def test_a_launcher_gives_the_same_results_and_reports_failures(launcher):
 
 @pytest.mark.parametrize(
     ("out", "message"),
-    [([], "out is not set"), (["out=./a.txt"], "destroy the input"), (["out=."], "is a folder")],
+    [([], "out is not set"), (["out=./a.txt"], "destroy an input"), (["out=."], "is a folder")],
 )
 def test_an_output_is_required_and_never_replaces_the_input(out, message, capsys):
-    Path("a.txt").write_text("1 qid:1 1:2 2:3\n")
+    Path("a.txt").write_text("0 qid:1 1:2 2:3\n")
     assert main(["features", "data=letor", "data.path=a.txt", "columns.keep=1", *out]) == 1
     assert message in capsys.readouterr().err
-    assert Path("a.txt").read_text() == "1 qid:1 1:2 2:3\n"
+    assert Path("a.txt").read_text() == "0 qid:1 1:2 2:3\n"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, read_write
 
 from neurank.errors import NeurankError
 from neurank.study.gpus import visible_gpus
@@ -36,7 +37,7 @@ class Launch:
     worker: Worker
     is_sweep: bool
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         """Where the launcher's logs and the jobs' outcomes go."""
         return Path(self.config.out, ".hydra", self.worker.sweep_id).resolve()
@@ -46,9 +47,11 @@ class Launch:
         ended, reason = threading.Event(), ["The launcher gave no result."]
         watcher = threading.Thread(target=follow, args=[self._watch(ended, reason)], daemon=True)
         hydra = self.config.hydra
-        hydra.sweep.dir = str(self.folder)
-        hydra.overrides.hydra.append(f"hydra.sweep.dir={quote(str(self.folder))}")
         with self.worker.composer.hydra():
+            HydraConfig.instance().set_config(self.config)
+            with read_write(hydra):
+                hydra.sweep.dir = str(self.folder)
+                hydra.overrides.hydra.append(f"hydra.sweep.dir={quote(str(self.folder))}")
             HydraConfig.instance().set_config(self.config)
             callbacks = Callbacks.of(self.config, self.worker.composer)
             about = {"config": self.config, "config_name": hydra.job.config_name}
