@@ -39,7 +39,7 @@ def test_reviews_of_people_written_as_floats_are_held_out(shared):
         ("label-copies", "data.path=label1.csv", 0.549),
         ("label-copies", "data.path=movieid.csv", 0.549),
         ("label-copies", "data.path=twice.csv", 0.549),
-        ("user-column", "data.path=t.csv ranker=lambdamart", 0.655),
+        ("user-column", "data.path=t.csv ranker=lambdamart ranker.preset=ranklib", 0.655),
         ("two-id-columns", "data.path=numbered.csv data.qrels=numbered_qrels.txt", 1),
     ],
 )

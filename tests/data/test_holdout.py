@@ -1,6 +1,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,7 @@ from venue_files import assert_same_collections, assert_same_data
 from neurank.data.collection import SCHEMAS, Collection, RatingScale
 from neurank.data.demo import simulate
 from neurank.data.holdout import Holdout
-from neurank.data.ranking_set import LabelScale
+from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 
 HOLDOUTS = [
@@ -224,3 +225,13 @@ def test_last_agrees_with_a_plain_loop(drawn, random):
 def test_an_impossible_holdout_is_refused(setting, message):
     with pytest.raises(NeurankError, match=message):
         Holdout(**setting).split(rated(("p", "a", 5, 1)))
+
+
+def test_the_place_of_a_row_does_not_tell_a_randomly_drawn_visit_from_a_negative():
+    random = np.random.default_rng(0)
+    visits = [(f"p{p}", f"v{v}", 5.0) for p in range(60) for v in random.permutation(300)[:30]]
+    reviews = pl.DataFrame(visits, ["person", "venue", "rating"], orient="row")
+    labels = Holdout(size=5, negatives=15).split(Collection(reviews=reviews)).labels
+    data = RankingSet.from_rows(np.zeros(len(labels)), ["x"], *labels.get_columns())
+    places = np.arange(len(labels)) % 20
+    assert places[data.labels > 0].mean() == pytest.approx(9.5, abs=1.2)

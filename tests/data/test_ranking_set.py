@@ -73,3 +73,10 @@ def test_an_at_sign_finds_the_columns_of_a_tag_a_feature_or_a_vector():
     assert data.ablate(drop=["@personal"]).info == {"v_0": vector, "v_1": vector}
     with pytest.raises(NeurankError, match="Did you mean @personal"):
         data.find("@personel")
+
+
+def test_a_range_finds_the_columns_with_those_numbers():
+    data = RankingSet.from_rows(np.zeros((1, 4)), list("abcd"), ["q"], ["d"])
+    assert data.ablate(drop=["2-3"]).columns == ("a", "d")
+    with pytest.raises(NeurankError, match="no column '99999999999'"):
+        data.find("2-99999999999")

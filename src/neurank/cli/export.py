@@ -1,16 +1,22 @@
-"""`neurank export`: write a job's model in RankLib's format."""
+"""`neurank export`: write a job's model in RankLib's format, or in its library's own."""
 
 from argparse import ArgumentParser
+from pathlib import Path
 
 
 def main(argv: list[str]) -> None:
     parser = ArgumentParser(
         prog="neurank export",
         description="Write a job's model in the format of RankLib and of the Elasticsearch and "
-        "OpenSearch LTR plugins, and print the column behind each feature number.",
+        "OpenSearch LTR plugins, and print the column behind each feature number; or write its "
+        "trees in the format of LightGBM, XGBoost or CatBoost.",
     )
     parser.add_argument("job", metavar="JOB", help="a job folder")
-    parser.add_argument("--ranklib", required=True, metavar="FILE", help="the file to write")
+    form = parser.add_mutually_exclusive_group(required=True)
+    form.add_argument("--ranklib", metavar="FILE", help="the RankLib model to write")
+    form.add_argument(
+        "--native", metavar="DIR", help="a folder for the library's own file per fold"
+    )
     parser.add_argument("--fold", type=int, help="one fold, from 1 (default: the mean of all)")
     parser.add_argument(
         "-cd",
@@ -28,8 +34,19 @@ def main(argv: list[str]) -> None:
     from neurank.study.model import Model
     from neurank.study.outputs import check_output
 
-    out = check_output(arguments.ranklib, [("the job", arguments.job)])
+    inputs = [("the job", arguments.job)]
     model = Model.load(arguments.job, arguments.config_dirs)
+    if arguments.native:
+        from neurank.rankers.native import native_files
+
+        folds = dict(enumerate(model.of_fold(arguments.fold), arguments.fold or 1))
+        files = native_files(folds, model.columns)
+        for out in [check_output(Path(arguments.native, name), inputs) for name in files]:
+            with whole_file(out) as draft:
+                draft.write_bytes(files[out.name])
+            print(out)
+        return
+    out = check_output(arguments.ranklib, inputs)
     with whole_file(out) as draft:
         write_model(model.of_fold(arguments.fold), model.columns, draft, model.numbered)
     if not model.numbered:

@@ -1,8 +1,12 @@
 """What a column of a RankingSet is, beyond its name."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+Kind = Literal["number", "category"]
+ModelColumns = Sequence[str] | Mapping[str, Kind]
+"""The columns that a fitted model needs, with their kinds if it has categories."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class ColumnInfo:
         object.__setattr__(self, "tags", tuple(sorted(set(self.tags))))
 
     @property
-    def kind(self) -> Literal["number", "category"]:
+    def kind(self) -> Kind:
         return "number" if self.vocabulary is None else "category"
 
     @property

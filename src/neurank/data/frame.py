@@ -9,12 +9,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.columns import ColumnInfo
+from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.frame_roles import FrameRoles, people_of
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.leaks import Evidence
 from neurank.data.ranking_set import RankingSet, Role
-from neurank.data.roles import FRAME_NAMES, FeatureFinder, Use, all_names, forced_columns, listed
+from neurank.data.roles import (
+    FRAME_NAMES,
+    FeatureFinder,
+    Use,
+    all_names,
+    categorical_columns,
+    forced_columns,
+    listed,
+)
 from neurank.errors import FileError, NeurankError, listing
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
@@ -49,7 +57,9 @@ def read_frame(
     encoding: str = "utf-8",
     decimal: str | None = None,
     features: Columns = (),
-    model_columns: Sequence[str] | None = None,
+    categorical: Columns = (),
+    weight: Name | None = None,
+    model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Read a feature table from a CSV, TSV, JSON or Parquet file.
 
@@ -67,7 +77,18 @@ def read_frame(
     expect = [name for names in FRAME_NAMES.values() for name in all_names(names)]
     expect += [str(name) for name in given.values() if name]
     table = read_table(path, expect=expect, encoding=encoding, decimal=decimal)
-    return _build(table, given, ignore, features, relevant_from, max_label, qrels, model_columns)
+    return _build(
+        table,
+        given,
+        ignore,
+        features,
+        categorical,
+        weight,
+        relevant_from,
+        max_label,
+        qrels,
+        model_columns,
+    )
 
 
 @checked("data")
@@ -84,13 +105,15 @@ def from_frame(
     relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
-    model_columns: Sequence[str] | None = None,
+    categorical: Columns = (),
+    weight: Name | None = None,
+    model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
 
     Columns with the usual names are found without an argument, and `False` says that the frame has
-    no such column. Every other column of numbers or vectors is a feature, except ids, row numbers,
-    time stamps and copies of the label.
+    no such column. Every other column of numbers or vectors is a feature, and one of repeated
+    text a category, except ids, row numbers, time stamps and copies of the label.
 
     Args:
         frame: A pandas `DataFrame`, or a polars `DataFrame` or `LazyFrame`.
@@ -104,6 +127,8 @@ def from_frame(
         relevant_from: The lowest relevant label. By default 1, if some labels are below it.
         max_label: The top of the label scale. By default the highest label.
         qrels: A file of TREC judgements, which win over the frame's labels.
+        categorical: Columns of numbers or ids that are categories.
+        weight: A column that says how much each query counts in training.
         model_columns: The columns of a fitted model that is to score the frame. They are features
             whatever their names and values, and no label, split or person is asked for.
 
@@ -121,28 +146,41 @@ def from_frame(
     """
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
     table = _table(frame)
-    return _build(table, given, ignore, features, relevant_from, max_label, qrels, model_columns)
+    return _build(
+        table,
+        given,
+        ignore,
+        features,
+        categorical,
+        weight,
+        relevant_from,
+        max_label,
+        qrels,
+        model_columns,
+    )
 
 
 def frame_features(
-    frame: Any, model_columns: Sequence[str] | None = None
+    frame: Any, model_columns: ModelColumns | None = None
 ) -> tuple[list[str], NDArray[np.float32], dict[str, ColumnInfo]]:
     """The names, matrix and info of a frame that holds only features, in its row order.
 
-    Every column of numbers or vectors counts, whatever its name, or else those of
+    Every column of numbers, vectors or categories counts, whatever its name, or else those of
     `model_columns` that the frame has. A pandas index does not.
     """
     table = _table(frame, index=False)
     columns = table.rows.columns
     if model_columns is None:
         forced = [column for column in columns if table.is_numeric(column)]
+        categories = [column for column in columns if column not in forced]
     else:
         forced = forced_columns(table, (), model_columns)
-    found = FeatureFinder(table=table, found={}, forced=set(forced), ignored=set(columns)).read()
-    if model_columns is None and (
-        others := [c for c in columns if found.uses[c] is not Use.FEATURE]
-    ):
-        log.warning("%s: left out, as they hold no numbers: %s.", table.path, listing(others))
+        categories = categorical_columns(table, (), model_columns)
+    found = FeatureFinder(
+        table=table, found={}, forced=set(forced), categorical=categories, ignored=set(columns)
+    ).read()
+    if others := [column for column in columns if found.uses[column] is Use.TEXT]:
+        log.warning("%s: left out as %s: %s.", table.path, Use.TEXT, listing(others))
     return list(found.info), found.matrix, found.info
 
 
@@ -168,7 +206,10 @@ def _from_pandas(values: Any) -> pl.Series:
     if inner.kind == "f":
         return pl.Series(values.astype(f"float{8 * inner.itemsize}").to_numpy())
     cells = zip(values.tolist(), values.isna(), strict=True)
-    return pl.Series([None if absent else _cell(value) for value, absent in cells], dtype=pl.String)
+    texts = pl.Series(
+        [None if absent else _cell(value) for value, absent in cells], dtype=pl.String
+    )
+    return texts.cast(pl.Categorical) if hasattr(values.dtype, "categories") else texts
 
 
 def _cell(value: Any) -> str:
@@ -180,19 +221,29 @@ def _build(
     given: Mapping[str, Column],
     ignore: Columns,
     features: Columns,
+    categorical: Columns,
+    weight: Name | None,
     relevant_from: float | None,
     max_label: float | None,
     qrels: InputFile | None,
-    model_columns: Sequence[str] | None,
+    model_columns: ModelColumns | None,
 ) -> RankingSet:
     scoring = model_columns is not None
     ignored = [table.need(name) for name in listed(ignore)]
     forced = forced_columns(table, features, model_columns)
+    categories = categorical_columns(table, categorical, model_columns)
+    weighed_by = (
+        {} if weight is None else {"weight": table.need(str(weight), setting="data.weight")}
+    )
     judgements = None if qrels is None else read_qrels(qrels)
-    reserved = [*ignored, *forced] if scoring else ignored
-    found = FrameRoles(table, given, reserved, judgements, scoring).find()
-    if not scoring and (both := [c for c in forced if c in (*ignored, found.get("label"))]):
-        raise NeurankError(f"data.features names '{both[0]}', which is the label or is ignored.")
+    # An id that is also a category keeps its role.
+    reserved = [*ignored, *weighed_by.values(), *(set(forced) - set(categories) if scoring else ())]
+    found = FrameRoles(table, given, reserved, judgements, scoring).find() | weighed_by
+    for setting, names in (
+        {} if scoring else {"features": forced, "categorical": categories}.items()
+    ):
+        if both := [name for name in names if name in (*ignored, found.get("label"))]:
+            raise NeurankError(f"data.{setting} names '{both[0]}', which is the label or ignored.")
 
     rows = _rows(table, found)
     labels = [rows["label"]] if "label" in found else []
@@ -208,7 +259,12 @@ def _build(
         ids=[rows[role] for role in ("query", "document", "person") if role in found],
     )
     finder = FeatureFinder(
-        table=table, found=found, forced=set(forced), ignored=ignored, evidence=evidence
+        table=table,
+        found=found,
+        forced=set(forced),
+        categorical=categories,
+        ignored=ignored,
+        evidence=evidence,
     )
     columns = finder.read()
     columns.log(table, found, None if scoring else "data.features")
@@ -222,10 +278,15 @@ def _build(
         id_columns=id_columns,
         judgements=judgements,
     )
-    data = replace(data, info={name: info for name, info in columns.info.items() if info.block})
+    first_rows = data.positions[data.offsets[:-1]]
+    data = replace(
+        data,
+        info={name: info for name, info in columns.info.items() if info != ColumnInfo()},
+        weights=_weights(table, found)[first_rows] if weighed_by else None,
+    )
     if "split" not in found or not data.judged:
         return data
-    roles = _fold_roles(table, found["query"], found["split"])[data.positions[data.offsets[:-1]]]
+    roles = _fold_roles(table, found["query"], found["split"])[first_rows]
     tested, trained = (data.people.filter(roles[:, 0] == role) for role in (Role.TEST, Role.TRAIN))
     if shared := len(set(tested) & set(trained)):
         log.warning(
@@ -253,6 +314,14 @@ def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
         rows = rows.with_columns(person=people_of(table, found["person"], found["query"]))
     refuse_repeats(table.path, rows)
     return rows
+
+
+def _weights(table: Table, found: Mapping[str, str]) -> NDArray[np.float64]:
+    column = found["weight"]
+    weights = table.numbers(column)
+    table.refuse((weights < 0).fill_null(True), column, "is not a weight", "Give 0 or more.")
+    _refuse_divided(table, found["query"], weights, "has two weights")
+    return weights.to_numpy()
 
 
 def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:

@@ -88,8 +88,7 @@ class Holdout:
                 "Lower data.holdout.min_ratings and data.holdout.size."
             )
         if self.kind == "random" or not dated:
-            draw = shuffle_keys(active["person"], active["venue"], seed=self.seed)
-            active = active.sort("person", pl.lit(pl.Series("draw", draw)), "venue")
+            active = active.sort("person", _hashed(active, self.seed), "venue")
         else:
             if undated := active["date"].null_count():
                 log.warning("%d ratings have no date, and count as the oldest.", undated)
@@ -188,10 +187,10 @@ class Holdout:
         return pl.DataFrame(rows, {"query": pl.String, "venue": pl.String}, orient="row")
 
 
-def _hashed(ratings: pl.DataFrame) -> pl.Expr:
+def _hashed(ratings: pl.DataFrame, seed: int = 0) -> pl.Expr:
     """An order of rated pairs that owes nothing to their ids, which may follow age or fame."""
     # Venue first: with the person first, this would be the order of a RankingSet's rows.
-    return pl.lit(pl.Series("order", shuffle_keys(ratings["venue"], ratings["person"])))
+    return pl.lit(pl.Series("order", shuffle_keys(ratings["venue"], ratings["person"], seed=seed)))
 
 
 def _hide(collection: Collection, held: pl.DataFrame, on: list[str]) -> Collection:

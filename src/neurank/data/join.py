@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data import leaks
+from neurank.data.columns import ModelColumns
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import (
@@ -20,6 +21,7 @@ from neurank.data.roles import (
     FeatureFinder,
     all_names,
     candidates,
+    categorical_columns,
     cells,
     choose,
     forced_columns,
@@ -63,9 +65,9 @@ def join(
     path: InputFile,
     keys: JoinKeys | None = None,
     features: Name | Sequence[Name] | None = None,
-    model_columns: Sequence[str] | None = None,
+    model_columns: ModelColumns | None = None,
 ) -> RankingSet:
-    """Add the numbers and vectors of a file to the data, as columns after its own.
+    """Add the numbers, vectors and categories of a file to the data, as columns after its own.
 
     Args:
         data: The data to add to.
@@ -98,7 +100,13 @@ def join(
         rows=rows[matched],
         queries=theirs["query"] if {"query", "document"} <= set(found) else None,
     )
-    columns = FeatureFinder(table=table, found=found, forced=set(forced), evidence=evidence).read()
+    columns = FeatureFinder(
+        table=table,
+        found=found,
+        forced=set(forced),
+        categorical=categorical_columns(table, (), model_columns),
+        evidence=evidence,
+    ).read()
     remedy = "If another column holds the key, give data.join_keys.ROLE=NAME."
     covered = check_match(path, theirs, ours, "the data", remedy)
     if taken := [name for name in columns.info if name in data.columns]:
@@ -133,7 +141,8 @@ def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
     key = columns[0] if columns else _bare_key(table, "Name the column of ids 'venue'.")
     found = {"document": key}
     ids = _ids(table, found)["document"].to_list()
-    return ids, FeatureFinder(table=table, found=found).read().matrix
+    texts = [column for column in table.rows.columns if not table.is_numeric(column)]
+    return ids, FeatureFinder(table=table, found=found, ignored=texts).read().matrix
 
 
 def _settings(

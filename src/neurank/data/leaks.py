@@ -161,6 +161,15 @@ class Evidence:
             for labels in self.labels
         )
 
+    def follows_label(self, codes: Values) -> bool:
+        """Whether a category is a function of the label, as "relevant" or "bad" would be."""
+        codes = np.nan_to_num(codes if self.rows is None else codes[self.rows], nan=-1)
+        return len(np.unique(codes)) > 1 and any(
+            len(np.unique(codes + 1j * labels)) == (levels := len(np.unique(labels)))
+            and len(labels) >= 2 * MIN_ROWS + 4 * levels
+            for labels in self.labels
+        )
+
     def numbers_rows(self, column: str, values: Values) -> bool:
         """Whether whole numbers count the rows, in this order or in one that they once had."""
         if len(values) < MIN_ROWS or np.isnan(values).any():

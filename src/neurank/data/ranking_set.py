@@ -2,6 +2,7 @@
 
 import fnmatch
 import logging
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -152,7 +153,7 @@ class RankingSet:
     @property
     def has_people(self) -> bool:
         """Whether the data says whose its queries are. If not, each query is its own person."""
-        return self.context is not None or not self.people.equals(self.queries)
+        return "person" in self.id_columns or not self.people.equals(self.queries)
 
     @property
     def categories(self) -> list[str]:
@@ -207,7 +208,7 @@ class RankingSet:
         )
 
     def find(self, pattern: str | int) -> list[str]:
-        """The columns that a name, a glob, `@NAME` or a LETOR feature number stands for.
+        """The columns that a name, a glob, `@NAME`, a LETOR number or a range `26-40` means.
 
         `@NAME` is a tag, or all columns of a feature or of a vector. A LETOR file's columns are
         named by their numbers. Other data's count from 1, as `neurank features` writes them.
@@ -221,6 +222,10 @@ class RankingSet:
                 return found
             known = sorted({f"@{group}" for own in groups.values() for group in own})
             raise UnsupportedError(str(unknown("tag or feature", text, known or ["none"])))
+        if span := re.fullmatch(r"(\d+)-(\d+)", text):
+            first, last = sorted(map(int, span.groups()))
+            self.find(last)  # Refuses a range that runs past the columns before it is listed.
+            return [name for number in range(first, last + 1) for name in self.find(number)]
         if text.isdecimal() and not self.sparse and 1 <= int(text) <= len(self.columns):
             return [self.columns[int(text) - 1]]
         if found := [name for name in self.columns if fnmatch.fnmatchcase(name, text)]:

@@ -16,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data import leaks
-from neurank.data.columns import ColumnInfo
+from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.errors import FileError, listing
 from neurank.io.ids import RoundedIdError, parse_ids
 from neurank.io.table import Table, normal_name
@@ -69,12 +69,13 @@ class Use(StrEnum):
     """What becomes of a column that is not the query, document, label, split or person."""
 
     FEATURE = "features"
+    CATEGORY = "categories"
     ID = "ids"
     LABEL = "labels and their copies, which would rank perfectly"
     ROW_NUMBER = "row numbers"
     TIME = "time stamps"
     SPLIT = "splits"
-    TEXT = "text"
+    TEXT = "text that seldom repeats, or lists"
     IGNORED = "ignored"
 
 
@@ -189,7 +190,8 @@ class Features:
     def log(self, table: Table, found: Mapping[str, str], setting: str | None) -> None:
         """Give every column's role in one line. `setting` is the one that forces a feature."""
         groups = {use: [c for c in self.uses if self.uses[c] is use] for use in Use}
-        parts = [describe(found), f"features: {listing(groups.pop(Use.FEATURE), 20)}"]
+        used = {use: groups.pop(use) for use in (Use.FEATURE, Use.CATEGORY)}
+        parts = [describe(found), *(f"{use}: {listing(c, 20)}" for use, c in used.items() if c)]
         if others := [f"{listing(names, 20)} ({use})" for use, names in groups.items() if names]:
             parts.append(f"left out: {', '.join(others)}")
         guessed = any(groups[use] for use in (Use.ID, Use.LABEL, Use.ROW_NUMBER, Use.TIME))
@@ -206,17 +208,24 @@ class FeatureFinder:
     """The columns that have a role, by role."""
     forced: Collection[str] = ()
     """Columns that are features whatever their names and values."""
+    categorical: Collection[str] = ()
+    """Columns that are categories whatever their names and values."""
     ignored: Collection[str] = ()
     evidence: leaks.Evidence = field(default_factory=leaks.Evidence)
 
     def read(self) -> Features:
-        """The table's features. A column of vectors gives one for each dimension."""
-        uses, blocks = {}, []
+        """The table's features. A column of vectors gives one for each dimension.
+
+        Categories come last, so that they do not change the numbers of the other columns.
+        """
+        uses, blocks, categories = {}, [], {}
         info: dict[str, ColumnInfo] = {}
         for column in self.table.rows.columns:
-            if column in self.found.values() and column not in self.forced:
+            if column in self.found.values() and column not in {*self.forced, *self.categorical}:
                 continue
             uses[column] = self._use_by_name(column)
+            if uses[column] is Use.CATEGORY:
+                uses[column], categories[column] = self._category(column)
             if uses[column] is not Use.FEATURE:
                 continue
             names, block = self.table.block(column)
@@ -230,6 +239,10 @@ class FeatureFinder:
                     names, ColumnInfo(block=None if names == [column] else column)
                 )
                 blocks.append(block)
+        for column, values in categories.items():
+            if uses[column] is Use.CATEGORY:
+                info[column] = ColumnInfo(vocabulary=tuple(values.drop_nulls().unique().sort()))
+                blocks.append(_codes(values)[:, None])
         if not info or not len(self.table):
             reasons = listing((f"{column} ({use})" for column, use in uses.items()), 10)
             left_out = f" Left out: {reasons}." if uses and len(self.table) else ""
@@ -238,8 +251,10 @@ class FeatureFinder:
         return Features(np.hstack(blocks), info, uses)
 
     def _use_by_name(self, column: str) -> Use:
+        if column in self.categorical:
+            return Use.CATEGORY
         if column in self.forced:
-            return Use.FEATURE
+            return self._kind(column)
         if column in self.ignored:
             return Use.IGNORED
         original = leaks.original_name(column)
@@ -254,7 +269,30 @@ class FeatureFinder:
             return Use.ID
         if leaks.is_time_name(original) or self._is_date_text(column):
             return Use.TIME
-        return Use.FEATURE if self.table.is_numeric(column) else Use.TEXT
+        return self._kind(column)
+
+    def _kind(self, column: str) -> Use:
+        declared = self.table.rows[column].dtype in (pl.Categorical, pl.Enum)
+        return Use.CATEGORY if declared or not self.table.is_numeric(column) else Use.FEATURE
+
+    def _category(self, column: str) -> tuple[Use, pl.Series]:
+        """Whether a column can serve as a category, and its values."""
+        values = cells(self.table, column)
+        if column in self.forced:
+            return Use.CATEGORY, values
+        count = values.drop_nulls().n_unique()
+        if not 0 < 2 * count <= values.count():
+            return Use.TEXT, values
+        if self.evidence.follows_label(_codes(values)):
+            return Use.LABEL, values
+        names_ids = (
+            column not in self.categorical
+            and count >= leaks.MIN_ROWS
+            and any(
+                ids.n_unique() == count and determines(ids, values) for ids in self.evidence.ids
+            )
+        )
+        return Use.ID if names_ids else Use.CATEGORY, values
 
     def _is_date_text(self, column: str) -> bool:
         values = self.table.rows[column]
@@ -285,9 +323,21 @@ class FeatureFinder:
         return Use.ID if self.evidence.copies_id(exact) else Use.FEATURE
 
 
-def forced_columns(
-    table: Table, features: object, model_columns: Sequence[str] | None
+def _codes(values: pl.Series) -> NDArray[np.float32]:
+    """Each value's place among the sorted distinct values, or NaN."""
+    return (values.rank("dense") - 1).cast(pl.Float32).to_numpy()
+
+
+def categorical_columns(
+    table: Table, categorical: object, model_columns: ModelColumns | None
 ) -> list[str]:
+    """The columns that the user names as categories, and those that a model took as such."""
+    kinds = model_columns if isinstance(model_columns, Mapping) else {}
+    stored = [column for column in table.rows.columns if kinds.get(column) == "category"]
+    return [*map(table.need, listed(categorical)), *stored]
+
+
+def forced_columns(table: Table, features: object, model_columns: ModelColumns | None) -> list[str]:
     """The columns that the user names as features, and those of a model that the table has."""
     wanted = set(model_columns or ())
     stored = [c for c in table.rows.columns if c in wanted or {f"{c}_0", f"{c}_1"} <= wanted]

@@ -296,6 +296,7 @@ def _assemble(
             for name, block in blocks.items()
             for column in block
         },
+        id_columns={"person": None},
         context=context.select(known) if known else None,
         baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
         # TREC lists candidates by id, which gives labels away, so that order breaks no tie.

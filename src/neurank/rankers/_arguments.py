@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from neurank.data.columns import ColumnInfo
+from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.frame import frame_features, from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
@@ -35,7 +35,7 @@ def training_sets(
     elif not isinstance(train, RankingSet) or (arguments and not _is_frame(valid)):
         raise NeurankError("Call fit with a RankingSet, a frame, or as fit(X, y, group=sizes).")
     if _is_frame(valid):
-        arguments["features"] = _sources(train)
+        arguments |= {"features": _sources(train), "categorical": train.categories, "weight": None}
         valid = from_frame(valid, **arguments)
     if not all(part.judged for part in (train, valid) if part):
         raise NeurankError("This data has no labels to train on. Name their column with label=.")
@@ -56,14 +56,14 @@ def scoring_set(
         return data
     if group is None and qid is None:
         if rows_alone:
-            return _ungrouped(_features(data, schema.columns))
+            return _ungrouped(_features(data, schema.kinds))
         if not (_is_frame(data) and (query := query or schema.query)):
             raise NeurankError(
                 "This ranker compares the candidates of a query. Give group=sizes, qid=ids or, "
                 "for a frame, query=COLUMN."
             )
-        return from_frame(data, query=query, model_columns=schema.columns)
-    return _grouped(_features(data, schema.columns), None, group, qid)
+        return from_frame(data, query=query, model_columns=schema.kinds)
+    return _grouped(_features(data, schema.kinds), None, group, qid)
 
 
 def _labelled_arrays(
@@ -86,8 +86,8 @@ def _labelled_arrays(
         return replace(train, scale=scale), None
     if len(eval_set) != 1:
         raise NeurankError("Training stops on one validation set. Give eval_set=[(X, y)].")
-    ((rows, labels),) = eval_set
-    valid = _grouped(_features(rows, train.columns), labels, eval_group[0], eval_qid[0], "eval_")
+    ((rows, labels),), kinds = eval_set, {name: train.about(name).kind for name in train.columns}
+    valid = _grouped(_features(rows, kinds), labels, eval_group[0], eval_qid[0], "eval_")
     return replace(train, scale=scale), replace(valid, scale=scale)
 
 
@@ -118,7 +118,7 @@ def _numbered(count: int) -> list[str]:
     return [f"x{number}" for number in range(count)]
 
 
-def _features(rows: Any, names: Sequence[str] | None = None) -> Features:
+def _features(rows: Any, names: ModelColumns | None = None) -> Features:
     """Columns by name where both sides have names, and otherwise by position."""
     if _is_frame(rows):
         unnamed = names is not None and list(names) == _numbered(len(names))
@@ -133,7 +133,7 @@ def _features(rows: Any, names: Sequence[str] | None = None) -> Features:
         raise NeurankError(f"X must be {wanted}, and its shape is {matrix.shape}.")
     if np.isinf(matrix).any():
         raise NeurankError("X holds a value that is not a finite 32-bit number. Use NaN for none.")
-    return names or _numbered(matrix.shape[1]), matrix, {}
+    return list(names or _numbered(matrix.shape[1])), matrix, {}
 
 
 def _grouped(

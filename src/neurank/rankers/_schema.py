@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from neurank.data.columns import Kind
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats
@@ -48,6 +49,13 @@ class Schema:
             encodings[name], cells[:] = categories.effects(train, cells, len(values) + 1)
             info[name] = replace(info[name], vocabulary=None)
         return replace(schema, encodings=encodings), replace(train, info=info)
+
+    @property
+    def kinds(self) -> dict[str, Kind] | None:
+        """Each column's kind, in their order, which a reader needs to read new data alike."""
+        if self.columns is None:
+            return None
+        return {c: "category" if c in self.vocabularies else "number" for c in self.columns}
 
     def align(self, data: RankingSet) -> RankingSet:
         """`data` with the columns of training in their order, and with training's codes."""

@@ -86,6 +86,8 @@ class Trees(LibraryRanker):
             layout: not (settings.get("force_row_wise") or settings.get("force_col_wise")),
             "is_enable_sparse": False,
             "verbosity": -1,
+            # LightGBM's 100 would rule out every split on a category in small data.
+            "min_data_per_group": int(np.clip(len(train.labels) // 50, 1, 100)),
             **self.implied,
             **settings,
             "metric": "None",

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.columns import ModelColumns
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.letor.parsing import (
     LetorRows,
@@ -41,7 +42,7 @@ def read_letor(
     relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
-    model_columns: Sequence[str] | None = None,
+    model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Read lines of the form `LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID`.
 

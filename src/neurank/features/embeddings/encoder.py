@@ -79,7 +79,7 @@ class TextEncoder(Encoder):
     """
 
     reviews: Whole = 20
-    hosts: bool = True
+    hosts: bool = False
 
     @abstractmethod
     def embed(self, texts: list[str]) -> ArrayLike:
