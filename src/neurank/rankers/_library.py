@@ -62,3 +62,8 @@ class LibraryRanker(Ranker):
 def leaves_for(train: RankingSet) -> int:
     """A tree size that suits the number of training queries."""
     return int(np.clip(round(0.4 * np.sqrt(len(train))), 6, 127))
+
+
+def column_share(train: RankingSet) -> float:
+    """The share of columns for each tree. Narrow data keeps eight, lest it lose interactions."""
+    return float(np.clip(8 / len(train.columns), 0.7, 1))

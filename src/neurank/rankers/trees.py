@@ -15,7 +15,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, leaves_for
+from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
@@ -207,7 +207,7 @@ class Mart(Trees):
             "min_data_in_leaf": int(np.clip(rows // 50, 1, 50)),
         }
         if rows >= FEW_ROWS:
-            preset |= {"feature_fraction": 0.7, "extra_trees": True}
+            preset |= {"feature_fraction": column_share(train), "extra_trees": True}
             if "goss" not in (given.get("boosting"), given.get("data_sample_strategy")):
                 preset["bagging_fraction"] = 0.7  # GOSS draws its own rows.
         return preset

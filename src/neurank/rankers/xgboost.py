@@ -11,7 +11,7 @@ from neurank.errors import NeurankError, import_extra, unknown
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers._library import LibraryRanker, leaves_for
+from neurank.rankers._library import LibraryRanker, column_share, leaves_for
 from neurank.settings import Amount, Count, Positive, Seed, Share, Unhashed, Whole
 
 xgboost = import_extra("xgboost", "trees")
@@ -28,8 +28,8 @@ _REPLACED = {
 class XGBoost(LibraryRanker):
     """XGBoost's LambdaMART, `rank:ndcg`, on the metric's gains and stopped by the metric.
 
-    Any other parameter of `xgboost.train` is passed on. An unset `max_depth` follows the number
-    of training queries. `model_` is the model in XGBoost's binary JSON.
+    Any other parameter of `xgboost.train` is passed on. Unset, `max_depth` and `colsample_bytree`
+    follow the size of the data. `model_` is the model in XGBoost's binary JSON.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
@@ -52,7 +52,7 @@ class XGBoost(LibraryRanker):
         learning_rate: Positive = 0.05,
         max_depth: Whole | None = None,
         subsample: Share = 0.7,
-        colsample_bytree: Share = 0.7,
+        colsample_bytree: Share | None = None,
         min_child_weight: Amount = 1.0,
         reg_lambda: Amount = 10.0,
         **others: Any,
@@ -80,6 +80,7 @@ class XGBoost(LibraryRanker):
         rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
         params = {
             "max_depth": int(np.log2(leaves_for(train))) + 1,
+            "colsample_bytree": column_share(train),
             "disable_default_eval_metric": True,
             "seed": self.seed,
             "nthread": self._threads(train),
