@@ -65,7 +65,7 @@ def test_a_stored_job_reruns_from_its_config(job, tmp_path, tmp_path_factory, mo
     np.testing.assert_allclose(both["score_right"], both["score"], rtol=1e-3, atol=1e-4)
 
 
-def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_path):
+def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_path, venues):
     logger = {"_target_": "neurank.study.tracking.to_mlflow", "_partial_": True, "folder": "old"}
     stored = yaml.safe_load((JOBS[0] / "config.yaml").read_text())
     stored |= {"logger": logger | {"uri": "sqlite:///a.db"}, "trainer": {"a": 1}, "note": "b"}
@@ -75,5 +75,6 @@ def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_pa
         config.logger == compose(["logger=mlflow", "out=new", "logger.uri=sqlite:///a.db"]).logger
     )
     assert config.trainer == {}
-    features = build_features(config)
-    assert (features.encoder.dimensions, features.features["emb_crowd"].borrows) == (3, True)
+    features = build_features(config).fit(venues)
+    assert features.features["emb_crowd"].encoder is features.encoder
+    assert features.encoder.dimensions == 3

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from neurank.study.nodes import settings_of
 from neurank.study.schema import GROUPS, Node
 
 LOGGERS = ("tensorboard", "mlflow", "wandb")
@@ -27,6 +28,9 @@ def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
     config = stored | {key: value for key, value in config.items() if key not in GROUPS}
     for group in GROUPS:
         config[group] = _with_current_targets(stored.get(group, {}), defaults[group])
+    ranker = config["ranker"]
+    if str(ranker.get("_target_")).startswith("neurank.") and "preset" in settings_of(ranker, ""):
+        ranker.setdefault("preset", "ranklib")  # Before there were presets, trees had RankLib's.
     for name, node in stored.get("features", {}).items():
         if isinstance(node, dict) and "encoder" in node:
             option = defaults["features"].get(name) or {}
