@@ -191,3 +191,11 @@ def test_numbers_that_are_different_ids_stay_apart(folder):
 def test_files_that_would_give_a_wrong_figure_are_refused(folder, files, message):
     with pytest.raises(FileError, match=message):
         read_trec(folder(**files))
+
+
+def test_sources_can_be_kept_to_those_of_the_tracks_year(shared):
+    (collection,) = read_trec(shared / "data/trec2015", sources=["web2015"]).collections
+    assert collection.sources == ["web2015"]
+    assert (len(collection.listings), len(collection.visitors)) == (6176, 0)
+    with pytest.raises(NeurankError, match="Did you mean web2015"):
+        read_trec(shared / "data/trec2015", sources=["web15"])

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
@@ -9,7 +10,7 @@ import platformdirs
 from neurank.data.collection import CONTEXTS, VenueData
 from neurank.data.trec.assembly import assemble, find, required
 from neurank.data.trec.requests import RowsByTable, coordinates, read_requests
-from neurank.errors import FileError
+from neurank.errors import FileError, unknown
 from neurank.io.faults import shorten
 from neurank.io.records import Record, read_records
 from neurank.io.table_file import read_table
@@ -28,7 +29,10 @@ log = logging.getLogger(__name__)
 
 @checked("data")
 def read_trec(
-    path: InputFile, relevant_from: Positive | None = None, judged: bool = True
+    path: InputFile,
+    relevant_from: Positive | None = None,
+    judged: bool = True,
+    sources: Sequence[str] = (),
 ) -> VenueData:
     """Read requests in the shape of TREC's Contextual Suggestion track.
 
@@ -36,6 +40,7 @@ def read_trec(
         path: A folder of `requests.jsonl`, `venues.jsonl` and, optionally, `qrels.txt`.
         relevant_from: The lowest relevant label. By default 1 if no label is above 2, else 3.
         judged: Keep only the requests that the qrels judge. False keeps all, without labels.
+        sources: Read the venues' attributes from these sources only. By default from all.
 
     Returns:
         The collection, and its labels if there are qrels.
@@ -44,14 +49,17 @@ def read_trec(
     rows = read_requests(required(folder, "requests"))
     cities = {row["id"]: row for row in rows["cities"] if row["id"]} | _cities(folder)
     venues, seen = required(folder, "venues"), set()
-    unknown_cities = 0
+    unknown_cities, named = 0, set[str]()
     for record in read_records(venues):
         if (venue := record.id("id")) in seen:
             raise record.error(f"Venue '{shorten(venue)}' appears twice. Keep one of the two.")
         seen.add(venue)
         city = record.optional_id("city_id")
         unknown_cities += bool(city) and city not in cities and not record.text("city")
-        _add_venue(rows, record, cities.get(city, {}))
+        _add_venue(rows, record, cities.get(city, {}), sources)
+        named |= record.child("sources").fields.keys()
+    for source in sorted(set(sources) - named):
+        raise unknown("source in data.sources called", source, sorted(named))
     if unknown_cities:
         message = "%s: %d venues have a city_id that no request or contexts.csv has."
         log.warning(message, venues, unknown_cities)
@@ -59,12 +67,15 @@ def read_trec(
 
 
 @checked("data")
-def read_trec2015(path: InputFile = TREC2015, judged: bool = True) -> VenueData:
+def read_trec2015(
+    path: InputFile = TREC2015, judged: bool = True, sources: Sequence[str] = ()
+) -> VenueData:
     """Read the TREC 2015 collection.
 
     Args:
         path: The folder that `neurank fetch trec2015` prepared.
         judged: False reads no labels.
+        sources: As for `read_trec`. `["web2015"]` leaves out what was gathered after the track.
 
     Returns:
         211 requests with 30 candidates each, and their labels.
@@ -72,14 +83,16 @@ def read_trec2015(path: InputFile = TREC2015, judged: bool = True) -> VenueData:
     if not Path(path).expanduser().exists():
         elsewhere = "" if path == TREC2015 else f" --to {shlex.quote(str(path))}"
         raise FileError(path, f"There is no such folder. Run: neurank fetch trec2015{elsewhere}")
-    return read_trec(path, judged=judged)
+    return read_trec(path, judged=judged, sources=sources)
 
 
-def _add_venue(rows: RowsByTable, record: Record, city: dict[str, str | None]) -> None:
+def _add_venue(
+    rows: RowsByTable, record: Record, city: dict[str, str | None], wanted: Sequence[str]
+) -> None:
     venue, sources = record.id("id"), record.child("sources")
     places, counted = [coordinates(record)], dict[str, Record]()
     for name in sorted(sources.fields):
-        if (source := sources.child(name)).fields:
+        if (source := sources.child(name)).fields and (not wanted or name in wanted):
             _add_source(rows, {"venue": venue, "source": name}, source)
             places.append(coordinates(source))
             counted |= {key: source.child(key) for _, key, _ in VISITORS if source.get(key)}
