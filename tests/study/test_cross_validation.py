@@ -92,15 +92,20 @@ def test_tuning_finds_the_planted_direction(ranking):
     assert all(abs(fold.tuned["angle"]) < 0.7 and fold.trials == 15 for fold in result.folds)
 
 
-def test_tuning_on_noise_flatters_validation_and_leaves_the_test_at_chance(ranking):
-    gains = {"test": [], "validation": []}
+def test_tuning_on_noise_flatters_its_best_trial_but_not_the_validation_figure(ranking):
+    gains = {"test": [], "validation": [], "best trial": []}
     for seed in range(8):
         data = ranking(queries=100, seed=seed, noise=True)
         result = cross_validate(Angle(), data, tuning=Tuning(10, ANGLES))
-        for part, values in gains.items():
-            values.append(getattr(result, part)["ndcg@5"] - result.baselines["random"]["ndcg@5"])
+        best = np.mean([max(t["validation"] for t in fold.history) for fold in result.folds])
+        figures = result.test["ndcg@5"], result.validation["ndcg@5"], best
+        for values, figure in zip(gains.values(), figures, strict=True):
+            values.append(figure - result.baselines["random"]["ndcg@5"])
+        last = [fold.history[-1]["fair_validation"] for fold in result.folds]
+        assert np.mean(last) == pytest.approx(result.validation["ndcg@5"])
     # One query's nDCG has a deviation near .22, so a mean of 800 has .008.
-    assert abs(np.mean(gains["test"])) < 0.024 < np.mean(gains["validation"])
+    assert abs(np.mean(gains["test"])) < 0.024 < np.mean(gains["best trial"])
+    assert abs(np.mean(gains["validation"])) < 0.016
 
 
 def test_a_job_that_was_cut_off_keeps_its_folds_and_trials(ranking, tmp_path, monkeypatch):
@@ -112,8 +117,9 @@ def test_a_job_that_was_cut_off_keeps_its_folds_and_trials(ranking, tmp_path, mo
         cross_validate(Angle(), data, tuning=tuning, checkpoints=tmp_path)
     monkeypatch.setattr(Angle, "most_fits", np.inf)
     resumed = cross_validate(Angle(), data, tuning=tuning, checkpoints=tmp_path)
-    assert len(Angle.fits) <= 5 * 8 + 1  # The best trial of the broken fold is fitted again.
+    assert len(Angle.fits) <= 5 * 8 + 3  # The broken fold's three winners are fitted again.
     assert (resumed.scores == unbroken.scores).all()
+    assert resumed.validation == unbroken.validation
     assert [fold.tuned for fold in resumed.folds] == [fold.tuned for fold in unbroken.folds]
 
 

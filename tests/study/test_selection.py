@@ -15,7 +15,9 @@ def candidate(name, validation, test, seed=0, split="s", folds=None, **settings)
     folds = folds or [np.arange(1, len(test) + 1)] * 2
     figures = Figures({METRIC: np.array(test)}, {METRIC: np.array(validation)}, *folds)
     slot = sorted(settings.items())
-    summary = SimpleNamespace(configuration=name, seed=seed, split=split, slot=slot)
+    summary = SimpleNamespace(
+        configuration=name, seed=seed, split=split, slot=slot, fair_validation=True
+    )
     return Candidate(StoredJob(Path(f"{name}{seed}"), summary), figures)
 
 

@@ -22,8 +22,11 @@ from neurank.io.checksums import table_digest
 from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
+from neurank.study.ablation import column_groups
+from neurank.study.best_column import Choice, best_column, column_scores
 from neurank.study.display import MeansTable
-from neurank.study.figures import means, query_figures
+from neurank.study.fair import crossed, fit_with_choices
+from neurank.study.figures import BEST_COLUMN, means, query_figures
 from neurank.study.folds import assign_roles
 from neurank.study.importance import permutation_importance
 from neurank.study.store import CURVES
@@ -38,11 +41,13 @@ class FoldResult(Component):
     """What one fold's ranker did."""
 
     validation: NDArray[np.float64]
+    """Each half of the validation queries, scored at the other half's best step and trial."""
     test: NDArray[np.float64]
     cpu_seconds: float
     trials: int = 0
     tuned: dict[str, Any] = field(default_factory=dict)
     importance: dict[str, float] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,16 +71,23 @@ class CrossValidation:
 
     @property
     def validation(self) -> dict[str, float]:
-        """Each metric's mean over the validation queries."""
+        """Each metric's mean over the validation queries, at steps that others of them chose."""
         return means(self.queries, "validation", self.metrics)
 
     @property
     def baselines(self) -> dict[str, dict[str, float]]:
-        """The test means of the rankings without personalisation."""
+        """The test means of the rankings that need no training."""
+        best = ["best_column"] if self.best_columns else []
         return {
             name: means(self.queries, "test", self.metrics, f"baseline/{name}/")
-            for name in ("random", *self.data.baselines)
+            for name in ("random", *self.data.baselines, *best)
         }
+
+    @cached_property
+    def best_columns(self) -> list[Choice]:
+        """For a table of features, the column that ranks each fold's validation queries best."""
+        parts = (self.data.take(roles == Role.VALIDATION) for roles in self.roles.T)
+        return [choice for part in parts if (choice := best_column(part, self.metrics[0]))]
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -96,6 +108,9 @@ class CrossValidation:
         )
         parts = []
         for number, (roles, fold) in enumerate(zip(self.roles.T, self.folds, strict=True), 1):
+            if self.best_columns:
+                best = column_scores(data, *self.best_columns[number - 1])
+                rows = rows.with_columns(pl.Series(BEST_COLUMN, best))
             for role, scores in ((Role.VALIDATION, fold.validation), (Role.TEST, fold.test)):
                 ranked = rows.filter(np.repeat(roles == role, data.sizes)).with_columns(
                     score=scores
@@ -131,6 +146,7 @@ class CrossValidation:
         """The figures as a job's summary. `about` has the fields that say what produced them."""
         folds, by_fold = self.folds, self.queries.partition_by("fold", as_dict=True)
         labels = self.rows.filter(part="test").select("query", "document", "label")
+        best = ["-" * (sign < 0) + name for name, sign in self.best_columns]
         return Summary(
             **about,
             family=self.rankers[0].family,
@@ -147,17 +163,20 @@ class CrossValidation:
                     "cpu_seconds": fold.cpu_seconds,
                     "trials": fold.trials,
                     "tuned": fold.tuned,
+                    "history": fold.history,
+                    "best_column": best[number - 1] if best else None,
                 }
                 for number, fold in enumerate(folds, 1)
             ],
             columns=list(self.data.columns),
+            column_groups=column_groups(self.data),
             importance={
                 column: float(np.mean([fold.importance[column] for fold in folds]))
                 for column in folds[0].importance
             },
             judgements=table_digest(labels),
             split=table_digest(self.queries.select("part", "fold", "query")),
-            trials=folds[0].trials,
+            trials=max(fold.trials for fold in folds),
             cpu_seconds=sum(fold.cpu_seconds for fold in folds),
         )
 
@@ -199,7 +218,7 @@ def cross_validate(
         seed: Draws the folds. By default it is the ranker's seed.
         metrics: What to measure besides the ranker's own metric, such as `["p@5", "mrr"]`.
         convention: The metric convention: "default", "trec_eval", "ranklib" or "lightgbm".
-        tuning: A budget of trials and a search space, to tune within each fold.
+        tuning: A budget of trials or seconds and a search space, to tune within each fold.
         importance: Whether to measure each column's permutation importance.
         checkpoints: A folder for finished folds and trials, from which the same call resumes.
             Give each ranker and data set a folder of its own.
@@ -272,18 +291,19 @@ def _run_fold(
     train, valid = _for_training(data, roles)
     ranker.warm_up()
     start = time.process_time()
-    if tuning.trials and tuning.space:
+    if tuning.searches:
         journal = stem and stem.with_suffix(".trials")
-        fitted, tuned, trials = tuning.search(ranker, train, valid, journal)
+        fitted, tuned, trials, choices = tuning.search_with_choices(ranker, train, valid, journal)
         start = time.process_time() - sum(trial.cpu_seconds for trial in trials)
     else:
-        fitted, tuned, trials = ranker.clone().fit(train, valid), {}, []
+        (fitted, choices), tuned, trials = fit_with_choices(ranker, train, valid), {}, []
     fold = FoldResult(
-        validation=predict(fitted, valid),
+        validation=predict(fitted, valid) if choices is None else crossed(choices, valid),
         test=predict(fitted, data.take(roles == Role.TEST)),
         cpu_seconds=time.process_time() - start,
         trials=len(trials),
         tuned=tuned,
+        history=tuning.history(trials),
         importance=permutation_importance(fitted, valid) if importance else {},
     )
     if stem:

@@ -10,6 +10,7 @@ from neurank.study.digests import digest
 
 LIST = ["part", "fold", "query"]
 """The columns that tell one ranked list from another."""
+BEST_COLUMN = "baseline/best_column"
 
 _latest: dict[str, pl.DataFrame] = {}
 
@@ -18,19 +19,32 @@ def query_figures(
     scores: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
 ) -> pl.DataFrame:
     """One row per list in `scores` (see docs/results.md), with its and the baselines' metrics."""
-    lists = scores.select(LIST).unique().sort(LIST)
-    lists = lists.with_columns(list=pl.int_range(pl.len()).cast(pl.String).str.zfill(10))
-    rows = scores.join(lists, on=LIST, maintain_order="left").with_columns(query="list")
-    own = _figures(rows, pl.col("score"), metrics, convention, scale).drop("query")
+    figures = own_figures(scores, metrics, convention, scale)
+    if BEST_COLUMN in scores.columns:
+        rows = scores.with_columns(score=BEST_COLUMN)
+        best = own_figures(rows, metrics, convention, scale).drop(LIST)
+        figures = figures.hstack(best.select(pl.all().name.prefix(f"{BEST_COLUMN}/")))
 
-    # A baseline ranks a query alike in every fold, and in every job on the same data.
+    # Any other baseline ranks a query alike in every fold, and in every job on the same data.
     once = scores.unique(["query", "document"], keep="first", maintain_order=True)
-    once = once.drop("part", "fold").with_columns(score=pl.col("score").abs() * 0)
+    once = once.drop("part", "fold", BEST_COLUMN, strict=False)
+    once = once.with_columns(score=pl.col("score").abs() * 0)
     key = digest(once, metrics, convention, scale)
     if key not in _latest:
         _latest.clear()
         _latest[key] = _baseline_figures(once, metrics, convention, scale)
-    return lists.drop("list").hstack(own).join(_latest[key], on="query", maintain_order="left")
+    return figures.join(_latest[key], on="query", maintain_order="left")
+
+
+def own_figures(
+    scores: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
+) -> pl.DataFrame:
+    """As `query_figures`, without the baselines."""
+    lists = scores.select(LIST).unique().sort(LIST)
+    lists = lists.with_columns(list=pl.int_range(pl.len()).cast(pl.String).str.zfill(10))
+    rows = scores.join(lists, on=LIST, maintain_order="left").with_columns(query="list")
+    own = _figures(rows, pl.col("score"), metrics, convention, scale).drop("query")
+    return lists.drop("list").hstack(own)
 
 
 def _baseline_figures(

@@ -22,7 +22,9 @@ from neurank.io.checksums import read_checked, table_digest
 from neurank.study.job_files import damaged, read_config
 from neurank.study.summary import Summary
 
-SUMMARY_KEYS = frozenset(field.name for field in fields(Summary)) - {"seeds", "data_path"}
+SUMMARY_KEYS = frozenset(field.name for field in fields(Summary)) - {
+    *("seeds", "data_path", "fair_validation", "column_groups")
+}
 MODEL_KEYS = frozenset(
     {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
 )
@@ -39,7 +41,21 @@ def upgraded(values: dict[str, Any], folder: Path) -> Summary:
     _check_model(values, folder)
     path = config["data"].get("path")
     named_by_path = path and Path(path).name == values["data"]
-    return Summary(**values, seeds=seeds, data_path=path if named_by_path else None)
+    added = {"data_path": path if named_by_path else None, "fair_validation": _is_fair(values)}
+    return Summary(**values, seeds=seeds, **added)
+
+
+def _is_fair(values: dict[str, Any]) -> bool:
+    """Whether the job neither stopped nor tuned on its validation queries."""
+    ranker, settings = values["ranker"], values["settings"]
+    return values["trials"] < 2 and (
+        ranker in ("linear", "svr", "interpolation", "column")
+        or settings.get("ranker.stop_on") == "held_out"
+        or (
+            ranker in ("mart", "lambdamart", "random_forest")
+            and not settings.get("ranker.early_stopping_round", ranker != "random_forest")
+        )
+    )
 
 
 def digests_agree(

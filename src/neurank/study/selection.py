@@ -73,6 +73,10 @@ class Selection:
     """The first seed of the configuration with the best mean validation figure."""
     even: bool
     """Whether every configuration competed in every seed."""
+    fair: bool
+    """Whether the validation figures that were compared are fair; see `competing`."""
+    left_out: list[str]
+    """The configurations with a job that did not compete."""
 
 
 def select(candidates: Sequence[Candidate], metric: str) -> Selection:
@@ -81,14 +85,14 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
     The candidates must have the same test queries. Jobs that differ only in another seed, such
     as a feature's, are averaged. A tie goes to the first configuration digest.
     """
-    ordered = sorted(
-        candidates, key=lambda one: (one.configuration, one.repeat, one.job.summary.slot)
-    )
+    ordered = competing(candidates)
     configurations = grouped(ordered, lambda one: one.configuration)
     repeats, choices, even = [], [], True
     for (seed, _), rivals in sorted(grouped(ordered, lambda one: one.repeat).items()):
         entries = grouped(rivals, lambda one: one.configuration)
-        joined, winners = _best_of_each_fold([_mean(jobs) for jobs in entries.values()], metric)
+        joined, winners = _best_of_each_fold(
+            [mean_figures(jobs) for jobs in entries.values()], metric
+        )
         names = list(entries)
         repeats.append(joined)
         choices += [(seed, fold, names[winner]) for fold, winner in winners.items()]
@@ -97,7 +101,21 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
         configurations.values(),
         key=lambda jobs: fmean(one.figures.validation[metric].mean() for one in jobs),
     )
-    return Selection(repeats, choices, best[0].job, even)
+    left_out = sorted({one.configuration for one in set(candidates).difference(ordered)})
+    fair = ordered[0].job.summary.fair_validation
+    return Selection(repeats, choices, best[0].job, even, fair, left_out)
+
+
+def competing(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The candidates whose validation figures can be compared, in a fixed order.
+
+    A job of format 1 that stopped or tuned on its validation queries has an inflated figure. Such
+    jobs compete only where there are no others.
+    """
+    fair = [one for one in candidates if one.job.summary.fair_validation]
+    return sorted(
+        fair or candidates, key=lambda one: (one.configuration, one.repeat, one.job.summary.slot)
+    )
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -108,7 +126,8 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def _mean(jobs: Sequence[Candidate]) -> Figures:
+def mean_figures(jobs: Sequence[Candidate]) -> Figures:
+    """The mean of jobs with the same folds."""
     first, figures = jobs[0].figures, [one.figures for one in jobs]
     if len(jobs) == 1:
         return first

@@ -1,5 +1,6 @@
 """Read the job folders of a result folder. docs/results.md describes the format."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,10 @@ from neurank.study.job_files import damaged, jobs_in
 from neurank.study.summary import FORMAT, Summary
 
 CURVES = pl.Schema({"fold": pl.Int64, "curve": pl.String, "step": pl.Int64, "value": pl.Float64})
+TRIALS = pl.Schema(
+    {"fold": pl.Int64, "number": pl.Int64, "settings": pl.String}
+    | dict.fromkeys(("validation", "fair_validation", "cpu_seconds"), pl.Float64)
+)
 EVERYTHING = ("",)
 
 _verified_scales: set[tuple[str, str]] = set()
@@ -72,6 +77,23 @@ class StoredJob:
         """The learning curves."""
         return pl.read_csv((self.path / "curves.csv").read_bytes(), schema=CURVES)
 
+    @property
+    def trials(self) -> pl.DataFrame:
+        """Every tuning trial, with its settings as JSON. docs/results.md describes the columns."""
+        rows = [
+            trial | {"fold": fold["fold"], "settings": json.dumps(trial["settings"])}
+            for fold in self.summary.folds
+            for trial in fold.get("history", ())
+        ]
+        return pl.DataFrame(rows, schema=TRIALS)
+
+    @cached_property
+    def without_personal(self) -> "StoredJob | None":
+        """The same job without its personal columns, if a run made that baseline."""
+        folder = baseline_folder(self.path)
+        jobs = read_jobs(folder)[0] if folder.is_dir() else []
+        return max(jobs, key=lambda job: job.summary.finished, default=None)
+
     def rows(self) -> pl.DataFrame:
         """Every validation and test candidate with its label and scores."""
         return pl.read_parquet((self.path / "scores.parquet").read_bytes())
@@ -115,6 +137,12 @@ class StoredJob:
         data = "simulated data, " if summary.simulated else ""
         note = f"{self.path}: {data}{len(summary.folds)} folds, {summary.convention} convention"
         return MeansTable({"test": summary.test, **summary.baselines}, note)
+
+
+def baseline_folder(job: Path) -> Path:
+    """The `out` of a job's run without personal columns. Reports pass over dot-folders."""
+    job = job.resolve()
+    return job.parent / ".baselines" / job.name
 
 
 def _check_file(folder: Path, name: str, written: int | None) -> None:

@@ -33,9 +33,12 @@ class Summary(Mapping[str, Any]):
     scale: dict[str, float]
     test: Means
     validation: Means
+    fair_validation: bool = True
+    """Whether the validation scores are ones that neither stopping nor tuning has seen."""
     baselines: dict[str, Means]
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    column_groups: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     importance: dict[str, float]
     settings: dict[str, Any]

@@ -1,0 +1,39 @@
+"""The baseline of a table of features: its best single column, chosen on validation queries."""
+
+import numpy as np
+
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.evaluation.metrics import Measure
+from neurank.rankers.column import LAST
+from neurank.study.digests import digest
+
+Choice = tuple[str, int]
+"""A column, and 1 if high values come first or -1 if low ones do."""
+
+_chosen: dict[str, Choice | None] = {}
+"""The jobs of a sweep share their folds, and so the search."""
+
+
+def best_column(valid: RankingSet, metric: str) -> Choice | None:
+    """The column of numbers that ranks `valid` best. Data with features of ours gets none."""
+    if any(valid.about(name).feature for name in valid.columns):
+        return None
+    key = digest(valid.matrix, valid.columns, valid.labels, valid.offsets, valid.scale, metric)
+    if key not in _chosen:
+        measure, categories, means = Measure.of(valid, metric), set(valid.categories), {}
+        for name, values in zip(valid.columns, valid.matrix.T, strict=True):
+            if name not in categories:
+                own = values.astype(np.float64)
+                means |= {(name, sign): measure.mean(_last(sign * own)) for sign in (1, -1)}
+        _chosen[key] = max(means, key=means.__getitem__, default=None)
+    return _chosen[key]
+
+
+def column_scores(data: RankingSet, name: str, sign: int = 1) -> Floats:
+    """A column as scores, with missing values last."""
+    return _last(sign * data.matrix[:, data.columns.index(name)].astype(np.float64))
+
+
+def _last(values: Floats) -> Floats:
+    return np.nan_to_num(values, nan=LAST, posinf=-LAST / 2, neginf=LAST / 2)

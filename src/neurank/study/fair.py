@@ -1,0 +1,49 @@
+"""Validation scores that no choice of step or trial has seen, to compare configurations by."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.rankers.curves import section
+from neurank.rankers.ranker import Ranker, _at_work
+from neurank.rankers.validation import halves
+
+
+def fit_with_choices(
+    ranker: Ranker, train: RankingSet, valid: RankingSet
+) -> tuple[Ranker, Floats | None]:
+    """A fitted clone, and the validation scores that each half of `valid` would have led it to.
+
+    There are none if it makes no use of the validation labels. A user's ranker that reads them
+    without a judge is fitted again with each half.
+    """
+    is_ours = type(ranker).__module__.startswith("neurank.")
+    reads = _Watched.reads
+    fitted = ranker.clone().fit(train, valid if is_ours else _Watched(**vars(valid)))
+    if fitted.validation_choices is not None or _Watched.reads == reads:
+        return fitted, fitted.validation_choices
+    blind, choices = replace(valid, labels=np.zeros(len(valid.labels))), []
+    for number, half in enumerate(halves(valid), 1):
+        with section(f"half{number}"):
+            again = ranker.clone().fit(train, valid.take(half)) if half.any() else fitted
+        choices.append(again.predict(blind))
+    return fitted, np.array(choices, np.float64)
+
+
+def crossed(choices: Floats, valid: RankingSet) -> Floats:
+    """Each half's rows as the other half's choice scores them."""
+    return np.where(halves(valid)[0].repeat(valid.sizes), choices[1], choices[0])
+
+
+class _Watched(RankingSet):
+    """Counts how often a ranker's own code reads its labels, or those of a part of it."""
+
+    reads = 0
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("labels", "__dict__", "__reduce_ex__") and _at_work.get():
+            _Watched.reads += 1
+        return super().__getattribute__(name)
