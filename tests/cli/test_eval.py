@@ -108,3 +108,14 @@ def test_figures_on_training_queries_are_named_as_such(tmp_path, capsys):
     (tmp_path / "run").write_text("q Q0 a 1 3 neurank-trained\n")
     assert main(["eval", "qrels", "run"]) == 0
     assert "not test figures" in capsys.readouterr().err
+
+
+def test_skip_empty_averages_over_the_queries_with_something_relevant(capsys, tmp_path):
+    (tmp_path / "qrels").write_text("q 0 a 1\nq 0 b 0\nnone 0 a 0\n")
+    assert means(capsys, "qrels", "run", "--metrics", "R@1") == {"run": {"recall@1": 0.5}}
+    assert means(capsys, "qrels", "run", "--metrics=R@1", "--skip-empty")["run"]["recall@1"] == 1
+
+
+def test_ir_measures_name_for_ndcg_says_which_gain_applies(capsys, caplog):
+    assert main(["eval", "qrels", "run", "--metrics", "nDCG@5"]) == 0
+    assert "gain is 2^label - 1" in capsys.readouterr().err + caplog.text

@@ -1,5 +1,6 @@
 import re
 
+import ir_measures
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurank.data.ranking_set import LabelScale
-from neurank.evaluation.runs import evaluate
+from neurank.evaluation.runs import evaluate, judgements_of
 
 TREC_EVAL = {
     "ndcg@3": "ndcg_cut_3",
@@ -18,6 +19,10 @@ TREC_EVAL = {
     "mrr": "recip_rank",
     "map": "map",
     "map@3": "map_cut_3",
+    "recall@3": "recall_3",
+    "hit@2": "success_2",
+    "rprec": "Rprec",
+    "bpref": "bpref",
 }
 QUERIES = st.sampled_from(["1", "10", "2", "q"])
 DOCUMENTS = st.sampled_from(["d1", "d10", "d2", "D3", "9", "10", "é", "z"])
@@ -47,6 +52,52 @@ def test_the_trec_eval_convention_equals_pytrec_eval(relevant_from, qrels, run):
     for row in ours.iter_rows(named=True):
         theirs = expected.get(row.pop("query"), dict.fromkeys(TREC_EVAL.values(), 0))
         assert row == pytest.approx({metric: theirs[name] for metric, name in TREC_EVAL.items()})
+
+
+@given(nested(st.integers(0, 3)), nested(SCORES))
+def test_trec_evals_spellings_name_its_measures(qrels, run):
+    names = ["ndcg_cut.3", "P.2", "recip_rank", "map_cut.3", "recall.3", "success.2", "Rprec"]
+    expected = pytrec_eval.RelevanceEvaluator(qrels, names).evaluate(run)
+    for spelled in (names, [name.replace(".", "_") for name in names]):
+        ours = evaluate(frame(qrels, "label"), frame(run, "score"), spelled, "trec_eval")
+        for query, *values in ours.filter(pl.col("query").is_in(expected)).iter_rows():
+            assert values == pytest.approx([expected[query][n.replace(".", "_")] for n in names])
+
+
+@pytest.mark.parametrize("convention", ["default", "trec_eval", "trec_eval10", "lightgbm"])
+@given(nested(st.integers(-1, 3)), nested(st.integers(0, 2)))
+def test_ir_measures_spellings_give_its_means(convention, qrels, run):
+    qrels = {query: {"unretrieved": 0} | labels for query, labels in qrels.items()}
+    # Its RR@K and Judged@K break ties by ascending id, and its other measures by descending id.
+    run = {q: {d: s + n / 16 for n, (d, s) in enumerate(own.items())} for q, own in run.items()}
+    names = ["RR@2", "RR", "R@3", "Success@2", "P@3", "Rprec", "Bpref", "Judged@3", "Judged@20"]
+    names += ["nDCG@3", "AP", "AP@3"] * convention.startswith("trec_eval")
+    measures = [ir_measures.parse_measure(name) for name in names]
+    expected = ir_measures.calc_aggregate(measures, qrels, run)
+    ours = evaluate(frame(qrels, "label"), frame(run, "score"), names, convention).drop("query")
+    assert ours.mean().row(0) == pytest.approx([expected[measure] for measure in measures])
+
+
+@pytest.mark.parametrize(("convention", "mrr"), [("trec_eval", 0.5), ("trec_eval10", 1)])
+def test_trec_eval_10_compares_doubles_and_every_version_truncates_labels(convention, mrr):
+    qrels = frame({"q": {"a": 1.9, "b": 0.9}}, "label")
+    run = frame({"q": {"a": 1 + 1e-9, "b": 1}}, "score")
+    figures = evaluate(qrels, run, ["mrr", "ndcg@1"], convention)
+    assert figures.row(0) == ("q", mrr, float(mrr == 1))
+
+
+def test_skipping_leaves_out_queries_with_nothing_relevant_but_not_those_that_a_run_lacks():
+    qrels = frame({"empty": {"a": 1}, "found": {"a": 2}, "missing": {"a": 2}}, "label")
+    run = frame({"empty": {"a": 1}, "found": {"a": 1}}, "score")
+    figures = evaluate(qrels, run, ["map"], scale=LabelScale(2, 2), skip_empty=True)
+    assert figures.rows() == [("found", 1), ("missing", 0)]
+
+
+def test_a_jobs_unjudged_rows_stay_unjudged_and_every_query_still_counts():
+    rows = frame({"bare": {"a": 1}, "q": {"a": 2, "b": 1}}, "score")
+    rows = rows.with_columns(label=pl.Series([0.0, 0, 1]), raw_label=pl.Series([None, None, 1.0]))
+    figures = evaluate(judgements_of(rows), rows.select(rows.columns[:3]), ["bpref", "judged@2"])
+    assert figures.rows() == [("bare", 0, 0), ("q", 1, 0.5)]
 
 
 @pytest.mark.parametrize("convention", ["default", "trec_eval"])

@@ -15,10 +15,11 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument
     add("qrels", metavar="QRELS", type=Path, help="a qrels file, or TREC 2014's judgements")
     add("runs", metavar="RUN", type=Path, nargs="+", help="a TREC run, or a TREC 2014 submission")
-    add("--metrics", metavar="A,B", help="such as map,err@10 (default: ndcg@5,p@5,mrr)")
-    add("--convention", metavar="NAME", help="default, trec_eval, ranklib or lightgbm")
+    add("--metrics", metavar="A,B", help="such as map,recall@100 (default: ndcg@5,p@5,mrr)")
+    add("--convention", metavar="NAME", help="default, trec_eval, trec_eval10, ranklib or lightgbm")
     add("--relevant-from", type=float, metavar="N", help="the least relevant label (default: 1)")
     add("--max-label", type=float, metavar="N", help="ERR's top label (default: the largest)")
+    add("--skip-empty", action="store_true", help="leave out queries with nothing relevant")
     add("--json", action="store_true", help="print {run file name: {metric: mean}}")
     arguments = parser.parse_intermixed_args(argv)
     names = [path.name for path in arguments.runs]
@@ -39,6 +40,7 @@ def main(argv: list[str]) -> None:
         convention=arguments.convention,
         relevant_from=arguments.relevant_from,
         max_label=arguments.max_label,
+        skip_empty=arguments.skip_empty,
     )
     if arguments.json:
         log.info("%s", result.basis)

@@ -1,6 +1,8 @@
-"""nDCG, precision, MRR, MAP and ERR, under four conventions."""
+"""The ranking metrics, and the conventions of the tools that compute them."""
 
+import logging
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -8,13 +10,44 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurank.data.ranking_set import LabelScale, RankingSet
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError, UnsupportedError, unknown
 from neurank.evaluation.kernels import CASCADE, PRECISIONS, SUM, Floats, Ints, list_values
+from neurank.evaluation.recall_based import bpref, r_precision
 
 DEFAULT_METRIC = "ndcg@5"
 MAX_EXPONENT = 1000
-KINDS = {"ndcg": SUM, "p": SUM, "map": PRECISIONS, "mrr": CASCADE, "err": CASCADE}
-TITLES = {"ndcg": "nDCG", "p": "P", "map": "MAP", "mrr": "MRR", "err": "ERR"}
+TITLES = {
+    "ndcg": "nDCG{}",
+    "ndcg_cut": "nDCG{} (linear)",
+    "p": "P{}",
+    "recall": "Recall{}",
+    "hit": "Hit{}",
+    "map": "MAP{}",
+    "mrr": "MRR{}",
+    "err": "ERR{}",
+    "rprec": "R-Prec",
+    "bpref": "bpref",
+    "judged": "Judged{}",
+}
+SPELLINGS = {
+    "precision": "p",
+    "r": "recall",
+    "success": "hit",
+    "ap": "map",
+    "map_cut": "map",
+    "rr": "mrr",
+    "recip_rank": "mrr",
+}
+"""The names that trec_eval and ir_measures use."""
+KINDS = {"map": PRECISIONS, "mrr": CASCADE, "err": CASCADE, "hit": CASCADE}
+"""The kernel of each metric that is no weighted sum."""
+NO_GUIDE = {
+    "rprec": "its depth differs from query to query",
+    "bpref": "it ignores unjudged candidates, which training counts as not relevant",
+    "judged": "it measures the judgements' coverage, not relevance",
+}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,19 +59,60 @@ class Metric:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read a name such as `ndcg@5` or `MRR`."""
-        match = re.fullmatch(r"([a-z]+)(?:@([1-9]\d{0,8}))?", str(text).strip().lower())
-        if not match or match[1] not in KINDS or (match[1] == "p" and not match[2]):
-            raise unknown("metric", text, ["ndcg@K", "p@K", "mrr", "map", "err@K"])
-        return cls(match[1], int(match[2]) if match[2] else None)
+        """Read a name such as `ndcg@5`, trec_eval's `P_5` or ir_measures' `RR@10`."""
+        match = re.fullmatch(r"([a-z_]+?)(?:[@_.]([1-9]\d{0,8}))?", str(text).strip().lower())
+        spelled, depth = match.groups() if match else ("", None)
+        name = SPELLINGS.get(spelled, spelled)
+        if name in TITLES and not depth:
+            if name in ("p", "recall", "hit") or spelled.endswith("_cut"):
+                raise NeurankError(f"The metric '{text}' needs a depth, as in {spelled}@10.")
+        elif name not in TITLES or "{}" not in TITLES[name]:
+            known = "ndcg@K p@K recall@K hit@K mrr map err@K rprec bpref judged@K"
+            raise unknown("metric", text, known.split())
+        return cls(name, int(depth) if depth else None)
 
     def __str__(self) -> str:
-        return f"{self.name}@{self.depth}" if self.depth else self.name
+        joint = "_" if self.name == "ndcg_cut" else "@"
+        return f"{self.name}{joint}{self.depth}" if self.depth else self.name
 
     @property
     def title(self) -> str:
         """The name as papers print it."""
-        return str(self).replace(self.name, TITLES[self.name])
+        return TITLES[self.name].format(f"@{self.depth}" if self.depth else "")
+
+    @property
+    def graded(self) -> bool:
+        """Whether it reads the labels' grades, and not only which are relevant."""
+        return self.name in ("ndcg", "ndcg_cut", "err")
+
+    @property
+    def needs_judged(self) -> bool:
+        """Whether it tells an unjudged document from one that is not relevant."""
+        return self.name in ("bpref", "judged")
+
+    def check_guides(self, longest: int | None = None) -> None:
+        """Raise unless rankers can train and stop by it, on lists of at most `longest`."""
+        if self.name in NO_GUIDE:
+            raise NeurankError(
+                f"Rankers cannot train or stop by {self}: {NO_GUIDE[self.name]}. Measure it with "
+                f"metrics=[{self}], beside a metric such as metric=map."
+            )
+        if self.name in ("p", "recall", "hit") and longest and (self.depth or 0) >= longest:
+            raise UnsupportedError(
+                f"{self.title} is the same for every ranking of lists of at most {longest}, so it "
+                "can choose nothing. Use another metric, such as metric=ndcg@5."
+            )
+
+
+def metric_names(spellings: Iterable[str], convention: str | None = None) -> list[str]:
+    """The distinct metrics as results name them. Warns of a name whose tool has another gain."""
+    names = {text: str(Metric.parse(text)) for text in spellings}
+    if convention in (None, "default") and any(text.strip().startswith("nDCG") for text in names):
+        log.warning(
+            "nDCG's gain is 2^label - 1 under the default convention. For ir_measures' nDCG, whose "
+            "gain is the label, give the convention trec_eval."
+        )
+    return list(dict.fromkeys(names.values()))
 
 
 @dataclass(frozen=True)
@@ -46,6 +120,10 @@ class Convention:
     """The points on which evaluation tools disagree."""
 
     ties: Literal["average", "document", "input"] = "average"
+    single_precision: bool = False
+    """Whether scores are compared as 32-bit floats, which makes more of them tie."""
+    whole_labels: bool = False
+    """Whether labels lose their fractions."""
     exponential_gain: bool = True
     nothing_relevant: float = 0
     """nDCG and MAP of a query whose ideal value is 0."""
@@ -62,10 +140,18 @@ class Convention:
             raise unknown("convention", name, CONVENTIONS)
         return CONVENTIONS[name]
 
+    def read(self, labels: ArrayLike) -> Floats:
+        """The labels as this tool reads them."""
+        values = np.asarray(labels, np.float64)
+        return np.trunc(values) if self.whole_labels else values
+
 
 CONVENTIONS = {
     "default": Convention(),
-    "trec_eval": Convention(ties="document", exponential_gain=False),
+    "trec_eval": Convention(
+        ties="document", single_precision=True, whole_labels=True, exponential_gain=False
+    ),
+    "trec_eval10": Convention(ties="document", whole_labels=True, exponential_gain=False),
     "ranklib": Convention(ties="input", precision_over_list=True, least_max_label=4),
     "lightgbm": Convention(ties="input", nothing_relevant=1, map_over_depth=True),
 }
@@ -76,11 +162,17 @@ class Measure:
 
     With `y[r]` the label at rank `r`, and `rel[r]` 1 if that label is relevant and else 0::
 
-        ndcg@k = sum((2**y[r] - 1) / log2(r + 1) for r <= k) / the same for the best order
-        p@k    = sum(rel[r] for r <= k) / k
-        mrr    = 1 / the first r with rel[r]
-        map    = sum(rel[r] * p@r) / the number judged relevant
-        err@k  = sum(s[r] / r * prod(1 - s[i] for i < r) for r <= k), s = (2**y - 1) / 2**top
+        ndcg@k   = sum((2**y[r] - 1) / log2(r + 1) for r <= k) / the same for the best order
+        p@k      = sum(rel[r] for r <= k) / k
+        recall@k = sum(rel[r] for r <= k) / R, with R the number judged relevant
+        hit@k    = max(rel[r] for r <= k)
+        mrr      = 1 / the first r with rel[r]
+        map      = sum(rel[r] * p@r) / R
+        err@k    = sum(s[r] / r * prod(1 - s[i] for i < r) for r <= k), s = (2**y - 1) / 2**top
+        rprec    = p@R
+        bpref    = sum(rel[r] * (1 - min(n[r], R) / min(N, R))) / R, with N the number judged not
+                   relevant, and n[r] those of them above r
+        judged@k = the share of the top k that has a label
 
     Equal scores are averaged over their orders; `neurank.evaluation.runs` applies the other
     conventions' tie rules. Compiled rankers read `kind`, `weights`, `gains` and `norms`: a query's
@@ -88,10 +180,10 @@ class Measure:
 
     Args:
         metric: A name such as `ndcg@5`.
-        labels: The label of each row.
+        labels: The label of each row; NaN if it is unjudged.
         offsets: Query `i` has the rows from `offsets[i]` up to `offsets[i + 1]`.
         scale: The lowest relevant label and the top label.
-        convention: `default`, `trec_eval`, `ranklib` or `lightgbm`.
+        convention: `default`, `trec_eval`, `trec_eval10`, `ranklib` or `lightgbm`.
         judged: Labels and offsets for the best order, if more documents are judged than the rows.
 
     >>> ndcg = Measure("ndcg@5", labels=[1, 0, 2], offsets=[0, 3], scale=LabelScale(1, 2))
@@ -109,19 +201,30 @@ class Measure:
         judged: tuple[Floats, Ints] | None = None,
     ) -> None:
         self.metric, self.rules = Metric.parse(metric), Convention.named(convention)
-        self.scale, self.kind = scale, KINDS[self.metric.name]
+        self.scale, self._kind = scale, KINDS.get(self.metric.name, SUM)
         self.offsets: Ints = np.asarray(offsets, np.int64)
-        self.gains = self._gains(np.asarray(labels, np.float64))
-        pool = (self._gains(judged[0]), judged[1]) if judged else (self.gains, self.offsets)
+        self._labels = self.rules.read(labels)
+        self._pool = self.rules.read(judged[0]) if judged else self._labels
+        self.gains = self._gains(self._labels)
+        pool = (self._gains(self._pool), judged[1]) if judged else (self.gains, self.offsets)
         longest = int(max(np.diff(self.offsets).max(initial=1), np.diff(pool[1]).max(initial=1)))
         self.weights = self._weights(min(self.metric.depth or longest, longest))
         ideal = self._ideal(*pool)
         self.norms: Floats = np.divide(1, ideal, out=np.zeros_like(ideal), where=ideal > 0)
-        self._empty = np.where(ideal > 0, 0, self.rules.nothing_relevant)
+        counted = self.metric.name in ("ndcg", "ndcg_cut", "map")
+        self._empty = np.where(ideal > 0, 0, self.rules.nothing_relevant * counted)
+        self._ideals, self._pool_offsets = ideal, pool[1]
+
+    @property
+    def kind(self) -> int:
+        """The kernel that compiled rankers call."""
+        self.metric.check_guides()
+        return self._kind
 
     @classmethod
     def of(cls, data: RankingSet, metric: str) -> Self:
         """The measure that rankers train and stop by."""
+        Metric.parse(metric).check_guides()
         if data.unranked.is_empty():
             return cls(metric, data.labels, data.offsets, data.scale)
         index = data.unranked["query"].replace_strict(data.queries, range(len(data))).to_numpy()
@@ -134,18 +237,31 @@ class Measure:
         values = np.ascontiguousarray(scores, np.float64)
         if values.shape != self.gains.shape or np.isnan(values).any():
             raise NeurankError(f"A metric needs {len(self.gains):,} scores, none of them NaN.")
-        totals = list_values(self.kind, self.weights, values, self.gains, self.offsets)
+        if self.metric.name == "rprec":
+            totals = r_precision(values, self.gains, self.offsets, self._ideals)
+        elif self.metric.name == "bpref":
+            rejected = _sums(self._rejected(self._pool), self._pool_offsets)
+            rows = (values, self.gains, self._rejected(self._labels), self.offsets)
+            totals = bpref(*rows, self._ideals, rejected)
+        else:
+            totals = list_values(self._kind, self.weights, values, self.gains, self.offsets)
         return totals * self.norms + self._empty
 
     def mean(self, scores: ArrayLike) -> float:
         """The mean over queries."""
         return float(self(scores).mean())
 
+    def _rejected(self, labels: Floats) -> Floats:
+        """1 if judged not relevant. As in trec_eval's bpref, a negative label is no judgement."""
+        return (labels >= 0) - self._gains(labels)
+
     def _gains(self, labels: Floats) -> Floats:
-        name, labels = self.metric.name, labels.clip(min=0)
-        if name not in ("ndcg", "err"):
+        if self.metric.name == "judged":
+            return 1.0 - np.isnan(labels)
+        name, labels = self.metric.name, np.fmax(labels, 0)
+        if not self.metric.graded:
             return ((labels >= self.scale.relevant_from) & (labels > 0)).astype(np.float64)
-        if name == "ndcg" and not self.rules.exponential_gain:
+        if name == "ndcg_cut" or (name == "ndcg" and not self.rules.exponential_gain):
             return labels
         top = max(self.scale.max_label, self.rules.least_max_label, labels.max(initial=0))
         if top > MAX_EXPONENT:
@@ -157,21 +273,28 @@ class Measure:
 
     def _weights(self, depth: int) -> Floats:
         ranks = np.arange(1.0, depth + 1)
-        if self.metric.name == "ndcg":
+        if self.metric.name in ("ndcg", "ndcg_cut"):
             return 1 / np.log2(ranks + 1)
-        return np.ones(depth) if self.metric.name == "p" else 1 / ranks
+        return 1 / ranks if self.metric.name in ("map", "mrr", "err") else np.ones(depth)
 
     def _ideal(self, gains: Floats, offsets: Ints) -> Floats:
         """What each query's total is divided by."""
         sizes = np.diff(self.offsets).astype(np.float64)
         match self.metric.name:
-            case "ndcg":
+            case "ndcg" | "ndcg_cut":
                 return list_values(SUM, self.weights, gains, gains, offsets)
             case "map":
-                relevant = np.diff(np.concatenate([[0], gains.cumsum()])[offsets])
                 depth = self.metric.depth if self.rules.map_over_depth else None
-                return relevant.clip(max=depth or np.inf)
+                return _sums(gains, offsets).clip(max=depth or np.inf)
+            case "recall" | "rprec" | "bpref":
+                return _sums(gains, offsets)
+            case "judged":
+                return sizes.clip(1, self.metric.depth)
             case "p":
                 most = sizes if self.rules.precision_over_list else np.full_like(sizes, np.inf)
                 return most.clip(1, self.metric.depth)
         return np.ones_like(sizes)
+
+
+def _sums(values: Floats, offsets: Ints) -> Floats:
+    return np.diff(np.concatenate([[0], values.cumsum()])[offsets])

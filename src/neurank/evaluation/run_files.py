@@ -11,8 +11,8 @@ import polars as pl
 from neurank.data.ranking_set import LabelScale
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.evaluation import trec2014
-from neurank.evaluation.metrics import Convention, Metric
-from neurank.evaluation.runs import evaluate
+from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.evaluation.runs import evaluate, with_relevant
 from neurank.io.ids import refuse_near_misses
 from neurank.io.trec_files import TRAINED_TAG, read_qrels, read_run
 
@@ -36,6 +36,7 @@ def evaluate_files(
     convention: str | None = None,
     relevant_from: float | None = None,
     max_label: float | None = None,
+    skip_empty: bool = False,
 ) -> Evaluation:
     """Evaluate TREC runs, as `neurank eval` does.
 
@@ -43,35 +44,41 @@ def evaluate_files(
         qrels: A qrels file, or TREC 2014's judgements, which set their own rules.
         runs: The run files.
         metrics: Names such as `ndcg@10`. By default nDCG@5, P@5 and MRR.
-        convention: `default`, `trec_eval`, `ranklib` or `lightgbm`.
-        relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1.
+        convention: `default`, `trec_eval`, `trec_eval10`, `ranklib` or `lightgbm`.
+        relevant_from: The lowest label that counts as relevant. By default 1.
         max_label: The top of the label scale, for ERR. By default the highest label.
+        skip_empty: Leave out the queries for which nothing is judged relevant.
 
     Returns:
         Each run's means over all judged queries, and a sentence on how they were measured.
     """
     if trec2014.Judgements.are_at(qrels):
-        if (convention, relevant_from, max_label) != (None, None, None):
+        if (convention, relevant_from, max_label) != (None, None, None) or skip_empty:
             raise NeurankError(
                 "TREC 2014's judgements have their own rules. Leave out --convention, "
-                "--relevant-from and --max-label."
+                "--relevant-from, --max-label and --skip-empty."
             )
         return _submissions(qrels, runs, metrics or trec2014.METRICS)
-    names = [str(Metric.parse(metric)) for metric in metrics or METRICS]
     convention = convention or "default"
-    Convention.named(convention)
+    names, rules = metric_names(metrics or METRICS, convention), Convention.named(convention)
     judgements = read_qrels(qrels)
+    if cut := (rules.read(judgements["label"]) != judgements["label"].to_numpy()).sum():
+        log.warning("%s: %d labels lose their fractions, as in trec_eval.", qrels, cut)
     scale = _scale(judgements, relevant_from, max_label)
-    thresholded = any(Metric.parse(name).name in ("p", "mrr", "map") for name in names)
+    thresholded = any(not m.graded and m.name != "judged" for m in map(Metric.parse, names))
     means = []
     for path in runs:
         run, labels = _run(path, qrels, judgements)
         if thresholded and relevant_from is None:
             _check_threshold(qrels, judgements["label"], labels)
-        means.append(_means(evaluate(judgements, run, names, convention, scale)))
+        figures = evaluate(judgements, run, names, convention, scale, skip_empty=skip_empty)
+        means.append(_means(figures))
+    judged = judgements["query"].n_unique()
+    counted = len(with_relevant(judgements, scale, convention)) if skip_empty else judged
+    skipped = f" ({judged - counted:,} with nothing relevant skipped)" if skip_empty else ""
     return Evaluation(
         means,
-        f"Means over {judgements['query'].n_unique():,} judged queries, convention {convention}, "
+        f"Means over {counted:,} judged queries{skipped}, convention {convention}, "
         f"relevant from label {scale.relevant_from:g}",
     )
 
@@ -136,7 +143,8 @@ def _run(
 
 
 def _submissions(qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]) -> Evaluation:
-    metrics = list(dict.fromkeys(metric.strip().lower() for metric in asked))
+    spelled = (metric.strip().lower() for metric in asked)
+    metrics = list(dict.fromkeys(m if m == "tbg" else str(Metric.parse(m)) for m in spelled))
     for metric in metrics:
         if metric not in trec2014.METRICS:
             raise unknown("TREC 2014 metric", metric, trec2014.METRICS)
