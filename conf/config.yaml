@@ -13,6 +13,13 @@ defaults:
 columns:
   keep: []
   drop: []
+  # The column with the first stage's score, to show as a baseline. -NAME ranks low values first.
+  first_stage: null
+
+# Further jobs that each leave one group out: "features", or a list such as [26-40,@personal].
+ablate: null
+# Whether to run the best configuration again without its personal columns, as a baseline.
+without_personal: true
 
 # What validation selects by, the other metrics to store, and the convention for all of them.
 metric: ndcg@5
@@ -28,6 +35,8 @@ split:
 tune:
   # Optuna trials per fold; 0 uses the ranker's settings as they are.
   trials: 0
+  # CPU seconds per fold, after which no trial starts. With trials=0 it is the only limit.
+  seconds: null
 
 # Whether to measure each column's permutation importance.
 importance: false

@@ -3,7 +3,9 @@ defaults:
   - matrix
   - _self_
 
-# A job folder or a RankLib model file.
+# A result folder, for its blend; a job folder; or a RankLib model file.
 model: ???
 # One fold's ranker, from 1. Unset: the mean of all folds.
 fold: null
+# The name of the data set, for a result folder that has several.
+trained_on: null

@@ -18,6 +18,7 @@ Cross-validate one configuration, or sweep. Ends with the leaderboard.
 
   neurank run data=trec2015 ranker=listnet
   neurank run -m ranker=ranknet,lambdamart features=full,ltr_c seed=0,1,2 out=results
+  neurank run data=trec2015 ranker=linear ablate=features
   neurank run experiment=neural_vs_trees data=letor data.path=MQ2008
 
 The groups data, features, encoder, ranker, trainer, callbacks, logger and experiment take an
@@ -97,8 +98,9 @@ def _run(sweep: "Sweep") -> None:
         return " ".join(text.lstrip("+") for text in outcome.overrides if text not in common)
 
     def show(outcome: "Outcome") -> None:
+        number = next(ended)
         if len(sweep.jobs) > 1:
-            log.info("[%d/%d] %s: %s", next(ended), len(sweep.jobs), label(outcome), outcome.status)
+            log.info("[%d/%d] %s: %s", number, len(sweep.jobs), label(outcome), outcome.status)
         elif outcome.status in ("done", "skipped"):
             verb = "Saved" if outcome.status == "done" else "Skipped, as it is finished:"
             log.info("%s %s", verb, outcome.detail)

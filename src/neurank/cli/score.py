@@ -8,12 +8,14 @@ from neurank.cli.arguments import override_parser
 from neurank.errors import NeurankError
 
 DESCRIPTION = """\
-Rank data, labelled or not, with a job folder or a RankLib model file. Writes a TREC run.
+Rank data, labelled or not, with a result folder's blend, a job folder or a RankLib model file.
+Writes a TREC run.
 
+  neurank score model=results data=trec data.path=new_requests out=run.txt
   neurank score model=results/JOB data=trec data.path=new_requests out=run.txt
   neurank score model=lambdamart.model data=letor data.path=test.txt out=run.txt
 
-A job's scores are the mean over its folds; fold=N picks one, from 1."""
+Scores are the mean over the folds; fold=N picks one, from 1."""
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,8 @@ def main(argv: list[str]) -> None:
 
         if config.fold is not None:
             raise NeurankError("A RankLib model has no folds. Leave out fold=.")
+        if config.trained_on is not None:
+            raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
         keys = (re.split("[.=]", text.lstrip("+~"))[0] for text in arguments.overrides)
         if idle := [key for key in keys if key in config.checked_by_model]:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
@@ -48,8 +52,11 @@ def main(argv: list[str]) -> None:
         data = inputs.matrix(config, inputs.features(config))
         scores, trained = ranklib.predict(data), data.queries.clear()
     else:
-        model = Model.load(config.model, arguments.config_dirs, arguments.overrides)
-        data = joined(model.matrix(load_data(config, model.columns)), config, model.columns)
+        model = Model.load(
+            config.model, arguments.config_dirs, arguments.overrides, config.trained_on
+        )
+        kinds = model.column_kinds
+        data = joined(model.matrix(load_data(config, kinds)), config, kinds)
         scores = model.predict(data, config.fold)
         trained = model.trained_queries(data, config.fold)
     run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
@@ -62,7 +69,7 @@ def main(argv: list[str]) -> None:
     if len(trained):
         log.warning(
             "The model was trained on %s of them, whose lines are tagged %s. "
-            "For figures on those, use the job's run.txt.",
+            "For figures on those, use a job's run.txt or the report.",
             f"{len(trained):,}",
             TRAINED_TAG,
         )

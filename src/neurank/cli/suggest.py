@@ -8,7 +8,7 @@ DESCRIPTION = """\
 Rank places with a saved model, and give each a title, a description and a URL.
 
   neurank suggest model=results/JOB data=trec2015 format=trec2015 out=responses.jsonl
-  neurank suggest model=results/JOB data=tables data.path=santa-fe profile=me.csv top=10
+  neurank suggest model=results data=tables data.path=santa-fe profile=me.csv top=10
 
 format is table, trec2014 or trec2015. The first two read the places' websites and Wikipedia;
 fetch=false keeps to the data's own text. docs/suggest.md has the other settings."""
@@ -32,7 +32,7 @@ def main(argv: list[str]) -> None:
     if config.format != "trec2015":
         require_extra()
     out = None if config.out is None else output_file(config.as_dict(), arguments.config_dirs)
-    model = Model.load(config.model, arguments.config_dirs, arguments.overrides)
+    model = Model.load(config.model, arguments.config_dirs, arguments.overrides, config.trained_on)
     answers, text = answer_requests(model, config)
     if out is None:
         print(text, end="")

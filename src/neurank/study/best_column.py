@@ -1,8 +1,9 @@
-"""The baseline of a table of features: its best single column, chosen on validation queries."""
+"""The baselines of a table of features: its best single column, and the first stage's score."""
 
 import numpy as np
 
 from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.column import LAST
@@ -19,7 +20,8 @@ def best_column(valid: RankingSet, metric: str) -> Choice | None:
     """The column of numbers that ranks `valid` best. Data with features of ours gets none."""
     if any(valid.about(name).feature for name in valid.columns):
         return None
-    key = digest(valid.matrix, valid.columns, valid.labels, valid.offsets, valid.scale, metric)
+    judged = valid.labels, valid.offsets, valid.unranked, valid.scale
+    key = digest(valid.matrix, valid.columns, valid.categories, judged, metric)
     if key not in _chosen:
         measure, categories, means = Measure.of(valid, metric), set(valid.categories), {}
         for name, values in zip(valid.columns, valid.matrix.T, strict=True):
@@ -28,6 +30,15 @@ def best_column(valid: RankingSet, metric: str) -> Choice | None:
                 means |= {(name, sign): measure.mean(_last(sign * own)) for sign in (1, -1)}
         _chosen[key] = max(means, key=means.__getitem__, default=None)
     return _chosen[key]
+
+
+def first_stage(data: RankingSet, name: str) -> Floats:
+    """The scores of the column that `columns.first_stage` names. `-NAME` ranks low values first."""
+    reverse = name.startswith("-") and name not in data.columns
+    found = data.find(name[reverse:])
+    if len(found) > 1 or found[0] in data.categories:
+        raise NeurankError(f"columns.first_stage must name one column of numbers, not {name}.")
+    return column_scores(data, found[0], -1 if reverse else 1)
 
 
 def column_scores(data: RankingSet, name: str, sign: int = 1) -> Floats:

@@ -18,6 +18,7 @@ from neurank.data.frame import from_frame
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.evaluation.metrics import Convention, Metric
+from neurank.features.feature import PERSONAL
 from neurank.io.checksums import table_digest
 from neurank.progress import track
 from neurank.rankers.curves import section
@@ -170,6 +171,7 @@ class CrossValidation:
             ],
             columns=list(self.data.columns),
             column_groups=column_groups(self.data),
+            personal_columns=sum(PERSONAL in self.data.about(c).tags for c in self.data.columns),
             importance={
                 column: float(np.mean([fold.importance[column] for fold in folds]))
                 for column in folds[0].importance

@@ -23,7 +23,7 @@ from neurank.study.job_files import damaged, read_config
 from neurank.study.summary import Summary
 
 SUMMARY_KEYS = frozenset(field.name for field in fields(Summary)) - {
-    *("seeds", "data_path", "fair_validation", "column_groups")
+    *("seeds", "data_path", "fair_validation", "column_groups", "personal_columns")
 }
 MODEL_KEYS = frozenset(
     {"format", "options", "folds", "features", "columns", "numbered", "own_code"}

@@ -14,11 +14,13 @@ from neurank.study.digests import digest, is_hashed, sources_digest
 from neurank.study.nodes import TRAINING_ONLY, Leaf, leaves, with_absolute_paths, with_defaults
 from neurank.study.overrides import key_of, search_range
 from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, lightning_nodes, uses_encoder
-from neurank.study.schema import GROUPS, Ablation, JobConfig, Node, listed
+from neurank.study.schema import GROUPS, JobConfig, Node, listed
 
 ALWAYS_MEASURED = "ndcg@5"
-NOT_A_DIFFERENCE = ("data.name", "metrics", "importance")
+NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
 """Settings that, like seeds, do not make a job another configuration."""
+ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty")
+"""Settings that jobs of format 1 lack, so that a rerun of one is still its configuration."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class JobIdentity:
         if featured:
             gone = feature_nodes(defaults).keys() - feature_nodes(config).keys()
             changed |= {f"features.{name}": None for name in sorted(gone)}
-        flat = now | ({"ranker.space": space} if config.tune.trials else {})
+        flat = now | ({"ranker.space": space} if config.tune else {})
         placed = {one.key for one in settings if one.role is SettingRole.INPUT and one.paths()}
         content = digest({key: value for key, value in flat.items() if key not in placed})
         # The data counts as it was read, so of its files only the joined one is left to hash.
@@ -115,7 +117,10 @@ def _normalised(config: JobConfig, featured: bool) -> JobConfig:
         **nodes,
         metric=str(Metric.parse(config.metric)),
         metrics=list(dict.fromkeys(str(Metric.parse(metric)) for metric in metrics)),
-        columns=Ablation(keep=listed(config.columns.keep), drop=listed(config.columns.drop)),
+        columns=replace(
+            config.columns, keep=listed(config.columns.keep), drop=listed(config.columns.drop)
+        ),
+        ablate=None,
     )
 
 
@@ -161,7 +166,7 @@ def _flat(config: JobConfig, featured: bool) -> dict[str, Any]:
         if is_class or not leaf.key.endswith(("._target_", "._partial_")):
             flat[leaf.key] = leaf.value
     flat.pop("data.path", None)
-    return flat
+    return {key: value for key, value in flat.items() if value or key not in ONLY_IF_SET}
 
 
 def _is_free(target: Leaf) -> bool:

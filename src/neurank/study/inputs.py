@@ -1,14 +1,15 @@
 """From the data as it was read to the RankingSet that a ranker sees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from neurank.data.collection import VenueData
+from neurank.data.columns import ModelColumns
 from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.feature_set import FeatureSet, fit_transform
+from neurank.study.best_column import first_stage
 from neurank.study.digests import digest
 from neurank.study.feature_cache import FeatureCache
 from neurank.study.parts import build_features
@@ -16,7 +17,7 @@ from neurank.study.schema import DataConfig, listed
 
 
 def joined(
-    data: RankingSet, config: DataConfig, model_columns: Sequence[str] | None = None
+    data: RankingSet, config: DataConfig, model_columns: ModelColumns | None = None
 ) -> RankingSet:
     """`data` with the columns of `data.join`, if that is set."""
     path, keys, features = map(config.data.get, ("join", "join_keys", "join_features"))
@@ -58,4 +59,8 @@ class Inputs:
             assert features is not None
             compute = FeatureCache(config, self.digest).fit_transform if cached else fit_transform
             data = features.fit_transform(data, compute)
-        return joined(data, config).ablate(listed(config.columns.keep), listed(config.columns.drop))
+        data, columns = joined(data, config), config.columns
+        if columns.first_stage is not None:
+            scores = first_stage(data, str(columns.first_stage))
+            data = replace(data, baselines={**data.baselines, "first_stage": scores})
+        return data.ablate(listed(columns.keep), listed(columns.drop))

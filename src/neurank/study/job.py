@@ -3,13 +3,17 @@
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
+from neurank.errors import NeurankError
 from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
 from neurank.study.digests import code_digest, digest
+from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.identity import JobIdentity
 from neurank.study.inputs import Inputs
 from neurank.study.job_folder import finished_job, save_job
@@ -40,7 +44,16 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     """
     config = compose(overrides, JobConfig, config_dirs)
     refuse_unused([(config, overrides)], overrides)
-    return run_job(config, overrides, config_dirs, Inputs(load_data(config)))[0]
+    inputs = Inputs(load_data(config))
+    job = run_job(config, overrides, config_dirs, inputs)[0]
+    for text in ablation_overrides(config, job):
+        ablated = [*overrides, text]
+        run_job(compose(ablated, JobConfig, config_dirs), ablated, config_dirs, inputs)
+    if added := baseline_overrides(config, job):
+        baseline = replace(compose([*overrides, *added], JobConfig, config_dirs), logger={})
+        with suppress(NeurankError):  # The ranker may need a personal column.
+            run_job(baseline, overrides, config_dirs, inputs)
+    return job
 
 
 def run_job(
@@ -79,7 +92,7 @@ def run_job(
                     seed=config.split.seed,
                     metrics=listed(config.metrics),
                     convention=config.convention,
-                    tuning=Tuning(config.tune.trials, config.ranker["space"]),
+                    tuning=Tuning(config.tune.trials, config.ranker["space"], config.tune.seconds),
                     importance=config.importance,
                     checkpoints=work,
                 )

@@ -36,6 +36,8 @@ class Launch:
     jobs: list[list[str]]
     worker: Worker
     is_sweep: bool
+    first: int = 0
+    """The number of the first job."""
 
     @cached_property
     def folder(self) -> Path:
@@ -86,7 +88,7 @@ class Launch:
                     hydra_context=context, task_function=worker, config=self.config
                 )
                 with _environment(variables):
-                    return launcher.launch(self.jobs, initial_job_idx=0)
+                    return launcher.launch(self.jobs, initial_job_idx=self.first)
             except Exception as error:
                 reason[0] = f"The launcher stopped: {error} Run the sweep again to resume."
                 if submitted.ids():
@@ -102,7 +104,7 @@ class Launch:
         return None
 
     def _watch(self, ended: threading.Event, reason: list[str]) -> Iterator[Outcome]:
-        waiting, last_look = dict(enumerate(self.jobs)), False
+        waiting, last_look = dict(enumerate(self.jobs, self.first)), False
         while waiting and not last_look:
             last_look = ended.wait(0.5)
             for file in sorted(self.folder.glob("[0-9]*.outcome")):

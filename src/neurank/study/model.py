@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from neurank.component import Component
 from neurank.data.collection import VenueData
+from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.features.feature_set import FeatureSet
@@ -25,7 +26,7 @@ from neurank.study.config import compose_options
 from neurank.study.cross_validation import predict
 from neurank.study.digests import own_code_digest
 from neurank.study.format1 import MODEL_KEYS
-from neurank.study.job_files import damaged, is_job
+from neurank.study.job_files import damaged, is_job, jobs_in
 from neurank.study.parts import build_features, build_ranker
 from neurank.study.schema import JobConfig
 from neurank.study.store import StoredJob
@@ -76,6 +77,20 @@ class Model:
         options = "".join(f"{group}={option}, " for group, option in self.options.items())
         return f"Model({options}{len(self.rankers)} folds, {len(self.columns)} columns)"
 
+    @property
+    def folds(self) -> int:
+        """The number of folds."""
+        return len(self.rankers)
+
+    @property
+    def column_kinds(self) -> ModelColumns:
+        """The columns with their kinds, which a reader needs to read new data as in training."""
+        return self.rankers[0]._schema().kinds or self.columns
+
+    def used(self, data: RankingSet) -> RankingSet:
+        """`data` with only the columns that the model reads."""
+        return data.select(self.columns)
+
     def matrix(self, data: VenueData | RankingSet) -> RankingSet:
         """The features of new data, computed with the saved state."""
         if isinstance(data, RankingSet):
@@ -125,11 +140,14 @@ class Model:
 
     def of_fold(self, fold: int | None) -> Sequence[Ranker]:
         """The ranker of one fold, counted from 1, or those of all."""
-        if fold is None:
-            return self.rankers
-        if type(fold) is not int or fold not in range(1, len(self.rankers) + 1):
-            raise NeurankError(f"There is no fold {fold}. Give 1 to {len(self.rankers)}.")
-        return [self.rankers[fold - 1]]
+        return [self.rankers[number - 1] for number in self.fold_numbers(fold)]
+
+    def fold_numbers(self, fold: int | None = None) -> Sequence[int]:
+        """One fold's number, checked, or those of all."""
+        numbers = range(1, self.folds + 1)
+        if fold is not None and (type(fold) is not int or fold not in numbers):
+            raise NeurankError(f"There is no fold {fold}. Give 1 to {self.folds}.")
+        return numbers if fold is None else [fold]
 
     def save(self, folder: Path) -> None:
         """Write the model to a new folder. A feature whose columns were all dropped is left out."""
@@ -155,16 +173,27 @@ class Model:
 
     @classmethod
     def load(
-        cls, job: str | Path, config_dirs: Sequence[str | Path] = (), given: Sequence[str] = ()
-    ) -> Self:
+        cls,
+        job: str | Path,
+        config_dirs: Sequence[str | Path] = (),
+        given: Sequence[str] = (),
+        trained_on: str | None = None,
+    ) -> "Model":
         """Open a saved model through the known config options.
 
         Args:
-            job: A job folder, or its `model` folder.
+            job: A job folder or its `model` folder, or a result folder for its blend.
             config_dirs: The folders of your own options, as in training.
             given: Overrides. Those that tell the encoder where and how to run are used, and one
                 that contradicts the training is refused.
+            trained_on: The name of the data set, for a result folder that has several.
         """
+        if Path(job).is_dir() and not is_job(Path(job)) and jobs_in(Path(job)):
+            from neurank.study.blended_model import BlendedModel
+
+            return BlendedModel.of(Path(job), config_dirs, given, trained_on)
+        if trained_on is not None:
+            raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
         folder = Path(job, "model") if Path(job, "model").is_dir() else Path(job)
         manifest, settings = _read_manifest(folder)
         options, names, folds = manifest["options"], manifest["features"], manifest["folds"]
@@ -200,7 +229,7 @@ def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if folder.name == "model" and is_job(job) and (job / "metrics.json").exists():
         settings = StoredJob.open(job, only=("model/", "config.yaml")).summary.settings
     if not (folder / "model.json").exists():
-        raise FileError(folder, "has no model.json. Give a job folder that `neurank run` wrote.")
+        raise FileError(folder, "has no model.json. Give a job folder or the `out` of a run.")
     try:
         manifest = read_checked(folder / "model.json", MODEL_KEYS)
     except FileError as error:

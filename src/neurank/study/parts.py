@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neurank.data.collection import VenueData
+from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, unknown
 from neurank.features.embeddings.base import EmbeddingFeature
@@ -17,13 +18,13 @@ LIGHTNING_GROUPS = ("trainer", "callbacks")
 
 
 def load_data(
-    config: DataConfig, model_columns: Sequence[str] | None = None
+    config: DataConfig, model_columns: ModelColumns | None = None
 ) -> VenueData | RankingSet:
     """Read what `data=` names. To score, give the columns that the model was trained on."""
     return read_data(config.data, model_columns)
 
 
-def read_data(node: Node, model_columns: Sequence[str] | None = None) -> VenueData | RankingSet:
+def read_data(node: Node, model_columns: ModelColumns | None = None) -> VenueData | RankingSet:
     """Call the reader of a `data` node."""
     if model_columns is not None and "model_columns" in settings_of(node, "data"):
         return build(node, "data", model_columns=model_columns)

@@ -9,7 +9,17 @@ from omegaconf import MISSING
 from pydantic import Field
 
 from neurank.errors import NeurankError, unknown
-from neurank.settings import Count, InputFile, Means, Name, Seed, Unhashed, Whole, declared
+from neurank.settings import (
+    Count,
+    InputFile,
+    Means,
+    Name,
+    Positive,
+    Seed,
+    Unhashed,
+    Whole,
+    declared,
+)
 
 T = TypeVar("T")
 
@@ -48,10 +58,11 @@ class Config:
 
 @dataclass(frozen=True, kw_only=True)
 class Ablation:
-    """The columns to keep and to drop."""
+    """The columns to keep and to drop, and the one to show as a baseline."""
 
     keep: Names = None
     drop: Names = None
+    first_stage: Name | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +88,7 @@ class ScoreConfig(DataConfig):
 
     model: InputFile
     fold: int | None = None
+    trained_on: Text | None = None
     convention: str
 
 
@@ -93,6 +105,10 @@ class TuneConfig:
     """The tuning budget per fold."""
 
     trials: Whole
+    seconds: Positive | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.trials or self.seconds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +130,8 @@ class JobConfig(DataConfig):
     split: SplitConfig
     tune: TuneConfig
     importance: bool
+    ablate: Unhashed[Names] = None
+    without_personal: Unhashed[bool] = True
     threads: Unhashed[Count | None] = None
 
 

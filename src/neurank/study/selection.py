@@ -15,7 +15,9 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.study.store import StoredJob
+from neurank.study.summary import Summary
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -104,6 +106,12 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
     left_out = sorted({one.configuration for one in set(candidates).difference(ordered)})
     fair = ordered[0].job.summary.fair_validation
     return Selection(repeats, choices, best[0].job, even, fair, left_out)
+
+
+def shared_metric(summaries: Iterable[Summary]) -> str:
+    """What jobs are compared by: their own metric, or the default if they differ in it."""
+    metrics = {summary.metric for summary in summaries}
+    return metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC
 
 
 def competing(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -39,6 +39,7 @@ class Summary(Mapping[str, Any]):
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     column_groups: list[str] = field(default_factory=list)
+    personal_columns: int = 0
     left_out: dict[str, str] = field(default_factory=dict)
     importance: dict[str, float]
     settings: dict[str, Any]

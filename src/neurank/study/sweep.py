@@ -1,5 +1,6 @@
 """Run many jobs, in this process or through one of Hydra's launchers."""
 
+import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,18 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from neurank.errors import NeurankError
 from neurank.progress import track
 from neurank.study.config import Composer
+from neurank.study.follow_ups import needing_baseline
 from neurank.study.grid import axes, expand
 from neurank.study.hydra_node import check_node, check_overrides
 from neurank.study.launching import Launch
 from neurank.study.overrides import key_of
 from neurank.study.schema import GROUPS, OPTIONAL_GROUPS, JobConfig
+from neurank.study.store import StoredJob
 from neurank.study.unused import refuse_unused
 from neurank.study.worker import Outcome, Worker
+
+log = logging.getLogger(__name__)
 
 
 class Sweep:
@@ -75,28 +80,57 @@ class Sweep:
         return parsed
 
     def run(self, report: Callable[[Outcome], None]) -> list[Outcome]:
-        """Run every job, whatever the others do, and `report` each as it ends."""
+        """Run every job, whatever the others do, and `report` each as it ends.
+
+        The jobs that `ablate` asks for are added to `jobs`. The baselines come last.
+        """
         refuse_unused(self._kinds_of_job(), self.given)
+        worker = Worker(self.composer, uuid.uuid4().hex[:12])
+        outcomes = self._launch(self.jobs, 0, worker, report)
+        ablations = [[*each.overrides, text] for each in outcomes for text in each.ablations]
+        parents = {Path(each.detail): each for each in outcomes if each.baseline}
+        self.jobs += ablations
+        outcomes += self._launch(ablations, len(outcomes), worker, report)
+
+        chosen = needing_baseline([StoredJob.open(path, only=()) for path in parents])
+        baselines = [[*parents[job.path].overrides, *parents[job.path].baseline] for job in chosen]
+        if baselines:
+            log.info("Running the baseline without personal columns (without_personal=true).")
+            with read_write(self.master.hydra):
+                self.master.hydra.callbacks = {}
+        self._launch(baselines, len(outcomes), replace(worker, tracks=False), _note_failure)
+        return outcomes
+
+    def _launch(
+        self, jobs: list[list[str]], first: int, worker: Worker, report: Callable[[Outcome], None]
+    ) -> list[Outcome]:
         outcomes: list[Outcome] = []
 
         def follow(ending: Iterator[Outcome]) -> None:
-            for outcome in track(ending, "Jobs", len(self.jobs)):
+            for outcome in track(ending, "Jobs", len(jobs)):
                 outcomes.append(outcome)
                 report(outcome)
 
-        hydra, worker = self.master.hydra, Worker(self.composer, uuid.uuid4().hex[:12])
+        if not jobs:
+            return outcomes
+        hydra = self.master.hydra
         is_basic = hydra.runtime.choices["hydra/launcher"] == "basic"
         if is_basic and not (hydra.callbacks or hydra.job.env_set):
-            follow(worker.attempt(job, partial(self.config, job)) for job in self.jobs)
+            follow(worker.attempt(job, partial(self.config, job)) for job in jobs)
         else:
-            Launch(self.master, self.jobs, worker, self.is_multirun).run(follow)
+            Launch(self.master, jobs, worker, self.is_multirun, first).run(follow)
         return outcomes
 
     def _kinds_of_job(self) -> Iterator[tuple[JobConfig, list[str]]]:
         """One job for each choice of options, tuning budget and set of keys."""
-        deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials")
+        deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials", "tune.seconds")
         kinds = {
             frozenset(text if key_of(text) in deciding else key_of(text) for text in job): job
             for job in reversed(self.jobs)
         }
         return ((self.config(job, complete=False), job) for job in reversed(kinds.values()))
+
+
+def _note_failure(baseline: Outcome) -> None:
+    if baseline.status not in ("done", "skipped"):
+        log.info("There is no baseline without personal columns: %s", baseline.detail)

@@ -67,12 +67,8 @@ def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | Non
         if group in LIGHTNING_GROUPS:
             if getattr(config, group) and group not in settings_of(config.ranker, "ranker"):
                 return f"{ranker} is not trained by Lightning. Leave it out."
-        elif group == "ranker.space" and not config.tune.trials:
+        elif group == "ranker.space" and not config.tune:
             return "nothing is searched. Add tune.trials=N."
-        elif (
-            group == "tune"
-            and config.tune.trials
-            and not search_space(config, map(key_of, overrides))
-        ):
+        elif group == "tune" and config.tune and not search_space(config, map(key_of, overrides)):
             return f"{ranker} has nothing to search. Add ranker.NAME='interval(LOW,HIGH)'."
     return None

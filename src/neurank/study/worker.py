@@ -20,6 +20,7 @@ from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
 from neurank.io.atomic import whole_file
 from neurank.progress import show_notes
 from neurank.study.config import Composer
+from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.gpus import claim_gpu
 from neurank.study.inputs import Inputs
 from neurank.study.job import run_job
@@ -34,6 +35,10 @@ class Outcome:
     overrides: list[str]
     status: Literal["done", "skipped", "not applicable", "failed"]
     detail: str
+    ablations: Sequence[str] = ()
+    """For each job that `ablate` asks for, the override to add."""
+    baseline: Sequence[str] = ()
+    """The overrides to add for the baseline without personal columns, if it can have one."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class Worker:
     sweep_id: str
     gpus: Sequence[str] = ()
     """The devices that the workers of one machine share out."""
+    tracks: bool = True
+    """Whether jobs go to the configured logger."""
     parent: int = field(default_factory=os.getpid)
 
     def attempt(self, overrides: list[str], configure: Callable[[], JobConfig]) -> Outcome:
@@ -51,6 +58,7 @@ class Worker:
         try:
             config = configure()
             config = replace(config, threads=config.threads or cores())
+            config = config if self.tracks else replace(config, logger={})
             inputs = _inputs(json.dumps(config.data), self.sweep_id)
             job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
         except UnsupportedError as error:
@@ -61,7 +69,8 @@ class Worker:
             return Outcome(overrides, "failed", OUT_OF_MEMORY)
         except Exception:  # A fault in code, maybe the user's own: its traceback is the message.
             return Outcome(overrides, "failed", traceback.format_exc())
-        return Outcome(overrides, "done" if fresh else "skipped", str(job.path))
+        further = ablation_overrides(config, job), baseline_overrides(config, job)
+        return Outcome(overrides, "done" if fresh else "skipped", str(job.path), *further)
 
     def __call__(self, config: DictConfig) -> str:
         """Hydra's task function, which returns the job's folder.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import RankingSet
 from neurank.features.ratings import rating_count, rating_mean
+from neurank.study.blended_model import plain_name
 from neurank.suggest.taste import TASTE_COLUMNS
 from neurank.suggest.venue import Venue, category_key, look_up
 
@@ -105,7 +106,7 @@ class Wording:
 def _themes(columns: tuple[str, ...]) -> dict[str, list[int]]:
     """The indices of each theme's columns. An unknown column, or vector, is a theme of its own."""
     themes = defaultdict(list)
-    for index, column in enumerate(columns):
+    for index, column in enumerate(map(plain_name, columns)):
         for theme, patterns in {"": UNEXPLAINED, **THEMES}.items():
             if any(fnmatchcase(column, pattern) for pattern in patterns.split()):
                 themes[theme].append(index)

@@ -65,7 +65,7 @@ def suggest(
     Equal scores follow a hash of the ids, since an id or the given order can give a label away.
 
     Args:
-        model: A job's model.
+        model: A job's model, or a result folder's blend.
         data: The requests and their candidates.
         matrix: Replaces `model.matrix(data)`, as when it has joined columns.
         fold: The fold whose ranker scores, from 1. By default all folds' scores are averaged.
@@ -79,9 +79,7 @@ def suggest(
     Returns:
         An answer for each request, with its places from the best down.
     """
-    matrix = _asked(model.matrix(data) if matrix is None else matrix, requests).select(
-        model.columns
-    )
+    matrix = model.used(_asked(model.matrix(data) if matrix is None else matrix, requests))
     predict: Callable[[RankingSet], NDArray[np.float64]] = partial(model.predict, fold=fold)
     scores = _held_out_scores(model, matrix, fold) if held_out else predict(matrix)
     if blank := [matrix.columns[i] for i in np.flatnonzero(np.isnan(matrix.matrix).all(axis=0))]:
@@ -113,7 +111,7 @@ def _held_out_scores(model: Model, matrix: RankingSet, fold: int | None) -> NDAr
     """Each request's mean score over the folds that have not seen it, if there are any."""
     scores, seen = model.predict(matrix, fold), model.trained_queries(matrix, fold)
     if len(seen) and fold is None:
-        folds = range(1, len(model.rankers) + 1)
+        folds = model.fold_numbers()
         trained = (model.trained_queries(matrix, number).implode() for number in folds)
         unseen = np.array([~matrix.queries.is_in(queries) for queries in trained])
         weights = unseen[:, matrix.query_index]

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
+from neurank.study.blended_model import plain_name
 
 TASTE_COLUMNS = ("s_cat*", "category_mean", "core_mean")
 """Columns that rise with a person's ratings of a place's categories."""
@@ -44,4 +45,5 @@ def contradicts_taste(data: RankingSet, scores: NDArray[np.float64]) -> bool:
 
 
 def _named(data: RankingSet, patterns: tuple[str, ...]) -> NDArray[np.bool_]:
-    return np.array([any(fnmatchcase(name, one) for one in patterns) for name in data.columns])
+    names = map(plain_name, data.columns)
+    return np.array([any(fnmatchcase(name, one) for one in patterns) for name in names])
