@@ -73,6 +73,11 @@ def test_an_item_with_a_comma_stays_whole_in_a_column_of_bars():
     assert lists == [["Beer, Wine"]] * 9 + [["Beer", "Wine"], ["Zoos", "Beer, Wine"]]
 
 
+@pytest.mark.parametrize("cell", ['c("Zoo", "Bar")', "Zoo\nBar", "Zoo\r\nBar"])
+def test_lists_from_r_and_with_one_item_per_line(cell):
+    assert column("Zoo", cell).lists("a").to_list() == [["Zoo"], ["Zoo", "Bar"]]
+
+
 @pytest.mark.parametrize("cell", ["['a' 'b' ... 'z']", "[1 2 ... 9]", "['a', 'b", '["\\ud83d"]'])
 def test_a_list_that_was_cut_is_refused(cell):
     with pytest.raises(FileError, match=r"Row 2: .* is not a whole list"):

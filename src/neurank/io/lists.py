@@ -1,4 +1,4 @@
-"""Cells that hold a list: as JSON, Python, NumPy or PostgreSQL print one, or with a separator."""
+"""Cells that hold a list: as JSON, Python, NumPy, R or PostgreSQL print one, or as plain text."""
 
 import ast
 import json
@@ -24,6 +24,7 @@ _ITEM = re.compile(
 )
 _NUMBERS = re.compile(r"[-+.\de\s]*")
 _ENTITY = rf"&(?:#\d+|#[xX][[:xdigit:]]+|apos|{'|'.join(name2codepoint)});"
+_MARKS = "|;,\n"
 _UNBROKEN = rf"{_ENTITY}|\([^()|]*\)"
 """A separator inside these belongs to the item."""
 
@@ -33,8 +34,8 @@ def parse_lists(text: pl.Series, separator: str | None = None) -> pl.Series:
 
     Args:
         text: The cells, stripped.
-        separator: What separates items outside brackets. By default it is whichever of `|`, `;`
-            and `,` most cells use.
+        separator: What separates items outside brackets. By default it is whichever of `|`, `;`,
+            `,` and a line break most cells use.
 
     Returns:
         Lists of text, null where a cell is null or is a printed list that is incomplete.
@@ -42,6 +43,7 @@ def parse_lists(text: pl.Series, separator: str | None = None) -> pl.Series:
     >>> parse_lists(pl.Series(["B&amp;B, Bar", "['Zoo' 'Bar']", '["Beer, Wine"]'])).to_list()
     [['B&amp;B', 'Bar'], ['Zoo', 'Bar'], ['Beer, Wine']]
     """
+    text = text.str.replace(r'(?s)^c\((".*")\)$', "[$1]")  # As R prints a vector.
     printed = text.str.contains(_PRINTED).fill_null(False)
     if printed.any():  # In [a|b], the brackets add nothing.
         text = text.str.replace(r"""^\[([^\[\]"']*[|;][^\[\]"']*)\]$""", "$1")
@@ -88,9 +90,9 @@ def _split_by_commonest(text: pl.Series) -> pl.Series:
     cells = text.drop_nulls().unique()
     bare = cells.str.replace_all(rf'{_UNBROKEN}|"[^"]*"', "")
     votes = pl.select(
-        pl.coalesce(pl.when(bare.str.contains(m, literal=True)).then(pl.lit(m)) for m in "|;,")
+        pl.coalesce(pl.when(bare.str.contains(m, literal=True)).then(pl.lit(m)) for m in _MARKS)
     ).to_series()
-    main, *rivals = sorted("|;,", key=lambda mark: -(votes == mark).sum())
+    main, *rivals = sorted(_MARKS, key=lambda mark: -(votes == mark).sum())
     lists = _split(text, main)
     for mark in rivals:
         # A cell that lacks the column's separator splits at its own, if that gives known items.
