@@ -61,6 +61,17 @@ def test_reviews_of_raters_under_other_ids_are_refused(read, reviews):
     assert len(read(reviews=reviews, outside_reviews=True).labels) == 12
 
 
+def test_raters_who_were_numbered_anew_are_found_from_some_undated_reviews(read):
+    rows = [(u, (37 * u + 11 * n * n) % 499, 1 + n % 5) for u in range(60) for n in range(10)]
+    ratings = pl.DataFrame(rows, ["user_id", "venue_id", "rating"], orient="row")
+    tables = {"ratings": ratings, "venues": pl.DataFrame({"venue_id": range(499)})}
+    reviews = ratings.filter(pl.col("rating") > 1).select(USER + 1, "venue_id", text=pl.lit("Ok"))
+    with pytest.raises(FileError, match="'1' reviews the venues that '0' rated"):
+        read(reviews=reviews, **tables)
+    public = reviews.with_columns(pl.col("venue_id").shuffle(0))
+    assert len(read(reviews=public, **tables).labels) == 120
+
+
 def test_reviews_by_the_public_stay_beside_those_of_the_raters(read):
     public = REVIEWS.with_columns(USER.str.replace("u", "r"), pl.col("venue_id").shuffle(0))
     data = read(reviews=pl.concat([REVIEWS, public]))

@@ -12,6 +12,8 @@ from neurank.io.faults import shorten
 
 MIN_SHARED = 5
 """With fewer venues in common than this, a reviewer and a rater may be alike by chance."""
+SAMPLE = 200
+"""Ids that were assigned anew show in this many reviewers."""
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ def check_reviewers(path: str | Path, reviews: pl.DataFrame, ratings: pl.DataFra
             or _strangers(reviews, ratings)
             or _same_days(unmatched, unreviewed)
             or _same_venues(unmatched, unreviewed)
+            or _among_venues(unmatched, unreviewed)
         )
         if fault:
             raise FileError(
@@ -93,6 +96,29 @@ def _same_venues(reviews: pl.DataFrame, ratings: pl.DataFrame) -> str | None:
         for table in (reviews, ratings)
     )
     return _twin(theirs.join(ours, on="venue"), "and no others")
+
+
+def _among_venues(reviews: pl.DataFrame, ratings: pl.DataFrame) -> str | None:
+    """Many reviewers whose venues are nearly all one rater's, and too rarely rated for chance."""
+    ratings = ratings.unique(PAIR).with_columns(
+        share=pl.len().over("venue") / pl.col("person").n_unique(), rated=pl.len().over("person")
+    )
+    reviews = reviews.unique(PAIR).with_columns(total=pl.len().over("person"))
+    sample = reviews.filter(pl.col("total") >= MIN_SHARED)["person"].unique().sort()
+    sample = sample.gather_every(len(sample) // SAMPLE + 1)
+    twins = (
+        reviews.filter(pl.col("person").is_in(sample.implode()))
+        .join(ratings, on="venue")
+        .filter((pl.col("rating") == pl.col("rating_right")).fill_null(True))
+        .group_by("person", "person_right")
+        .agg(pl.len(), pl.first("total", "rated"), chance=pl.col("share").product())
+        .filter(
+            pl.col("len") >= pl.max_horizontal(0.8 * pl.col("total"), 0.2 * pl.col("rated")),
+            pl.col("chance") * ratings["person"].n_unique() < 0.001,
+        )
+    )
+    many = twins["person"].n_unique() >= max(3, 0.1 * len(sample))
+    return _twin(twins, "and hardly any others") if many else None
 
 
 def _days(table: pl.DataFrame) -> pl.DataFrame:
