@@ -94,8 +94,11 @@ def test_a_named_column_must_be_there():
 def test_qrels_label_a_table_that_has_no_labels(file):
     file.write_text("02 0 11 2\n02 0 99 1\n")
     data = from_frame(pl.DataFrame(COLUMNS).drop("label"), qrels=file)
-    assert data.in_input_order(data.labels).tolist() == [0, 0, 2, 0]
+    assert data.queries.to_list() == ["02"]  # The other is not judged, and trec_eval skips it.
+    assert data.in_input_order(data.labels).tolist() == [0, 2]
     assert data.unranked.rows() == [("02", "99", 1)]
+    assert len(from_frame(pl.DataFrame(COLUMNS), qrels=file)) == 3
+    assert len(from_frame(pl.DataFrame(COLUMNS).drop("label"), qrels=file, model_columns=[])) == 3
 
 
 def test_a_list_past_the_limit_is_refused():

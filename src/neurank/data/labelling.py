@@ -51,9 +51,10 @@ def ranking_set(
         judgements: The content of `qrels`, if it has been read already.
     """
     id_columns, unranked = id_columns or {}, JUDGEMENTS.to_frame()
+    unjudged = rows["query"].clear()
     if qrels is not None:
         judgements = read_qrels(qrels) if judgements is None else judgements
-        rows, unranked = _judged_by(qrels, judgements, rows)
+        rows, unranked, unjudged = _judged_by(qrels, judgements, rows)
         if id_columns.get("document", "") is None:
             message = (
                 "It judges document '{document}' of query '{query}', but the candidates have no "
@@ -70,8 +71,6 @@ def ranking_set(
     refuse(qrels or path, unranked.filter(pl.col("label") > limit), too_high)
     if negative := (rows["label"] < 0).sum():
         log.warning("%s: %d negative labels count as 0, not relevant.", path, negative)
-    if relevant_from is None and judged and not scoring:
-        _check_default_threshold(qrels or path, rows["label"].to_numpy())
     labels = pl.concat([rows["label"], unranked["label"]]).drop_nulls().to_numpy()
     data = RankingSet.from_rows(
         matrix,
@@ -83,6 +82,11 @@ def ranking_set(
         scale=LabelScale(relevant_from or 1, max_label or float(labels.max(initial=1))),
     )
     if not scoring:
+        if len(unjudged):  # As in trec_eval. Counted as 0, they would lower every mean.
+            log.warning("%s: %d queries are not judged, and are left out.", qrels, len(unjudged))
+            data = data.take(~data.queries.is_in(unjudged.implode()).to_numpy())
+        if relevant_from is None and judged:
+            _check_default_threshold(qrels or path, data.labels)
         log_perfect_columns(path, data)
     return replace(data, unranked=unranked, id_columns=id_columns)
 
@@ -109,8 +113,8 @@ def _check_default_threshold(path: str | Path, labels: NDArray[np.float64]) -> N
 
 def _judged_by(
     qrels: str | Path, judgements: pl.DataFrame, rows: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows with the labels of `qrels`, and its other documents of the same queries."""
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+    """The labelled rows, the other judged documents of their queries, and the unjudged queries."""
     pair = ["query", "document"]
     remedy = "It judges no candidate."
     matched = check_match(qrels, judgements.select(pair), rows.select(pair), "the data", remedy)
@@ -125,10 +129,10 @@ def _judged_by(
         log.warning("%s changes the labels of %d candidates.", qrels, changed)
     if absent := judgements["query"].n_unique() - shared:
         log.warning("%s: %d queries have no candidates, and are left out.", qrels, absent)
-    if shared < queries and rows["label"].has_nulls():
-        log.warning("%s: %d queries are not judged, and count 0.", qrels, queries - shared)
+    labelled = pl.concat([known["query"], rows.drop_nulls("label")["query"]])
     unranked = known.join(rows, on=pair, how="anti", maintain_order="left")
     return (
         rows.with_columns(label=pl.coalesce("label_judged", "label", 0.0)),
         unranked.with_columns(pl.col("label").clip(0)),
+        rows["query"].filter(~rows["query"].is_in(labelled.implode())).unique(),
     )
