@@ -34,6 +34,9 @@ NO_FEATURES = {
     "is_relevant": FLAG,
     "outcome": LABEL,
     "stars": 2 * LABEL + 1,
+    "clicked": LABEL > 0,
+    "booked": (LABEL == 2) * 1,
+    "sparse": np.where(ROW % 4, np.nan, 2.0 * LABEL),
     "patchy": np.where(FLAG, LABEL, np.nan),
     "movieid": WHOLE,
     "IMDBID": WHOLE,
@@ -71,6 +74,13 @@ FEATURES = {
     "user_age": ROW // 10 + 20,
     "y": NOISE,
     "movie": FLAG,
+    "venue_x": NOISE,
+    "impression": WHOLE,
+    "id_count": WHOLE,
+    "days_since_timestamp": WHOLE,
+    "views_per_day": 30_000 + WHOLE,
+    "watch_time": 10**8 + 10**6 * WHOLE,
+    "rare": np.where(LABEL == 2, 1, np.nan) * np.where(ROW < 20, 1, np.nan),
     "oracle": LABEL + NOISE / 2,
 }
 
@@ -88,6 +98,16 @@ def test_ids_row_numbers_time_stamps_and_copies_of_the_label_are_no_features(nam
 @pytest.mark.parametrize("name", FEATURES)
 def test_real_features_stay(name):
     assert from_frame(frame(**{name: FEATURES[name]})).columns == ("bm25", name)
+
+
+def test_a_documents_features_stay_though_its_mean_rating_is_the_label():
+    table = frame(doc_id=ROW % 25, label=4 * NOISE[ROW % 25], price=WHOLE[ROW % 25])
+    assert from_frame(table).columns == ("bm25", "price")
+
+
+def test_a_table_whose_only_feature_is_left_out_names_the_setting():
+    with pytest.raises(FileError, match=r"Left out: bm25 .* data\.features=\[NAME\]"):
+        from_frame(frame(bm25=LABEL))
 
 
 def test_dates_with_points_are_not_read_as_numbers():
@@ -149,6 +169,7 @@ def test_an_ambiguous_table_asks_for_the_setting(table, setting):
         frame("label", x=NOISE, y=LABEL),
         frame(user_id=np.full(N, 7)),
         frame(uid=ROW),
+        frame(account_id=ROW % 7, user_count=ROW // 40),
     ],
 )
 def test_a_table_that_only_seems_ambiguous_is_read(table):
@@ -165,7 +186,20 @@ def test_a_given_threshold_is_obeyed_and_scoring_needs_none():
         assert from_frame(rows, model_columns=["bm25"]).columns == ("bm25",)
 
 
-@pytest.mark.parametrize("name", ["user_id", "userId", "User", "customer_id", "user_id_x"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "user_id",
+        "userId",
+        "User",
+        "customer_id",
+        "user_id_x",
+        "AnonID",
+        "reviewer_id",
+        "user_pseudo_id",
+        "user_code",
+    ],
+)
 def test_a_user_column_is_the_person_unless_that_is_declined(name):
     table = frame(**{name: ROW // 40})
     data = from_frame(table)

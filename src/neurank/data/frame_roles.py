@@ -179,12 +179,11 @@ class FrameRoles:
         if named([query], all_names(FRAME_NAMES["person"])):
             return None
         columns = named(self._free(), all_names(FRAME_NAMES["person"]))
-        columns = columns or self._merged_people()
-        columns = [column for column in columns if self._holds_people(column)]
-        queries = self.table.ids(query) if columns else pl.Series()
-        owners = [column for column in columns if self._owns_queries(column, queries)]
-        if owners:
-            return choose(self.table, owners, "data.person", same_groups)
+        columns = [c for c in columns or self._merged_people() if self._holds_people(c)]
+        others = (c for c in self._free() if leaks.may_name_person(c) and self._holds_people(c))
+        for group in (columns, others):
+            if owners := [column for column in group if self._owns_queries(column)]:
+                return choose(self.table, owners, "data.person", same_groups)
         # A column that belongs to the candidates, such as their author, says nothing about folds.
         # Any other divides a query between people, which `people_of` refuses.
         document = self.found.get("document")
@@ -208,8 +207,8 @@ class FrameRoles:
         flags = values.str.to_lowercase().is_in(["0", "1", "true", "false", "yes", "no"]).all()
         return not flags and not values.str.contains(r"^-?\d*[.,]\d+$").any()
 
-    def _owns_queries(self, column: str, queries: pl.Series) -> bool:
-        values = cells(self.table, column)
+    def _owns_queries(self, column: str) -> bool:
+        values, queries = cells(self.table, column), self.table.ids(self.found["query"])
         return determines(queries.filter(values.is_not_null()), values.drop_nulls())
 
     def _describes(self, document: str, column: str) -> bool:

@@ -21,18 +21,23 @@ MIN_ROWS = 10
 """In fewer rows than this, a pattern may be chance."""
 SAMPLE = 1_000
 """Each test first looks at this many rows, which rules out nearly every column."""
+MAX_GRADES = 20
+"""A label with more values than this may tell documents apart, and so fix all their features."""
 
 _COPY = re.compile(r"(\.\d+|_(x|y|left|right|copy|dup|duplicated_\d+)|:\d+| \(\d+\))+$")
 _ENTITY = "query|doc|document|user|item|place|venue|person"
-_THING = (
-    f"{_ENTITY}|movie|film|product|article|book|song|track|video|listing|hotel|business|customer"
-    "|visitor|member|session|request|search|topic|impression|record|row|line|sample"
+_ITEM = f"{_ENTITY}|movie|film|product|article|book|song|track|video|listing|hotel|business|session"
+_THING = f"{_ITEM}|customer|visitor|member|request|search|topic|impression|record|row|line|sample"
+_PERSON = (
+    "user|usr|person|customer|cust|visitor|member|account|anon|cookie|participant|subject"
+    "|respondent|reviewer|rater|searcher|shopper|buyer|listener|player|student|patient"
 )
+_MEASURE = re.compile(r"^(n|num) |\b(count|overlap|length|since|until|per)\b")
 _LABEL = "label|relevance|judge?ment"
 _QUALIFIER = r"true|gold|gt|raw|orig|original|old|new|final|binary|bin|graded|human|is|\d+"
 _WORDS_IN_ID = re.compile(
-    r".*(paid|valid|grid|hybrid)|(max|min|avg|mean|top)?bid|kid|acid|solid|liquid|fluid|rapid"
-    r"|humid|covid|android|a?void|lipid|vivid|said|raid|madrid|pyramid|centroid|sigmoid"
+    r".*(paid|laid|valid|grid|hybrid)|(max|min|avg|mean|top)?bid|kid|acid|solid|liquid|fluid|rapid"
+    r"|rigid|humid|covid|android|a?void|lipid|vivid|said|raid|madrid|pyramid|centroid|sigmoid"
 )
 
 log = logging.getLogger(__name__)
@@ -64,9 +69,16 @@ def may_name_id(column: str) -> bool:
     """Whether a column of whole numbers with this name holds ids: `imdbid` does, `bid` not."""
     words = _words(column)
     last = words.rpartition(" ")[2]
-    pattern = rf"id .*|(.* )?(ids|idx|sku|isbn|pk)|({_THING})( ?(number|num|code|index|hash))?"
+    pattern = rf"id .*|(.* )?(ids|idx|sku|isbn|pk)|{_ITEM}|({_THING}) ?(number|num|code|index|hash)"
     glued = last.endswith("id") and not _WORDS_IN_ID.fullmatch(last)
-    return glued or bool(re.fullmatch(pattern, words))
+    return bool(glued or re.fullmatch(pattern, words)) and not _MEASURE.search(words)
+
+
+def may_name_person(column: str) -> bool:
+    """Whether a column with one value per query and this name holds users, as `AnonID` does."""
+    key = "( ?(id|uuid|guid|no|num|number|code|idx|index|key|hash|name))+"
+    pattern = rf"((hashed|anon\w*) )?({_PERSON})( pseudo)?{key}|usr|participant|respondent|reviewer"
+    return bool(re.fullmatch(pattern, _words(column)))
 
 
 def is_label_name(column: str) -> bool:
@@ -96,13 +108,13 @@ def is_row_number_name(column: str) -> bool:
 def is_time_name(column: str) -> bool:
     """Whether the name alone shows a column to hold points in time."""
     pattern = r"(.* )?(time ?stamp|date ?time|unix ?time)( (s|ms|us|ns|utc))?|date|\w+ed at"
-    return bool(re.fullmatch(pattern, _words(column)))
+    return bool(re.fullmatch(pattern, _words(column))) and not _MEASURE.search(_words(column))
 
 
 def may_name_time(column: str) -> bool:
     """Whether a name speaks of time, be it a point in time or a duration."""
     pattern = r"(time|stamp|date|\b(ts|dt|at|on|day|epoch|when|created|updated))\b"
-    return bool(re.search(pattern, _words(column)))
+    return bool(re.search(pattern, _words(column))) and not _MEASURE.search(_words(column))
 
 
 def is_whole(values: Values) -> bool:
@@ -122,10 +134,10 @@ def is_time_stamp(column: str, values: Values) -> bool:
     if not len(sample) or sample.min() < 20_000:
         return False
     low, high, words = sample.min(), sample.max(), _words(column)
-    if re.search(r"(date|\bday|\bdt)$", words) and high < 60_000:
+    if re.search(r"(date|^day|\bdt)$", words) and high < 60_000:
         return True
     if may_name_time(column):
-        spans = [(1e8, 4e9), (1e11, 4e12), (1e14, 4e15), (1e17, 4e18)]
+        spans = [(3e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
         spans += [(1900e4 * unit, 2100e4 * unit) for unit in (1, 1e2, 1e4, 1e6)]
     elif len(sample) >= MIN_ROWS:
         spans = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
@@ -149,7 +161,7 @@ class Evidence:
     ids: Sequence[pl.Series] = ()
 
     def copies_label(self, values: Values) -> bool:
-        """Whether a column holds the labels, as they are or recoded one to one."""
+        """Whether a column holds the labels, as they are, recoded or cut into fewer grades."""
         step = len(values if self.rows is None else self.rows) // SAMPLE + 1
 
         def at(part: slice) -> Values:
@@ -164,11 +176,7 @@ class Evidence:
     def follows_label(self, codes: Values) -> bool:
         """Whether a category is a function of the label, as "relevant" or "bad" would be."""
         codes = np.nan_to_num(codes if self.rows is None else codes[self.rows], nan=-1)
-        return len(np.unique(codes)) > 1 and any(
-            len(np.unique(codes + 1j * labels)) == (levels := len(np.unique(labels)))
-            and len(labels) >= 2 * MIN_ROWS + 4 * levels
-            for labels in self.labels
-        )
+        return any(_follows(codes, labels) for labels in self.labels)
 
     def numbers_rows(self, column: str, values: Values) -> bool:
         """Whether whole numbers count the rows, in this order or in one that they once had."""
@@ -225,17 +233,27 @@ class Evidence:
 
 
 def _recodes(values: Values, labels: Values, proof: bool = True) -> bool:
-    """Whether values and labels go one to one. With `proof`, on too many rows to be chance."""
+    """Whether values equal or follow the labels. With `proof`, on too many rows to be chance."""
     known = ~np.isnan(values) & ~np.isnan(labels)
     values, labels = values[known], labels[known].astype(np.float32)
-    levels = len(np.unique(labels))
-    if proof and (levels < 2 or len(labels) < MIN_ROWS):
-        return False
     if np.array_equal(values.clip(min=0), labels.clip(min=0)):
-        return True
-    if len(np.unique(values)) != levels or len(np.unique(values + 1j * labels)) != levels:
+        return not proof or (len(labels) >= MIN_ROWS and np.ptp(labels) > 0)
+    return _follows(values, labels, proof)
+
+
+def _follows(values: Values, labels: Values, proof: bool = True) -> bool:
+    """Whether the label fixes the value, as it does that of `label > 0` or of `2 * label`."""
+    grades, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    if not np.array_equal(values[first][index], values):
         return False
-    return not proof or (len(labels) >= 2 * MIN_ROWS + 4 * levels and known.mean() > 0.5)
+    if not proof:
+        return True
+    if len(labels) < 2 * MIN_ROWS + 4 * len(grades):
+        return False
+    steps = np.diff(values[first])
+    unusual = len(values) - np.unique(values, return_counts=True)[1].max()
+    in_order = (steps >= 0).all() or (steps <= 0).all()
+    return bool(unusual >= MIN_ROWS // 2 and (in_order or len(grades) <= MAX_GRADES))
 
 
 def perfect_columns(data: RankingSet, first: int = 0) -> list[str]:

@@ -245,8 +245,10 @@ class FeatureFinder:
                 blocks.append(_codes(values)[:, None])
         if not info or not len(self.table):
             reasons = listing((f"{column} ({use})" for column, use in uses.items()), 10)
-            left_out = f" Left out: {reasons}." if uses and len(self.table) else ""
-            message = f"The table has no features. Give it rows with numbers.{left_out}"
+            message = "The table has no features. Give it rows with numbers."
+            if uses and len(self.table):
+                setting = "data.features" if self.evidence.ids else "data.join_features"
+                message += f" Left out: {reasons}. To use one, give {setting}=[NAME]."
             raise FileError(self.table.path, message)
         return Features(np.hstack(blocks), info, uses)
 
@@ -265,7 +267,8 @@ class FeatureFinder:
             return Use.SPLIT
         if leaks.is_row_number_name(original):
             return Use.ROW_NUMBER
-        if original in roles or leaks.is_id_name(original) or leaks.is_entity_name(original):
+        # `venue_x` may be a coordinate, so its values decide.
+        if leaks.is_id_name(original) or leaks.is_entity_name(column):
             return Use.ID
         if leaks.is_time_name(original) or self._is_date_text(column):
             return Use.TIME
@@ -313,7 +316,8 @@ class FeatureFinder:
             return Use.FEATURE
         if leaks.may_name_label(name):
             return Use.LABEL
-        if leaks.may_name_id(name) and len(np.unique(values[~np.isnan(values)])) > 2:
+        merged_id = name != column and name in self.found.values()
+        if (merged_id or leaks.may_name_id(name)) and len(np.unique(values[~np.isnan(values)])) > 2:
             return Use.ID
         # A 32-bit float holds whole numbers exactly only up to 2^24.
         large = np.nanmax(np.abs(values)) >= 1 << 24
