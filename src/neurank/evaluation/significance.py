@@ -1,6 +1,7 @@
 """Paired tests, Holm's correction and confidence intervals.
 
-A test takes paired differences along the last axis, so one call can test many systems.
+A test takes paired differences along the last axis, so one call can test many systems. For
+cross-validated models, also give it their `training_variance`.
 """
 
 import numpy as np
@@ -8,12 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtr, stdtrit
 
 from neurank.errors import NeurankError
+from neurank.evaluation.training_variance import Variance
 
 Floats = NDArray[np.float64]
 
 ROUNDING = 1e-12
 """Metrics lie between 0 and 1, so a smaller difference than this is rounding error."""
 SIGNS_AT_ONCE = 2**21
+UNTRAINED = Variance()
 
 
 def group_means(values: ArrayLike, groups: ArrayLike) -> Floats:
@@ -33,11 +36,12 @@ def group_means(values: ArrayLike, groups: ArrayLike) -> Floats:
     return np.bincount(index, np.asarray(values, np.float64)) / np.bincount(index)
 
 
-def t_test(differences: ArrayLike) -> Floats:
+def t_test(differences: ArrayLike, training: Variance = UNTRAINED) -> Floats:
     """Student's paired t-test: `t = mean / (std / sqrt(n))`, with `n - 1` degrees of freedom.
 
     Args:
         differences: One system's figure minus the other's, per pair.
+        training: A variance to add to `std**2 / n`. Satterthwaite gives the degrees of freedom.
 
     Returns:
         The two-tailed p-value. It is 1 with no difference, or only one pair.
@@ -49,18 +53,23 @@ def t_test(differences: ArrayLike) -> Floats:
     pairs = gaps.shape[-1]
     if pairs < 2:
         return np.ones(gaps.shape[:-1])
-    mean, error = np.abs(gaps.mean(-1)), gaps.std(-1, ddof=1) / np.sqrt(pairs)
+    mean = np.abs(gaps.mean(-1))
+    variance, freedom = Variance(gaps.var(-1, ddof=1) / pairs, pairs - 1).plus(training)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(mean == 0, 1.0, 2 * stdtr(pairs - 1, -mean / error))
+        return np.where(mean == 0, 1.0, 2 * stdtr(freedom, -mean / np.sqrt(variance)))
 
 
-def randomisation_test(differences: ArrayLike, rounds: int = 9999, seed: int = 0) -> Floats:
+def randomisation_test(
+    differences: ArrayLike, rounds: int = 9999, seed: int = 0, training: Variance = UNTRAINED
+) -> Floats:
     """Fisher's randomisation test: how often swapping pairs gives as large a mean difference.
 
     Args:
         differences: One system's figure minus the other's, per pair.
         rounds: How many ways to swap are drawn. If there are no more than that, all are tried.
         seed: Seeds the draws.
+        training: A variance that swapping pairs does not show. The observed difference is first
+            shrunk by as much as this weakens the t-test.
 
     Returns:
         The two-tailed p-value, which is never below `1 / (rounds + 1)`.
@@ -70,7 +79,12 @@ def randomisation_test(differences: ArrayLike, rounds: int = 9999, seed: int = 0
     """
     gaps = _cleaned(differences)
     pairs = gaps.shape[-1]
-    observed = np.abs(gaps.sum(-1, keepdims=True)) - ROUNDING * pairs
+    observed = np.abs(gaps.sum(-1))
+    if pairs > 1 and np.any(training.value):
+        t = -stdtrit(pairs - 1, t_test(gaps, training).clip(min=1e-100) / 2)
+        shrunk = np.minimum(observed, t * gaps.std(-1, ddof=1) * np.sqrt(pairs))
+        observed = np.where(training.value, shrunk, observed)
+    observed = observed[..., None] - ROUNDING * pairs
     if 2**pairs <= rounds:
         swaps = np.arange(2**pairs) >> np.arange(pairs)[:, None] & 1
         return (np.abs(gaps @ (1.0 - 2 * swaps)) >= observed).mean(-1)
@@ -104,7 +118,10 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 def confidence_interval(
-    values: ArrayLike, groups: ArrayLike | None = None, level: float = 0.95
+    values: ArrayLike,
+    groups: ArrayLike | None = None,
+    level: float = 0.95,
+    training: Variance = UNTRAINED,
 ) -> tuple[float, float] | None:
     """Student's interval for a mean, with a cluster-robust standard error.
 
@@ -112,6 +129,7 @@ def confidence_interval(
         values: A figure per query.
         groups: The group of each query, such as its person. A group counts as one observation.
         level: The confidence level.
+        training: A variance to add to that of the mean, as in `t_test`.
 
     Returns:
         The lower and upper end, or None with fewer than two groups.
@@ -126,8 +144,9 @@ def confidence_interval(
         return None
     mean = sample.mean()
     residuals = np.bincount(index, sample - mean)
-    error = np.sqrt(np.square(residuals).sum() * count / (count - 1)) / len(sample)
-    margin = stdtrit(count - 1, (1 + level) / 2) * error
+    sampling = np.square(residuals).sum() * count / (count - 1) / len(sample) ** 2
+    variance, freedom = Variance(sampling, count - 1).plus(training)
+    margin = stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
     return float(mean - margin), float(mean + margin)
 
 

@@ -1,19 +1,24 @@
 """Sort jobs into boards: one for each data set, labelling and metric convention."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from neurank.errors import listing
 from neurank.evaluation.kernels import Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC
+from neurank.evaluation.runs import with_relevant
 from neurank.evaluation.significance import confidence_interval
 from neurank.report import names
+from neurank.report.baselines import baselines
 from neurank.report.measured import Measured
-from neurank.report.rows import Pair, Row, SelectedRow
+from neurank.report.rows import BlendRow, Pair, Row, SelectedRow
+from neurank.study.blend import blend
 from neurank.study.selection import Candidate, Figures, grouped
 from neurank.study.summary import Summary
 
@@ -31,6 +36,7 @@ class Board:
     metrics: list[str]
     """The metrics to show. The first orders the rows and is the one that is tested."""
     selected_by: str
+    blend: BlendRow
     selected: SelectedRow
     rows: list[Row] = field(repr=False)
     queries: pl.DataFrame = field(repr=False)
@@ -42,6 +48,18 @@ class Board:
     @property
     def metric(self) -> str:
         return self.metrics[0]
+
+    @property
+    def leading(self) -> list[Row]:
+        """The rows that are made from the configurations, the recommended one first."""
+        return [self.blend, self.selected]
+
+    @property
+    def deploy(self) -> Path | None:
+        """The folder from which `neurank score` makes the blend, if one holds all the jobs."""
+        jobs = [one.job for one in self.blend.candidates]
+        folders = {job.path.parent for job in jobs}
+        return folders.pop() if len(folders) == 1 and all(j.summary.files for j in jobs) else None
 
     @property
     def summary(self) -> Summary:
@@ -76,15 +94,18 @@ class Board:
         """The choices that every job made, as `key=value`."""
         return names.shared([self.summary], self.keys)
 
-    def pair(self, row: Row, other: Row) -> Pair:
-        return Pair(row, other, self.metric, self.people)
+    def pair(self, row: Row, other: Row, metric: str | None = None) -> Pair:
+        return Pair(row, other, metric or self.metric, self.people)
 
     def interval(self, row: Row) -> tuple[float, float] | None:
-        """The 95% confidence interval of a row's test mean, over people."""
-        return confidence_interval(row.queries[self.metric], self.people)
+        """The 95% confidence interval of a row's test mean, over people, folds and seeds."""
+        training = row.training(self.metric, self.people)
+        return confidence_interval(row.queries[self.metric], self.people, training=training)
 
 
-def boards(jobs: Sequence[Measured], metrics: Sequence[str]) -> list[Board]:
+def boards(
+    jobs: Sequence[Measured], metrics: Sequence[str], skip_empty: bool = False
+) -> list[Board]:
     """A board for each group of jobs that can be compared."""
 
     def basis(each: Measured) -> tuple[str, str, str, str]:
@@ -96,7 +117,8 @@ def boards(jobs: Sequence[Measured], metrics: Sequence[str]) -> list[Board]:
     found = []
     for data, alike in grouped(groups, lambda group: group[0].job.summary.data).items():
         for group, label in zip(alike, _labels(alike), strict=True):
-            board = _board(f"{data} [{label}]" if label else data, group, sorted(keys), metrics)
+            name = f"{data} [{label}]" if label else data
+            board = _board(name, group, sorted(keys), metrics, skip_empty)
             if label:
                 board.notes.append(
                     f"The jobs on {data} differ in their queries, labels or metric convention, so "
@@ -132,7 +154,9 @@ def _labels(groups: Sequence[Sequence[Measured]]) -> list[str]:
     ]
 
 
-def _board(name: str, jobs: Sequence[Measured], keys: list[str], asked: Sequence[str]) -> Board:
+def _board(
+    name: str, jobs: Sequence[Measured], keys: list[str], asked: Sequence[str], skip_empty: bool
+) -> Board:
     summaries = [each.job.summary for each in jobs]
     own = {summary.metric for summary in summaries}
     selected_by = own.pop() if len(own) == 1 else DEFAULT_METRIC
@@ -140,31 +164,88 @@ def _board(name: str, jobs: Sequence[Measured], keys: list[str], asked: Sequence
     shown = list(asked) or list(dict.fromkeys([selected_by, *(m for m in SHOWN if m in stored)]))
     held = list(dict.fromkeys([*shown, selected_by, *(() if asked else stored)]))
 
-    candidates = [Candidate(each.job, Figures.of(each.queries, held)) for each in jobs]
+    convention, empty = jobs[0].convention, _empty(jobs) if skip_empty else []
+
+    def figures(queries: pl.DataFrame, prefix: str = "") -> Figures:
+        kept = queries.filter(~pl.col("query").is_in(empty)) if empty else queries
+        return Figures.of(kept, held, prefix)
+
+    candidates = [Candidate(each.job, figures(each.queries)) for each in jobs]
+    in_order = sorted(candidates, key=lambda one: one.repeat)
     named = names.names([each.job for each in jobs], keys)
     rows = [
         Row(named[digest], "configuration", [one.figures for one in repeats], repeats)
-        for digest, repeats in grouped(candidates, lambda one: one.configuration).items()
+        for digest, repeats in grouped(in_order, lambda one: one.configuration).items()
     ]
-    notes = _outdated(summaries, named)
     selected = SelectedRow.among("selected", candidates, selected_by)
-    if not selected.selection.even:
-        notes.append(
-            "Not every configuration ran with every seed and split. In each, `selected` chooses "
-            "among those that did, and rows with different seeds had different folds."
-        )
     queries = jobs[0].queries.filter(part="test").sort("query", "fold")
+    kept = ~queries["query"].is_in(empty).to_numpy()
+    # The blend is the one that is deployed, so skipping queries must not change its weights.
+    whole = [Candidate(m.job, Figures.of(m.queries, held)) for m in jobs] if empty else candidates
+    blended = blend(whole, selected_by, convention)
+    repeats = [
+        replace(
+            each,
+            test={metric: values[kept] for metric, values in each.test.items()},
+            test_folds=each.test_folds[kept],
+            validation={},
+        )
+        for each in blended.repeats
+    ]
+    others = baselines(jobs, rows, selected_by, figures)
     return Board(
         name=name,
-        convention=jobs[0].convention,
+        convention=convention,
         metrics=shown,
         selected_by=selected_by,
+        blend=BlendRow("blend", "blend", repeats, candidates, blend=blended),
         selected=selected,
-        rows=[*best_first(rows, shown[0]), *best_first(_baselines(jobs, held), shown[0])],
-        queries=queries.select("query", "person", pl.selectors.starts_with("context/")),
+        rows=[*best_first(rows, shown[0]), *best_first(others, shown[0])],
+        queries=queries.filter(kept).select(
+            "query", "person", pl.selectors.starts_with("context/")
+        ),
         keys=keys,
-        notes=notes,
+        notes=[*_outdated(summaries, named), *_caveats(selected, named)],
     )
+
+
+def _empty(jobs: Sequence[Measured]) -> list[str]:
+    """The validation and test queries that have nothing relevant."""
+    empty: set[str] = set()
+    for first, *_ in grouped(jobs, lambda each: each.job.summary.split).values():
+        rows, scale = first.job.rows(), first.job.summary.label_scale
+        with_relevant(rows.filter(part="test"), scale, first.convention)  # Raises if none is left.
+        empty |= set(rows["query"]) - set(with_relevant(rows, scale, first.convention))
+    return sorted(empty)
+
+
+def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
+    """Notes on what keeps the rows from being chosen among, or tested, as usual."""
+    selection, notes = selected.selection, []
+    if not selection.even:
+        notes.append(
+            "Not every configuration ran with every seed and split. In each, `blend` and "
+            "`selected` choose among those that did, and rows with different seeds had different "
+            "folds."
+        )
+    inflated = "stopped or tuned on the validation fold in release 0.1.0, which inflates"
+    if selection.left_out:
+        rows = listing((named[digest] for digest in selection.left_out), 6)
+        notes.append(
+            f"Left out of `blend` and `selected` until they are run again: {rows}. "
+            f"They {inflated} their validation figures."
+        )
+    elif not selection.fair and selected.configurations > 1:
+        notes.append(
+            f"Every job {inflated} the figures that `blend` and `selected` choose by. "
+            "Run them again for a fair choice."
+        )
+    if len(selection.choices) == 1:
+        notes.append(
+            "One fold and one seed cannot show how training varies, so the tests are about these "
+            "fitted models only. To compare methods, run seed=0,1,2 or split.folds=5."
+        )
+    return notes
 
 
 def _outdated(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
@@ -193,13 +274,3 @@ def _outdated(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
 def best_first(rows: Sequence[R], metric: str) -> list[R]:
     """The order in which rows are shown."""
     return sorted(rows, key=lambda row: (-row.test[metric], row.name))
-
-
-def _baselines(jobs: Sequence[Measured], metrics: Sequence[str]) -> list[Row]:
-    """The rankings without personalisation, each as the newest job that has it measured it."""
-    oldest_first = sorted(jobs, key=lambda each: each.job.summary.finished)
-    frames = {name: each.queries for each in oldest_first for name in each.job.summary.baselines}
-    return [
-        Row(name, "baseline", [Figures.of(queries, metrics, f"baseline/{name}/")])
-        for name, queries in frames.items()
-    ]

@@ -1,32 +1,21 @@
 """What a set of jobs shows: rows, their tests against a baseline, and comparisons by a setting."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from neurank.errors import NeurankError, listing, unknown
-from neurank.evaluation.metrics import Convention, Metric
+from neurank.evaluation.metrics import Convention, metric_names
 from neurank.report import names
-from neurank.report.boards import Board, best_first, boards
+from neurank.report.boards import Board, boards
+from neurank.report.contests import Comparison, by_value, contest
 from neurank.report.measured import measure
 from neurank.report.outside import with_runs
-from neurank.report.rows import Contrast, Pair, Row, SelectedRow, contrasts
-from neurank.study.selection import grouped
+from neurank.report.rows import Contrast, Pair, Row, contrasts
+from neurank.study.ablation import ablations
 from neurank.study.store import StoredJob
-from neurank.study.summary import Summary
-
-NOT_SET = "(not set)"
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """A selected row for each value of a setting, and a test of each pair of them."""
-
-    key: str
-    rows: list[SelectedRow]
-    contrasts: list[Contrast]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +28,10 @@ class Findings:
     against_baseline: dict[Row, Contrast]
     comparisons: dict[Board, Comparison]
     verdicts: dict[Board, Contrast]
-    """The selected neural ranker against the selected trees, where both ran."""
+    """The selected neural ranker against the selected trees, where they make a fair contest."""
+    ablations: dict[Board, list[Contrast]]
+    """Each model that lacks a group of columns against the full model, the greatest loss first."""
+    skip_empty: bool
     superseded: dict[Path, Path]
     damaged: dict[Path, str]
 
@@ -54,10 +46,11 @@ class Findings:
         convention: str | None = None,
         test: str = "t",
         runs: Sequence[str | Path] = (),
+        skip_empty: bool = False,
         damaged: Mapping[Path, str] | None = None,
     ) -> Self:
         """Compare `jobs`. `neurank.report.comparison.compare` explains the arguments."""
-        metrics = list(dict.fromkeys(str(Metric.parse(metric)) for metric in metrics))
+        metrics = metric_names(metrics, convention)
         if convention is not None:
             Convention.named(convention)
         measured, superseded = measure(jobs, metrics, convention)
@@ -65,48 +58,59 @@ class Findings:
         if not measured:
             reasons = "".join(f"\n  {path.name}: {why}" for path, why in unreadable.items())
             raise NeurankError(f"There is no job that can be read. Run the jobs again.{reasons}")
-        found = with_runs(boards(measured, metrics), runs, jobs)
+        found = with_runs(boards(measured, metrics, skip_empty), runs, jobs)
         baselines = _baselines(found, baseline)
-        pairs = [
-            board.pair(row, other)
-            for board, other in baselines.items()
-            for row in (board.selected, *board.rows)
-            if row is not other
-        ]
         return cls(
             boards=found,
             test=test,
             baselines=baselines,
-            against_baseline={pair.row: each for pair, each in contrasts(pairs, test).items()},
+            against_baseline=_against(baselines, test),
             comparisons=_comparisons(found, by, test) if by else {},
             verdicts=_verdicts(found, test),
+            ablations=_tested({board: _ablated(board) for board in found}, test),
+            skip_empty=skip_empty,
             superseded=superseded,
             damaged=unreadable,
         )
 
+    @cached_property
+    def marks(self) -> dict[tuple[Row, str], Contrast]:
+        """Each row against the baseline on each shown metric. Every metric is a Holm family."""
+        marks = {(row, each.pair.metric): each for row, each in self.against_baseline.items()}
+        for metric in dict.fromkeys(m for board in self.boards for m in board.metrics[1:]):
+            showing = {b: row for b, row in self.baselines.items() if metric in b.metrics}
+            tested = _against(showing, self.test, metric)
+            marks = {(row, metric): each for row, each in tested.items()} | marks
+        return marks
 
-def value_of(summary: Summary, key: str) -> str:
-    """A job's value of a setting, or its `family`."""
-    settings = summary.settings | {"family": summary.family}
-    return names.spelled(settings.get(key, NOT_SET))
 
-
-def selected_within(board: Board, key: str) -> list[SelectedRow]:
-    """For each value of `key`, the row that selects among the jobs with that value."""
-    groups = grouped(board.selected.candidates, lambda one: value_of(one.job.summary, key))
-    return [
-        SelectedRow.among(value, members, board.selected_by) for value, members in groups.items()
+def _against(
+    baselines: Mapping[Board, Row], test: str, metric: str | None = None
+) -> dict[Row, Contrast]:
+    pairs = [
+        board.pair(row, other, metric)
+        for board, other in baselines.items()
+        for row in (*board.leading, *board.rows)
+        if row is not other
     ]
+    return {pair.row: each for pair, each in contrasts(pairs, test).items()}
+
+
+def _tested(pairs: Mapping[Board, Sequence[Pair]], test: str) -> dict[Board, list[Contrast]]:
+    """The tests of the boards that have pairs, all as one family."""
+    tested = contrasts([pair for each in pairs.values() for pair in each], test)
+    return {board: [tested[pair] for pair in each] for board, each in pairs.items() if each}
 
 
 def _baselines(found: Sequence[Board], name: str | None) -> dict[Board, Row]:
-    """The named row of each board. Without one, the strongest row without personalisation."""
-    named = {board: _row(board, name) for board in found} if name is not None else {}
+    """The named row of each board. Without one, its strongest baseline, and `random` last."""
+    named = {board: row_named(board, name) for board in found} if name is not None else {}
     if name is not None and not any(named.values()):
         raise unknown("row", name, dict.fromkeys(row.name for b in found for row in b.rows))
     chosen = {}
     for board in found:
-        strongest = next((row for row in board.rows if row.kind == "baseline"), None)
+        rows = (row for row in board.rows if row.kind == "baseline")
+        strongest = min(rows, key=lambda row: row.name == "random", default=None)
         if row := named.get(board) or strongest:
             chosen[board] = row
         if name is not None and not named[board]:
@@ -114,9 +118,9 @@ def _baselines(found: Sequence[Board], name: str | None) -> dict[Board, Row]:
     return chosen
 
 
-def _row(board: Board, name: str) -> Row | None:
+def row_named(board: Board, name: str) -> Row | None:
     """The row with this name, or the only one that has this job folder, file or settings."""
-    rows = [board.selected, *board.rows]
+    rows = [*board.leading, *board.rows]
     matches = [row for row in rows if row.name == name] or [
         row
         for row in rows
@@ -142,26 +146,39 @@ def _comparisons(found: Sequence[Board], key: str, test: str) -> dict[Board, Com
     known = {"family"}.union(*(each.settings for each in summaries))
     if key not in known:
         raise unknown("setting", key, sorted(known))
-    rows = {board: best_first(selected_within(board, key), board.metric) for board in found}
-    pairs = {board: [board.pair(*two) for two in combinations(rows[board], 2)] for board in found}
-    if not any(pairs.values()):
+    values = {board: by_value(board, key) for board in found}
+    contests = {board: contest(board, key, own) for board, own in values.items() if len(own) > 1}
+    if not contests:
         raise NeurankError(
             f"The jobs on the same queries all have one value of {key}, so there is nothing to "
             f"compare. Sweep it with: neurank run -m {'ranker' if key == 'family' else key}=A,B"
         )
-    tested = contrasts([pair for each in pairs.values() for pair in each], test)
-    return {
-        board: Comparison(key, rows[board], [tested[pair] for pair in pairs[board]])
-        for board in found
-        if pairs[board]
-    }
+    tested = _tested({board: each.pairs for board, each in contests.items()}, test)
+    return {b: replace(each, contrasts=tested.get(b, [])) for b, each in contests.items()}
 
 
 def _verdicts(found: Sequence[Board], test: str) -> dict[Board, Contrast]:
-    pairs: dict[Board, Pair] = {}
+    pairs: dict[Board, list[Pair]] = {}
     for board in found:
-        families = {row.name: row for row in selected_within(board, "family")}
+        families = by_value(board, "family")
         if {"neural", "trees"} <= families.keys():
-            pairs[board] = board.pair(families["neural"], families["trees"])
-    tested = contrasts(list(pairs.values()), test)
-    return {board: tested[pair] for board, pair in pairs.items()}
+            match = contest(board, "family", {name: families[name] for name in ("neural", "trees")})
+            board.notes.extend(match.notes)
+            pairs[board] = [
+                pair if pair.row.name == "neural" else board.pair(pair.other, pair.row)
+                for pair in match.pairs
+            ]
+    return {board: verdict for board, (verdict,) in _tested(pairs, test).items()}
+
+
+def _ablated(board: Board) -> list[Pair]:
+    """Each model without a group and its full model, on the seeds and folds that both ran."""
+    rows = {row.summary.configuration: row for row in board.configurations}
+    found = ablations(row.summary for row in rows.values())
+    several = len({full for full, _ in found.values()}) > 1
+    pairs = []
+    for digest, (full, group) in found.items():
+        name = f"{rows[full].name} without {group}" if several else f"without {group}"
+        ablated, whole = rows[digest].beside(rows[full]), rows[full].beside(rows[digest])
+        pairs.append(board.pair(replace(ablated, name=name), whole))
+    return sorted(pairs, key=lambda pair: (pair.other.name, pair.differences.mean()))

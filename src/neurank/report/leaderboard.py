@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from neurank.report.data_sets import with_distinct_names
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables, text
+from neurank.study.current import with_distinct_names
 from neurank.study.store import StoredJob
 
 MOST_ROWS = 30

@@ -65,7 +65,7 @@ def _refuse_training_scores(path: Path, run: pl.DataFrame, jobs: Sequence[Stored
 
 
 def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFrame) -> Board:
-    if any(row.name == path.name for row in (board.selected, *board.rows)):
+    if any(row.name == path.name for row in (*board.leading, *board.rows)):
         raise FileError(path, f"Another row is called '{path.name}'. Rename the file.")
     metrics, scale = list(board.selected.test), board.summary.label_scale
     values = evaluate(judgements, run, metrics, board.convention, scale)
@@ -80,5 +80,5 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
             f"{path.name} lacks {missing:,} of the {len(aligned):,} queries; they count 0."
         )
     systems = [row for row in board.rows if row.kind != "baseline"]
-    rows = best_first([*systems, Row(path.name, "run", [figures])], board.metric)
+    rows = best_first([*systems, Row(path.name, "run", [figures], trained=False)], board.metric)
     return replace(board, rows=[*rows, *board.rows[len(systems) :]], notes=notes)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import polars as pl
 
 from neurank.errors import FileError, NeurankError
-from neurank.report.data_sets import with_distinct_names
 from neurank.report.names import OWN_COLUMNS
+from neurank.study.current import with_distinct_names
 from neurank.study.selection import grouped
 from neurank.study.store import StoredJob, read_jobs
 

@@ -1,17 +1,20 @@
 """A row of a report, and the paired tests between rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 
 from neurank.errors import unknown
 from neurank.evaluation import significance
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.study.selection import Candidate, Figures, Selection, grouped, select
+from neurank.evaluation.training_variance import Variance, training_variance
+from neurank.study.blend import Blend
+from neurank.study.selection import Candidate, Figures, Selection, competing, grouped, select
 from neurank.study.summary import Summary
 
 LEVEL = 0.05
@@ -23,10 +26,12 @@ class Row:
     """One system on one data set, averaged over its repeats."""
 
     name: str
-    kind: Literal["configuration", "selected", "baseline", "run"]
+    kind: Literal["configuration", "blend", "selected", "baseline", "run"]
     repeats: Sequence[Figures] = field(repr=False)
     candidates: Sequence[Candidate] = field(default=(), repr=False)
     """A configuration's jobs, or all those that a selected row chose among."""
+    trained: bool = True
+    """False where the scores depend on no fold or seed, as for an outside run."""
 
     @cached_property
     def queries(self) -> dict[str, Floats]:
@@ -48,6 +53,33 @@ class Row:
         means = [float(repeat.test[metric].mean()) for repeat in self.repeats]
         return stdev(means) if len(means) > 1 else None
 
+    def training(self, metric: str, people: Ints, less: "Row | None" = None) -> Variance:
+        """What training adds to the variance of the row's mean, or of its lead over another."""
+        if not self.trained:
+            return Variance()
+        values = np.array([repeat.test[metric] for repeat in self.repeats])
+        if less and self.pairs_with(less):
+            values -= [repeat.test[metric] for repeat in less.repeats]
+        elif less:
+            values -= less.queries[metric]
+        return training_variance(values, [repeat.test_folds for repeat in self.repeats], people)
+
+    def pairs_with(self, other: "Row") -> bool:
+        """Whether both rows were trained on the same folds, repeat by repeat."""
+        folds = ([repeat.test_folds for repeat in row.repeats] for row in (self, other))
+        return self.trained and other.trained and np.array_equal(*folds)
+
+    def beside(self, other: Self) -> Self:
+        """A configuration with only the repeats that another has too, if there are any."""
+        theirs = {one.repeat for one in other.candidates}
+        shared = [one for one in self.candidates if one.repeat in theirs] or self.candidates
+        return replace(self, repeats=[one.figures for one in shared], candidates=shared)
+
+    @property
+    def fair(self) -> bool:
+        """Whether the validation figure is one that no stopping or tuning has seen."""
+        return all(one.job.summary.fair_validation for one in competing(self.candidates))
+
     @property
     def summary(self) -> Summary:
         """The summary of a configuration's first job."""
@@ -66,7 +98,7 @@ class Row:
 
     @property
     def configurations(self) -> int:
-        return len({one.configuration for one in self.candidates})
+        return len({one.configuration for one in competing(self.candidates)})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,6 +111,17 @@ class SelectedRow(Row):
     def among(cls, name: str, candidates: Sequence[Candidate], metric: str) -> Self:
         selection = select(candidates, metric)
         return cls(name, "selected", selection.repeats, candidates, selection=selection)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendRow(Row):
+    """The row that averages the scores of its good candidates in each seed and fold."""
+
+    blend: Blend = field(repr=False)
+
+    def scores(self) -> pl.DataFrame:
+        """`query`, `document` and `score` of every test candidate, in the first repeat."""
+        return self.blend.runs[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +139,14 @@ class Pair:
         gaps = self.row.queries[self.metric] - self.other.queries[self.metric]
         return significance.group_means(gaps, self.people)
 
+    @cached_property
+    def training(self) -> Variance:
+        """What training adds to the variance of the mean difference."""
+        ours = self.row.training(self.metric, self.people, self.other)
+        if self.row.pairs_with(self.other):
+            return ours
+        return ours.plus(self.other.training(self.metric, self.people, self.row))
+
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
@@ -104,6 +155,8 @@ class Contrast:
     pair: Pair
     p: float
     p_holm: float
+    family: int
+    """The number of distinct tests that Holm's correction spans."""
 
     @property
     def difference(self) -> float:
@@ -112,7 +165,7 @@ class Contrast:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        return significance.confidence_interval(self.pair.differences)
+        return significance.confidence_interval(self.pair.differences, training=self.pair.training)
 
     @property
     def record(self) -> tuple[int, int, int]:
@@ -130,19 +183,27 @@ class Contrast:
 
 
 def contrasts(pairs: Sequence[Pair], test: str = "t") -> dict[Pair, Contrast]:
-    """Test the pairs as one family, with Holm's correction across all of them."""
+    """Test the pairs as one family, with Holm's correction across the distinct ones.
+
+    A pair with the same differences as another counts once, and a pair of equal rows not at all.
+    """
     if test not in TESTS:
         raise unknown("test", test, TESTS)
+    differing = (pair for pair in pairs if abs(pair.differences).max() >= significance.ROUNDING)
+    twins = grouped(differing, lambda pair: (pair.differences.round(10) + 0.0).tobytes()).values()
+    tested = {max(same, key=lambda pair: pair.training.value): same for same in twins}
     # Holm multiplies the smallest p-value by the family's size, so it must be able to be small.
-    rounds = max(10_000, 200 * len(pairs)) - 1
+    rounds = max(10_000, 200 * len(tested)) - 1
     raw: dict[Pair, float] = {}
-    for alike in grouped(pairs, lambda pair: len(pair.differences)).values():
+    for alike in grouped(tested, lambda pair: len(pair.differences)).values():
         gaps = np.stack([pair.differences for pair in alike])
+        training = Variance(*np.transpose([pair.training for pair in alike]))
         p_values = (
-            significance.t_test(gaps)
+            significance.t_test(gaps, training)
             if test == "t"
-            else significance.randomisation_test(gaps, rounds)
+            else significance.randomisation_test(gaps, rounds, training=training)
         )
         raw |= zip(alike, p_values.tolist(), strict=True)
-    adjusted = significance.holm(list(raw.values())).tolist()
-    return {pair: Contrast(pair, raw[pair], p) for pair, p in zip(raw, adjusted, strict=True)}
+    adjusted = dict(zip(raw, significance.holm(list(raw.values())).tolist(), strict=True))
+    found = {pair: (raw[one], adjusted[one]) for one, same in tested.items() for pair in same}
+    return {pair: Contrast(pair, *found.get(pair, (1.0, 1.0)), len(tested)) for pair in pairs}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from neurank.errors import NeurankError
 from neurank.report import names
 from neurank.report.boards import Board
-from neurank.report.findings import NOT_SET, value_of
+from neurank.report.contests import NOT_SET, value_of
 from neurank.report.rows import SelectedRow
 from neurank.study.selection import Candidate, grouped
 from neurank.study.summary import Summary
