@@ -25,6 +25,8 @@ without_personal: true
 metric: ndcg@5
 metrics: [ndcg@5, ndcg@10, p@5, mrr, map, err@10]
 convention: default
+# Whether to leave out the queries that have nothing relevant, before the folds are drawn.
+skip_empty: false
 
 seed: 0
 split:

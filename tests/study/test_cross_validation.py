@@ -8,6 +8,7 @@ from sklearn.metrics import ndcg_score
 
 from neurank.data.ranking_set import Role
 from neurank.errors import NeurankError, UnsupportedError
+from neurank.evaluation.metrics import Measure
 from neurank.rankers.column import Column
 from neurank.rankers.linear import Linear
 from neurank.rankers.ranker import Ranker
@@ -137,3 +138,57 @@ def test_scores_that_are_not_finite_are_refused(ranking):
 def test_a_metric_that_no_ranking_can_change_is_refused(ranking):
     with pytest.raises(UnsupportedError, match="P@8 is the same for every ranking"):
         cross_validate(Linear(metric="p@8"), ranking(size=8))
+
+
+class Picks(Angle):
+    """Takes the best of many directions by its validation queries, as a user's ranker might."""
+
+    def fit(self, train, valid=None):
+        measure = self.measure(valid)
+        values = [measure(valid.matrix[:, :2] @ [np.cos(a), np.sin(a)]) for a in range(30)]
+        self.angle = float(np.argmax(values))
+        return self
+
+    def measure(self, valid):
+        return Measure.of(valid, self.metric).mean
+
+
+class PicksByJudge(Picks):
+    def measure(self, valid):
+        return self.judge(valid)
+
+
+def test_a_ranker_that_stops_without_a_judge_gets_the_same_fair_figure(ranking):
+    data = ranking(queries=60, noise=True)
+    plain, judged = cross_validate(Picks(), data), cross_validate(PicksByJudge(), data)
+    assert plain.validation == pytest.approx(judged.validation)
+    assert (plain.scores == judged.scores).all()
+    parts = (data.take(roles == Role.VALIDATION) for roles in plain.roles.T)
+    seen = [
+        Measure.of(part, "ndcg@5").mean(ranker.predict(part))
+        for part, ranker in zip(parts, plain.rankers, strict=True)
+    ]
+    assert np.mean(seen) > plain.validation["ndcg@5"] + 0.03
+
+
+def test_a_time_budget_ends_the_search_and_is_not_spent_twice(ranking, tmp_path, monkeypatch):
+    monkeypatch.setattr("time.process_time", lambda: len(Angle.fits))  # A fit takes a second.
+    train, valid, journal = ranking(), ranking(seed=1), tmp_path / "trials"
+    for seconds, trials in ((2.5, 3), (2.5, 3), (5, 5)):
+        tuning = Tuning(0, ANGLES, seconds)
+        assert len(tuning.search(Angle(), train, valid, journal)[2]) == trials
+    assert len(Tuning(2, ANGLES, 9).search(Angle(), train, valid)[2]) == 2
+
+
+def test_the_best_column_may_be_reversed_and_is_chosen_without_the_test_queries(ranking):
+    data = ranking()
+    data = replace(data, matrix=-data.matrix)
+    result = cross_validate(Angle(), data)
+    assert result.best_columns == [("signal", -1)] * 5
+    gains = (2**data.labels - 1).reshape(30, 8)
+    expected = ndcg_score(gains, -data.matrix[:, 0].reshape(30, 8), k=5)
+    assert result.baselines["best_column"]["ndcg@5"] == pytest.approx(expected)
+
+    validates = np.repeat(result.roles[:, 0] == Role.VALIDATION, data.sizes)
+    data.matrix[~validates, 1] = data.labels[~validates]
+    assert cross_validate(Angle(), data).best_columns[:2] == [("signal", -1), ("b", 1)]

@@ -67,7 +67,7 @@ class Rivals:
         self.first = candidates[0]
         self.entries = grouped(candidates, lambda one: one.configuration)
         self.scores = cache(self._scores)
-        self._stored = self.first.job.rows().select(*ROW, "label", "score")
+        self._stored = self.first.job.rows().select(*ROW, "^(raw_)?label$", "score")
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
         sizes = self._rows.select(pl.struct(LIST).rle().struct.field("len")).to_series()

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from neurank.component import Component
 from neurank.data.frame import from_frame
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
-from neurank.errors import FileError, NeurankError, UnsupportedError
-from neurank.evaluation.metrics import Convention, Metric
+from neurank.errors import FileError, NeurankError
+from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.features.feature import PERSONAL
 from neurank.io.checksums import table_digest
 from neurank.progress import track
@@ -251,13 +251,8 @@ def cross_validate(
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
     Convention.named(convention)
-    names = list(dict.fromkeys(str(Metric.parse(name)) for name in (ranker.metric, *metrics)))
-    chosen, longest = Metric.parse(ranker.metric), data.sizes.max()
-    if chosen.name == "p" and (chosen.depth or 0) >= longest:
-        raise UnsupportedError(
-            f"{chosen.title} is the same for every ranking of lists of at most {longest}, so it "
-            "can choose nothing. Use another metric, such as metric=ndcg@5."
-        )
+    names = metric_names((ranker.metric, *metrics), convention)
+    Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))
     if not (data.labels >= data.scale.relevant_from).any():
         log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
     roles = assign_roles(data, folds, ranker.seed if seed is None else seed)

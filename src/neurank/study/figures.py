@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
-from neurank.evaluation.runs import evaluate
+from neurank.evaluation.runs import evaluate, judgements_of
 from neurank.study.digests import digest
 
 LIST = ["part", "fold", "query"]
@@ -68,8 +68,7 @@ def _figures(
     average_ties: bool = False,
 ) -> pl.DataFrame:
     run = rows.drop_nulls("score").select("query", "document", score=score)
-    judgements = rows.select("query", "document", "label")
-    return evaluate(judgements, run, metrics, convention, scale, average_ties)
+    return evaluate(judgements_of(rows), run, metrics, convention, scale, average_ties)
 
 
 def means(

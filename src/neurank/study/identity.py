@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from neurank.errors import NeurankError
-from neurank.evaluation.metrics import Convention, Metric
+from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.settings import SettingRole, declared
 from neurank.study.config import compose_options
 from neurank.study.digests import digest, is_hashed, sources_digest
@@ -116,7 +116,7 @@ def _normalised(config: JobConfig, featured: bool) -> JobConfig:
         config,
         **nodes,
         metric=str(Metric.parse(config.metric)),
-        metrics=list(dict.fromkeys(str(Metric.parse(metric)) for metric in metrics)),
+        metrics=metric_names(metrics, config.convention),
         columns=replace(
             config.columns, keep=listed(config.columns.keep), drop=listed(config.columns.drop)
         ),

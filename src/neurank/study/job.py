@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from neurank.errors import NeurankError
+from neurank.evaluation.runs import with_relevant
 from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
 from neurank.study.digests import code_digest, digest
@@ -84,6 +85,9 @@ def run_job(
         if job is None:
             with one_blas_thread():
                 data = inputs.matrix(config, features, cached=True)
+                if config.skip_empty:
+                    kept = with_relevant(data.judgements(), data.scale, config.convention)
+                    data = data.take(data.queries.is_in(kept.implode()).to_numpy())
                 work.mkdir(exist_ok=True)
                 result = cross_validate(
                     ranker,

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from neurank.errors import FileError
-from neurank.evaluation.runs import ranked
+from neurank.evaluation.runs import judgements_of, ranked
 from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, read_checked, write_checked
@@ -68,7 +68,7 @@ def _write_results(folder: Path, result: CrossValidation) -> None:
     test = result.rows.filter(part="test")
     run = test.select("query", "document", "score").drop_nulls()
     write_run(ranked(run, result.convention), folder / "run.txt")
-    write_qrels(test.select("query", "document", "label"), folder / "qrels.txt")
+    write_qrels(judgements_of(test), folder / "qrels.txt")
     for name, table in {"scores.parquet": result.rows, "queries.parquet": result.queries}.items():
         table.write_parquet(buffer := io.BytesIO())
         (folder / name).write_bytes(buffer.getbuffer())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError, NeurankError
-from neurank.study.job_files import is_job, job_files, owning_job, read_config
+from neurank.study.job_files import is_job, job_files, jobs_in, owning_job, read_config
 
 NOT_INPUTS = ("out", "cache", "options", "logger", "hydra", "decimal", "_target_")
 """Settings whose value may spell an existing path that is not read."""
@@ -76,12 +76,13 @@ def named_paths(
 def _with_job_inputs(inputs: Iterable[tuple[str, FilePath]]) -> Iterator[tuple[str, Path]]:
     for what, given in inputs:
         path = Path(given)
-        job = owning_job(path.resolve() / "model.json") or path
-        yield what, job
-        if is_job(job):
-            with suppress(FileError):  # Whoever opens the job reports the damage.
-                for key, named in named_paths(read_config(job)):
-                    yield f"a job's {key}", named
+        blended = jobs_in(path) if what == "model" and path.is_dir() else []
+        for job in blended or [owning_job(path.resolve() / "model.json") or path]:
+            yield what, job
+            if is_job(job):
+                with suppress(FileError):  # Whoever opens the job reports the damage.
+                    for key, named in named_paths(read_config(job)):
+                        yield f"a job's {key}", named
 
 
 def _protected(

@@ -130,6 +130,7 @@ class JobConfig(DataConfig):
     split: SplitConfig
     tune: TuneConfig
     importance: bool
+    skip_empty: bool = False
     ablate: Unhashed[Names] = None
     without_personal: Unhashed[bool] = True
     threads: Unhashed[Count | None] = None

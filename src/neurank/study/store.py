@@ -104,22 +104,31 @@ class StoredJob:
 
     def judgements(self) -> pl.DataFrame:
         """`query`, `document` and `label` of the test queries."""
-        return self.rows().filter(part="test").select("query", "document", "label")
+        from neurank.evaluation.runs import judgements_of
+
+        return judgements_of(self.rows().filter(part="test"))
 
     def evaluate(self, metrics: Sequence[str], convention: str) -> pl.DataFrame:
         """`queries` again, measured from the stored scores by other metrics or conventions."""
+        from neurank.evaluation.metrics import Metric
         from neurank.study.figures import LIST, query_figures
 
         summary = self.summary
-        if (
-            summary.format == 1
-            and (key := (summary.judgements, str(summary.scale))) not in _verified_scales
-        ):
+        old, pooled = summary.format == 1, summary.settings.get("data.qrels")
+        if old and pooled and any(Metric.parse(name).needs_judged for name in metrics):
+            raise FileError(
+                self.path,
+                "did not record which candidates are unjudged, which bpref and judged@K need. "
+                "Run the job again.",
+            )
+        if old and (key := (summary.judgements, str(summary.scale))) not in _verified_scales:
             # No checksum covers its label scale, which must give the stored figures again.
             again = query_figures(
                 self.rows(), [*summary.test], summary.convention, summary.label_scale
             )
-            if not format1.means_agree(summary, again):
+            # Release 0.1.0 did not truncate labels under this convention, as trec_eval does.
+            changed = summary.convention == "trec_eval" and (self.rows()["label"] % 1 > 0).any()
+            if not (changed or format1.means_agree(summary, again)):
                 raise damaged(self.path, "metrics.json")
             _verified_scales.add(key)
         about = self.queries.select(*LIST, "person", "^context/.*$")

@@ -1,0 +1,128 @@
+"""What a sweep leaves: a blend to deploy, ablations, baselines and tuning trials."""
+
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from neurank.cli.main import main
+from neurank.errors import NeurankError
+from neurank.io.trec_files import read_run
+from neurank.study.ablation import ablations
+from neurank.study.blend import blend
+from neurank.study.job import run
+from neurank.study.model import Model
+from neurank.study.selection import Candidate, Figures
+from neurank.study.store import read_jobs
+
+DEMO = ["data.people=20", "data.venues=200"]
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    """Simulated jobs whose column `s_rev` is computed in two ways."""
+    out = tmp_path_factory.mktemp("sweep")
+    grid = ["features.s_rev.classifier=svm,knn", "ranker=linear,rankboost"]
+    main(["run", "-m", *DEMO, *grid, f"out={out}"])
+    return out
+
+
+@pytest.fixture
+def table():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame(random.normal(size=(240, 3)), schema=["signal", "rank", "c"])
+    rows.with_columns(
+        query=pl.int_range(240) // 8, label=(pl.col("signal") > 0).cast(int), rank=-pl.col("signal")
+    ).write_csv("table.csv")
+    return ["data=frame", "data.path=table.csv", "ranker=linear"]
+
+
+def test_a_result_folder_scores_as_the_reports_blend(sweep):
+    jobs = read_jobs(sweep)[0]
+    candidates = [Candidate(job, Figures.of(job.queries, ["ndcg@5"])) for job in jobs]
+    result = blend(candidates, "ndcg@5", "default")
+    classifier = {
+        j.summary.configuration: j.summary.settings["features.s_rev.classifier"] for j in jobs
+    }
+    fold = next(
+        number
+        for number in range(1, 6)
+        if len({classifier[name] for _, f, name, _ in result.weights if f == number}) == 2
+    )
+    main(["score", f"model={sweep}", *DEMO, f"fold={fold}", "out=run.txt"])
+    tested = jobs[0].queries.filter(part="test", fold=fold).select("query")
+    both = result.runs[0].join(tested, "query").join(read_run("run.txt"), ["query", "document"])
+    assert len(both) and both["score"].to_numpy() == pytest.approx(both["score_right"], abs=1e-5)
+    with open("run.txt") as lines:
+        untagged = {line.split()[0] for line in lines if line.split()[-1] == "neurank"}
+    assert untagged == set(tested["query"])
+
+
+def test_a_result_folder_suggests(sweep, capsys):
+    main(["suggest", f"model={sweep}", *DEMO, "requests=q0001", "top=2", "fetch=false"])
+    assert "#" not in (text := capsys.readouterr().out) and "q0001" in text
+
+
+def test_a_result_folder_protects_the_inputs_of_its_jobs(table, capsys):
+    run(*table)
+    shutil.copy("table.csv", "new.csv")
+    assert main(["score", "model=results", "data=frame", "data.path=new.csv", "out=table.csv"])
+    assert "could destroy an input (a job's data.path)" in capsys.readouterr().err
+
+
+def test_only_the_best_configuration_runs_without_personal_columns(sweep):
+    jobs = read_jobs(sweep)[0]
+    best = max(jobs, key=lambda job: job.summary.validation["ndcg@5"])
+    assert len(jobs) == 4 and [job for job in jobs if job.without_personal] == [best]
+    baseline = best.without_personal.summary
+    assert (baseline.ranker, baseline.split) == (best.summary.ranker, best.summary.split)
+    assert "rating_mean" in baseline.columns and "s_rev" not in baseline.columns
+
+
+def test_a_folder_with_two_data_sets_names_the_setting_to_give(sweep, table):
+    shutil.copytree(sweep, "results")
+    run(*table)
+    with pytest.raises(NeurankError, match=r"trained_on= with one of: demo, table\.csv"):
+        Model.load("results")
+    assert Model.load("results", trained_on="table.csv").columns == ["signal", "rank", "c"]
+
+
+@pytest.mark.parametrize(
+    ("given", "groups"),
+    [
+        (["ablate=features"], {"signal", "rank", "c"}),
+        (["ablate=[1-2,3]"], {"1-2", "3"}),
+        (["ablate=features", "columns.drop=rank", "+hydra.job.env_set.A=b"], {"signal", "c"}),
+    ],
+)
+def test_ablate_adds_a_job_per_group(table, given, groups):
+    main(["run", *table, *given])
+    summaries = [job.summary for job in read_jobs("results")[0]]
+    full = max(summaries, key=lambda summary: len(summary.columns))
+    assert sorted(ablations(summaries).values()) == [
+        (full.configuration, g) for g in sorted(groups)
+    ]
+    assert len(summaries) == len(groups) + 1
+
+
+def test_a_declared_first_stage_is_a_baseline_even_if_it_is_dropped(table):
+    job = run(*table, "columns.first_stage=-rank", "columns.keep=c")
+    assert job.summary.baselines["first_stage"]["ndcg@5"] == pytest.approx(1)
+    assert job.summary.baselines["best_column"]["ndcg@5"] < 0.8
+
+
+def test_every_trial_is_kept(table):
+    job = run(*table, "tune.trials=3", "tune.seconds=60")
+    assert job.trials.select("fold", "number").rows() == [
+        (fold, number) for fold in range(1, 6) for number in (1, 2, 3)
+    ]
+    assert [list(json.loads(text)) for text in job.trials["settings"][:2]] == [[], ["l2"]]
+    assert run(*table, "tune.seconds=1e-9").summary.trials == 1

@@ -1,0 +1,85 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import zscore
+
+from neurank.rankers.column import LAST
+from neurank.study.blend import blend, standardised
+from neurank.study.selection import Candidate, Figures, select
+from job_folders import Sweep
+
+METRIC = "ndcg@5"
+
+
+def candidates(jobs):
+    return [Candidate(job, Figures.of(job.queries, [METRIC])) for job in jobs]
+
+
+def blended(jobs):
+    return blend(candidates(jobs), METRIC, "default")
+
+
+def figure(result):
+    return np.mean([repeat.test[METRIC].mean() for repeat in result.repeats])
+
+
+def test_scores_are_standardised_per_query():
+    scores = np.array([3, 1, 8, 1e200, -1e200, 0.1, 0.1, 0.1])
+    expected = [*zscore([3, 1, 8]), 1, -1, 0, 0, 0]
+    assert standardised(scores, np.array([0, 3, 5, 8])) == pytest.approx(expected)
+
+
+def test_a_missing_value_ranks_last_and_flattens_nothing():
+    values = standardised(np.array([1, 2, 3, LAST, LAST, LAST]), np.array([0, 4, 6]))
+    assert values[3] < values[0] < values[1] - 0.5 < values[2] - 1
+    assert values[4:].tolist() == [0, 0]
+
+
+def test_the_blend_of_equal_rankers_beats_each_and_bad_ones_get_no_say(tmp_path):
+    sweep = Sweep(tmp_path, size=400)
+    good = [sweep.job(name, skill=0.8) for name in "abc"]
+    bad = [sweep.job("random", skill=0), sweep.job("reversed", skill=-1)]
+    result = blended(good + bad)
+    assert figure(result) > max(job.summary.test[METRIC] for job in good) + 0.02
+    assert {name for _, _, name, _ in result.weights} == {j.summary.configuration for j in good}
+
+
+def test_copies_of_a_configuration_do_not_outvote_the_others(tmp_path):
+    sweep = Sweep(tmp_path)
+    jobs = [sweep.job("a", skill=1), sweep.job("b", skill=1)]
+    copies = [sweep.job("a", skill=1, configuration=f"copy{n}") for n in range(5)]
+    assert figure(blended(jobs + copies)) == pytest.approx(figure(blended(jobs)))
+
+
+def test_the_blend_of_noise_stays_at_chance(tmp_path):
+    sweep = Sweep(tmp_path, size=600)
+    jobs = [sweep.job(name) for name in "abcdefgh"]
+    # One query's nDCG has a deviation near .2, so a mean of 600 has .008.
+    assert figure(blended(jobs)) == pytest.approx(
+        jobs[0].summary.baselines["random"][METRIC], abs=0.02
+    )
+
+
+def test_each_seed_and_fold_is_the_weighted_sum_of_its_own_scores(tmp_path):
+    sweep = Sweep(tmp_path)
+    jobs = [sweep.job(name, skill=1, seed=seed) for name in "ab" for seed in (0, 1)]
+    result = blended(jobs)
+    z = ((pl.col("score") - pl.mean("score")) / pl.col("score").std(ddof=0)).over("query")
+    by_key = {(job.summary.seed, job.summary.configuration): job for job in jobs}
+    expected = pl.concat(
+        by_key[1, name].rows().filter(part="test", fold=fold).with_columns(score=weight * z)
+        for seed, fold, name, weight in result.weights
+        if seed == 1
+    )
+    expected = expected.group_by("query", "document").agg(pl.sum("score")).sort("query", "document")
+    run = result.runs[1].sort("query", "document")
+    assert run["score"].to_numpy() == pytest.approx(expected["score"].to_numpy())
+
+
+def test_an_inflated_validation_figure_competes_only_with_its_like(tmp_path):
+    sweep = Sweep(tmp_path)
+    fair, old = sweep.job("a", skill=0.1), sweep.job("b", skill=3, fair_validation=False)
+    selection = select(candidates([fair, old]), METRIC)
+    assert (selection.deploy, selection.left_out) == (fair, [old.summary.configuration])
+    assert figure(blended([fair, old])) == pytest.approx(fair.summary.test[METRIC])
+    assert not select(candidates([old]), METRIC).fair
