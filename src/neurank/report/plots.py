@@ -1,6 +1,7 @@
 """The figures of a report. Each function returns a Matplotlib `Figure`, which `savefig` saves."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -9,9 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Metric
 from neurank.report import sweeps
 from neurank.report.boards import Board
+from neurank.report.render.cells import printable
 from neurank.report.rows import Pair, Row
 from neurank.study.selection import grouped
 
@@ -19,7 +22,8 @@ INK, GREY = "#1c2430", "#8a93a0"
 PALETTE = ("#2166ac", "#1b9e77", "#e08214", "#8e63b5", "#c2453d", "#35a2c4", "#8c6d31", "#d16ba5")
 COLOURS = {
     **dict(zip(("neural", "trees", "linear", "other", "run"), PALETTE, strict=False)),
-    "selected": INK,
+    "blend": INK,
+    "selected": "#566173",
     "baseline": GREY,
 }
 WIDTH, HEIGHT, LONGEST_LABEL = 5.6, 3.4, 36
@@ -58,17 +62,22 @@ def intervals(board: Board, rows: Sequence[Row], baseline: Row | None = None) ->
 
 
 @styled
-def cost(board: Board) -> Figure:
-    """Each configuration's test mean against its CPU time."""
+def cost(board: Board, rows: Sequence[Row] | None = None) -> Figure:
+    """Test means against CPU time, coloured by family. By default, of every configuration.
+
+    A bar is the standard deviation over seeds.
+    """
     figure, axes = _canvas()
     points = {
         row: (max(row.cpu_seconds or 0, 1e-3), row.test[board.metric])
-        for row in board.configurations
+        for row in sorted(rows or board.configurations, key=lambda row: -row.test[board.metric])
     }
     handles = {}
-    for family, rows in grouped(points, lambda row: row.summary.family).items():
-        x, y = np.transpose([points[row] for row in rows])
-        handles[family] = axes.scatter(x, y, color=_colour(rows[0]), alpha=0.85)
+    for family, own in grouped(points, _family).items():
+        x, y = np.transpose([points[row] for row in own])
+        spreads = np.array([row.spread(board.metric) or 0 for row in own])
+        axes.vlines(x, y - spreads, y + spreads, color=_colour(own[0]), lw=1, alpha=0.4)
+        handles[family] = axes.scatter(x, y, color=_colour(own[0]), alpha=0.85)
     _logarithmic(axes)
     axes.margins(0.12)
     (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
@@ -81,7 +90,40 @@ def cost(board: Board) -> Figure:
             )
             label.set_horizontalalignment("left" if side > 0 else "right")
         cheapest = min(cheapest, seconds)
-    axes.set(xlabel="CPU seconds a seed", ylabel=_measured(board))
+    axes.set(xlabel="CPU seconds per seed", ylabel=_measured(board))
+    _legend(figure, handles)
+    return figure
+
+
+@styled
+def budget(rows: Sequence[Row], by: Literal["trials", "seconds"] = "trials") -> Figure:
+    """The validation figure of tuned configurations against the trials or CPU time spent per fold.
+
+    A point is the fair figure of the search up to there, averaged over folds and seeds, so it can
+    fall. A fold whose time ran out keeps its last figure. Untuned rows are left out.
+    """
+    if not (tuned := [row for row in rows if row.candidates and len(row.candidates[0].job.trials)]):
+        raise NeurankError("None of these rows has stored trials. Run them with tune.trials=N.")
+    figure, axes = _canvas()
+    handles = {}
+    for number, row in enumerate(tuned):
+        folds = [fold for one in row.candidates for fold in one.job.trials.partition_by("fold")]
+        longest = max(map(len, folds))
+        ends = [np.arange(longest).clip(max=len(fold) - 1) for fold in folds]
+        points = [
+            fold.select(pl.col("cpu_seconds").cum_sum(), "fair_validation").to_numpy()[end]
+            for fold, end in zip(folds, ends, strict=True)
+        ]
+        seconds, means = np.mean(points, axis=0).T
+        spent = seconds if by == "seconds" else np.arange(1, longest + 1)
+        colour = PALETTE[number % len(PALETTE)]
+        (handles[row.name],) = axes.plot(spent, means, ".-", c=colour, drawstyle="steps-post")
+    if by == "seconds":
+        _logarithmic(axes)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    unit = "CPU seconds" if by == "seconds" else "Trials"
+    axes.set(xlabel=f"{unit} per fold", ylabel=_validated(tuned))
     _legend(figure, handles)
     return figure
 
@@ -95,8 +137,7 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
         points = row.candidates[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
         for fold in points.partition_by("fold"):
             (handles[row.name],) = axes.plot(fold["step"], fold["value"], c=colour, lw=1, alpha=0.7)
-    metrics = " or ".join({Metric.parse(row.summary.metric).title: 0 for row in rows})
-    axes.set(xlabel="Epoch or round", ylabel=f"Validation {metrics}")
+    axes.set(xlabel="Epoch or round", ylabel=_validated(rows))
     _logarithmic(axes)
     _legend(figure, handles)
     return figure
@@ -168,7 +209,7 @@ def setting_curve(board: Board, setting: str, lines: Sequence[str] | None = None
     numbers = [point.x for point in points if point.x is not None]
     if min(numbers) > 0 and max(numbers) >= 20 * min(numbers):
         _logarithmic(axes)
-    axes.set(xlabel=setting, ylabel=_measured(board))
+    axes.set(xlabel=printable(setting), ylabel=_measured(board))
     _legend(figure, {label: handle for label, handle in handles.items() if label})
     return figure
 
@@ -179,7 +220,7 @@ def _canvas(height: float = HEIGHT) -> tuple[Figure, Axes]:
 
 
 def _listing(labels: Sequence[str]) -> tuple[Figure, Axes]:
-    """Axes with a line a label, from the top down."""
+    """Axes with one line per label, from the top down."""
     figure, axes = _canvas(max(0.8 + 0.22 * len(labels), 2.0))
     axes.set_yticks(range(len(labels)), [_short(label) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
@@ -202,10 +243,17 @@ def _legend(figure: Figure, handles: dict) -> None:
         figure.legend(handles.values(), labels, loc="outside lower center", ncols=columns)
 
 
+def _family(row: Row) -> str:
+    return row.summary.family if row.kind == "configuration" else row.kind
+
+
 def _colour(row: Row) -> str:
-    return COLOURS.get(
-        row.summary.family if row.kind == "configuration" else row.kind, COLOURS["other"]
-    )
+    return COLOURS.get(_family(row), COLOURS["other"])
+
+
+def _validated(rows: Sequence[Row]) -> str:
+    titles = dict.fromkeys(Metric.parse(row.summary.metric).title for row in rows)
+    return f"Validation {' or '.join(titles)}"
 
 
 def _measured(board: Board) -> str:
@@ -214,5 +262,5 @@ def _measured(board: Board) -> str:
 
 def _short(label: str) -> str:
     """Names differ at both ends, so a long one loses its middle."""
-    half = LONGEST_LABEL // 2
+    label, half = printable(label), LONGEST_LABEL // 2
     return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"

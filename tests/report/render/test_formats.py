@@ -23,6 +23,7 @@ from neurank.report.render.latex import latex
 from neurank.report.render.text import aligned
 
 SCRIPT = "<script>document.title='ran'</script><img src=/fetched>"
+CONTROL = "bell\x07\x00\ufffe"
 NAMES = [SCRIPT, "50%_a&b", "=1+1", r"[x]|*\input{y}$^$#~--`", "東京 café"]
 
 
@@ -38,10 +39,11 @@ def report(tmp_path_factory):
     sweep = Sweep(folder, NAMES[2], size=20)
     for number, name in enumerate(NAMES):
         settings = {"ranker.depth": number}
-        sweep.job(name, number, settings=settings, importance=dict.fromkeys(NAMES, 0.1))
+        sweep.job(name, number, settings=settings, importance=dict.fromkeys([*NAMES, CONTROL], 0.1))
     for seed in (0, 1):
         sweep.job("listnet", seed=seed)
         sweep.job("mart", seed=seed)
+    sweep.job(CONTROL, 9)
     (sweep.job("damaged").path / "queries.parquet").unlink()
     return compare(folder, by="ranker")
 
@@ -64,12 +66,13 @@ def cells_of(format, output):
         titles = {"ndcg@5": "nDCG@5", "p@5": "P@5", "mrr": "MRR"}
         return {
             row["name"]: {titles[m]: value for m, value in row["test"].items()}
-            | {"Valid.": row["validation"]["ndcg@5"]}
+            | {"Valid.": row["validation"].get("ndcg@5")}
             for row in json.loads(output)["rows"]
         }
     if format == "csv":
         titles = {"ndcg@5": "nDCG@5", "p@5": "P@5", "mrr": "MRR", "validation ndcg@5": "Valid."}
         lines = csv.DictReader(io.StringIO(output))
+        lines = (line for line in lines if line["kind"] == "configuration")
         return {line["name"]: {t: float(line[m]) for m, t in titles.items()} for line in lines}
     if format in ("md", "html"):
         html = MarkdownIt("commonmark").enable("table").render(output) if format == "md" else output
@@ -77,7 +80,7 @@ def cells_of(format, output):
         rows = [["".join(cell.itertext()) for cell in row] for row in table.iter("tr")]
     elif format == "latex":
         lines = output.partition(r"\bottomrule")[0].splitlines()
-        rows = [line.split(" & ") for line in lines if " & " in line]
+        rows = [line.replace(r"\textbf{", "").split(" & ") for line in lines if " & " in line]
     else:  # A figure ends where its heading ends.
         header, *lines = output.split("\n\n")[1].partition("Test means")[0].splitlines()
         heads = list(re.finditer(r"\S+", header))[:4]
@@ -89,6 +92,7 @@ def cells_of(format, output):
     return {
         row[0]: {head: float(cell[:6]) for head, cell in zip(rows[0][1:5], row[1:5], strict=True)}
         for row in rows[1:]
+        if row[0] in ("linear", "mart", "listnet")
     }
 
 
@@ -121,7 +125,7 @@ def test_csv_holds_no_formula_and_keeps_numbers_as_numbers(report):
     assert {"'=1+1 depth=2", "50%_a&b depth=1"} <= {line["name"] for line in lines}
     assert not any(cell.startswith("=") for line in lines for cell in line.values())
     assert min(float(line["difference"] or 0) for line in lines) < 0
-    assert float(lines[0]["ndcg@5"]) == report.boards[0].selected.test["ndcg@5"]
+    assert float(lines[0]["ndcg@5"]) == report.boards[0].blend.test["ndcg@5"]
 
 
 def test_markdown_shows_names_as_they_are(report):
@@ -136,6 +140,9 @@ def test_the_page_has_every_figure_with_names_as_text(page):
         assert any(title in name for name in pictures)
     (importance,) = (svg for name, svg in pictures.items() if "importance" in name)
     assert set(NAMES[1:]) <= set(ElementTree.fromstring(b64decode(importance)).itertext())
+    assert all(
+        ElementTree.fromstring(b64decode(svg)).tag.endswith("svg") for svg in pictures.values()
+    )
     assert "<script" not in page
     assert "queries.parquet is missing" in page
 
@@ -179,9 +186,10 @@ def test_the_page_opens_in_a_browser_which_asks_for_nothing_else(page, tmp_path)
 @needs("pdftotext")
 def test_latex_compiles_with_booktabs_alone_and_loses_no_row(report, tmp_path):
     long = ReportTable("Long", ["", "n"], [[[Cell(f"row{n}"), Cell("1")] for n in range(800)]])
+    own = report.render("latex", label="tab:a_b", caption=NAMES[3], names={"blend": NAMES[3]})
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=2000pt\begin{document}"
-        + f"\n{report.render('latex')}\n{latex(long)}\n"
+        + f"\n{report.render('latex')}\n{own}See Table \\ref{{tab:a_b}}.\n{latex(long)}\n"
         + r"\end{document}",
         encoding="utf-8",
     )
@@ -189,6 +197,9 @@ def test_latex_compiles_with_booktabs_alone_and_loses_no_row(report, tmp_path):
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert log.returncode == 0, log.stdout
     assert "Float too large" not in log.stdout
+    labels = re.findall(r"newlabel\{(.*?)\}", (tmp_path / "paper.aux").read_text())
+    assert "tab:a_b" in labels
+    assert len(set(labels)) == len(labels) == report.render("latex").count("begin{table}") + 1
     text = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
     for expected in ("<script>", "50%", "a&b", "=1+1", r"\input{y}$", "U+6771", "row799"):
         assert expected in text

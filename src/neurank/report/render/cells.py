@@ -26,6 +26,8 @@ class ReportTable:
     """Headings above the figures' header, each with the number of columns that it spans."""
     asides: Sequence[str] = ()
     """Notes for the researcher that a paper should not print, such as a path."""
+    label: str = ""
+    """What LaTeX refers to it by."""
 
     @property
     def rows(self) -> list[Sequence[Cell]]:
@@ -35,3 +37,8 @@ class ReportTable:
     def spread(self) -> list[bool]:
         """For each column of figures, whether any of them has a spread to leave room for."""
         return [any(cell.spread for cell in column) for column in zip(*self.rows, strict=True)][1:]
+
+
+def printable(text: str) -> str:
+    """Without line breaks and control characters, which break a terminal's lines and an SVG."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from neurank.report.render.cells import Cell, ReportTable
 
 PREAMBLE = r"Needs \usepackage{booktabs}. With graphicx, a wide table shrinks to fit."
 PAGE_ROWS = 36
+UNSAFE_IN_LABEL = r"[^A-Za-z0-9:._/+-]+"
 FITTED = (
     r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
     "\n\\makebox[\\linewidth]{\\usebox0}"
@@ -41,6 +43,15 @@ def escaped(text: str) -> str:
     return re.sub("-(?=-)", "-{}", "".join(spelled))
 
 
+def labelled(tables: Sequence[ReportTable]) -> list[ReportTable]:
+    """The tables with distinct labels of characters that are safe in `\\label`."""
+    labels: list[str] = []
+    for table in tables:
+        label = re.sub(UNSAFE_IN_LABEL, "-", table.label)
+        labels.append(f"{label}-{len(labels) + 1}" if label in labels else label)
+    return [replace(table, label=label) for table, label in zip(tables, labels, strict=True)]
+
+
 def latex(table: ReportTable) -> str:
     """A `table` float, or several where the rows would overrun a page."""
     ends = {id(section[-1]) for section in table.sections if section}
@@ -58,6 +69,7 @@ def latex(table: ReportTable) -> str:
             r"\begin{table}[htbp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{5pt}",
             rf"\caption{{{escaped(table.caption)}{' (continued)' if start else ''}}}",
+            *([rf"\label{{{table.label}}}"] if table.label and not start else []),
             r"\smallskip",
             r"\sbox0{%",
             rf"\begin{{tabular}}{{@{{}}l{alignments}@{{}}}}",
@@ -97,6 +109,7 @@ def _name(cell: Cell) -> str:
 
 def _figure(cell: Cell) -> str:
     text = escaped(cell.text).replace("-", "$-$")
+    text = rf"\textbf{{{text}}}" if cell.strong else text
     spread = rf"\,{{\scriptsize$\pm${cell.spread}}}" if cell.spread else ""
     mark = rf"\rlap{{$^{MARKS[cell.mark]}$}}" if cell.mark else ""
     return text + spread + mark

@@ -16,6 +16,7 @@ from neurank.report import plots, sweeps
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables
+from neurank.report.render.examples import examples
 from neurank.report.render.markup import template
 from neurank.report.rows import Row
 
@@ -32,7 +33,7 @@ def page(findings: Findings) -> str:
     """Every table and figure of a report."""
     filters = {"source": _source, "metric": lambda name: Metric.parse(name).title}
     return template("page.html", filters).render(
-        findings=findings, tables=tables, sentences=sentences, pictures=_pictures
+        findings=findings, tables=tables, sentences=sentences, pictures=_pictures, examples=examples
     )
 
 
@@ -46,7 +47,7 @@ def _source(figure: Figure) -> str:
 
 
 def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
-    baseline = findings.baselines.get(board)
+    top, baseline = board.leading[0], findings.baselines.get(board)
     shown = [
         r
         for n, r in enumerate(board.rows)
@@ -54,9 +55,9 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     ]
     yield Picture(
         "Intervals",
-        f"95% intervals over {board.unit}; the dashed line is the baseline. Rows whose intervals "
+        "95% intervals; the dashed line is the baseline. Rows whose intervals "
         "overlap may still differ in a paired test.",
-        plots.intervals(board, [board.selected, *shown], baseline),
+        plots.intervals(board, [*board.leading, *shown], baseline),
     )
     yield Picture(
         "Quality against CPU time",
@@ -71,13 +72,20 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
             plots.setting_curve(board, setting),
         )
     by_validation = sorted(board.configurations, key=lambda row: -row.validation[board.selected_by])
+    if tuned := list(islice(filter(_has_trials, by_validation), len(plots.PALETTE))):
+        yield Picture(
+            "Quality against tuning budget",
+            "On validation queries, not test queries: one half chooses the trial, and the other "
+            "measures it. The first trial has the default settings.",
+            plots.budget(tuned),
+        )
     if trained := list(islice(filter(_has_curves, by_validation), MOST_CURVES)):
         yield Picture(
             "Learning curves",
             "One line per fold, for the first seed of the best configurations by validation.",
             plots.learning_curves(trained),
         )
-    contrasts = (findings.against_baseline.get(board.selected), findings.verdicts.get(board))
+    contrasts = (findings.against_baseline.get(top), findings.verdicts.get(board))
     for pair in (contrast.pair for contrast in contrasts if contrast):
         yield Picture(
             f"Per-query differences: {pair.row.name} minus {pair.other.name}",
@@ -91,7 +99,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
             "can each look unimportant.",
             plots.importance(measured),
         )
-    rows = [board.selected, *([baseline] if baseline and baseline is not board.selected else [])]
+    rows = [top, baseline] if baseline and baseline is not top else [top]
     for column in board.queries.select(
         pl.selectors.starts_with("context/") & pl.selectors.string()
     ):
@@ -106,6 +114,10 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
 
 def _has_curves(row: Row) -> bool:
     return "validation" in row.candidates[0].job.curves["curve"]
+
+
+def _has_trials(row: Row) -> bool:
+    return len(row.candidates[0].job.trials) > 0
 
 
 def _has_importance(row: Row) -> bool:

@@ -7,26 +7,28 @@ from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.render import sentences
 from neurank.report.render.spreadsheet import csv_text
-from neurank.report.rows import Contrast, Row, SelectedRow
+from neurank.report.rows import BlendRow, Contrast, Row, SelectedRow
 
 JsonObject = dict[str, Any]
 
 
 def document(findings: Findings) -> JsonObject:
-    """All that a report knows, as plain values. `selected` is that of the first data set."""
+    """All that a report knows, as plain values. `blend` and `selected` are the first data set's."""
     data_sets = [_data_set(findings, board) for board in findings.boards]
     return {
         "rows": [_row(findings, board, row) for board in findings.boards for row in board.rows],
+        "blend": data_sets[0]["blend"],
         "selected": data_sets[0]["selected"],
         "data_sets": data_sets,
         "significance_test": findings.test,
+        "skip_empty": findings.skip_empty,
         "superseded": {str(old): str(new) for old, new in findings.superseded.items()},
         "damaged": {str(path): why for path, why in findings.damaged.items()},
     }
 
 
 def spreadsheet(findings: Findings) -> str:
-    """One line per row, then one for each value of a compared setting and each pair of values."""
+    """One line per row, ablation, value of a compared setting and pair of values."""
     return csv_text([line for board in findings.boards for line in _lines(findings, board)])
 
 
@@ -42,6 +44,7 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
         "queries": len(board.queries),
         "people": int(board.people.max()),
         "baseline": baseline and baseline.name,
+        "blend": _row(findings, board, board.blend),
         "selected": _row(findings, board, board.selected),
         "neural_against_trees": verdict
         and {"verdict": sentences.verdict(verdict, board), **_contrast(verdict)},
@@ -50,13 +53,19 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
             "key": comparison.key,
             "rows": [_row(findings, board, row) for row in comparison.rows],
             "pairs": [_contrast(contrast) for contrast in comparison.contrasts],
+            "notes": comparison.notes,
         },
+        "ablation": [
+            {"test": each.pair.row.test, **_contrast(each)}
+            for each in findings.ablations.get(board, ())
+        ],
         "notes": board.notes,
     }
 
 
 def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
     contrast = findings.against_baseline.get(row)
+    tested = {metric: findings.marks.get((row, metric)) for metric in board.metrics}
     record = {
         "name": row.name,
         "kind": row.kind,
@@ -71,7 +80,16 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
         "trials": max(row.trials, default=None),
         "cpu_seconds": row.cpu_seconds,
         "against_baseline": contrast and _contrast(contrast),
+        "p_holm": {metric: each.p_holm for metric, each in tested.items() if each},
     }
+    if isinstance(row, BlendRow):
+        return record | {
+            "deploy": board.deploy and str(board.deploy),
+            "weights": [
+                {"seed": seed, "fold": fold, "name": board.names[digest], "weight": weight}
+                for seed, fold, digest, weight in row.blend.weights
+            ],
+        }
     if isinstance(row, SelectedRow):
         return record | {
             "configurations": row.configurations,
@@ -81,7 +99,7 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
                 for seed, fold, digest in row.selection.choices
             ],
         }
-    keys = ("features", "ranker", "family", "overrides")
+    keys = ("features", "ranker", "family", "overrides", "fair_validation")
     described = {key: row.summary[key] if row.candidates else None for key in keys}
     return record | described | {"jobs": [str(one.job.path) for one in row.candidates]}
 
@@ -122,8 +140,10 @@ def _lines(findings: Findings, board: Board) -> Iterator[JsonObject]:
             **(_tested(contrast) if contrast else {}),
         }
 
-    for row in (board.selected, *board.rows):
+    for row in (*board.leading, *board.rows):
         yield line(row, row.name, row.kind, findings.against_baseline.get(row))
+    for each in findings.ablations.get(board, ()):
+        yield line(each.pair.row, each.pair.row.name, "ablation", each)
     if comparison := findings.comparisons.get(board):
         for row in comparison.rows:
             yield line(row, row.name, f"selected within {comparison.key}", None)

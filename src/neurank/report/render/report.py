@@ -1,11 +1,14 @@
 """A report that prints itself in any format."""
 
 import json
+import re
+from collections.abc import Mapping, Sequence
 
-from neurank.errors import unknown
+from neurank.errors import NeurankError, unknown
 from neurank.report.findings import Findings
 from neurank.report.render import latex, records, sentences, text
 from neurank.report.render.formats import FORMATS
+from neurank.report.render.standings import DIGITS, Layout, chosen
 from neurank.report.render.tables import tables
 
 
@@ -21,18 +24,48 @@ class Report(Findings):
         notes = sentences.left_out(self)
         return template("notebook.html").render(tables=tables(self), notes=notes)
 
-    def render(self, format: str = "text") -> str:
-        """The report as `text`, `json`, `md`, `latex`, `csv` or `html`."""
+    def render(
+        self,
+        format: str = "text",
+        *,
+        columns: Sequence[str] = (),
+        rows: Sequence[str] = (),
+        names: Mapping[str, str] | None = None,
+        caption: str | None = None,
+        label: str | None = None,
+        digits: int | None = None,
+    ) -> str:
+        """The report as text. With any keyword argument, it is one table to paste into a paper.
+
+        Args:
+            format: `text`, `md` or `latex`; for the whole report also `json`, `csv` or `html`.
+            columns: Any of the report's metrics, and `valid`, `change`, `p`, `seeds`, `trials`
+                and `cpu`. `spread` adds the standard deviation over seeds to each metric.
+            rows: The rows to show, in order, each by its name or by words that fit only it.
+            names: New names for rows, which are found in the same way.
+            caption: The table's caption, as plain text.
+            label: Its LaTeX label.
+            digits: The number of decimals. By default four.
+        """
         left_out = sentences.left_out(self)
+        if columns or rows or names or caption or label or digits is not None:
+            if format in ("json", "csv", "html"):
+                raise NeurankError(f"A table of your own is text, md or latex, not {format}.")
+            if label and re.search(latex.UNSAFE_IN_LABEL, label):
+                raise NeurankError("A label holds only ASCII letters, digits and : . _ / + -")
+            places = DIGITS if digits is None else digits
+            shown = [chosen(self, Layout(columns, rows, names or {}, caption, label, places))]
+        else:
+            shown = tables(self) if format in ("text", "md", "latex") else []
         match format:
             case "text":
-                parts = [*map(text.aligned, tables(self)), "\n".join(map(text.wrapped, left_out))]
+                parts = [*map(text.aligned, shown), "\n".join(map(text.wrapped, left_out))]
             case "md":
-                parts = [*map(text.markdown, tables(self)), *map(text.escaped, left_out)]
+                parts = [*map(text.markdown, shown), *map(text.escaped, left_out)]
             case "latex":
                 comments = [latex.PREAMBLE, *map(latex.escaped, left_out)]
                 parts = ["\n".join(f"% {line}" for line in comments)]
-                parts += map(latex.latex, tables(self))
+                parts += map(latex.latex, latex.labelled(shown))
             case "json":
                 parts = [json.dumps(records.document(self), indent=2, allow_nan=False)]
             case "csv":

@@ -1,13 +1,14 @@
 """What a report says in words."""
 
+import shlex
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from neurank.errors import listing
 from neurank.evaluation.metrics import Metric
-from neurank.report import names
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
-from neurank.report.rows import Contrast, Row
+from neurank.report.rows import LEVEL, TESTS, BlendRow, Contrast, Row
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -24,16 +25,62 @@ def p_is(contrast: Contrast) -> str:
     return f"p={p_value(contrast.p_holm)}".replace("=<", "<")
 
 
-def scope(board: Board) -> str:
+def scope(findings: Findings, board: Board) -> str:
     """What a board's figures were measured on."""
     queries, people = len(board.queries), int(board.people.max())
     whose = f" of {counted(people, 'person', 'people')}" if people != queries else ""
     facts = [counted(queries, "test query", "test queries") + whose, *board.shared]
+    facts += ["skipping queries with nothing relevant"] * findings.skip_empty
     return f"{board.title}: {', '.join(facts)}, convention {board.convention}"
 
 
-def selection(board: Board) -> str:
-    """What the selected row is."""
+def test(name: str, boards: Sequence[Board]) -> str:
+    """Such as `paired t-test over people, folds and seeds`."""
+    units = " or ".join(sorted({board.unit for board in boards}))
+    return f"{TESTS[name]} over {units}, folds and seeds"
+
+
+def legend(
+    findings: Findings, boards: Sequence[Board], names: Mapping[str, str], spread: bool
+) -> str:
+    """How to read a table of test means, whose rows may have new `names`."""
+    text = f"Test means{'; ± is the standard deviation over seeds' * spread}."
+    against = {b: findings.baselines[b].name for b in boards if b in findings.baselines}
+    if not against:
+        return text
+    baselines = ", ".join(
+        names.get(name, name) + f" on {board.name}" * (len(boards) > 1)
+        for board, name in against.items()
+    )
+    return (
+        f"{text} ▲ better or ▼ worse than {baselines} at p<{LEVEL} in a "
+        f"{test(findings.test, boards)}, Holm-corrected within each metric across "
+        f"{counted(len(findings.against_baseline), 'row')}."
+    )
+
+
+def weights(row: BlendRow, board: Board) -> dict[str, float]:
+    """Each configuration's mean weight in a blend, from the highest down."""
+    totals: dict[str, float] = Counter()
+    for *_, digest, weight in row.blend.weights:
+        totals[board.names[digest]] += weight
+    whole = sum(totals.values())
+    return {name: totals[name] / whole for name in sorted(totals, key=lambda name: -totals[name])}
+
+
+def deployment(board: Board) -> str:
+    """The command that scores new data with the recommended row."""
+    return f"neurank score {shlex.quote(f'model={board.deploy}')}"
+
+
+def origin(row: Row, board: Board) -> str:
+    """What the blend or the selected row is."""
+    if isinstance(row, BlendRow):
+        shares = listing((f"{name} ({w:.0%})" for name, w in weights(row, board).items()), 4)
+        return (
+            "blend, the row to report: in each seed and fold, the configurations' scores weighted "
+            f"by validation {Metric.parse(board.selected_by).title}. Mean weights: {shares}."
+        )
     won = Counter(board.names[digest] for _, _, digest in board.selected.selection.choices)
     listed = listing((f"{name} ({folds})" for name, folds in won.most_common()), 4)
     return (
@@ -51,7 +98,7 @@ def outcome(contrast: Contrast) -> str:
 
 
 def verdict(contrast: Contrast, board: Board) -> str:
-    """Whether the neural rankers beat the trees, and what makes the contest unequal."""
+    """Whether the neural rankers beat the trees."""
     neural, trees, metric = contrast.pair.row, contrast.pair.other, contrast.pair.metric
     bounds = contrast.interval
     interval = f"95% interval {bounds[0]:+.4f} to {bounds[1]:+.4f}, " if bounds else ""
@@ -61,20 +108,7 @@ def verdict(contrast: Contrast, board: Board) -> str:
         f"{interval}{p_is(contrast)}), from {counted(neural.configurations, 'configuration')} "
         f"against {trees.configurations:,}."
     )
-    unequal = [what for what, side in _terms(neural).items() if side != _terms(trees)[what]]
-    caveat = f" The contest is unequal: the sides differ in {' and '.join(unequal)}."
-    return f"Neural against trees: {outcome(contrast)}. {figures}{caveat if unequal else ''}"
-
-
-def _terms(row: Row) -> dict[str, object]:
-    """What both sides of a fair contest share."""
-    chosen = (names.choices(one.job.summary).items() for one in row.candidates)
-    inputs = ("features", "columns", "data")
-    return {
-        "tuning trials": row.trials,
-        "features": {frozenset(c for c in each if c[0].startswith(inputs)) for each in chosen},
-        "seeds": {one.repeat for one in row.candidates},
-    }
+    return f"Neural against trees: {outcome(contrast)}. {figures}"
 
 
 def left_out(findings: Findings) -> list[str]:

@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Group
 from rich.table import Column, Table
 
-from neurank.report.render.cells import Cell, ReportTable
+from neurank.report.render.cells import Cell, ReportTable, printable
 from neurank.study.display import table_lines
 
 WIDTH = min(100, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 100
@@ -28,11 +28,11 @@ def aligned(table: ReportTable) -> str:
     for heading, span in table.groups or [("", len(cells))]:
         block = Table.grid(padding=(0, 2))
         block.add_row(*(_column(*column) for column in islice(columns, span)))
-        blocks.append(Group(_printable(heading), block) if table.groups else block)
+        blocks.append(Group(printable(heading), block) if table.groups else block)
     grid.add_row(*blocks)
     figures = table_lines(grid)
     heads = ["", table.header[0]] if table.groups else [table.header[0]]
-    labels = [_printable(text) for text in (*heads, *(cell.text for cell in names))]
+    labels = [printable(text) for text in (*heads, *(cell.text for cell in names))]
     width = max(map(cell_len, figures)) + 2
     room = min(max(map(cell_len, labels)), max(WIDTH - width, LEAST_NAME_WIDTH))
     body = [
@@ -52,7 +52,7 @@ def aligned(table: ReportTable) -> str:
 def wrapped(sentence: str) -> str:
     """A note within `WIDTH`. Paths and names stay whole, so that they can be copied."""
     return textwrap.fill(
-        _printable(sentence),
+        printable(sentence),
         WIDTH,
         subsequent_indent="  ",
         break_long_words=False,
@@ -66,9 +66,7 @@ def markdown(table: ReportTable) -> str:
     prefixes = ["", *groups] if groups else [""] * len(table.header)
     header = [escaped(prefix + head) for prefix, head in zip(prefixes, table.header, strict=True)]
     rows = [header, [":--"] + ["--:"] * (len(header) - 1)]
-    for first, *cells in table.rows:
-        name = f"**{escaped(first.text)}**" if first.strong else escaped(first.text)
-        rows.append([name, *(escaped(" ".join(filter(None, _parts(cell)))) for cell in cells)])
+    rows += [list(map(_markdown_cell, row)) for row in table.rows]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     notes = map(escaped, (*table.notes, *table.asides))
     return "\n\n".join([f"### {escaped(table.caption)}", lines, *notes])
@@ -77,8 +75,13 @@ def markdown(table: ReportTable) -> str:
 def escaped(text: str) -> str:
     """Text that Markdown shows as it is."""
     special = r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])"
-    entities = _printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    entities = printable(text).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(special, r"\\\g<0>", entities)
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text, *others = map(escaped, _parts(cell))
+    return " ".join(filter(None, [f"**{text}**" if cell.strong else text, *others]))
 
 
 def _parts(cell: Cell) -> tuple[str, str, str]:
@@ -88,12 +91,7 @@ def _parts(cell: Cell) -> tuple[str, str, str]:
 def _column(heading: str, cells: Sequence[Cell]) -> Table:
     """The figures under their heading, with their spreads and marks lined up beside them."""
     figures, *others = zip(*map(_parts, cells), strict=True)
-    parts = [(_printable(heading), *figures), *(("", *part) for part in others if any(part))]
+    parts = [(printable(heading), *figures), *(("", *part) for part in others if any(part))]
     column = Table.grid(*(Column(justify="right") for _ in parts), padding=(0, 1))
     column.add_row(*("\n".join(part) for part in parts))
     return column
-
-
-def _printable(text: str) -> str:
-    """Without line breaks and terminal codes."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,200 @@
+"""The table of rows by metrics: a leaderboard, all data sets side by side, or the user's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from neurank.errors import NeurankError, unknown
+from neurank.evaluation.metrics import Metric
+from neurank.report.boards import Board
+from neurank.report.findings import Findings, row_named
+from neurank.report.render import sentences
+from neurank.report.render.cells import Cell, ReportTable
+from neurank.report.rows import Contrast, Row
+
+DIGITS = 4
+HEADINGS = {
+    "valid": "Valid.",
+    "change": "Change",
+    "p": "p Holm",
+    "seeds": "Seeds",
+    "trials": "Trials",
+    "cpu": "CPU s",
+}
+"""The columns that are no metric."""
+SPREAD = "spread"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The user's choices for one table. `Report.render` explains them."""
+
+    columns: Sequence[str] = ()
+    rows: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    caption: str | None = None
+    label: str | None = None
+    digits: int = DIGITS
+
+
+def leaderboard(findings: Findings, board: Board) -> ReportTable:
+    """Each row's figures, its change against the baseline, and its cost."""
+    extras = [key for key in HEADINGS if key != "trials" or any(board.selected.trials)]
+    table = _table(findings, [board], Layout(), extras)
+    verdict = findings.verdicts.get(board)
+    return replace(
+        table,
+        notes=[
+            *table.notes,
+            *(sentences.origin(row, board) for row in board.leading),
+            *([sentences.verdict(verdict, board)] if verdict else []),
+            *board.notes,
+        ],
+        asides=[f"To deploy: {sentences.deployment(board)}"] if board.deploy else [],
+    )
+
+
+def overview(findings: Findings) -> ReportTable:
+    """All boards side by side, a column group each."""
+    return _table(findings, findings.boards, Layout())
+
+
+def chosen(findings: Findings, layout: Layout) -> ReportTable:
+    """The user's table. The tests are those of the whole report, whichever rows it shows."""
+    if not 1 <= layout.digits <= 10:
+        raise NeurankError(f"digits must be from 1 to 10, not {layout.digits}.")
+    for name in metrics_among(layout.columns):
+        if any(name not in board.metrics for board in findings.boards):
+            raise NeurankError(f"{name} is not among the report's metrics. Give it to compare.")
+    layout = replace(
+        layout,
+        rows=[_full_name(findings, name) for name in layout.rows],
+        names={_full_name(findings, name): title for name, title in layout.names.items()},
+    )
+    table = _table(findings, findings.boards, layout)
+    scope = [f"{table.caption}."] if layout.caption and not table.groups else []
+    return replace(
+        table,
+        caption=layout.caption or table.caption,
+        label=layout.label or table.label,
+        notes=[*scope, *table.notes],
+        asides=[note for board in findings.boards for note in board.notes],
+    )
+
+
+def metrics_among(columns: Sequence[str]) -> list[str]:
+    """The columns that name a metric. Raises if one names nothing."""
+    metrics = [column for column in columns if column not in (*HEADINGS, SPREAD)]
+    try:
+        return [str(Metric.parse(metric)) for metric in metrics]
+    except NeurankError as error:
+        others = ", ".join([SPREAD, *HEADINGS])
+        raise NeurankError(f"{error} A column may also be: {others}.") from error
+
+
+def sections(board: Board) -> list[list[Row]]:
+    """The rows that choose among the others, the systems, and the baselines."""
+    return [
+        board.leading,
+        [row for row in board.rows if row.kind != "baseline"],
+        [row for row in board.rows if row.kind == "baseline"],
+    ]
+
+
+def figure(value: float | None, digits: int = DIGITS) -> str:
+    return "" if value is None else f"{value:.{digits}f}"
+
+
+def mark(contrast: Contrast | None) -> str:
+    if not contrast or not contrast.significant:
+        return ""
+    return "+" if contrast.difference > 0 else "-"
+
+
+def _table(
+    findings: Findings, boards: Sequence[Board], layout: Layout, extras: Sequence[str] = ()
+) -> ReportTable:
+    parts = [
+        list(dict.fromkeys(row.name for rows in alike for row in rows))
+        for alike in zip(*map(sections, boards), strict=True)
+    ]
+    recommended = parts[0][0]
+    if layout.rows:
+        parts = [list(dict.fromkeys(layout.rows))]
+    shown = {name for part in parts for name in part}
+    groups = [_columns(findings, board, shown, layout, extras) for board in boards]
+    columns = [column for group in groups for column in group]
+
+    def line(name: str) -> list[Cell]:
+        first = Cell(layout.names.get(name, name), strong=name == recommended and not layout.rows)
+        return [first, *(cells.get(name, Cell()) for _, cells in columns)]
+
+    lines = [list(map(line, part)) for part in parts]
+    spread = any(cell.spread for _, cells in columns for cell in cells.values())
+    legend = sentences.legend(findings, boards, layout.names, spread)
+    if any(cell.text.startswith("*") for _, cells in columns for cell in cells.values()):
+        legend += " * Too high: training stopped or tuned on these validation queries."
+    header = ["", *(heading for heading, _ in columns)]
+    scopes = [sentences.scope(findings, board) for board in boards]
+    if len(boards) == 1:
+        return ReportTable(scopes[0], header, lines, [legend], label=f"tab:{boards[0].name}")
+    spans = [(board.title, len(group)) for board, group in zip(boards, groups, strict=True)]
+    notes = [*(f"{scope}." for scope in scopes), legend]
+    return ReportTable("All data sets", header, lines, notes, spans, label="tab:all")
+
+
+def _columns(
+    findings: Findings, board: Board, shown: set[str], layout: Layout, extras: Sequence[str]
+) -> list[tuple[str, dict[str, Cell]]]:
+    """Each column's heading, and its cells by row name."""
+    rows = [row for row in (*board.leading, *board.rows) if row.name in shown]
+    keys = [key for key in layout.columns if key != SPREAD] or [*board.metrics, *extras]
+    columns = []
+    for key in keys:
+        if key in HEADINGS:
+            cells = {
+                row.name: Cell(_fact(findings, board, row, key, layout.digits)) for row in rows
+            }
+            columns.append((HEADINGS[key], cells))
+            continue
+        name = str(metric := Metric.parse(key))
+        spread = SPREAD in layout.columns if layout.columns else name == board.metric
+        texts = {row: figure(row.test[name], layout.digits) for row in rows}
+        best = max(texts.values(), key=float, default="")
+        cells = {
+            row.name: Cell(
+                text,
+                figure(row.spread(name), layout.digits) if spread else "",
+                mark(findings.marks.get((row, name))),
+                strong=text == best,
+            )
+            for row, text in texts.items()
+        }
+        columns.append((metric.title, cells))
+    return columns
+
+
+def _fact(findings: Findings, board: Board, row: Row, key: str, digits: int) -> str:
+    contrast = findings.against_baseline.get(row)
+    match key:
+        case "valid":
+            unfair = row.kind == "configuration" and not row.summary.fair_validation
+            return "*" * unfair + figure(row.validation.get(board.selected_by), digits)
+        case "change" if contrast and (change := contrast.change(board.metric)) is not None:
+            return f"{change:+.1%}"
+        case "p" if contrast:
+            return sentences.p_value(contrast.p_holm)
+        case "seeds" if row.candidates:
+            return str(len(row.repeats))
+        case "trials" if trials := row.trials:
+            return " to ".join(map(str, sorted({trials[0], trials[-1]})))
+        case "cpu" if (seconds := row.cpu_seconds) is not None:
+            return f"{seconds:,.{1 if seconds < 100 else 0}f}"
+    return ""
+
+
+def _full_name(findings: Findings, name: str) -> str:
+    for board in findings.boards:
+        if row := row_named(board, name):
+            return row.name
+    rows = (row for board in findings.boards for row in (*board.leading, *board.rows))
+    raise unknown("row", name, dict.fromkeys(row.name for row in rows))

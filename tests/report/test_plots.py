@@ -1,0 +1,46 @@
+import pytest
+from job_folders import Sweep
+
+from neurank.errors import NeurankError
+from neurank.report import plots
+from neurank.report.comparison import compare
+from neurank.report.render.examples import examples
+
+
+def searched(fold, *figures):
+    history = [
+        {"number": n, "settings": {}, "validation": 1, "fair_validation": f, "cpu_seconds": 2}
+        for n, f in enumerate(figures, 1)
+    ]
+    return {"fold": fold, "history": history}
+
+
+@pytest.mark.parametrize(("by", "spent"), [("trials", [1, 2, 3]), ("seconds", [2, 4, 5])])
+def test_the_budget_curve_averages_the_fair_validation_figure_over_folds(tmp_path, by, spent):
+    sweep = Sweep(tmp_path, size=20)
+    sweep.job("linear")
+    with pytest.raises(NeurankError, match=r"tune\.trials"):
+        plots.budget(compare(tmp_path).boards[0].rows)
+    sweep.job("mart", folds=[searched(1, 0.2, 0.4, 0.8), searched(2, 0.4, 0.6)])
+    (axes,) = plots.budget(compare(tmp_path).boards[0].rows, by).axes
+    (line,) = axes.lines
+    assert line.get_xdata().tolist() == spent
+    assert line.get_ydata() == pytest.approx([0.3, 0.5, 0.7])
+    assert axes.get_ylabel() == "Validation nDCG@5"
+
+
+@pytest.mark.parametrize("baseline", ["popularity", "selected", "mart"])
+def test_the_examples_are_the_extreme_queries_in_the_order_of_their_scores(tmp_path, baseline):
+    job = Sweep(tmp_path, size=20).job("mart", 0.5)
+    report = compare(tmp_path, baseline=baseline)
+    worst, *changed = examples(report, report.boards[0]).values()
+    tested = job.queries.filter(part="test").sort("ndcg@5", "query")
+    assert list(worst) == tested["query"].head(4).to_list()
+    assert len(changed) == (2 if baseline == "popularity" else 0)
+    for query, lists in worst.items():
+        rows = job.rows().filter(part="test", query=query)
+        other = "baseline/popularity" if baseline == "popularity" else "score"
+        for shown, by in zip(lists, ("score", other), strict=False):
+            assert shown.documents == rows.sort(by, descending=True)["document", "label"].rows()
+    for queries, sign in zip(changed, (-1, 1), strict=False):
+        assert all(sign * (own.figure - other.figure) > 0 for own, other, _ in queries.values())
