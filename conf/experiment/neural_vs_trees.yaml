@@ -1,5 +1,5 @@
 # @package _global_
-# Two rankers of each family, with the same tuning budget.
+# Three rankers of each family, with the same tuning budget. It needs the `trees` extra.
 defaults:
   - override /data: trec2015
 
@@ -9,5 +9,5 @@ tune:
 hydra:
   sweeper:
     params:
-      ranker: ranknet,listnet,mart,lambdamart
-      seed: 0,1,2
+      ranker: deep,ranknet,listnet,catboost,xgboost,lambdamart
+      seed: 200,201,202

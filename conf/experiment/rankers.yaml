@@ -7,5 +7,8 @@ hydra:
   sweeper:
     params:
       features: ltr_all,ltr_s,ltr_c,ltr_y,ltr_f,full
-      ranker: mart,ranknet,rankboost,adarank,coordinate_ascent,lambdamart,listnet,random_forest
       seed: 0,1,2
+
+grids:
+  - {ranker: "ranknet,listnet,rankboost,adarank,coordinate_ascent"}
+  - {ranker: "mart,lambdamart,random_forest", ranker.preset: ranklib}

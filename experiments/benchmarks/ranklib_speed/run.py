@@ -20,7 +20,7 @@ from neurank.rankers.linear.adarank import AdaRank
 from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranklib.reading import read_model
-from neurank.rankers.trees import LambdaMart, Mart, RandomForest, load_booster
+from neurank.rankers.trees import RANKLIB, LambdaMart, Mart, RandomForest, load_booster
 from neurank.study.folds import assign_roles
 
 METRIC = "ndcg@10"
@@ -50,12 +50,13 @@ def child_seconds(*command: object) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def sweep(path: Path, names: list[str], seeds: range, out: Path) -> float:
+def sweep(path: Path, seeds: range, out: Path) -> float:
     return child_seconds(
         Path(sys.executable).with_name("neurank"),
         *("run", "-m", "data=letor", f"data.path={path}", f"metric={METRIC}", f"out={out}"),
-        f"ranker={','.join(names)}",
         f"seed={','.join(map(str, seeds))}",
+        "experiment=rankers",
+        "features=full",
     )
 
 
@@ -79,11 +80,12 @@ def against_lightgbm(name: str, folds: Folds) -> tuple[float, float]:
     ours = direct = 0.0
     for train, valid, test in folds:
         start = time.process_time()
-        ranker = TREES[name](metric=METRIC).fit(train, valid)
+        ranker = TREES[name](metric=METRIC, preset="ranklib").fit(train, valid)
         ranker.predict(test)
         ours += time.process_time() - start
 
-        params = ranker.implied | ranker.settings | {"num_threads": 1, "verbosity": -1}
+        given = {k: v for k, v in ranker.settings.items() if v is not None and k != "preset"}
+        params = ranker.implied | RANKLIB | given | {"num_threads": 1, "verbosity": -1}
         params |= {"metric": "ndcg", "eval_at": 10, "lambdarank_truncation_level": 10}
         params |= {"num_iterations": len(ranker.curves_["validation"]), "early_stopping_round": 0}
         kept = load_booster(ranker.model_).num_trees()
@@ -110,9 +112,8 @@ def main() -> None:
     parser.add_argument(
         "--seeds", type=int, default=3, help="seeds for quality; the first is timed"
     )
-    parser.add_argument("--rankers", nargs="+", choices=RANKLIB_NUMBERS, default=[*RANKLIB_NUMBERS])
     arguments = parser.parse_args()
-    names, data = arguments.rankers, read_letor(arguments.path)
+    names, data = list(RANKLIB_NUMBERS), read_letor(arguments.path)
     parts = (Role.TRAIN, Role.VALIDATION, Role.TEST)
     folds = [
         [data.take(roles == part) for part in parts] for roles in assign_roles(data, None, 0).T
@@ -127,9 +128,9 @@ def main() -> None:
             theirs = {name: ranklib(arguments.jar, name, folds, Path(folder)) for name in names}
         else:
             theirs = recorded(data)
-        total = sweep(arguments.path, names, range(1), out)
+        total = sweep(arguments.path, range(1), out)
         if arguments.seeds > 1:
-            sweep(arguments.path, names, range(1, arguments.seeds), out)
+            sweep(arguments.path, range(1, arguments.seeds), out)
         jobs = [json.loads(path.read_text()) for path in out.glob("[!.]*/metrics.json")]
 
     source = "RankLib" if arguments.jar else "RankLib (recorded)"

@@ -19,6 +19,7 @@ JOBS = {
     "lambdamart": ["data=letor", "ranker=lambdamart", "ranker.num_iterations=10"],
     "ranknet": ["data=letor", "ranker=ranknet", "ranker.epochs=2"],
     "listnet": ["data=letor", "ranker=listnet", "ranker.epochs=2"],
+    "deep": ["data=letor", "ranker=deep", "ranker.epochs=1"],
     "full": ["data=yelp", "features=full", "ranker=linear"],
 }
 PARTS = {"train.txt": 0.6, "vali.txt": 0.8, "test.txt": 1}
