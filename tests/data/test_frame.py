@@ -109,3 +109,16 @@ def test_a_list_past_the_limit_is_refused():
 def test_a_second_column_of_labels_is_no_feature():
     rows = {"qid": [1, 1], "doc": [1, 2], "label": [0, 1], "Relevance": [0, 3], "a": [0.5, 0.25]}
     assert from_frame(pl.DataFrame(rows)).columns == ("a",)
+
+
+def test_unjudged_and_negative_labels_are_kept_beside_the_cleaned_ones(file):
+    file.write_text("1 0 a 2\n1 0 b -1\n1 0 z -2\n")
+    data = from_frame(pl.DataFrame({"qid": 1, "doc": [*"abc"], "x": [3, 1, 2]}), qrels=file)
+    assert data.in_input_order(data.labels).tolist() == [2, 0, 0]
+    assert data.in_input_order(np.nan_to_num(data.take([0]).raw_labels, nan=9)).tolist() == [
+        2,
+        -1,
+        9,
+    ]
+    assert data.unranked.rows() == [("1", "z", -2)]
+    assert from_frame(pl.DataFrame(COLUMNS)).raw_labels is None

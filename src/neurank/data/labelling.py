@@ -62,8 +62,8 @@ def ranking_set(
                 "LETOR file."
             )
             refuse(qrels, unranked, message)
-    judged = rows["label"].null_count() < (1 if scoring else len(rows))
-    if judged:
+    judged = qrels is not None or rows["label"].null_count() < (1 if scoring else len(rows))
+    if judged and qrels is None:
         refuse(path, rows.filter(pl.col("label").is_null()), "The row has no label, but others do.")
     limit = MAX_LABEL if max_label is None else min(max_label, MAX_LABEL)
     too_high = f"The label {{label}} is above {limit}. Check the labels and data.max_label."
@@ -132,7 +132,7 @@ def _judged_by(
     labelled = pl.concat([known["query"], rows.drop_nulls("label")["query"]])
     unranked = known.join(rows, on=pair, how="anti", maintain_order="left")
     return (
-        rows.with_columns(label=pl.coalesce("label_judged", "label", 0.0)),
-        unranked.with_columns(pl.col("label").clip(0)),
+        rows.with_columns(label=pl.coalesce("label_judged", "label")),
+        unranked,
         rows["query"].filter(~rows["query"].is_in(labelled.implode())).unique(),
     )

@@ -86,6 +86,8 @@ class RankingSet:
     """How much each query counts in training. Evaluation counts all queries alike."""
     id_columns: Mapping[str, str | None] = field(default_factory=dict)
     """The input's names for `query`, `document` and `person`; None for ids made from positions."""
+    raw_labels: NDArray[np.float64] | None = None
+    """The labels as given, if they differ from `labels`: NaN is unjudged, and negatives stay."""
 
     @classmethod
     def from_rows(
@@ -101,7 +103,7 @@ class RankingSet:
     ) -> Self:
         """Group rows that come in any order. Every argument but `columns` has one entry per row.
 
-        A negative label becomes 0. Without `people`, each query is its own person.
+        A negative or NaN label becomes 0. Without `people`, each query is its own person.
         """
         rows = pl.DataFrame(
             {
@@ -120,6 +122,7 @@ class RankingSet:
         sizes = rows["query"].rle().struct.field("len").to_numpy()
         offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
         grades = np.zeros(len(rows)) if labels is None else np.asarray(labels, np.float64)
+        cleaned = np.where(grades > 0, grades, 0.0)
         return cls(
             matrix=np.asarray(matrix, np.float32).reshape(len(rows), len(columns))[positions],
             columns=tuple(columns),
@@ -127,9 +130,10 @@ class RankingSet:
             queries=rows["query"].gather(offsets[:-1]),
             people=rows["person"].gather(offsets[:-1]),
             documents=rows["document"],
-            labels=grades[positions].clip(min=0),
+            labels=cleaned[positions],
+            raw_labels=None if (grades >= 0).all() else grades[positions],
             positions=positions,
-            scale=scale or LabelScale(max_label=float(grades.max(initial=1))),
+            scale=scale or LabelScale(max_label=float(cleaned.max(initial=1))),
             judged=labels is not None,
         )
 
@@ -199,6 +203,7 @@ class RankingSet:
             people=self.people.gather(chosen),
             documents=self.documents.gather(rows),
             labels=self.labels[rows],
+            raw_labels=None if self.raw_labels is None else self.raw_labels[rows],
             positions=self.positions[rows],
             roles=None if self.roles is None else self.roles[chosen],
             weights=None if self.weights is None else self.weights[chosen],

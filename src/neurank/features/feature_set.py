@@ -271,7 +271,7 @@ def _assemble(
         .rename({"venue": "document"})
         .join(requests.select("query", "person"), on="query", how="left", maintain_order="left")
         .join(labels, on=["query", "document"], how="left", maintain_order="left")
-        .with_columns(pl.col("person").fill_null(pl.col("query")), pl.col("label").fill_null(0))
+        .with_columns(pl.col("person").fill_null(pl.col("query")))
     )
     ranking = RankingSet.from_rows(
         np.column_stack(list(columns.values())),

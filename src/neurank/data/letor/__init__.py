@@ -1,7 +1,7 @@
 """LETOR data sets: a file, or a folder of parts or folds."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
