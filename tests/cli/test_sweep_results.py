@@ -126,3 +126,11 @@ def test_every_trial_is_kept(table):
     ]
     assert [list(json.loads(text)) for text in job.trials["settings"][:2]] == [[], ["l2"]]
     assert run(*table, "tune.seconds=1e-9").summary.trials == 1
+
+
+@pytest.mark.parametrize(("fold", "tagged"), [([], 30), (["--fold", "1"], 24)])
+def test_an_exported_model_tags_its_training_queries(table, fold, tagged):
+    main(["export", str(run(*table, "columns.drop=rank").path), "--ranklib", "model.txt", *fold])
+    main(["score", "model=model.txt", *table[:2], "columns.drop=rank", "out=run.txt"])
+    with open("run.txt") as lines:
+        assert len({line.split()[0] for line in lines if "neurank-trained" in line}) == tagged

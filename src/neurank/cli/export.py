@@ -48,7 +48,8 @@ def main(argv: list[str]) -> None:
         return
     out = check_output(arguments.ranklib, inputs)
     with whole_file(out) as draft:
-        write_model(model.of_fold(arguments.fold), model.columns, draft, model.numbered)
+        rankers, sample = model.of_fold(arguments.fold), model.training_sample(arguments.fold)
+        write_model(rankers, model.columns, draft, model.numbered, sample)
     if not model.numbered:
         for number, name in enumerate(model.columns, 1):
             print(f"{number}\t{name}")

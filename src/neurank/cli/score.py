@@ -35,6 +35,7 @@ def main(argv: list[str]) -> None:
     from neurank.study.outputs import output_file
     from neurank.study.parts import load_data
     from neurank.study.schema import ScoreConfig
+    from neurank.study.training_rows import sampled_queries
 
     config = compose(arguments.overrides, ScoreConfig, arguments.config_dirs)
     out = output_file(config.as_dict(), arguments.config_dirs)
@@ -50,7 +51,8 @@ def main(argv: list[str]) -> None:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
         ranklib, inputs = read_model(config.model), Inputs(load_data(config, ()))
         data = inputs.matrix(config, inputs.features(config))
-        scores, trained = ranklib.predict(data), data.queries.clear()
+        scores, sample = ranklib.predict(data), ranklib.trained
+        trained = sampled_queries(sample, data) if sample else data.queries.clear()
     else:
         model = Model.load(
             config.model, arguments.config_dirs, arguments.overrides, config.trained_on

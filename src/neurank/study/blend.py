@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.rankers.column import LAST
 from neurank.study.figures import LIST, own_figures
 from neurank.study.selection import Candidate, Figures, competing, grouped, mean_figures
 
@@ -21,6 +20,8 @@ MOST_ERRORS = 2.5
 TWINS = 0.98
 """The correlation from which two configurations' scores count as the same."""
 
+LAST = -1e39
+"""The score that `ranker=column` gives a missing value. Importing it would slow every report."""
 ROW = [*LIST, "document"]
 
 

@@ -127,6 +127,11 @@ class Model:
             return data.queries.clear()
         return rows.queries_in(data.select(self.columns), fold)
 
+    def training_sample(self, fold: int | None = None) -> dict[str, list[Any]] | None:
+        """What an exported model needs for `sampled_queries` to recognise its training data."""
+        rows = self._training_rows()
+        return rows and rows.sample(fold) | {"columns": list(self.columns)}
+
     def _training_rows(self) -> TrainingRows | None:
         folder = self.training_rows
         if not isinstance(folder, Path):

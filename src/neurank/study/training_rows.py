@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.io.arrays import read_arrays
 
 FINGERPRINT_COLUMNS = 32
+SAMPLE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,11 @@ class TrainingRows:
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **self.rows.to_dict())  # type: ignore[arg-type]
 
+    def sample(self, fold: int | None) -> dict[str, list[Any]]:
+        """The keys and fingerprints of some rows that `fold`, or any fold, has seen. No labels."""
+        rows = self.rows.filter(pl.col("tested") != (fold or -1)).sort("key").head(SAMPLE)
+        return rows.select("key", "fingerprint").to_dict(as_series=False)
+
     def queries_in(self, data: RankingSet, fold: int | None = None) -> pl.Series:
         """The queries of `data` on which the ranker of `fold`, or of any fold, was trained.
 
@@ -70,6 +76,15 @@ class TrainingRows:
         )
         same = pl.col("features") | (pl.col("labels") & (pl.col("labels").mean() >= 0.9))
         return queries.filter(same, pl.col("tested") != (fold or -1))["query"]
+
+
+def sampled_queries(sample: dict[str, list[Any]], data: RankingSet) -> pl.Series:
+    """The queries of `data` that have a row of a `Model.training_sample`."""
+    schema = {"key": pl.UInt64, "fingerprint": pl.Float32}
+    rows = pl.DataFrame({name: sample[name] for name in schema}, schema)
+    if set(sample["columns"]) <= set(data.columns):
+        data = data.select(sample["columns"])
+    return TrainingRows(rows.with_columns(label=np.nan, tested=0)).queries_in(data)
 
 
 def _described(data: RankingSet) -> pl.DataFrame:

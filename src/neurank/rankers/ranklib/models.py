@@ -29,6 +29,8 @@ class RankLibModel(ABC):
     """The feature id of each term, node or input."""
     names: list[str] | None = field(default=None, kw_only=True)
     """The column behind each id, which our own exports state."""
+    trained: dict[str, list] | None = field(default=None, kw_only=True)
+    """A sample of the training rows, which our own exports hold."""
 
     def predict(self, data: RankingSet) -> Floats:
         """A score for each row. Id n is LETOR's feature n, or else the n-th column. NaN is 0."""

@@ -20,6 +20,8 @@ TERMS = "No. of terms"
 """Our own header line. Without it, nothing shows that a one-line model was cut short."""
 COLUMNS = "Columns"
 """Our own header line: the name of the column behind each feature id, as a JSON list."""
+TRAINED = "Trained"
+"""Our own header line, by which `neurank score` recognises the training data."""
 
 
 def read_model(path: str | Path) -> RankLibModel:
@@ -38,6 +40,8 @@ def read_model(path: str | Path) -> RankLibModel:
             lines.check_last_line()
         if COLUMNS in lines.settings:
             model.names = _names(lines.settings[COLUMNS])
+        if TRAINED in lines.settings:
+            model.trained = json.loads(lines.settings[TRAINED])
         return model
     except ValueError as error:
         reason = str(error)

@@ -15,7 +15,7 @@ from neurank.rankers.column import Column
 from neurank.rankers.linear.weighted import WeightedSum
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranker import Ranker
-from neurank.rankers.ranklib.reading import COLUMNS, TERMS
+from neurank.rankers.ranklib.reading import COLUMNS, TERMS, TRAINED
 
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 """LightGBM reads a value of at most this size as 0."""
@@ -25,12 +25,17 @@ DEEPEST_INDENT = 40
 
 
 def write_model(
-    rankers: Sequence[Ranker], columns: Sequence[str], path: str | Path, numbered: bool
+    rankers: Sequence[Ranker],
+    columns: Sequence[str],
+    path: str | Path,
+    numbered: bool,
+    trained: Any = None,
 ) -> None:
     """Write a model that scores the mean of `rankers`, which were fitted on `columns`.
 
     With `numbered`, a column's name is its LETOR feature id; otherwise ids count the columns
-    from 1. What the format cannot express is refused, and nothing is written.
+    from 1. What the format cannot express is refused, and nothing is written. `trained` goes
+    into a comment, as JSON.
     """
     if len({type(ranker) for ranker in rankers}) != 1:
         raise NeurankError("A RankLib model is the mean of one or more rankers of one kind.")
@@ -49,8 +54,9 @@ def write_model(
         lines = _trees(folds, features)
     kind, *body = lines
     features.refuse_missing()
-    # RankLib passes over this line. Its readers look for tags anywhere, so it holds none.
+    # RankLib passes over these lines. Its readers look for tags anywhere, so they hold none.
     names = [] if numbered else [f"## {COLUMNS} = {json.dumps(list(columns))}"]
+    names += [f"## {TRAINED} = {json.dumps(trained)}"] if trained else []
     text = "\n".join([kind, *(line.replace("<", r"\u003c") for line in names), *body]) + "\n"
     with create(path) as file:
         file.write(text.encode())
