@@ -60,7 +60,8 @@ def test_a_result_folder_scores_as_the_reports_blend(sweep):
     main(["score", f"model={sweep}", *DEMO, f"fold={fold}", "out=run.txt"])
     tested = jobs[0].queries.filter(part="test", fold=fold).select("query")
     both = result.runs[0].join(tested, "query").join(read_run("run.txt"), ["query", "document"])
-    assert len(both) and both["score"].to_numpy() == pytest.approx(both["score_right"], abs=1e-5)
+    assert len(both)
+    assert both["score"].to_numpy() == pytest.approx(both["score_right"], abs=1e-5)
     with open("run.txt") as lines:
         untagged = {line.split()[0] for line in lines if line.split()[-1] == "neurank"}
     assert untagged == set(tested["query"])
@@ -68,7 +69,8 @@ def test_a_result_folder_scores_as_the_reports_blend(sweep):
 
 def test_a_result_folder_suggests(sweep, capsys):
     main(["suggest", f"model={sweep}", *DEMO, "requests=q0001", "top=2", "fetch=false"])
-    assert "#" not in (text := capsys.readouterr().out) and "q0001" in text
+    assert "#" not in (text := capsys.readouterr().out)
+    assert "q0001" in text
 
 
 def test_a_result_folder_protects_the_inputs_of_its_jobs(table, capsys):
@@ -81,10 +83,12 @@ def test_a_result_folder_protects_the_inputs_of_its_jobs(table, capsys):
 def test_only_the_best_configuration_runs_without_personal_columns(sweep):
     jobs = read_jobs(sweep)[0]
     best = max(jobs, key=lambda job: job.summary.validation["ndcg@5"])
-    assert len(jobs) == 4 and [job for job in jobs if job.without_personal] == [best]
+    assert len(jobs) == 4
+    assert [job for job in jobs if job.without_personal] == [best]
     baseline = best.without_personal.summary
     assert (baseline.ranker, baseline.split) == (best.summary.ranker, best.summary.split)
-    assert "rating_mean" in baseline.columns and "s_rev" not in baseline.columns
+    assert "rating_mean" in baseline.columns
+    assert "s_rev" not in baseline.columns
 
 
 def test_a_folder_with_two_data_sets_names_the_setting_to_give(sweep, table):

@@ -1,12 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from job_folders import Sweep
 from scipy.stats import zscore
 
 from neurank.rankers.column import LAST
 from neurank.study.blend import blend, standardised
 from neurank.study.selection import Candidate, Figures, select
-from job_folders import Sweep
 
 METRIC = "ndcg@5"
 
