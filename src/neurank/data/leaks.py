@@ -237,7 +237,7 @@ def _recodes(values: Values, labels: Values, proof: bool = True) -> bool:
     known = ~np.isnan(values) & ~np.isnan(labels)
     values, labels = values[known], labels[known].astype(np.float32)
     if np.array_equal(values.clip(min=0), labels.clip(min=0)):
-        return not proof or (len(labels) >= MIN_ROWS and np.ptp(labels) > 0)
+        return not proof or bool(len(labels) >= MIN_ROWS and np.ptp(labels) > 0)
     return _follows(values, labels, proof)
 
 
