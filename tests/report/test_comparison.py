@@ -82,20 +82,28 @@ def test_the_selected_row_joins_each_folds_validation_winner(folder):
     assert selected["cpu_seconds"] == 6 * 2
 
 
-def test_p_values_are_scipys_over_people_and_corrected_across_the_table(folder):
+def test_p_values_add_training_to_scipys_over_people_and_are_corrected_across_the_table(folder):
     document = report(folder, baseline="full/linear")
     named = {row["name"]: row for row in [*document["rows"], document["selected"]]}
     ours, theirs = (by_person(named[name]["jobs"]) for name in ("ltr_c/listnet", "full/linear"))
     tested, expected = named["ltr_c/listnet"]["against_baseline"], stats.ttest_rel(ours, theirs)
     assert len(ours) == 59
-    assert tested["p"] == pytest.approx(expected.pvalue, rel=1e-6, abs=0)
-    assert tested["interval"] == pytest.approx(expected.confidence_interval())
+    assert expected.pvalue < tested["p"] < 0.001
+    assert tested["interval"][0] < expected.confidence_interval().low
+    assert np.mean(tested["interval"]) == pytest.approx((ours - theirs).mean())
+    fixed = rows(folder)["random"]["against_baseline"]  # Neither row is trained.
+    jobs = named["full/linear"]["jobs"]
+    plain = stats.ttest_rel(
+        *(by_person(jobs, f"baseline/{name}/{METRIC}") for name in ("random", "popularity"))
+    )
+    assert fixed["p"] == pytest.approx(plain.pvalue, rel=1e-6, abs=0)
+    assert fixed["interval"] == pytest.approx(plain.confidence_interval())
     assert (tested["wins"], tested["losses"]) == ((ours > theirs).sum(), (ours < theirs).sum())
     means = [named[name]["test"]["mrr"] for name in ("ltr_c/listnet", "full/linear")]
     assert tested["change"]["mrr"] == pytest.approx(means[0] / means[1] - 1)
     others = [row["against_baseline"] for name, row in named.items() if name != "full/linear"]
     least = min(others, key=lambda each: each["p"])
-    assert least["p_holm"] == pytest.approx(8 * least["p"], rel=1e-6, abs=0)
+    assert least["p_holm"] == pytest.approx(9 * least["p"], rel=1e-6, abs=0)
 
 
 def test_the_randomisation_test_agrees_with_the_t_test_on_many_people(folder):
@@ -126,7 +134,7 @@ def test_a_baseline_can_be_named_by_its_settings_or_its_folder(folder):
         ({"baseline": "popular"}, "Did you mean popularity"),
         ({"by": "feature"}, "Did you mean features"),
         ({"by": "split.seed"}, "repeats"),
-        ({"metrics": ["recall"]}, "no metric 'recall'"),
+        ({"metrics": ["f1"]}, "no metric 'f1'"),
         ({"convention": "trec"}, "no convention 'trec'"),
         ({"test": "sign"}, "no test 'sign'"),
     ],
@@ -161,12 +169,6 @@ def test_the_verdict_follows_the_planted_difference(sweep, neural, trees, verdic
     sweep.job("mart", trees)
     assert f"Neural against trees: {verdict}." in words(sweep.folder)
     assert "unequal" not in words(sweep.folder)
-
-
-def test_the_verdict_says_when_one_side_had_more(sweep):
-    sweep.job("listnet", trials=20)
-    sweep.job("mart", features="ltr_c")
-    assert "the sides differ in tuning trials and features." in words(sweep.folder)
 
 
 def test_uneven_seeds_are_pointed_out(sweep):

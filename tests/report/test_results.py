@@ -30,7 +30,7 @@ def rows(report):
     return {row.name: row for row in report.boards[0].rows}
 
 
-def test_named_results_get_the_test_that_scipy_gives(frame):
+def test_named_results_get_scipys_test_where_the_folds_agree(frame):
     results = {
         "fit": cross_validate(Linear(), frame),
         "b": cross_validate(Column(column="b"), frame),
@@ -48,7 +48,8 @@ def test_a_list_is_named_by_what_differs_and_loses_no_result(frame):
     rankers = [Linear(), Linear(seed=1), Linear(l2=500.0), Column(column="a")]
     results = [cross_validate(ranker, frame) for ranker in rankers]
     repeats = {name: len(row.repeats) for name, row in rows(compare(results)).items()}
-    assert repeats == {"Linear": 2, "Linear l2=500.0": 1, "Column column=a": 1, "random": 1}
+    baselines = {"best_column": 2, "random": 1}
+    assert repeats == {"Linear": 2, "Linear l2=500.0": 1, "Column column=a": 1} | baselines
     ablated = cross_validate(Linear(), frame.drop("a"))
     figures = [row.test for row in compare([results[0], ablated]).boards[0].configurations]
     assert figures == [pytest.approx(results[0].test), pytest.approx(ablated.test)]
