@@ -8,7 +8,7 @@ from job_folders import Sweep
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
 from neurank.study.cross_validation import cross_validate
-from neurank.study.job_files import baseline_folder
+from neurank.study.store import baseline_folder
 
 METRIC = "ndcg@5"
 
@@ -153,9 +153,9 @@ def test_results_in_memory_are_blended_and_tested_against_the_best_column():
 
 
 def test_each_group_that_was_left_out_is_tested_against_the_full_model(sweep):
-    full = sweep.job(skill=2)
+    full = sweep.job(skill=9)
     sweep.job(skill=0, seed=1)
-    sweep.job(skill=2, settings={"columns.drop": ["@idle"]})
+    sweep.job(skill=9, settings={"columns.drop": ["@idle"]})
     sweep.job(skill=0, settings={"columns.drop": ["26-40"]})
     ((needed, idle),) = compare(sweep.folder).ablations.values()
     assert (needed.pair.row.name, needed.significant) == ("without 26-40", True)

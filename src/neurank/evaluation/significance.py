@@ -82,8 +82,9 @@ def randomisation_test(
     observed = np.abs(gaps.sum(-1))
     if pairs > 1 and np.any(training.value):
         t = -stdtrit(pairs - 1, t_test(gaps, training).clip(min=1e-100) / 2)
-        shrunk = np.minimum(observed, t * gaps.std(-1, ddof=1) * np.sqrt(pairs))
-        observed = np.where(training.value, shrunk, observed)
+        # The sum that a swap of these differences has when its t statistic is `t`.
+        shrunk = t * np.sqrt(pairs * np.square(gaps).sum(-1) / (pairs - 1 + t**2))
+        observed = np.where(training.value, np.minimum(observed, shrunk), observed)
     observed = observed[..., None] - ROUNDING * pairs
     if 2**pairs <= rounds:
         swaps = np.arange(2**pairs) >> np.arange(pairs)[:, None] & 1

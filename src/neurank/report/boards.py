@@ -58,7 +58,7 @@ class Board:
     def deploy(self) -> Path | None:
         """The folder from which `neurank score` makes the blend, if one holds all the jobs."""
         jobs = [one.job for one in self.blend.candidates]
-        folders = {job.path.parent for job in jobs}
+        folders = {job.path.parent if len(jobs) > 1 else job.path for job in jobs}
         return folders.pop() if len(folders) == 1 and all(j.summary.files for j in jobs) else None
 
     @property
@@ -100,7 +100,8 @@ class Board:
     def interval(self, row: Row) -> tuple[float, float] | None:
         """The 95% confidence interval of a row's test mean, over people, folds and seeds."""
         training = row.training(self.metric, self.people)
-        return confidence_interval(row.queries[self.metric], self.people, training=training)
+        ends = confidence_interval(row.queries[self.metric], self.people, training=training)
+        return ends and (max(ends[0], 0.0), min(ends[1], 1.0))
 
 
 def boards(

@@ -106,8 +106,8 @@ def _matched(key: str, values: Mapping[str, Jobs]) -> tuple[dict[str, Jobs], lis
         return sides, []
     counts = listing((f"{count:,} of {value}" for value, count in unpaired.items() if count), 6)
     return sides, [
-        f"Left out of the comparison by {key}, as not every value ran with their other settings "
-        f"and seed: jobs, {counts}."
+        f"The comparison by {key} leaves out the jobs whose other settings or seed some value "
+        f"lacks: {counts}."
     ]
 
 
