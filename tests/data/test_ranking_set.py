@@ -80,3 +80,9 @@ def test_a_range_finds_the_columns_with_those_numbers():
     assert data.ablate(drop=["2-3"]).columns == ("a", "d")
     with pytest.raises(NeurankError, match="no column '99999999999'"):
         data.find("2-99999999999")
+
+
+def test_a_copy_without_labels_keeps_no_raw_labels():
+    data = RankingSet.from_rows(np.zeros(2), ["x"], ["q", "q"], ["a", "b"], [-1, 2])
+    assert sorted(data.raw_labels) == [-1, 2]
+    assert replace(data, labels=np.zeros(2), judged=False).raw_labels is None

@@ -89,6 +89,10 @@ class RankingSet:
     raw_labels: NDArray[np.float64] | None = None
     """The labels as given, if they differ from `labels`: NaN is unjudged, and negatives stay."""
 
+    def __post_init__(self) -> None:
+        if not self.judged:  # A copy without labels must not keep them here.
+            object.__setattr__(self, "raw_labels", None)
+
     @classmethod
     def from_rows(
         cls,
