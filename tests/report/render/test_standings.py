@@ -20,12 +20,12 @@ def folder(tmp_path_factory):
 
 
 def test_the_table_has_the_chosen_rows_columns_names_and_label(folder, capsys):
-    options = ["--format=latex", "--columns=RR,ndcg@3,seeds", "--digits=2", "--label=tab:main"]
+    options = ["--format=latex", "--columns=AP,ndcg@3,seeds", "--digits=2", "--label=tab:main"]
     options += ["--row", "linear", "--row", "mart", "--rename", "mart", "R&D_1", "--caption", "5%"]
     assert main(["report", str(folder), *options, "--rename", "popularity", "Pop"]) == 0
     table = capsys.readouterr().out
     header, linear, mart = (line for line in table.splitlines() if " & " in line)
-    assert header == r" & MRR & nDCG@3 & Seeds \\"
+    assert header == r" & MAP & nDCG@3 & Seeds \\"
     up, down = r"\rlap{$^\uparrow$}", r"\rlap{$^\downarrow$}"
     assert mart == rf"R\&D\_1 & \textbf{{1.00}}{up} & \textbf{{1.00}}{up} & 2 \\"
     assert (linear.count(down), "textbf" in linear) == (2, False)
@@ -68,3 +68,11 @@ def test_json_has_the_blend_beside_the_selected_row(folder):
     blend = json.loads(compare(folder).render("json"))["blend"]
     assert (blend["test"]["ndcg@5"], blend["deploy"]) == (1, str(folder))
     assert {(each["name"], each["weight"]) for each in blend["weights"]} == {("mart", 1)}
+
+
+def test_a_row_named_like_a_baseline_keeps_its_own_figures(tmp_path):
+    job = Sweep(tmp_path).job("mart", 100)
+    table = compare({"random": job}, baseline="popularity").render("md", columns=["ndcg@5"])
+    own, baseline = (line for line in table.splitlines() if line.startswith("| random"))
+    assert "1.0000" in own
+    assert f"{job.summary.baselines['random']['ndcg@5']:.4f}" in baseline

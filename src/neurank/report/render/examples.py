@@ -66,7 +66,7 @@ def _lowest(values: np.ndarray, among: np.ndarray) -> list[int]:
 def _run(board: Board, row: Row) -> pl.DataFrame | None:
     """The test scores of a row's first seed, if the jobs hold them."""
     if isinstance(row, BlendRow):
-        return row.blend.runs[0]
+        return row.scores()
     if isinstance(row, SelectedRow):
         seed = row.selection.choices[0][0]
         jobs = {c.configuration: c.job for c in row.candidates if c.job.summary.seed == seed}

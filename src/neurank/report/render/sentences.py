@@ -41,21 +41,19 @@ def test(name: str, boards: Sequence[Board]) -> str:
 
 
 def legend(
-    findings: Findings, boards: Sequence[Board], names: Mapping[str, str], spread: bool
+    findings: Findings, boards: Sequence[Board], against: Mapping[Board, str], spread: bool
 ) -> str:
-    """How to read a table of test means, whose rows may have new `names`."""
+    """How to read a table of test means, given each board's baseline by name."""
     text = f"Test means{'; ± is the standard deviation over seeds' * spread}."
-    against = {b: findings.baselines[b].name for b in boards if b in findings.baselines}
     if not against:
         return text
     baselines = ", ".join(
-        names.get(name, name) + f" on {board.name}" * (len(boards) > 1)
-        for board, name in against.items()
+        name + f" on {board.name}" * (len(boards) > 1) for board, name in against.items()
     )
     return (
         f"{text} ▲ better or ▼ worse than {baselines} at p<{LEVEL} in a "
-        f"{test(findings.test, boards)}, Holm-corrected within each metric across "
-        f"{counted(len(findings.against_baseline), 'row')}."
+        f"{test(findings.test, boards)}, Holm-corrected per metric across "
+        f"{counted(next(iter(findings.against_baseline.values())).family, 'distinct row')}."
     )
 
 

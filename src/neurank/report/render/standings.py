@@ -23,6 +23,9 @@ HEADINGS = {
 """The columns that are no metric."""
 SPREAD = "spread"
 
+Key = tuple[str, str]
+"""A row's kind and name, which identify it across data sets."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -65,11 +68,6 @@ def chosen(findings: Findings, layout: Layout) -> ReportTable:
     for name in metrics_among(layout.columns):
         if any(name not in board.metrics for board in findings.boards):
             raise NeurankError(f"{name} is not among the report's metrics. Give it to compare.")
-    layout = replace(
-        layout,
-        rows=[_full_name(findings, name) for name in layout.rows],
-        names={_full_name(findings, name): title for name, title in layout.names.items()},
-    )
     table = _table(findings, findings.boards, layout)
     scope = [f"{table.caption}."] if layout.caption and not table.groups else []
     return replace(
@@ -114,23 +112,29 @@ def _table(
     findings: Findings, boards: Sequence[Board], layout: Layout, extras: Sequence[str] = ()
 ) -> ReportTable:
     parts = [
-        list(dict.fromkeys(row.name for rows in alike for row in rows))
+        list(dict.fromkeys(_key(row) for rows in alike for row in rows))
         for alike in zip(*map(sections, boards), strict=True)
     ]
     recommended = parts[0][0]
     if layout.rows:
-        parts = [list(dict.fromkeys(layout.rows))]
-    shown = {name for part in parts for name in part}
+        parts = [list(dict.fromkeys(_find(findings, name) for name in layout.rows))]
+    names = {_find(findings, name): title for name, title in layout.names.items()}
+    shown = {key for part in parts for key in part}
     groups = [_columns(findings, board, shown, layout, extras) for board in boards]
     columns = [column for group in groups for column in group]
 
-    def line(name: str) -> list[Cell]:
-        first = Cell(layout.names.get(name, name), strong=name == recommended and not layout.rows)
-        return [first, *(cells.get(name, Cell()) for _, cells in columns)]
+    def line(key: Key) -> list[Cell]:
+        first = Cell(names.get(key, key[1]), strong=key == recommended and not layout.rows)
+        return [first, *(cells.get(key, Cell()) for _, cells in columns)]
 
     lines = [list(map(line, part)) for part in parts]
     spread = any(cell.spread for _, cells in columns for cell in cells.values())
-    legend = sentences.legend(findings, boards, layout.names, spread)
+    against = {
+        board: names.get(_key(row), row.name)
+        for board in boards
+        if (row := findings.baselines.get(board))
+    }
+    legend = sentences.legend(findings, boards, against, spread)
     if any(cell.text.startswith("*") for _, cells in columns for cell in cells.values()):
         legend += " * Too high: training stopped or tuned on these validation queries."
     header = ["", *(heading for heading, _ in columns)]
@@ -143,16 +147,16 @@ def _table(
 
 
 def _columns(
-    findings: Findings, board: Board, shown: set[str], layout: Layout, extras: Sequence[str]
-) -> list[tuple[str, dict[str, Cell]]]:
-    """Each column's heading, and its cells by row name."""
-    rows = [row for row in (*board.leading, *board.rows) if row.name in shown]
+    findings: Findings, board: Board, shown: set[Key], layout: Layout, extras: Sequence[str]
+) -> list[tuple[str, dict[Key, Cell]]]:
+    """Each column's heading, and its cells by row."""
+    rows = [row for row in (*board.leading, *board.rows) if _key(row) in shown]
     keys = [key for key in layout.columns if key != SPREAD] or [*board.metrics, *extras]
     columns = []
     for key in keys:
         if key in HEADINGS:
             cells = {
-                row.name: Cell(_fact(findings, board, row, key, layout.digits)) for row in rows
+                _key(row): Cell(_fact(findings, board, row, key, layout.digits)) for row in rows
             }
             columns.append((HEADINGS[key], cells))
             continue
@@ -161,7 +165,7 @@ def _columns(
         texts = {row: figure(row.test[name], layout.digits) for row in rows}
         best = max(texts.values(), key=float, default="")
         cells = {
-            row.name: Cell(
+            _key(row): Cell(
                 text,
                 figure(row.spread(name), layout.digits) if spread else "",
                 mark(findings.marks.get((row, name))),
@@ -177,8 +181,8 @@ def _fact(findings: Findings, board: Board, row: Row, key: str, digits: int) -> 
     contrast = findings.against_baseline.get(row)
     match key:
         case "valid":
-            unfair = row.kind == "configuration" and not row.summary.fair_validation
-            return "*" * unfair + figure(row.validation.get(board.selected_by), digits)
+            text = figure(row.validation.get(board.selected_by), digits)
+            return f"*{text}" if text and not row.fair else text
         case "change" if contrast and (change := contrast.change(board.metric)) is not None:
             return f"{change:+.1%}"
         case "p" if contrast:
@@ -192,9 +196,13 @@ def _fact(findings: Findings, board: Board, row: Row, key: str, digits: int) -> 
     return ""
 
 
-def _full_name(findings: Findings, name: str) -> str:
+def _key(row: Row) -> Key:
+    return row.kind, row.name
+
+
+def _find(findings: Findings, name: str) -> Key:
     for board in findings.boards:
         if row := row_named(board, name):
-            return row.name
+            return _key(row)
     rows = (row for board in findings.boards for row in (*board.leading, *board.rows))
     raise unknown("row", name, dict.fromkeys(row.name for row in rows))

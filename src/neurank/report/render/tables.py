@@ -88,11 +88,12 @@ def grid(board: Board) -> ReportTable:
 
 
 def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTable]:
-    """The selected row of each value of a setting, and the tests between them."""
+    """The row of each value of a setting, and the tests between them."""
     rows = [
         [
             Cell(row.name),
-            *(_mean(row, metric) for metric in board.metrics),
+            _mean(row, board.metric),
+            *(Cell(figure(row.test[metric])) for metric in board.metrics[1:]),
             Cell(figure(row.validation.get(board.selected_by))),
             Cell(f"{row.configurations:,}"),
             Cell(str(len(row.repeats))),
@@ -107,7 +108,7 @@ def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTabl
     ]
     where, key = f"convention {board.convention}", comparison.key
     within = ReportTable(
-        f"{board.title}: selected within each value of {key}, {where}",
+        f"{board.title}: by {key}, {where}",
         [key, *_titles(board.metrics), "Valid.", "Configurations", "Seeds", "Trials", "CPU s"],
         [rows],
         comparison.notes,
