@@ -12,7 +12,7 @@ MAX_PAIRS = 2**22
 """The most pairs of candidates in a batch of several lists, over all members of an ensemble."""
 MAX_TRAINING_LENGTH = 2000
 """Of a longer list, each epoch trains on this many candidates."""
-SCORING_LISTS = 256
+SCORING_LISTS = 64
 
 
 class Batch(NamedTuple):

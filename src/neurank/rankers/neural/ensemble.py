@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from neurank.rankers.neural.network import arguments
+
 
 class Ensemble(nn.Module):
     """Holds its members' weights stacked on a first axis, and gives their scores likewise."""
@@ -17,9 +19,11 @@ class Ensemble(nn.Module):
         for name, weights in (parameters | buffers).items():
             self.stacked.state_dict(keep_vars=True)[name].data = weights.detach()
 
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mask: Tensor, codes: Tensor | None = None) -> Tensor:
+        given = arguments(self.stacked, features, mask, codes)
+
         def member(weights: dict[str, Tensor]) -> Tensor:
-            return functional_call(self.stacked, weights, (features, mask), tie_weights=False)
+            return functional_call(self.stacked, weights, given, tie_weights=False)
 
         weights = dict(self.stacked.named_parameters()) | dict(self.stacked.named_buffers())
         with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels cannot be vmapped.

@@ -94,6 +94,30 @@ def lambdaloss(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     return _logistic(scores, closeness * gained * _preferred(labels, mask))
 
 
+def gain_pairs(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """RankNet's pairs, weighted by their difference in normalised gain G, in a list of n.
+
+        2/n sum over y_i > y_j of (G_i - G_j) log(1 + exp(s_j - s_i))
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> gain_pairs(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.6931])
+    """
+    gains = _normalised_gains(labels, mask)
+    highs, lows = gains.masked_fill(~mask, -torch.inf), gains.masked_fill(~mask, torch.inf)
+    gaps = (highs[..., :, None] - lows[..., None, :]).clamp_(min=0)
+    return 2 * _logistic(scores, gaps) / mask.sum(-1).clamp(min=1)
+
+
 def listnet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     """Cross-entropy between the top-one probabilities of labels and scores (Cao et al., 2007).
 
@@ -165,7 +189,8 @@ def approx_ndcg(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
 
 
 LOSSES: dict[str, Loss] = {
-    loss.__name__: loss for loss in (ranknet, lambdarank, lambdaloss, listnet, listmle, approx_ndcg)
+    loss.__name__: loss
+    for loss in (ranknet, lambdarank, lambdaloss, gain_pairs, listnet, listmle, approx_ndcg)
 }
 
 

@@ -15,19 +15,21 @@ from torch.optim.swa_utils import AveragedModel
 
 from neurank.errors import NeurankError
 from neurank.rankers.neural.batches import Batch
+from neurank.rankers.neural.encoding import Encoder, Rows
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.losses import Loss
 from neurank.rankers.neural.metric import RankingMetric
+from neurank.rankers.neural.network import PULLS
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
-from neurank.rankers.neural.stopping import BestWeights
+from neurank.rankers.neural.stopping import BestEpochs
 
 
 @dataclass(frozen=True, kw_only=True)
 class Arrays:
     """What batches index. It moves to the device once."""
 
-    train_features: NDArray[np.float32]
-    valid_features: NDArray[np.float32]
+    train: Rows
+    valid: Rows
     labels: NDArray[np.float64]
     shares: NDArray[np.float64]
     """Members by training queries: each query's weight in the member's loss."""
@@ -48,38 +50,35 @@ class RankingModule(LightningModule):
         ...         return loss
     """
 
-    train_features: Tensor
-    valid_features: Tensor
-
     def __init__(
         self,
         ensemble: Ensemble,
+        encoder: Encoder,
         loss: Loss,
         metric: RankingMetric,
         arrays: Arrays,
         *,
-        learning_rate: float,
         weight_decay: float,
         scheduler: Scheduler | None,
         scheduler_interval: Interval | None,
-        sparsity: float,
-        noise: float,
-        patience: int,
+        packed: bool,
     ) -> None:
+        """With `packed`, the scorer gets a batch's rows as one list without padding."""
         super().__init__()
-        self.ensemble, self.loss, self.metric = ensemble, loss, metric
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.ensemble, self.encoder, self.loss, self.metric = ensemble, encoder, loss, metric
+        self.recipe, self.packed = encoder.recipe, packed
+        self.learning_rate, self.weight_decay = self.recipe.learning_rate, weight_decay
         self.scheduler, self.scheduler_interval = scheduler, scheduler_interval
-        self.sparsity, self.noise = sparsity, noise
-        for name in ("train_features", "valid_features"):
-            self.register_buffer(name, torch.from_numpy(getattr(arrays, name)), persistent=False)
         # Not buffers, which half precision would round.
+        self.train_rows, self.valid_rows = arrays.train, arrays.valid
         self.labels, self.shares = torch.from_numpy(arrays.labels), torch.from_numpy(arrays.shares)
         self.average = AveragedModel(ensemble, avg_fn=_favour_recent).requires_grad_(False)
-        self.best = BestWeights(
-            self.average.get_submodule("module.stacked"), ensemble.size, patience
+        self.best, *self.best_by_half = (
+            BestEpochs(ensemble.size, self.recipe.patience) for _ in metric.parts
         )
         self.curves: dict[str, list[float]] = {"loss": [], "validation": []}
+        self.validated = np.zeros(metric.watched.shape[1], bool)
+        """The validation queries that took part in choosing an epoch."""
         self._losses: list[Tensor] = []
         self._steps = 0
 
@@ -100,15 +99,36 @@ class RankingModule(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": config}
 
     def on_fit_start(self) -> None:
-        dtype = torch.promote_types(self.train_features.dtype, torch.float32)
-        self.labels, self.shares = (x.to(dtype).to(self.device) for x in (self.labels, self.shares))
+        dtype = self.encoder.blank.dtype
+        shared = self.valid_rows is self.train_rows
+
+        def moved(rows: Rows) -> Rows:
+            return Rows(*(x.to(self.device) for x in rows._replace(values=rows.values.to(dtype))))
+
+        self.train_rows = moved(self.train_rows)
+        self.valid_rows = self.train_rows if shared else moved(self.valid_rows)
+        wide = torch.promote_types(dtype, torch.float32)
+        self.labels, self.shares = (x.to(wide).to(self.device) for x in (self.labels, self.shares))
+
+    def scores(self, batch: Batch) -> Tensor:
+        """Members by queries by candidates: of training rows, or in validation of the average."""
+        _, rows, mask = batch
+        lists = torch.arange(len(rows), device=rows.device)[:, None].expand_as(rows)
+        if self.packed:
+            rows, lists, mask = (x[batch.mask][None] for x in (rows, lists, mask))
+        held = self.train_rows if self.training else self.valid_rows
+        inputs, codes = self.encoder(
+            Rows(*(x[rows] for x in held)), lists if self.training else None
+        )
+        scores: Tensor = (self.ensemble if self.training else self.average)(inputs, mask, codes)
+        if self.packed:  # Padding repeats the last real score before it.
+            places = batch.mask.flatten().cumsum(0) - 1
+            scores = scores[:, 0].index_select(1, places).unflatten(1, batch.mask.shape)
+        return scores
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the members."""
-        features = self.train_features[batch.rows]
-        if self.noise:
-            features += self.noise * torch.randn_like(features)
-        scores = self.ensemble(features, batch.mask).to(self.labels.dtype)
+        scores = self.scores(batch).to(self.labels.dtype)
         labels, mask = (x.repeat(len(scores), 1) for x in (self.labels[batch.rows], batch.mask))
         losses = self.loss(scores.flatten(0, 1), labels, mask)
         if losses.shape != (len(mask),):
@@ -134,16 +154,21 @@ class RankingModule(LightningModule):
             trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
-        scores = self.average(self.valid_features[batch.rows], batch.mask)
+        scores = self.scores(batch)
         self.metric.update(scores[:, batch.mask], batch.rows[batch.mask], batch.queries)
 
     def on_validation_epoch_end(self) -> None:
         if not self.trainer.sanity_checking:
             self._require_finite(self.metric.scores)
-            values = self.metric.compute().reshape(-1).numpy()
+            values, *by_half = self.metric.compute().reshape(-1, self.ensemble.size).numpy()
             self._record(validation=float(values.mean()))
-            self.best.update(self.current_epoch, values, may_finish=self._may_stop())
-            self.trainer.should_stop |= bool(self.best.finished.all())
+            if self.recipe.stop_on != "nothing":
+                epoch, may_stop = self.current_epoch, self._may_stop()
+                self.best.update(epoch, values, self._weights(), may_stop)
+                for best, own in zip(self.best_by_half, by_half, strict=True):
+                    best.update(epoch, own, {"scores": self.metric.scores}, may_stop)
+                self.validated = self.metric.seen.cpu().numpy().copy()
+                self.trainer.should_stop |= bool(self.best.finished.all())
         self.metric.reset()
 
     def on_train_epoch_end(self) -> None:
@@ -151,27 +176,32 @@ class RankingModule(LightningModule):
             self._record()
 
     def on_train_end(self) -> None:
-        if not self.curves["validation"]:
+        if not self.best.kept:
             self._require_finite(*self.average.parameters())
-            self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size))
+            self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size), self._weights())
 
     def on_fit_end(self) -> None:
         """Let the inputs go. The Trainer's cycles keep this module alive for several folds more."""
-        del self.train_features, self.valid_features, self.labels, self.shares
+        del self.train_rows, self.valid_rows, self.labels, self.shares
+
+    def _weights(self) -> dict[str, Tensor]:
+        return self.average.get_submodule("module.stacked").state_dict()
 
     @torch.no_grad()
     def _shrink_input_weights(self) -> None:
-        """Pull the input weights toward zero.
+        """Pull the input weights toward zero, and embeddings harder.
 
         A gradient that is z standard errors from 0 over an epoch of n steps moves its weight by
         about z / sqrt(z^2 + n) of Adam's learning rate per step. The pull cancels that much.
         """
-        if z := self.sparsity:
+        if sparsity := self.recipe.sparsity:
             trainer = self.trainer
             rate = trainer.optimizers[0].param_groups[0]["lr"]
             steps = trainer.num_training_batches / trainer.accumulate_grad_batches
-            weights = next(self.ensemble.parameters())
-            weights.copy_(softshrink(weights, rate * z / math.sqrt(z**2 + math.ceil(steps))))
+            for index, (name, weights) in enumerate(self.ensemble.stacked.named_parameters()):
+                if z := sparsity * (1 if index == 0 else PULLS.get(name, 0)):
+                    pull = rate * z / math.sqrt(z**2 + math.ceil(steps))
+                    weights.copy_(softshrink(weights, pull))
 
     def _may_stop(self) -> bool:
         epochs, steps = self.trainer.min_epochs or 0, self.trainer.min_steps or 0

@@ -4,7 +4,7 @@ import importlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,20 +18,29 @@ from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.neural.batches import Batches
+from neurank.rankers.neural.encoding import Encoder, Encoding, Rows
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.inputs import InputTransform, Transform
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.network import arguments, network
+from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
 from neurank.rankers.neural.stopping import held_out_parts
 from neurank.rankers.ranker import Ranker, require_width
-from neurank.settings import Amount, Count, Means
+from neurank.rankers.validation import halves
+from neurank.settings import Amount, Count, Means, Share, Whole
 from neurank.threads import one_torch_thread
 
-LossName = Literal["ranknet", "lambdarank", "lambdaloss", "listnet", "listmle", "approx_ndcg"]
+LossName = Literal[
+    "ranknet", "lambdarank", "lambdaloss", "gain_pairs", "listnet", "listmle", "approx_ndcg"
+]
 Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and below 1")]
 TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
 """The ranker's settings that are also arguments of the Trainer, and their names there."""
+TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
+CHUNK = 64
+"""A scorer of single rows scores them in lists of this length, whatever their queries."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -40,7 +49,7 @@ class NeuralRanker(Ranker):
 
     Training minimises the mean over queries of `loss(scorer(features), labels)` with AdamW, and
     keeps the averaged weights of the epoch with the best validation `metric`. The settings are
-    described below, field by field.
+    described below, field by field. `preset` fills those left at None, and `recipe_` shows how.
 
     Example:
         >>> from neurank.data.ranking_set import RankingSet
@@ -54,43 +63,58 @@ class NeuralRanker(Ranker):
     """
 
     family: ClassVar[str] = "neural"
+    takes_categories: ClassVar[bool] = True
 
+    preset: Literal["auto", "plain"] = "auto"
+    """With auto, unset settings follow the training fold's size. plain is a small fixed network."""
     loss: LossName | Loss = "ranknet"
     """A name, or a function of scores, labels and mask."""
     scorer: Literal["mlp", "linear", "attention"] | Callable[[int], nn.Module] = "mlp"
     """A name, or a function from the number of inputs to a module."""
-    width: Count = 32
+    width: Count | None = None
     """The units in each hidden layer."""
-    layers: Count = 1
+    layers: Count | None = None
     """The number of hidden layers."""
     heads: Count = 2
     """The attention scorer's heads. It must divide `width`."""
     transform: Transform = "asinh"
     """What is done to a column before it is standardised."""
-    noise: Amount = 0.5
+    bins: Whole | None = None
+    """Each column is also encoded piecewise-linearly in this many quantile bins."""
+    ranks: bool = False
+    """Whether each value's rank within its list is an input too."""
+    embedding: Whole = 8
+    """The size of a category's embedding."""
+    interaction: Whole = 0
+    """The rank of a bilinear term between the query's and the document's vector blocks."""
+    noise: Amount | None = None
     """The standard deviation of Gaussian noise added to the standardised inputs in training."""
-    sparsity: Amount = 1.25
+    input_dropout: Dropout | None = None
+    """The chance that an input is dropped in training, or a category's value taken as unseen."""
+    column_dropout: Share | None = None
+    """The share of training queries that lose some whole columns in each epoch."""
+    sparsity: Amount | None = None
     """An input weight shrinks to 0 unless its gradient is about this many standard errors."""
     dropout: Dropout = 0.0
     """The chance that a hidden unit is dropped in training."""
     weight_decay: Amount = 0.0
     """AdamW's decay: each step shrinks the weights by this times the learning rate."""
-    learning_rate: Amount = 0.02
+    learning_rate: Amount | None = None
     """AdamW's step size."""
     scheduler: Scheduler | None = None
     """How the step size changes: a name, or a function from the optimiser to a scheduler."""
     scheduler_interval: Interval | None = None
     """When the scheduler advances. Unset: after each epoch, and one_cycle after each step."""
     batch_size: Count | None = None
-    """The most queries in a step. Unset: a quarter of the training queries, up to 128."""
-    epochs: Count = 100
+    """The most queries in a step. Unset: a quarter of the training queries, up to a limit."""
+    epochs: Count | None = None
     """The most passes over the training queries."""
-    patience: Count = 10
+    patience: Count | None = None
     """Stop after this many validations without a better metric."""
     ensemble: Count = 1
     """The number of networks, trained together, whose scores are averaged."""
-    stop_on: Literal["valid", "held_out"] = "valid"
-    """With held_out, each member stops on a fifth of the training people, its own."""
+    stop_on: StopOn | None = None
+    """What chooses the epoch. With held_out, each member's own fifth of the training people."""
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
     """Where Lightning trains. With auto, on one GPU if there is one."""
     trainer: Mapping[str, Any] | None = None
@@ -102,12 +126,13 @@ class NeuralRanker(Ranker):
 
     @property
     def scores_rows_alone(self) -> bool:
-        return self.scorer in ("mlp", "linear")
+        return self._rowwise and not self.ranks
 
     def check_settings(self) -> None:
         super().check_settings()
-        if self.scorer == "attention" and self.width % self.heads:
-            raise NeurankError(f"ranker.heads={self.heads} must divide ranker.width={self.width}.")
+        width = self.width or (Recipe.width if self.preset == "plain" else WIDTH)
+        if self.scorer == "attention" and width % self.heads:
+            raise NeurankError(f"ranker.heads={self.heads} must divide ranker.width={width}.")
 
     def warm_up(self) -> None:
         super().warm_up()
@@ -122,52 +147,66 @@ class NeuralRanker(Ranker):
         from neurank.rankers.neural.module import Arrays, RankingModule
         from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
-        arguments = self._trainer_arguments()
-        callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
-        transform = InputTransform.fit(train.matrix, self.transform)
-        features = transform(train.matrix)
         useful = _with_preferences(train)
-        if not valid or self.stop_on == "held_out":
-            valid, watched = train, held_out_parts(train, self.ensemble, self.seed)
+        recipe = self._recipe(len(train), int(useful.sum()), bool(valid))
+        options = self._trainer_arguments(recipe)
+        callbacks = deepcopy(as_list(self.callbacks) + as_list(options.pop("callbacks", None)))
+        if recipe.stop_on == "held_out":
+            checked, watched = train, held_out_parts(train, self.ensemble, self.seed)
             studied = useful & ~watched
             studied[~studied.any(1)] = useful  # Too few queries to spare any.
         else:
-            watched = np.ones((self.ensemble, len(valid)), bool)
+            checked = valid or train
+            watched = np.ones((self.ensemble, len(checked)), bool)
             studied = np.tile(useful, (self.ensemble, 1))
-        arrays = Arrays(
-            train_features=features,
-            valid_features=features if valid is train else transform(valid.matrix),
-            labels=train.labels,
-            shares=studied / studied.sum(1, keepdims=True).clip(min=1),
-        )
+            if not valid:
+                options["limit_val_batches"] = 0
+        shares = studied / studied.sum(1, keepdims=True).clip(min=1)
         steps = Batches(
             train.offsets,
             np.flatnonzero(useful),
-            most_lists=self.batch_size or min(math.ceil(useful.sum() / 4), 128),
+            most_lists=recipe.batch_size,
             members=self.ensemble,
             rng=np.random.default_rng(self.seed),
         )
         with seeded(self.seed), one_torch_thread():
+            encoding, rows = Encoding.fit(train, self.transform, bins=recipe.bins, ranks=self.ranks)
             module = (self.module or RankingModule)(
-                Ensemble([self._scorer(transform.width) for _ in range(self.ensemble)]),
+                Ensemble([self._network(encoding, recipe) for _ in range(self.ensemble)]),
+                Encoder(encoding, recipe),
                 self._loss(train.scale),
-                RankingMetric(Measure.of(valid, self.metric), watched),
-                arrays,
-                learning_rate=self.learning_rate,
+                RankingMetric(Measure.of(checked, self.metric), watched, halves(checked)),
+                Arrays(
+                    train=rows,
+                    valid=rows
+                    if recipe.stop_on == "held_out" or not valid
+                    else encoding.rows(valid),
+                    labels=train.labels,
+                    shares=shares if train.weights is None else shares * train.weights,
+                ),
                 weight_decay=self.weight_decay,
                 scheduler=self.scheduler,
                 scheduler_interval=self.scheduler_interval,
-                sparsity=self.sparsity,
-                noise=self.noise,
-                patience=self.patience,
+                # Noise is drawn for padding too where stored jobs must repeat.
+                packed=self._rowwise and self.preset != "plain",
             )
+            del rows
             if not isinstance(module, RankingModule):
                 raise NeurankError("ranker.module must be a subclass of RankingModule.")
-            checks = Batches(valid.offsets, members=self.ensemble)
-            run_trainer(module, steps, checks, arguments, callbacks)
-        self.transform_, self.weights_ = asdict(transform), module.best.weights
+            checks = Batches(checked.offsets, members=self.ensemble)
+            run_trainer(module, steps, checks, options, callbacks)
+        self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
+        self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
         self.best_epochs_, self.curves_ = module.best.epochs, module.curves
         self.callbacks_ = callbacks
+        if valid:
+            chose = np.zeros(len(valid), bool) if recipe.stop_on == "held_out" else module.validated
+            choices, rows_chose = self.judge(valid).choices, chose.repeat(valid.sizes)
+            if not chose.all():
+                choices[:] = self.predict(valid)
+            for choice, best in zip(choices, module.best_by_half, strict=True):
+                if chose.any():
+                    choice[rows_chose] = best.kept["scores"].mean(0)[rows_chose]
         return self
 
     def get_state(self) -> dict[str, Any]:
@@ -179,45 +218,82 @@ class NeuralRanker(Ranker):
         It is worked out in double precision and rounded to single, so that equal rows tie and a
         query's scores do not depend on which others share its batch.
         """
-        transform = InputTransform(**self.transform_)
-        require_width(data, len(transform.centres))
-        inputs = torch.from_numpy(transform(data.matrix))
-        scores = torch.zeros(len(inputs))
+        recipe = Recipe(**self.recipe_)
+        encoding = Encoding(transform=InputTransform(**self.transform_), **self.encoding_)
+        require_width(data, len(encoding.transform.centres))
+        scores = torch.zeros(len(data.matrix))
+        chunks = np.append(np.arange(0, len(scores), CHUNK), len(scores))
         with torch.random.fork_rng(devices=[]), torch.no_grad(), one_torch_thread():
-            members = [self._member(i, transform.width) for i in range(len(self.best_epochs_))]
-            for _, rows, mask in Batches(data.offsets):
-                features = inputs[rows].double()
-                mean = torch.stack([member(features, mask) for member in members]).mean(0)
+            held, encoder = encoding.rows(data), Encoder(encoding, recipe)
+            members = [self._member(i, encoding, recipe) for i in range(len(self.best_epochs_))]
+            for _, rows, mask in Batches(chunks if self._rowwise else data.offsets):
+                inputs, codes = encoder(Rows(*(tensor[rows] for tensor in held)))
+                given = arguments(members[0], inputs.double(), mask, codes)
+                mean = torch.stack([member(*given) for member in members]).mean(0)
                 scores[rows[mask]] = mean[mask].float()
         return scores.double().numpy()
 
-    def _trainer_arguments(self) -> dict[str, Any]:
-        arguments = dict(self.trainer or {})
-        if arguments.get("max_steps", -1) != -1 and self.epochs == type(self).epochs:
-            arguments.setdefault("max_epochs", -1)  # As in Lightning.
+    @property
+    def _rowwise(self) -> bool:
+        return self.scorer in ("mlp", "linear")
+
+    def _adopt(self, contents: dict[str, Any]) -> Self:
+        settings, state = contents["settings"], contents["state"]
+        if "preset" not in settings:  # Format 1.
+            settings["preset"] = "plain"
+            state |= {"encoding_": {}, "recipe_": {k: settings[k] for k in ("width", "layers")}}
+        return super()._adopt(contents)
+
+    def _recipe(self, queries: int, useful: int, validated: bool) -> Recipe:
+        """The settings, with the preset's values for those that are unset."""
+        given = {
+            name: value for name in asdict(Recipe()) if (value := getattr(self, name)) is not None
+        }
+        limits = [self.epochs, self.patience, self.scheduler]
+        limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
+        unasked = validated and self.stop_on is None and all(limit is None for limit in limits)
+        recipe = Recipe()
+        if self.preset == "auto":
+            binned, fixed = (
+                self.scorer in ("mlp", "attention"),
+                unasked or self.stop_on == "nothing",
+            )
+            recipe = for_size(queries, binned=binned, may_fix_epochs=fixed)
+        quarter = min(math.ceil(useful / 4), recipe.batch_size)
+        recipe = replace(recipe, **{"batch_size": quarter} | given)
+        lacks_fold = recipe.stop_on == "valid" and not validated
+        return replace(recipe, stop_on="held_out") if lacks_fold else recipe
+
+    def _trainer_arguments(self, recipe: Recipe) -> dict[str, Any]:
+        options = dict(self.trainer or {})
+        if options.get("max_steps", -1) != -1 and self.epochs is None:
+            options.setdefault("max_epochs", -1)  # As in Lightning.
         for name, argument in TRAINER_ARGUMENTS.items():
-            value, given = getattr(self, name), arguments.get(argument)
+            value, given = getattr(self, name), options.get(argument)
             if given is None:
-                arguments[argument] = value
+                options[argument] = getattr(recipe, name, value)
             elif value not in (given, getattr(type(self), name)):
                 raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
-        return arguments
+        return options
 
     def _loss(self, scale: LabelScale) -> Loss:
         if self.loss == "lambdarank":
             return partial(lambdarank, metric=self.metric, scale=scale)
         return self.loss if callable(self.loss) else LOSSES[self.loss]
 
-    def _scorer(self, columns: int) -> nn.Module:
+    def _network(self, encoding: Encoding, recipe: Recipe) -> nn.Module:
+        hidden = [] if self.scorer == "linear" else [recipe.width] * recipe.layers
+        scorer: Callable[[int], nn.Module] = partial(
+            Perceptron, hidden=hidden, dropout=self.dropout
+        )
         if callable(self.scorer):
-            return self.scorer(columns)
-        hidden = [] if self.scorer == "linear" else [self.width] * self.layers
-        if self.scorer == "attention":
-            return Attention(columns, hidden, self.dropout, self.heads)
-        return Perceptron(columns, hidden, self.dropout)
+            scorer = self.scorer
+        elif self.scorer == "attention":
+            scorer = partial(Attention, hidden=hidden, dropout=self.dropout, heads=self.heads)
+        return network(scorer, encoding, self.embedding, self.interaction)
 
-    def _member(self, index: int, columns: int) -> nn.Module:
-        member = self._scorer(columns)
+    def _member(self, index: int, encoding: Encoding, recipe: Recipe) -> nn.Module:
+        member = self._network(encoding, recipe)
         try:
             member.load_state_dict({k: torch.tensor(v[index]) for k, v in self.weights_.items()})
         except RuntimeError as error:

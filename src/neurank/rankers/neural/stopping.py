@@ -1,39 +1,42 @@
 """Early stopping for an ensemble: the queries that each member watches, and its best epoch."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor
 
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 
 PARTS = 5
 
 
-class BestWeights:
-    """Keeps in memory each member's weights from its best epoch, the latest of equals."""
+class BestEpochs:
+    """Keeps each member's arrays from its best epoch, the latest of equals."""
 
-    def __init__(self, stacked: nn.Module, members: int, patience: int) -> None:
-        self.stacked, self.patience = stacked, patience
-        self.weights = {name: array.copy() for name, array in self._current().items()}
+    def __init__(self, members: int, patience: int) -> None:
+        self.patience = patience
+        self.kept: dict[str, np.ndarray] = {}
         self.values = np.full(members, -np.inf)
         self.epochs, self.waited = np.zeros((2, members), np.int64)
         self.finished = np.zeros(members, bool)
         """A member whose patience has run out stays as it is, however long the others go on."""
 
-    def update(self, epoch: int, values: NDArray[np.float64], may_finish: bool = True) -> None:
+    def update(
+        self,
+        epoch: int,
+        values: NDArray[np.float64],
+        tensors: Mapping[str, Tensor],
+        may_finish: bool = True,
+    ) -> None:
+        """`tensors` have the members on their first axis, and are kept in single precision."""
         keep = (values >= self.values) & ~self.finished
         self.waited = np.where(keep & (values > self.values), 0, self.waited + 1)
         self.finished |= (self.waited >= self.patience) & may_finish
         self.values[keep], self.epochs[keep] = values[keep], epoch
-        for name, array in self._current().items():
-            self.weights[name][keep] = array[keep]
-
-    def _current(self) -> dict[str, np.ndarray]:
-        """The weights in single precision, whichever they are trained in."""
-        return {
-            name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
-            for name, tensor in self.stacked.state_dict().items()
-        }
+        for name, tensor in tensors.items():
+            array = (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
+            self.kept.setdefault(name, array.copy())[keep] = array[keep]
 
 
 def held_out_parts(train: RankingSet, members: int, seed: int) -> NDArray[np.bool_]:

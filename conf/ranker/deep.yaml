@@ -1,0 +1,9 @@
+defaults:
+  - space/deep
+  - _self_
+
+_target_: neurank.rankers.neural.ranker.NeuralRanker
+loss: gain_pairs
+ranks: true
+interaction: 16
+ensemble: 4

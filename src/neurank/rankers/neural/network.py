@@ -1,0 +1,74 @@
+"""One member of an ensemble: any scorer, with embeddings before it and an interaction beside it."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate, chain
+
+import torch
+from torch import Tensor, nn
+
+from neurank.rankers.neural.encoding import Encoding
+
+PULLS = {"embeddings.weight": 2.0, "interaction.document.weight": 1.0}
+"""The weights that `sparsity` also acts on, and how many times as strongly."""
+
+
+def network(
+    scorer: Callable[[int], nn.Module], encoding: Encoding, embedding: int, interaction: int
+) -> nn.Module:
+    """The bare scorer, unless the data has categories, or vectors of queries and of documents."""
+    sizes = [len(table) for table in encoding.effects if embedding]
+    blocks = encoding.query_blocks, encoding.document_blocks
+    crossed = Interaction(*blocks, interaction) if interaction and all(blocks) else None
+    core = scorer(encoding.width + embedding * len(sizes))
+    return Extended(core, sizes, embedding, crossed) if sizes or crossed else core
+
+
+class Extended(nn.Module):
+    """Gives a scorer each category's embedding as further inputs, and adds an interaction."""
+
+    def __init__(
+        self, scorer: nn.Module, sizes: Sequence[int], embedding: int, crossed: nn.Module | None
+    ) -> None:
+        super().__init__()
+        self.scorer, self.interaction, self.starts = scorer, crossed, [0, *accumulate(sizes)][:-1]
+        self.embeddings = nn.Embedding(sum(sizes), embedding) if sizes else None
+        if self.embeddings:
+            nn.init.zeros_(self.embeddings.weight)
+
+    def forward(self, features: Tensor, mask: Tensor, codes: Tensor) -> Tensor:
+        added = self.interaction(features) if self.interaction else 0
+        if self.embeddings:
+            embedded = self.embeddings(codes + codes.new_tensor(self.starts))
+            features = torch.cat([features, embedded.flatten(-2)], -1)
+        return self.scorer(features, mask) + added
+
+
+class Interaction(nn.Module):
+    """(Uq) . (Vd) for the query's vectors q and the document's d, with U and V of low rank.
+
+    Two blocks of one size may share a space, so their plain dot product gets a weight too.
+    """
+
+    def __init__(
+        self, queries: Sequence[Sequence[int]], documents: Sequence[Sequence[int]], rank: int
+    ) -> None:
+        super().__init__()
+        self.sides = [list(chain(*blocks)) for blocks in (queries, documents)]
+        self.pairs = [(q, d) for q in queries for d in documents if len(q) == len(d)]
+        self.query, self.document = (nn.Linear(len(s), rank, bias=False) for s in self.sides)
+        self.dots = nn.Parameter(torch.zeros(len(self.pairs)))
+        nn.init.zeros_(self.document.weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        query, document = (features[..., side] for side in self.sides)
+        scores = (self.query(query) * self.document(document)).sum(-1)
+        for index, (q, d) in enumerate(self.pairs):
+            scores = scores + self.dots[index] * (features[..., q] * features[..., d]).sum(-1)
+        return scores
+
+
+def arguments(
+    member: nn.Module, features: Tensor, mask: Tensor, codes: Tensor | None
+) -> tuple[Tensor | None, ...]:
+    """What to call a member with. A bare scorer takes no codes."""
+    return (features, mask, codes) if isinstance(member, Extended) else (features, mask)

@@ -1,0 +1,47 @@
+"""The values of the settings that a user leaves unset."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+StopOn = Literal["valid", "held_out", "nothing"]
+WIDTH = 64
+FEW_QUERIES = 1000
+"""With fewer training queries, the validation fold is too small to tell the best epoch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The settings that a preset gives. The defaults are `preset=plain`, as in release 0.1."""
+
+    width: int = 32
+    layers: int = 1
+    bins: int = 0
+    noise: float = 0.5
+    input_dropout: float = 0.0
+    column_dropout: float = 0.0
+    sparsity: float = 1.25
+    learning_rate: float = 0.02
+    batch_size: int = 128
+    epochs: int = 100
+    patience: int = 10
+    stop_on: StopOn = "valid"
+
+
+def for_size(queries: int, *, binned: bool, may_fix_epochs: bool) -> Recipe:
+    """`preset=auto`, for a training fold of this many queries."""
+    fixed = may_fix_epochs and queries < FEW_QUERIES
+    return Recipe(
+        width=WIDTH,
+        layers=2,
+        bins=16 if binned else 0,
+        noise=float(np.clip(200 / queries, 0.1, 0.5)),
+        input_dropout=0.1,
+        column_dropout=0.0,
+        sparsity=1.0,
+        learning_rate=0.006,
+        batch_size=64,
+        epochs=12 if fixed else int(np.clip(250_000 / queries, 30, 100)),
+        stop_on="nothing" if fixed else "valid",
+    )
