@@ -30,7 +30,8 @@ def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
         config[group] = _with_current_targets(stored.get(group, {}), defaults[group])
     ranker = config["ranker"]
     if str(ranker.get("_target_")).startswith("neurank.") and "preset" in settings_of(ranker, ""):
-        ranker.setdefault("preset", "ranklib")  # Before there were presets, trees had RankLib's.
+        # What networks and trees had before there were presets.
+        ranker.setdefault("preset", "plain" if "scorer" in settings_of(ranker, "") else "ranklib")
     for name, node in stored.get("features", {}).items():
         if isinstance(node, dict) and "encoder" in node:
             option = defaults["features"].get(name) or {}

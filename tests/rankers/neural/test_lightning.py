@@ -40,7 +40,7 @@ def _in_empty_folder(tmp_path, monkeypatch):
 
 def fitted(trainer=None, valid=VALID, **settings):
     trainer = {"max_epochs": 4, "accelerator": "cpu"} | (trainer or {})
-    return NeuralRanker(trainer=trainer, **settings).fit(TRAIN, valid)
+    return NeuralRanker(trainer=trainer, **{"learning_rate": 0.02} | settings).fit(TRAIN, valid)
 
 
 def ndcg(ranker):

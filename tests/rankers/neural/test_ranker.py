@@ -18,7 +18,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.neural.losses import LOSSES, listnet
 from neurank.rankers.neural.ranker import NeuralRanker
-from neurank.rankers.neural.stopping import BestWeights, held_out_parts
+from neurank.rankers.neural.stopping import BestEpochs, held_out_parts
 
 
 def simulated(queries, seed=0, utility=lambda x: x[:, 0] - x[:, 1]):
@@ -100,17 +100,18 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
 
 def test_each_member_keeps_its_own_best_epoch_until_its_patience_ends():
-    stacked = nn.Linear(1, 3, bias=False)
-    best = BestWeights(stacked, members=3, patience=2)
+    best = BestEpochs(members=3, patience=2)
     for epoch, values in enumerate([[5, 1, 4], [4, 2, 4], [4, 3, 4], [9, 2, 4]]):
-        nn.init.constant_(stacked.weight, epoch)
-        best.update(epoch, np.array(values, float))
-    assert best.weights["weight"].ravel().tolist() == best.epochs.tolist() == [0, 2, 2]
+        best.update(epoch, np.array(values, float), {"weight": torch.full((3,), epoch)})
+    assert best.kept["weight"].tolist() == best.epochs.tolist() == [0, 2, 2]
     assert best.finished.tolist() == [True, False, True]
 
 
 def test_a_member_learns_as_it_would_alone():
-    alone, together = (fitted(noise=0, ensemble=size).weights_ for size in (1, 3))
+    alone, together = (
+        fitted(noise=0, input_dropout=0, column_dropout=0, ensemble=size).weights_
+        for size in (1, 3)
+    )
     for name, weights in together.items():
         assert weights[0] == pytest.approx(alone[name][0], abs=1e-4)
         assert weights[1] != pytest.approx(weights[0], abs=1e-4)

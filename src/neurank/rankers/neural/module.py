@@ -175,13 +175,11 @@ class RankingModule(LightningModule):
         if not self.trainer.enable_validation:
             self._record()
 
-    def on_train_end(self) -> None:
+    def on_fit_end(self) -> None:
         if not self.best.kept:
             self._require_finite(*self.average.parameters())
             self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size), self._weights())
-
-    def on_fit_end(self) -> None:
-        """Let the inputs go. The Trainer's cycles keep this module alive for several folds more."""
+        # The Trainer's cycles keep this module alive for several folds more.
         del self.train_rows, self.valid_rows, self.labels, self.shares
 
     def _weights(self) -> dict[str, Tensor]:

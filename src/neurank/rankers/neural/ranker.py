@@ -254,11 +254,8 @@ class NeuralRanker(Ranker):
         unasked = validated and self.stop_on is None and all(limit is None for limit in limits)
         recipe = Recipe()
         if self.preset == "auto":
-            binned, fixed = (
-                self.scorer in ("mlp", "attention"),
-                unasked or self.stop_on == "nothing",
-            )
-            recipe = for_size(queries, binned=binned, may_fix_epochs=fixed)
+            sized, fixed = self.scorer in ("mlp", "attention"), self.stop_on == "nothing"
+            recipe = for_size(queries, sized=sized, may_fix_epochs=unasked or fixed)
         quarter = min(math.ceil(useful / 4), recipe.batch_size)
         recipe = replace(recipe, **{"batch_size": quarter} | given)
         lacks_fold = recipe.stop_on == "valid" and not validated

@@ -29,14 +29,20 @@ class Recipe:
     stop_on: StopOn = "valid"
 
 
-def for_size(queries: int, *, binned: bool, may_fix_epochs: bool) -> Recipe:
-    """`preset=auto`, for a training fold of this many queries."""
+def for_size(queries: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
+    """`preset=auto`, for a training fold of this many queries.
+
+    `sized` is whether the scorer has the hidden layers that these values were chosen for.
+    """
+    noise = float(np.clip(200 / queries, 0.1, 0.5))
+    if not sized:
+        return Recipe(noise=noise)
     fixed = may_fix_epochs and queries < FEW_QUERIES
     return Recipe(
         width=WIDTH,
         layers=2,
-        bins=16 if binned else 0,
-        noise=float(np.clip(200 / queries, 0.1, 0.5)),
+        bins=16,
+        noise=noise,
         input_dropout=0.1,
         column_dropout=0.0,
         sparsity=1.0,
