@@ -6,16 +6,22 @@ from dataclasses import replace
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables, text
 from neurank.study.current import with_distinct_names
+from neurank.study.job_files import jobs_in
 from neurank.study.store import StoredJob
 
 MOST_ROWS = 30
 
 
 def leaderboard(jobs: Sequence[StoredJob]) -> str:
-    """The jobs beside the baselines without personalisation, as plain text."""
+    """The jobs beside the baselines, as plain text."""
     findings = Findings.of(with_distinct_names(jobs))
     parts = []
     for board in findings.boards:
+        if board.deploy and len(jobs_in(board.deploy)) > len(jobs):
+            board.notes.append(
+                "The folder also holds other jobs. `neurank score` blends all of a data set's, as "
+                "`neurank report` shows."
+            )
         table = tables.leaderboard(findings, board)
         selected, systems, baselines = table.sections
         if (hidden := len(systems) - MOST_ROWS) > 0:
