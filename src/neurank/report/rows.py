@@ -66,8 +66,8 @@ class Row:
 
     def pairs_with(self, other: "Row") -> bool:
         """Whether both rows were trained on the same folds, repeat by repeat."""
-        folds = ([repeat.test_folds for repeat in row.repeats] for row in (self, other))
-        return self.trained and other.trained and np.array_equal(*folds)
+        ours, theirs = ([repeat.test_folds for repeat in row.repeats] for row in (self, other))
+        return self.trained and other.trained and np.array_equal(ours, theirs)
 
     def beside(self, other: Self) -> Self:
         """A configuration with only the repeats that another has too, if there are any."""
