@@ -123,6 +123,12 @@ def test_a_declared_first_stage_is_a_baseline_even_if_it_is_dropped(table):
     assert job.summary.baselines["best_column"]["ndcg@5"] < 0.8
 
 
+def test_queries_with_nothing_relevant_can_be_skipped(table):
+    rows = pl.read_csv("table.csv")
+    rows.with_columns(label=pl.col("label") * (pl.col("query") >= 10)).write_csv("table.csv")
+    assert run(*table, "skip_empty=true").queries["query"].n_unique() == 20
+
+
 def test_every_trial_is_kept(table):
     job = run(*table, "tune.trials=3", "tune.seconds=60")
     assert job.trials.select("fold", "number").rows() == [

@@ -66,6 +66,13 @@ def test_relevant_documents_that_are_no_candidates_lower_the_figure(ranking):
     assert result.test["map"] == pytest.approx(np.mean(relevant / (relevant + 1)))
 
 
+def test_unjudged_candidates_are_told_from_irrelevant_ones(ranking):
+    data = ranking()
+    raw = np.where(np.arange(240) % 4, data.labels, np.nan)
+    data = replace(data, labels=np.nan_to_num(raw), raw_labels=raw)
+    assert cross_validate(Angle(), data, metrics=["judged@8"]).test["judged@8"] == 0.75
+
+
 def test_a_folds_test_labels_do_not_reach_its_scores(ranking):
     data = ranking()
     ranker = LambdaMart(metric="err@5")

@@ -23,7 +23,8 @@ def best_column(valid: RankingSet, metric: str) -> Choice | None:
     judged = valid.labels, valid.offsets, valid.unranked, valid.scale
     key = digest(valid.matrix, valid.columns, valid.categories, judged, metric)
     if key not in _chosen:
-        measure, categories, means = Measure.of(valid, metric), set(valid.categories), {}
+        measure, categories = Measure.of(valid, metric), set(valid.categories)
+        means: dict[Choice, float] = {}
         for name, values in zip(valid.columns, valid.matrix.T, strict=True):
             if name not in categories:
                 own = values.astype(np.float64)

@@ -87,7 +87,8 @@ class BlendedModel(Model):
         """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
         if isinstance(data, RankingSet):
             return data
-        made, columns, info = {}, {}, {}
+        made, info = {}, {}
+        columns: dict[str, np.ndarray] = {}
         for number, member in enumerate(self.members):
             if member.recipe not in made:
                 made[member.recipe] = member.model.matrix(data)

@@ -107,7 +107,10 @@ class CrossValidation:
             position=data.positions,
             **{f"baseline/{name}": scores for name, scores in data.baselines.items()},
         )
-        parts = []
+        parts, unranked = [], data.unranked
+        if data.raw_labels is not None:
+            rows = rows.with_columns(raw_label=pl.Series(data.raw_labels).fill_nan(None))
+            unranked = unranked.with_columns(raw_label="label")
         for number, (roles, fold) in enumerate(zip(self.roles.T, self.folds, strict=True), 1):
             if self.best_columns:
                 best = column_scores(data, *self.best_columns[number - 1])
@@ -117,7 +120,7 @@ class CrossValidation:
                     score=scores
                 )
                 chosen = pl.col("query").is_in(data.queries.filter(roles == role).implode())
-                both = pl.concat([ranked, data.unranked.filter(chosen)], how="diagonal")
+                both = pl.concat([ranked, unranked.filter(chosen)], how="diagonal")
                 parts.append(both.with_columns(fold=number, part=pl.lit(role.name.lower())))
         return (
             pl.concat(parts).sort("position", nulls_last=True, maintain_order=True).drop("position")
@@ -288,6 +291,7 @@ def _run_fold(
     train, valid = _for_training(data, roles)
     ranker.warm_up()
     start = time.process_time()
+    choices: NDArray[np.float64] | None
     if tuning.searches:
         journal = stem and stem.with_suffix(".trials")
         fitted, tuned, trials, choices = tuning.search_with_choices(ranker, train, valid, journal)
@@ -314,7 +318,14 @@ def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]
     parts = [data.take(roles == role) for role in (Role.TRAIN, Role.VALIDATION)]
     scale = replace(data.scale, max_label=float(max(p.labels.max(initial=1) for p in parts)))
     return [
-        replace(p, scale=scale, roles=None, baselines={}, positions=np.arange(len(p.labels)))
+        replace(
+            p,
+            scale=scale,
+            roles=None,
+            raw_labels=None,
+            baselines={},
+            positions=np.arange(len(p.labels)),
+        )
         for p in parts
     ]
 
@@ -325,6 +336,7 @@ def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:
     blind = replace(
         data,
         labels=np.zeros(rows),
+        raw_labels=None,
         judged=False,
         unranked=JUDGEMENTS.to_frame(),
         baselines={},

@@ -41,8 +41,8 @@ def upgraded(values: dict[str, Any], folder: Path) -> Summary:
     _check_model(values, folder)
     path = config["data"].get("path")
     named_by_path = path and Path(path).name == values["data"]
-    added = {"data_path": path if named_by_path else None, "fair_validation": _is_fair(values)}
-    return Summary(**values, seeds=seeds, **added)
+    path = path if named_by_path else None
+    return Summary(**values, seeds=seeds, data_path=path, fair_validation=_is_fair(values))
 
 
 def _is_fair(values: dict[str, Any]) -> bool:

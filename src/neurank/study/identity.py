@@ -116,7 +116,7 @@ def _normalised(config: JobConfig, featured: bool) -> JobConfig:
         config,
         **nodes,
         metric=str(Metric.parse(config.metric)),
-        metrics=metric_names(metrics, config.convention),
+        metrics=[*metric_names(metrics, config.convention)],
         columns=replace(
             config.columns, keep=listed(config.columns.keep), drop=listed(config.columns.drop)
         ),

@@ -130,7 +130,7 @@ class Model:
     def training_sample(self, fold: int | None = None) -> dict[str, list[Any]] | None:
         """What an exported model needs for `sampled_queries` to recognise its training data."""
         rows = self._training_rows()
-        return rows and rows.sample(fold) | {"columns": list(self.columns)}
+        return rows.sample(fold) | {"columns": list(self.columns)} if rows else None
 
     def _training_rows(self) -> TrainingRows | None:
         folder = self.training_rows
