@@ -72,7 +72,7 @@ def latex(table: ReportTable) -> str:
             *([rf"\label{{{table.label}}}"] if table.label and not start else []),
             r"\smallskip",
             r"\sbox0{%",
-            rf"\begin{{tabular}}{{@{{}}l{alignments}@{{}}}}",
+            rf"\begin{{tabular}}{{@{{}}l{alignments}}}",
             r"\toprule",
             *_groups(table),
             _line([escaped(heading) for heading in table.header]),

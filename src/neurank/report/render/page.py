@@ -76,7 +76,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
         yield Picture(
             "Quality against tuning budget",
             "On validation queries, not test queries: one half chooses the trial, and the other "
-            "measures it. The first trial has the default settings.",
+            "measures it. The first trial has the given settings.",
             plots.budget(tuned),
         )
     if trained := list(islice(filter(_has_curves, by_validation), MOST_CURVES)):

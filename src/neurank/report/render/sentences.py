@@ -66,9 +66,11 @@ def weights(row: BlendRow, board: Board) -> dict[str, float]:
     return {name: totals[name] / whole for name in sorted(totals, key=lambda name: -totals[name])}
 
 
-def deployment(board: Board) -> str:
+def deployment(findings: Findings, board: Board) -> str:
     """The command that scores new data with the recommended row."""
-    return f"neurank score {shlex.quote(f'model={board.deploy}')}"
+    several = len({each.summary.data for each in findings.boards}) > 1
+    which = [f"trained_on={board.summary.data}"] * several
+    return shlex.join(["neurank", "score", f"model={board.deploy}", *which])
 
 
 def origin(row: Row, board: Board) -> str:

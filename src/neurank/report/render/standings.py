@@ -48,11 +48,13 @@ def leaderboard(findings: Findings, board: Board) -> ReportTable:
         table,
         notes=[
             *table.notes,
-            *(sentences.origin(row, board) for row in board.leading),
             *([sentences.verdict(verdict, board)] if verdict else []),
             *board.notes,
         ],
-        asides=[f"To deploy: {sentences.deployment(board)}"] if board.deploy else [],
+        asides=[
+            *(sentences.origin(row, board) for row in board.leading),
+            *([f"To deploy: {sentences.deployment(findings, board)}"] if board.deploy else []),
+        ],
     )
 
 
@@ -192,7 +194,7 @@ def _fact(findings: Findings, board: Board, row: Row, key: str, digits: int) -> 
         case "trials" if trials := row.trials:
             return " to ".join(map(str, sorted({trials[0], trials[-1]})))
         case "cpu" if (seconds := row.cpu_seconds) is not None:
-            return f"{seconds:,.{1 if seconds < 100 else 0}f}"
+            return f"{seconds:,.{(seconds < 1) + (seconds < 100)}f}"
     return ""
 
 
