@@ -12,7 +12,7 @@ def r_precision(scores: Floats, gains: Floats, offsets: Ints, relevant: Floats) 
     """The relevant rows among each query's first `relevant`."""
     query, above, tied = _places(scores, np.ones(len(scores)), offsets)
     chance = ((relevant[query] - above) / tied).clip(0, 1)
-    return np.bincount(query, gains * chance, len(relevant))
+    return _totals(query, gains * chance, len(relevant))
 
 
 def bpref(
@@ -28,7 +28,7 @@ def bpref(
     uncapped = (cap - above).clip(0, tied + 1)
     ahead = cap - uncapped * (cap - above - (uncapped - 1) / 2) / (tied + 1)
     penalty = ahead / np.minimum(relevant, rejected).clip(min=1)[query]
-    return np.bincount(query, gains * (1 - penalty), len(relevant))
+    return _totals(query, gains * (1 - penalty), len(relevant))
 
 
 def _places(scores: Floats, counted: Floats, offsets: Ints) -> tuple[Ints, Floats, Floats]:
@@ -36,6 +36,10 @@ def _places(scores: Floats, counted: Floats, offsets: Ints) -> tuple[Ints, Float
     query = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
     keys = query * len(scores) + np.unique(-scores, return_inverse=True)[1]
     group = np.unique(keys, return_inverse=True)[1]
-    tied = np.bincount(group, counted)
+    tied = _totals(group, counted)
     earlier_queries = np.concatenate([[0], counted.cumsum()])[offsets[query]]
     return query, (tied.cumsum() - tied)[group] - earlier_queries, tied[group]
+
+
+def _totals(groups: Ints, values: Floats, count: int = 0) -> Floats:
+    return np.bincount(groups, values, count).astype(np.float64)

@@ -1,7 +1,7 @@
 """What a report says in words."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from neurank.errors import listing
@@ -59,7 +59,7 @@ def legend(
 
 def weights(row: BlendRow, board: Board) -> dict[str, float]:
     """Each configuration's mean weight in a blend, from the highest down."""
-    totals: dict[str, float] = Counter()
+    totals: dict[str, float] = defaultdict(float)
     for *_, digest, weight in row.blend.weights:
         totals[board.names[digest]] += weight
     whole = sum(totals.values())
