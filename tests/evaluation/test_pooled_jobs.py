@@ -19,7 +19,7 @@ def test_a_job_its_files_and_its_report_tell_unjudged_from_not_relevant(
     random = np.random.default_rng(0)
     ids = [(f"q{query}", f"d{document}") for query in range(20) for document in range(12)]
     table = pl.DataFrame(ids, ["query", "document"], orient="row")
-    table = table.with_columns(x=random.normal(size=240), y=random.normal(size=240))
+    table = table.with_columns(a=random.normal(size=240), b=random.normal(size=240))
     table.filter(pl.col("document") < "d8").write_csv("rows.csv")
     qrels = [
         ir_measures.Qrel(query, document, int(random.choice([-2, 0, 0, 1, 2]) * (query != "q0")))
@@ -50,7 +50,7 @@ def test_a_job_its_files_and_its_report_tell_unjudged_from_not_relevant(
         qrels
     )
 
-    assert main(["run", *data, "out=out", "ranker=column", "ranker.column=y"]) == 0
+    assert main(["run", *data, "out=out", "ranker=column", "ranker.column=b"]) == 0
     answerable = {qrel.query_id for qrel in qrels if qrel.relevance > 0}
     kept = [qrel for qrel in qrels if qrel.query_id in answerable]
     options = ["--format=json", "--convention=trec_eval10", "--run", job / "run.txt"]

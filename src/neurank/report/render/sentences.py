@@ -68,8 +68,9 @@ def weights(row: BlendRow, board: Board) -> dict[str, float]:
 
 def deployment(findings: Findings, board: Board) -> str:
     """The command that scores new data with the recommended row."""
-    several = len({each.summary.data for each in findings.boards}) > 1
-    which = [f"trained_on={board.summary.data}"] * several
+    named = board.name == board.summary.data  # Boards of one data set go by their first job.
+    table = board.name if named else board.blend.candidates[0].job.path.name
+    which = [f"trained_on={table}"] * (len(findings.boards) > 1)
     return shlex.join(["neurank", "score", f"model={board.deploy}", *which])
 
 
