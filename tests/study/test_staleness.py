@@ -11,7 +11,7 @@ from neurank.data.letor import write_letor
 from neurank.study.config import compose
 from neurank.study.inputs import Inputs
 from neurank.study.job import run
-from neurank.study.nodes import leaves
+from neurank.study.nodes import Leaf, leaves
 from neurank.study.parts import load_data
 from neurank.study.user_code import package_versions, user_sources
 
@@ -95,6 +95,13 @@ def test_a_file_that_a_users_setting_names_counts_by_its_content(job, override, 
     assert job(override).path == first
     write(file, "-1")
     assert job(override).path != first
+
+
+def test_a_pattern_counts_by_its_matches(job):
+    for name in ("b.w", "a.w", "s_cat"):
+        write(name)
+    assert Leaf("ranker.source", "*.w").paths() == [Path("a.w"), Path("b.w")]
+    assert Leaf("ranker.column", "s_c*").paths() == []
 
 
 def test_an_unhashed_setting_and_its_file_do_not_count(job):

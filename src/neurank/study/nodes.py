@@ -1,8 +1,10 @@
 """Check, walk and instantiate config nodes: mappings whose `_target_` takes their other keys."""
 
+import glob
 import inspect
 import json
 import os
+import re
 import sys
 import urllib.parse
 from collections.abc import Callable, Iterator, Mapping
@@ -56,7 +58,15 @@ class Leaf:
         if self.role is not SettingRole.INPUT and (self.role or not self.may_name_file):
             return []
         texts = (os.path.expanduser(text) for text in _texts(self.value) if str(text).strip("/"))
-        return [Path(text) for text in texts if os.path.exists(text)]
+        return [Path(name) for text in texts for name in _matches(text)]
+
+
+def _matches(text: str) -> list[str]:
+    """A path, or the matches of a pattern such as `data/*` or `*.txt`. `s_cat*` names columns."""
+    if os.path.exists(text):
+        return [text]
+    is_pattern = re.search(r"[*?]", text) and re.search(r"\w/|\.\w+$", text)
+    return sorted(glob.glob(text, recursive=True)) if is_pattern else []
 
 
 def target_of(node: Node) -> Callable[..., Any]:
