@@ -66,6 +66,8 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), Means("a number ab
 Share = Annotated[float, Field(ge=0, le=1), Means("a number from 0 to 1")]
 Name = Annotated[str | int | float, Means("a name")]
 """The name of a column or the like. On the command line, a name made of digits is a number."""
+Names = Annotated[Name | Sequence[Name] | None, Means("a name or a list of names")]
+"""Read it with `listed`."""
 
 Seed = Annotated[Whole, SettingRole.SEED]
 InputFile = Annotated[str | Path, SettingRole.INPUT, Means("the path of a file or folder")]
@@ -156,6 +158,13 @@ def checked(group: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
         return call
 
     return decorate
+
+
+def listed(names: object) -> list[str]:
+    """A setting that takes one name or several, as a list of text."""
+    if names is None:
+        return []
+    return [str(name) for name in names] if isinstance(names, list | tuple) else [str(names)]
 
 
 def _role(hint: Any) -> SettingRole | None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from neurank.data.ranking_set import LabelScale
 from neurank.errors import NeurankError
@@ -85,12 +87,20 @@ class RatingScale:
     def middle(self) -> float:
         return (self.low + self.high) / 2
 
+    @property
+    def length(self) -> float:
+        return self.high - self.low
+
+    def fraction(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Ratings from 0 at the bottom of the scale to 1 at the top."""
+        return (ratings - self.low) / self.length
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Collection:
     """All that a feature may see.
 
-    Tables are completed to `SCHEMAS` and sorted, so that the order of the input changes nothing.
+    Tables get all columns of `SCHEMAS` and are sorted, so the order of the input changes nothing.
     Every venue that a history or a candidate list names gets a row in `venues`.
     """
 
@@ -132,6 +142,11 @@ class Collection:
         named = pl.concat([self.listings["source"], self.reviews["source"].unique()])
         return named.drop_nulls().unique().sort().to_list()
 
+    @property
+    def requested_venues(self) -> pl.Series:
+        """The venue of every row of `history` and of `candidates`."""
+        return pl.concat([self.history["venue"], self.candidates["venue"]])
+
     def has(self, need: str) -> bool:
         """Whether any value is known for `need`, one of `NEEDS`."""
         table, column = NEEDS[need]
@@ -156,7 +171,7 @@ NEEDS = {
 """What a feature can declare that it needs, and the table and column that hold it."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class VenueData:
     """What a reader of venue data returns: collections, and the labels that features never see.
 
@@ -167,6 +182,10 @@ class VenueData:
     labels: pl.DataFrame | None = None
     """`query`, `document` and `label`. A candidate that is absent here has label 0."""
     scale: LabelScale = LabelScale()
+
+    def __repr__(self) -> str:
+        labels = "no" if self.labels is None else f"{len(self.labels):,}"
+        return f"VenueData({list(self.collections)}, {labels} labels)"
 
     @cached_property
     def common(self) -> Collection:

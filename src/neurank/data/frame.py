@@ -1,7 +1,7 @@
 """Feature tables with one row per candidate, from a file or a pandas or polars frame."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -10,28 +10,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo, ModelColumns
+from neurank.data.feature_columns import FeatureFinder, Use, categorical_columns, forced_columns
 from neurank.data.frame_roles import FrameRoles, people_of
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.leaks import Evidence
 from neurank.data.ranking_set import RankingSet, Role
-from neurank.data.roles import (
-    FRAME_NAMES,
-    FeatureFinder,
-    Use,
-    all_names,
-    categorical_columns,
-    forced_columns,
-    listed,
-)
+from neurank.data.roles import FRAME_NAMES, all_names
 from neurank.errors import FileError, NeurankError, listing
+from neurank.io.frames import as_table
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.io.trec_files import read_qrels, refuse_repeats
-from neurank.settings import InputFile, Name, Positive, checked
+from neurank.settings import InputFile, Name, Names, Positive, checked, listed
 
-Column = Name | Literal[False] | None
+ColumnSetting = Name | Literal[False] | None
 """A column's name. None finds it by its usual names, and False says that there is none."""
-Columns = Name | Sequence[Name]
 
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], Role.TRAIN),
@@ -46,18 +39,18 @@ log = logging.getLogger(__name__)
 def read_frame(
     path: InputFile,
     query: Name | None = None,
-    document: Column = None,
-    label: Column = None,
-    split: Column = None,
-    person: Column = None,
-    ignore: Columns = (),
+    document: ColumnSetting = None,
+    label: ColumnSetting = None,
+    split: ColumnSetting = None,
+    person: ColumnSetting = None,
+    ignore: Names = (),
     relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
-    features: Columns = (),
-    categorical: Columns = (),
+    features: Names = (),
+    categorical: Names = (),
     weight: Name | None = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet:
@@ -72,22 +65,27 @@ def read_frame(
 
     Returns:
         The table's rows, grouped into queries.
+
+    Example:
+        >>> data = read_frame("clicks.csv", query="search_id", label="clicked")  # doctest: +SKIP
     """
-    given = {"query": query, "document": document, "label": label, "split": split, "person": person}
     expect = [name for names in FRAME_NAMES.values() for name in all_names(names)]
-    expect += [str(name) for name in given.values() if name]
-    table = read_table(path, expect=expect, encoding=encoding, decimal=decimal)
-    return _build(
-        table,
-        given,
-        ignore,
-        features,
-        categorical,
-        weight,
-        relevant_from,
-        max_label,
-        qrels,
-        model_columns,
+    expect += [str(name) for name in (query, document, label, split, person) if name]
+    return from_frame(
+        read_table(path, expect=expect, encoding=encoding, decimal=decimal),
+        query=query,
+        document=document,
+        label=label,
+        split=split,
+        person=person,
+        ignore=ignore,
+        features=features,
+        relevant_from=relevant_from,
+        max_label=max_label,
+        qrels=qrels,
+        categorical=categorical,
+        weight=weight,
+        model_columns=model_columns,
     )
 
 
@@ -96,16 +94,16 @@ def from_frame(
     frame: Any,
     *,
     query: Name | None = None,
-    document: Column = None,
-    label: Column = None,
-    split: Column = None,
-    person: Column = None,
-    ignore: Columns = (),
-    features: Columns = (),
+    document: ColumnSetting = None,
+    label: ColumnSetting = None,
+    split: ColumnSetting = None,
+    person: ColumnSetting = None,
+    ignore: Names = (),
+    features: Names = (),
     relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
-    categorical: Columns = (),
+    categorical: Names = (),
     weight: Name | None = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet:
@@ -145,89 +143,7 @@ def from_frame(
         (('bm25',), ['7', '8'])
     """
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
-    table = _table(frame)
-    return _build(
-        table,
-        given,
-        ignore,
-        features,
-        categorical,
-        weight,
-        relevant_from,
-        max_label,
-        qrels,
-        model_columns,
-    )
-
-
-def frame_features(
-    frame: Any, model_columns: ModelColumns | None = None
-) -> tuple[list[str], NDArray[np.float32], dict[str, ColumnInfo]]:
-    """The names, matrix and info of a frame that holds only features, in its row order.
-
-    Every column of numbers, vectors or categories counts, whatever its name, or else those of
-    `model_columns` that the frame has. A pandas index does not.
-    """
-    table = _table(frame, index=False)
-    columns = table.rows.columns
-    if model_columns is None:
-        forced = [column for column in columns if table.is_numeric(column)]
-        categories = [column for column in columns if column not in forced]
-    else:
-        forced = forced_columns(table, (), model_columns)
-        categories = categorical_columns(table, (), model_columns)
-    found = FeatureFinder(
-        table=table, found={}, forced=set(forced), categorical=categories, ignored=set(columns)
-    ).read()
-    if others := [column for column in columns if found.uses[column] is Use.TEXT]:
-        log.warning("%s: left out as %s: %s.", table.path, Use.TEXT, listing(others))
-    return list(found.info), found.matrix, found.info
-
-
-def _table(frame: Any, index: bool = True) -> Table:
-    """A pandas frame is converted column by column, as polars' own conversion needs pyarrow."""
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return Table("The frame", frame.lazy().collect())
-    if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
-        raise NeurankError(f"Give a pandas or polars frame, not a {type(frame).__name__}.")
-    if index and any(frame.index.names):
-        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-    if len(twice := frame.columns[frame.columns.map(str).duplicated()]):
-        raise NeurankError(f"The frame has two columns named '{twice[0]}'. Rename one of them.")
-    columns = [_from_pandas(values).alias(str(name)) for name, values in frame.items()]
-    return Table("The frame", pl.DataFrame(columns))
-
-
-def _from_pandas(values: Any) -> pl.Series:
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
-        return pl.Series(values.to_numpy())
-    # Nullable floats and categories keep their width, which tells whether an id was rounded.
-    inner = getattr(values.dtype, "categories", values).dtype
-    if inner.kind == "f":
-        return pl.Series(values.astype(f"float{8 * inner.itemsize}").to_numpy())
-    cells = zip(values.tolist(), values.isna(), strict=True)
-    texts = pl.Series(
-        [None if absent else _cell(value) for value, absent in cells], dtype=pl.String
-    )
-    return texts.cast(pl.Categorical) if hasattr(values.dtype, "categories") else texts
-
-
-def _cell(value: Any) -> str:
-    return str(np.asarray(value).tolist() if isinstance(value, np.ndarray | list) else value)
-
-
-def _build(
-    table: Table,
-    given: Mapping[str, Column],
-    ignore: Columns,
-    features: Columns,
-    categorical: Columns,
-    weight: Name | None,
-    relevant_from: float | None,
-    max_label: float | None,
-    qrels: InputFile | None,
-    model_columns: ModelColumns | None,
-) -> RankingSet:
+    table = as_table(frame)
     scoring = model_columns is not None
     ignored = [table.need(name) for name in listed(ignore)]
     forced = forced_columns(table, features, model_columns)
@@ -239,10 +155,9 @@ def _build(
     # An id that is also a category keeps its role.
     reserved = [*ignored, *weighed_by.values(), *(set(forced) - set(categories) if scoring else ())]
     found = FrameRoles(table, given, reserved, judgements, scoring).find() | weighed_by
-    for setting, names in (
-        {} if scoring else {"features": forced, "categorical": categories}.items()
-    ):
-        if both := [name for name in names if name in (*ignored, found.get("label"))]:
+    for setting, names in (("features", forced), ("categorical", categories)):
+        both = [name for name in names if name in (*ignored, found.get("label"))]
+        if both and not scoring:
             raise NeurankError(f"data.{setting} names '{both[0]}', which is the label or ignored.")
 
     rows = _rows(table, found)
@@ -273,20 +188,51 @@ def _build(
     id_columns |= {role: found[role] for role in ("query", "document", "person") if role in found}
     id_columns |= {f"unused {name}": name for name, use in columns.uses.items() if use is Use.ID}
     data = ranking_set(
-        *(table.path, rows, columns.matrix, list(columns.info), relevant_from, max_label, qrels),
+        table.path,
+        rows,
+        columns.matrix,
+        list(columns.info),
+        relevant_from,
+        max_label,
+        qrels,
         scoring=scoring,
         id_columns=id_columns,
         judgements=judgements,
     )
-    first_rows = data.positions[data.offsets[:-1]]
     data = replace(
         data,
         info={name: info for name, info in columns.info.items() if info != ColumnInfo()},
-        weights=_weights(table, found)[first_rows] if weighed_by else None,
+        weights=_weights(table, found)[_first_rows(data)] if weighed_by else None,
     )
-    if "split" not in found or not data.judged:
-        return data
-    roles = _fold_roles(table, found["query"], found["split"])[first_rows]
+    return _with_split(data, table, found) if "split" in found and data.judged else data
+
+
+def frame_features(
+    frame: Any, model_columns: ModelColumns | None = None
+) -> tuple[list[str], NDArray[np.float32], dict[str, ColumnInfo]]:
+    """The names, matrix and info of a frame that holds only features, in its row order.
+
+    Every column of numbers, vectors or categories counts, whatever its name, or else those of
+    `model_columns` that the frame has. A pandas index does not.
+    """
+    table = as_table(frame, index=False)
+    columns = table.rows.columns
+    if model_columns is None:
+        forced = [column for column in columns if table.is_numeric(column)]
+        categories = [column for column in columns if column not in forced]
+    else:
+        forced = forced_columns(table, (), model_columns)
+        categories = categorical_columns(table, (), model_columns)
+    found = FeatureFinder(
+        table=table, found={}, forced=set(forced), categorical=categories, ignored=set(columns)
+    ).read()
+    if others := [column for column in columns if found.uses[column] is Use.TEXT]:
+        log.warning("%s: left out as %s: %s.", table.path, Use.TEXT, listing(others))
+    return list(found.info), found.matrix, found.info
+
+
+def _with_split(data: RankingSet, table: Table, found: Mapping[str, str]) -> RankingSet:
+    roles = _fold_roles(table, found["query"], found["split"])[_first_rows(data)]
     tested, trained = (data.people.filter(roles[:, 0] == role) for role in (Role.TEST, Role.TRAIN))
     if shared := len(set(tested) & set(trained)):
         log.warning(
@@ -295,6 +241,11 @@ def _build(
             *(table.path, found["split"], shared),
         )
     return replace(data, roles=roles)
+
+
+def _first_rows(data: RankingSet) -> NDArray[np.int64]:
+    """For each query, one of its rows in the table."""
+    return data.positions[data.offsets[:-1]]
 
 
 def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
@@ -333,12 +284,10 @@ def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
         if not 3 <= (count := numbers.n_unique()) <= 100:
             message = f"'{split}' numbers {count} folds. Give 3 to 100, or data.split=false."
             raise FileError(table.path, message)
-        after = (
-            numbers.rank("dense").to_numpy().astype(int)[:, None] - 1 - np.arange(count)
-        ) % count
-        return np.select([after == 0, after == 1], [Role.TEST, Role.VALIDATION], Role.TRAIN).astype(
-            np.int8
-        )
+        test_fold = numbers.rank("dense").to_numpy().astype(int) - 1
+        after = (test_fold[:, None] - np.arange(count)) % count
+        by_fold = np.select([after == 0, after == 1], [Role.TEST, Role.VALIDATION], Role.TRAIN)
+        return by_fold.astype(np.int8)
     roles = values.replace_strict(
         {word: int(role) for word, role in _SPLIT_WORDS.items()}, default=None
     )

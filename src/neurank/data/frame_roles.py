@@ -130,9 +130,8 @@ class FrameRoles:
             if not same_values(self.table, best[0][role], other[role]):
                 raise ambiguous(self.table, [best[0][role], other[role]], f"data.{role}")
         # An id column of another name must match in full to count.
-        usual = bool(best) and best[0]["document"] not in set(others) - set(
-            named(others, all_names(FRAME_NAMES["document"]))
-        )
+        unusual = set(others) - set(named(others, all_names(FRAME_NAMES["document"])))
+        usual = bool(best) and best[0]["document"] not in unusual
         return best[0] if full or usual else {}
 
     def _label(self) -> str | None:

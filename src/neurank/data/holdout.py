@@ -237,6 +237,6 @@ def _area() -> pl.Expr:
 
 def _label_scale(scale: RatingScale, ratings: pl.DataFrame) -> LabelScale:
     """A label is relevant if its rating is above the middle of the scale."""
-    top = scale.high - scale.low
+    top = scale.length
     whole = ((ratings["rating"] - scale.low) % 1 == 0).all()
     return LabelScale(top // 2 + 1 if whole else top / 2 + 1e-6, top)

@@ -1,8 +1,6 @@
 """A user's own columns and vectors, keyed by query, person or document."""
 
 import logging
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,26 +12,24 @@ from numpy.typing import NDArray
 
 from neurank.data import leaks
 from neurank.data.columns import ModelColumns
+from neurank.data.feature_columns import FeatureFinder, categorical_columns, forced_columns
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import (
     FRAME_NAMES,
-    FeatureFinder,
     all_names,
     candidates,
-    categorical_columns,
     cells,
     choose,
-    forced_columns,
     named,
     same_ids,
 )
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
-from neurank.io.files import check_unpacking
+from neurank.io.npz_file import read_npz
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.settings import InputFile, Name, check_settings
+from neurank.settings import InputFile, Name, Names, check_settings
 
 KEY_NAMES = {
     "query": FRAME_NAMES["query"] + " > queries query_ids qids",
@@ -47,16 +43,6 @@ _PEOPLE = all_names(KEY_NAMES["person"])
 
 JoinKeys = Mapping[Literal["query", "person", "document"], Name]
 
-_DAMAGED = (
-    OSError,
-    ValueError,
-    EOFError,
-    MemoryError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
-
 log = logging.getLogger(__name__)
 
 
@@ -64,7 +50,7 @@ def join(
     data: RankingSet,
     path: InputFile,
     keys: JoinKeys | None = None,
-    features: Name | Sequence[Name] | None = None,
+    features: Names = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Add the numbers, vectors and categories of a file to the data, as columns after its own.
@@ -145,17 +131,15 @@ def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
     return ids, FeatureFinder(table=table, found=found, ignored=texts).read().matrix
 
 
-def _settings(
-    join: InputFile, join_keys: JoinKeys | None, join_features: Name | Sequence[Name] | None
-) -> None:
+def _settings(join: InputFile, join_keys: JoinKeys | None, join_features: Names) -> None:
     """The arguments of `join`, under the names that they have in a configuration."""
 
 
 def _open(path: InputFile, keys: Sequence[str]) -> Table:
     names = [*keys, *BARE_KEYS, *(name for role in KEY_NAMES.values() for name in all_names(role))]
-    return (
-        _npz(path, names) if Path(path).suffix.lower() == ".npz" else read_table(path, expect=names)
-    )
+    if Path(path).suffix.lower() == ".npz":
+        return read_npz(path, names)
+    return read_table(path, expect=names)
 
 
 def _ids(table: Table, found: Mapping[str, str], remedy: str = "") -> pl.DataFrame:
@@ -221,9 +205,8 @@ def _bare_key(table: Table, remedy: str) -> str:
     if rivals := [c for c in [*rivals, *bare[1:]] if not same_ids(table, bare[0], c)]:
         raise FileError(table.path, f"'{bare[0]}' and '{rivals[0]}' could each be the id. {remedy}")
     numbers = cells(table, bare[0]).cast(pl.Int64, strict=False).sort().to_numpy()
-    if leaks.is_index_name(bare[0]) and np.array_equal(
-        numbers - numbers[:1].clip(0, 1), range(len(table))
-    ):
+    counts_rows = np.array_equal(numbers - numbers[:1].clip(0, 1), range(len(table)))
+    if leaks.is_index_name(bare[0]) and counts_rows:
         raise FileError(table.path, f"'{bare[0]}' numbers the rows, and may be no id. {remedy}")
     return bare[0]
 
@@ -241,39 +224,3 @@ def _check_positions(table: Table, data: RankingSet, theirs: pl.DataFrame) -> No
         "It is keyed by document, but the data's rows have no ids and are named by position. "
         "Give data.document=NAME, or `# docid = ID` in a LETOR file.",
     )
-
-
-def _npz(path: str | Path, keys: Sequence[str]) -> Table:
-    """Arrays with one entry per row, or else one array per vector, named by its id."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_unpacking(path, unpacked, Path(path).stat().st_size)
-        with np.load(path, allow_pickle=False) as file:
-            arrays = {name: np.asarray(file[name]) for name in file.files}
-        arrays = {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}
-    except _DAMAGED as error:
-        raise FileError(
-            path,
-            f"It cannot be read ({error}). Save vectors of one length, without Python objects: "
-            "np.savez(FILE, ids=np.array(ids, dtype=str), vectors=matrix).",
-        ) from None
-    for name, array in arrays.items():
-        if array.ndim not in (1, 2) or array.dtype.kind not in "biufSU":
-            raise FileError(path, f"'{name}' is neither a list nor a matrix of numbers or ids.")
-    keyed = named(arrays, keys)
-    if len({len(array) if keyed else array.shape for array in arrays.values()}) != 1:
-        shapes = shorten(
-            ", ".join(
-                {array.shape: f"{name} {array.shape}" for name, array in arrays.items()}.values()
-            )
-        )
-        raise FileError(
-            path, f"The arrays differ in length: {shapes}. Give ids, and a vector for each."
-        )
-    if not keyed:
-        arrays = {
-            "id": np.array(list(arrays)),
-            "vector": np.stack([a.ravel() for a in arrays.values()]),
-        }
-    return Table(path, pl.DataFrame([pl.Series(name, array) for name, array in arrays.items()]))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import listing
 
-Values = NDArray[np.floating[Any]]
+Numbers = NDArray[np.floating[Any]]
 
 MIN_ROWS = 10
 """In fewer rows than this, a pattern may be chance."""
@@ -117,13 +117,13 @@ def may_name_time(column: str) -> bool:
     return bool(re.search(pattern, _words(column))) and not _MEASURE.search(_words(column))
 
 
-def is_whole(values: Values) -> bool:
+def is_whole(values: Numbers) -> bool:
     """Whether a column has values, and only whole numbers."""
     fractions = any((part - np.floor(part) > 0).any() for part in (values[:SAMPLE], values))
     return not fractions and not np.isnan(values).all()
 
 
-def is_time_stamp(column: str, values: Values) -> bool:
+def is_time_stamp(column: str, values: Numbers) -> bool:
     """Whether numbers are Unix times, dates such as 20240131, or a spreadsheet's dates.
 
     Under a name that does not speak of time, all values must fall in the years 2001 to 2039,
@@ -152,7 +152,7 @@ def is_time_stamp(column: str, values: Values) -> bool:
 class Evidence:
     """What a table's columns are compared with."""
 
-    labels: Sequence[Values] = ()
+    labels: Sequence[Numbers] = ()
     """The candidates' labels, from each source that gives some."""
     rows: NDArray[np.integer[Any]] | None = None
     """For each label, its row in the table, if the table is not one row per candidate."""
@@ -160,11 +160,11 @@ class Evidence:
     """Each row's query, if the table has one row per candidate."""
     ids: Sequence[pl.Series] = ()
 
-    def copies_label(self, values: Values) -> bool:
+    def copies_label(self, values: Numbers) -> bool:
         """Whether a column holds the labels, as they are, recoded or cut into fewer grades."""
         step = len(values if self.rows is None else self.rows) // SAMPLE + 1
 
-        def at(part: slice) -> Values:
+        def at(part: slice) -> Numbers:
             return values[part] if self.rows is None else values[self.rows[part]]
 
         sample, whole = slice(None, None, step), slice(None)
@@ -173,12 +173,12 @@ class Evidence:
             for labels in self.labels
         )
 
-    def follows_label(self, codes: Values) -> bool:
+    def follows_label(self, codes: Numbers) -> bool:
         """Whether a category is a function of the label, as "relevant" or "bad" would be."""
         codes = np.nan_to_num(codes if self.rows is None else codes[self.rows], nan=-1)
         return any(_follows(codes, labels) for labels in self.labels)
 
-    def numbers_rows(self, column: str, values: Values) -> bool:
+    def numbers_rows(self, column: str, values: Numbers) -> bool:
         """Whether whole numbers count the rows, in this order or in one that they once had."""
         if len(values) < MIN_ROWS or np.isnan(values).any():
             return False
@@ -194,7 +194,7 @@ class Evidence:
         enough = MIN_ROWS <= self._query_count <= len(values) // 2
         return grouped and enough and len(np.unique(values)) == len(values)
 
-    def copies_id(self, values: Values) -> bool:
+    def copies_id(self, values: Numbers) -> bool:
         """Whether whole numbers repeat a column of ids."""
         return any(
             np.array_equal(ids.head(SAMPLE).cast(pl.Float64, strict=False), values[:SAMPLE])
@@ -208,13 +208,13 @@ class Evidence:
     def _query_count(self) -> int:
         return 0 if self.queries is None else self.queries.n_unique()
 
-    def _numbers_lists(self, values: Values) -> bool:
+    def _numbers_lists(self, values: Numbers) -> bool:
         """Whether a column counts each query's rows, as a first-stage rank does."""
         if self.queries is None or values[0] not in (0, 1) or values.max() > self._longest_list:
             return False
         return bool((values - self._places == values[0]).all())
 
-    def _numbers_sorted_lists(self, values: Values) -> bool:
+    def _numbers_sorted_lists(self, values: Numbers) -> bool:
         """Whether a column counts each query's rows, and those are sorted by their labels."""
         if not self.labels or self._query_count < MIN_ROWS or not self._numbers_lists(values):
             return False
@@ -232,7 +232,7 @@ class Evidence:
         return int(self._places.max()) + 1
 
 
-def _recodes(values: Values, labels: Values, proof: bool = True) -> bool:
+def _recodes(values: Numbers, labels: Numbers, proof: bool = True) -> bool:
     """Whether values equal or follow the labels. With `proof`, on too many rows to be chance."""
     known = ~np.isnan(values) & ~np.isnan(labels)
     values, labels = values[known], labels[known].astype(np.float32)
@@ -241,7 +241,7 @@ def _recodes(values: Values, labels: Values, proof: bool = True) -> bool:
     return _follows(values, labels, proof)
 
 
-def _follows(values: Values, labels: Values, proof: bool = True) -> bool:
+def _follows(values: Numbers, labels: Numbers, proof: bool = True) -> bool:
     """Whether the label fixes the value, as it does that of `label > 0` or of `2 * label`."""
     grades, first, index = np.unique(labels, return_index=True, return_inverse=True)
     if not np.array_equal(values[first][index], values):

@@ -40,10 +40,10 @@ class CategoryAppeal(KnownColumns):
     needs = ("histories", "categories")
 
     def fit(self, collection: Collection) -> Self:
-        history, scale = pooled_histories(collection).sort("person", "venue"), collection.scale
+        history = pooled_histories(collection).sort("person", "venue")
         people = Grouping.of(history["person"]).groups
         excess = history["rating"].to_numpy() - mean_by(people, history["rating"])[people]
-        rated = history.with_columns(excess=excess / (scale.high - scale.low))
+        rated = history.with_columns(excess=excess / collection.scale.length)
         rated = rated.join(merged_categories(collection), on="venue").sort("item", "excess")
         categories, groups = Grouping.of(rated["item"])
         self.categories_, self.sizes_ = categories.to_list(), category_sizes(collection)

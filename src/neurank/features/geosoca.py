@@ -9,7 +9,14 @@ from scipy import sparse
 
 from neurank.data.collection import Collection, RatingScale
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, positions, runs
+from neurank.features._common.arrays import (
+    Floats,
+    Grouping,
+    mean_by,
+    pick,
+    positions,
+    run_slices,
+)
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays
@@ -129,7 +136,7 @@ class GeoSoCa(Feature):
         weights, rows = _weights(visited, collection.scale), asked["index"].to_numpy()
         queries = asked["query"].unique(maintain_order=True)
         density = np.full(len(collection.candidates), np.nan)
-        own_rows, asked_rows = (map(slice, *runs(queries, t["query"])) for t in (visited, asked))
+        own_rows, asked_rows = (run_slices(queries, t["query"]) for t in (visited, asked))
         for own, at in zip(own_rows, asked_rows, strict=True):
             if own.stop > own.start:
                 estimate = adaptive_density(places[own], weights[own], points[at], self.sensitivity)

@@ -54,9 +54,8 @@ class RatingMoments(Feature):
         by_query = Grouping.of(history["query"])
         own_mean = mean_by(by_query.groups, history["rating"])
         if self.relative:
-            length = collection.scale.high - collection.scale.low
             excess = history["rating"] - own_mean[by_query.groups]
-            history = history.with_columns(rating=excess / length)
+            history = history.with_columns(rating=excess / collection.scale.length)
             own_mean = np.zeros_like(own_mean)
         prior = by_query.read(own_mean, collection.candidates["query"])
         moments = category_moments(history, merged_categories(collection), "query")

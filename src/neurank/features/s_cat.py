@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import polars as pl
-
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError
 from neurank.features._common.frequency import frequency_score, item_profiles
-from neurank.features._common.sources import lacking, listed, merged_categories
+from neurank.features._common.sources import lacking, listed_items, merged_categories
 from neurank.features.feature import Feature, NamedArrays
 
 
@@ -44,20 +42,24 @@ class CategoryScore(Feature):
 
     def check(self, collection: Collection) -> None:
         super().check(collection)
-        if listed(collection, "categories", self.source).is_empty():
+        if listed_items(collection, "categories", self.source).is_empty():
             raise lacking(collection, "categories", self.source)
 
     def fit(self, collection: Collection) -> Self:
         sources = collection.sources if self.source is None else [self.source]
-        self.sources_ = [name for name in sources if len(listed(collection, "categories", name))]
+        self.sources_ = [
+            name for name in sources if len(listed_items(collection, "categories", name))
+        ]
         return self
 
     def transform(self, collection: Collection) -> NamedArrays:
-        categories: dict[str, pl.DataFrame] = (
-            {"s_cat": merged_categories(collection)}
-            if self.merged
-            else {f"s_cat_{name}": listed(collection, "categories", name) for name in self.sources_}
-        )
+        if self.merged:
+            categories = {"s_cat": merged_categories(collection)}
+        else:
+            categories = {
+                f"s_cat_{name}": listed_items(collection, "categories", name)
+                for name in self.sources_
+            }
         return {
             column: frequency_score(collection, items, item_profiles(collection, items))
             for column, items in categories.items()

@@ -7,7 +7,7 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.features._common.frequency import frequency_score, item_profiles
-from neurank.features._common.sources import lacking, listed, written_reviews
+from neurank.features._common.sources import lacking, listed_items, written_reviews
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features._reviews.pruning import KeywordRule, check_rule, first_k
 from neurank.features.feature import Feature, NamedArrays
@@ -48,7 +48,7 @@ class KeywordScore(Feature):
         check_rule(self.prune, self.k, KeywordRule)
 
     def check(self, collection: Collection) -> None:
-        own = listed(collection, "keywords", self.source)
+        own = listed_items(collection, "keywords", self.source)
         if own.is_empty() and not len(written_reviews(collection, self.source)):
             raise lacking(collection, "keywords or reviews", self.source)
         super().check(collection)

@@ -32,12 +32,11 @@ class Standing(KnownColumns):
 
     def all_columns(self, collection: Collection) -> dict[str, Floats]:
         venues = collection.candidates["venue"]
-        scale, count = collection.review_scale, pl.col("count")
+        count = pl.col("count")
         counts = pl.Series(rating_count(collection, venues), nan_to_null=True)
         quantile = ((count.rank() - 0.5) / count.count()).over("query")
         quantiles = collection.candidates.with_columns(count=counts).select(quantile)
-        mean = rating_mean(collection, venues)
         return {
-            "rating_unit": (mean - scale.low) / (scale.high - scale.low),
+            "rating_unit": collection.review_scale.fraction(rating_mean(collection, venues)),
             "popularity_quantile": quantiles.to_series().to_numpy(),
         }

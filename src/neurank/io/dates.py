@@ -60,7 +60,7 @@ def parse_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
     """
     if date_format == "%s":
         return _counted(text, {r"^-?\d{1,11}(\.\d+)?$": (1e6, _UNIX)})
-    if not date_format and text.str.contains(r"^[12]\d{3}-").all():  # The usual one, at speed.
+    if not date_format and text.str.contains(r"^[12]\d{3}-").all():  # A fast path for ISO dates.
         dates = text.str.strptime(_TIMES, "%Y-%m-%d %H:%M:%S", strict=False, cache=False)
         if dates.null_count() == text.null_count():
             return dates

@@ -18,7 +18,7 @@ from neurank.io.table import check_size, normal_name
 HEAD = 50
 """The header must be within this many rows."""
 
-Row = tuple[int, int, list[str]]
+CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def _names(header: Sequence[str]) -> list[str]:
 
 def read_rows(
     path: str | Path, text: Blocks, separator: str = ",", strict: bool = True
-) -> Iterator[Row]:
+) -> Iterator[CsvRow]:
     """The one CSV parser: each row that holds anything. `strict` refuses unpaired quotes."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     first, block = next(text, (1, b""))
@@ -89,12 +89,12 @@ def read_rows(
         raise FileError(path, f"The quotes do not pair up ({error}). {remedy}", line) from None
 
 
-def _regularity(head: list[Row]) -> int:
+def _regularity(head: list[CsvRow]) -> int:
     """How many rows have the commonest number of fields above one."""
     return max(Counter(len(row) for *_, row in head if len(row) > 1).values(), default=0)
 
 
-def _header(path: str | Path, head: list[Row], expect: Iterable[str]) -> Row:
+def _header(path: str | Path, head: list[CsvRow], expect: Iterable[str]) -> CsvRow:
     """The first row with most of the expected names, or else the first that is nearly full."""
     if not head:
         raise FileError(path, "The file is empty.")
@@ -129,9 +129,9 @@ class _Body:
             if b'"' in block:
                 yield from self._quoted(chain([(first, block)], text))
             elif block:
-                yield self._plain(first, block)
+                yield self._unquoted(first, block)
 
-    def _plain(self, first: int, block: bytes) -> pl.DataFrame:
+    def _unquoted(self, first: int, block: bytes) -> pl.DataFrame:
         """Without quotes there is nothing to parse, and polars splits the lines much faster."""
         lines = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
         text = pl.col("text")

@@ -1,7 +1,8 @@
-"""The hash of a file's content."""
+"""The hash of a file's or a folder's content."""
 
 import functools
 import hashlib
+import os
 from pathlib import Path
 
 from neurank.errors import FileError
@@ -13,6 +14,16 @@ def file_digest(path: str | Path) -> str:
         raise FileError(path, "There is no such file. Check the path.")
     status = Path(path).stat()
     return _digest(Path(path).resolve(), status.st_size, status.st_ctime_ns)
+
+
+def folder_digest(folder: Path) -> str:
+    """Of the files' names and content. Dot-files hold a download's dates, not the model."""
+    digest, found = hashlib.sha256(), os.walk(folder, followlinks=True)
+    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(part.startswith(".") for part in name.parts):
+            digest.update(name.as_posix().encode() + file_digest(path).encode())
+    return digest.hexdigest()
 
 
 @functools.cache

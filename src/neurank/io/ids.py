@@ -74,7 +74,7 @@ def parse_ids(values: pl.Series) -> pl.Series:
     if not pointed.any():
         return ids
     spelled, fractions = ids.filter(pointed), ids.str.contains(_FRACTION).any()
-    if not fractions and spelled.str.contains(r"^[0-9]{1,15}\.0$").all():  # The usual, at speed.
+    if not fractions and spelled.str.contains(r"^[0-9]{1,15}\.0$").all():  # A fast path.
         return ids.str.strip_suffix(".0").zip_with(pointed.fill_null(False), ids)
     spelled = spelled.unique()
     plain = pl.Series(map(parse_id, spelled), dtype=pl.String)

@@ -89,13 +89,14 @@ class Table:
             values = self._text(column)
             if self.separator != "," and values.str.ends_with(",0").all():  # A decimal comma.
                 values = values.str.replace(r"^(\d+),0$", "${1}.0")
-        try:
-            ids = parse_ids(values)
-        except RoundedIdError as error:
-            raise self.fault(error.rows, column, ROUNDED, ROUNDED_REMEDY) from None
+        ids = self._parse_ids(column, values)
         absent = ids.is_null() | ids.is_in(MISSING[:2])
         self.refuse(absent, column, "is missing", "Fill it in, or remove the row.")
         return ids
+
+    def optional_ids(self, column: str) -> pl.Series:
+        """A column as ids, null where it is missing."""
+        return self._parse_ids(column, self.texts(column))
 
     def texts(self, column: str) -> pl.Series:
         """A column as text, null where it is missing."""
@@ -175,6 +176,12 @@ class Table:
             self.refuse(values.is_not_null(), column, "is not a single number or text")
             return pl.repeat(None, len(self), dtype=pl.String, eager=True).alias(column)
         return values.cast(pl.String).str.strip_chars()
+
+    def _parse_ids(self, column: str, values: pl.Series) -> pl.Series:
+        try:
+            return parse_ids(values)
+        except RoundedIdError as error:
+            raise self.fault(error.rows, column, ROUNDED, ROUNDED_REMEDY) from None
 
     def _vectors(self, column: str, values: pl.Series) -> NDArray[np.float32]:
         lengths = values.list.len()

@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from neurank.errors import NeurankError, listing, unknown
-from neurank.settings import Count, InputFile, Means
+from neurank.settings import Count, InputFile, Means, Names, listed
 from neurank.study.overrides import key_of
-from neurank.study.schema import Config, Names, Node, Place, ScoreConfig, Text, listed
+from neurank.study.schema import Config, Node, Place, ScoreConfig, Text
 from neurank.suggest.formats import MAX_SUGGESTIONS
 from neurank.suggest.places.area import Latitude, Longitude, Radius
 

@@ -4,10 +4,10 @@ import asyncio
 from pathlib import Path
 
 from neurank.data.collection import VenueData
+from neurank.settings import listed
 from neurank.study.inputs import joined
 from neurank.study.model import Model
 from neurank.study.nodes import build
-from neurank.study.schema import listed
 from neurank.suggest import formats
 from neurank.suggest.config import SuggestConfig
 from neurank.suggest.requests import load_requests
@@ -24,7 +24,7 @@ def answer_requests(model: Model, config: SuggestConfig) -> tuple[list[Answer], 
         data,
         joined(model.matrix(data), config),
         fold=config.fold,
-        requests=[str(request) for request in listed(config.requests)],
+        requests=listed(config.requests),
         explain=config.format == "table",
         profile=config.profile is not None,
         held_out=config.format != "table",

@@ -12,13 +12,12 @@ from neurank.data.collection import Collection, RatingScale, VenueData
 from neurank.data.matching import respelled
 from neurank.data.tables.folder import SYNONYMS
 from neurank.errors import FileError, NeurankError, listing, unknown
-from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.suggest.text import name_key, one_line
 from neurank.suggest.venue import category_key
 
-_NAMES = {key: SYNONYMS[key].split() for key in ("person", "venue", "name", "city", "categories")}
+_NAMES = {key: [*SYNONYMS[key]] for key in ("person", "venue", "name", "city", "categories")}
 _NAMES["venue"].append("id")
 _RATING = ("rating", "stars", "score")
 
@@ -156,10 +155,7 @@ def _rows(table: Table, scale: RatingScale) -> pl.DataFrame:
     found = {key: table.find(*_NAMES[key]) for key in ("venue", "name", "city")}
     texts = {key: table.texts(column) for key, column in found.items() if column}
     if ids := found["venue"]:
-        try:
-            texts["venue"] = parse_ids(texts["venue"])
-        except RoundedIdError as error:
-            raise table.fault(error.rows, ids, ROUNDED, ROUNDED_REMEDY) from None
+        texts["venue"] = table.optional_ids(ids)
     kinds = table.find(*_NAMES["categories"])
     return ratings.to_frame("rating").with_columns(
         categories=table.lists(kinds) if kinds else pl.lit(None, pl.List(pl.String)),

@@ -13,7 +13,7 @@ from neurank.data.columns import ModelColumns
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.letor.parsing import (
     LetorRows,
-    check_size,
+    check_matrix_size,
     group_file,
     name_unused_files,
     parse,
@@ -56,6 +56,9 @@ def read_letor(
 
     Returns:
         The rows, with a column per feature number.
+
+    Example:
+        >>> data = read_letor("MQ2008")  # doctest: +SKIP
     """
     path = Path(path)
     if path.is_dir():
@@ -227,7 +230,7 @@ def _without_repeats(file: Path, rows: LetorRows, other: Path, earlier: LetorRow
     if mine.is_empty():
         return rows
     width = max(rows.matrix.shape[1], earlier.matrix.shape[1])
-    check_size(file, len(mine), width, rows.values + earlier.values)
+    check_matrix_size(file, len(mine), width, rows.values + earlier.values)
     if not mine.drop("index", "line").equals(theirs.drop("index", "line")) or not np.array_equal(
         widened(rows.matrix[mine["index"].to_numpy()], width),
         widened(earlier.matrix[theirs["index"].to_numpy()], width),
@@ -247,7 +250,7 @@ def _stacked(path: Path, parts: dict[Path, LetorRows]) -> NDArray[np.float32]:
     if len(parts) == 1:
         return parts.popitem()[1].matrix
     heights, widths = zip(*(part.matrix.shape for part in parts.values()), strict=True)
-    check_size(path, sum(heights), max(widths), sum(part.values for part in parts.values()))
+    check_matrix_size(path, sum(heights), max(widths), sum(part.values for part in parts.values()))
     matrix = np.zeros((sum(heights), max(widths)), np.float32)
     for file, end, height, width in zip(
         list(parts), np.cumsum(heights), heights, widths, strict=True

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def comment_fields(comments: pl.Series) -> pl.DataFrame:
     """Each comment's `text` that may be an id, and whether a key such as `docid` `declared` it."""
     usual = comments.str.contains(r"^# ?docid = [!#-~]+(?: inc = [ -~]*)?$")
-    if usual.all():  # LETOR's own spelling and ours, at speed.
+    if usual.all():  # LETOR's own spelling and neurank's, on a fast path.
         text = comments.str.splitn(" = ", 3).struct[1].str.strip_suffix(" inc")
         return pl.DataFrame({"text": text, "declared": usual, "tabbed": ~usual})
     body = comments.str.strip_chars_start("# \t")

@@ -30,7 +30,7 @@ class Scan(NamedTuple):
     values: NDArray[np.float32]
     """NaN for each value that is left to a general parser."""
     left: Bytes
-    """Those values, a line each."""
+    """Those values, one per line."""
     rest: Bytes
     """The lines without their pairs: label, query and comment."""
 

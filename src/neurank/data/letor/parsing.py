@@ -72,7 +72,7 @@ def parse(path: Path, prefix: str = "") -> LetorRows:
         values += len(scan.values)
         from_zero |= not scan.numbers.all()
         done, width = len(matrix), max(matrix.shape[1], int(scan.numbers.max(initial=0)) + 1)
-        check_size(path, done + len(ids), width, values)
+        check_matrix_size(path, done + len(ids), width, values)
         if (done + len(ids)).bit_length() > done.bit_length():  # Each time the rows have doubled.
             refuse_long_lists(path, pl.concat(parts))
         if width > matrix.shape[1]:
@@ -94,7 +94,7 @@ def widened(matrix: NDArray[np.float32], width: int) -> NDArray[np.float32]:
     return wide
 
 
-def check_size(path: Path, rows: int, width: int, values: int) -> None:
+def check_matrix_size(path: Path, rows: int, width: int, values: int) -> None:
     """Refuse a matrix past the limits before it is made."""
     size = f"{rows:,} rows with feature numbers up to {width - 1:,}"
     if rows * width > MAX_CELLS:
@@ -187,7 +187,7 @@ def _named(path: Path, ids: pl.DataFrame, prefix: str) -> tuple[pl.DataFrame, bo
 def _query_index(path: Path, rows: int) -> NDArray[np.int64]:
     parts = [numbered(block, first) for first, block in blocks(path)]
     if not parts:
-        raise FileError(path, "The file is empty. It should give each query's size, a line each.")
+        raise FileError(path, "The file is empty. It should give each query's size, one per line.")
     lines = pl.concat(parts).with_columns(size=pl.col("text").cast(pl.UInt32, strict=False))
     refuse(path, lines.filter(pl.col("size").is_null()), "'{text}' is not a number of rows.")
     sizes = lines["size"].to_numpy().astype(np.int64)

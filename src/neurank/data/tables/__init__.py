@@ -11,13 +11,12 @@ import polars as pl
 
 from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
 from neurank.data.holdout import PAIR, Holdout
-from neurank.data.matching import check_match
 from neurank.data.ranking_set import shuffle_keys
 from neurank.data.roles import cells, holds_dates
-from neurank.data.tables.folder import ColumnNames, FileNames, Folder
+from neurank.data.tables.folder import ColumnNames, FileNames, Folder, usable_rows
+from neurank.data.tables.people import read_friends, read_people
 from neurank.data.tables.reviewers import check_reviewers
 from neurank.data.tables.venues import SOURCE, venues_of
-from neurank.data.trec.requests import GENDERS, MAX_AGE
 from neurank.errors import FileError, NeurankError
 from neurank.io.faults import shorten
 from neurank.io.table import Table
@@ -70,6 +69,9 @@ def read_tables(
 
     Returns:
         The requests and their labels, with every review of a held-out pair removed.
+
+    Example:
+        >>> data = read_tables("my_data", scale=RatingScale(0, 10))  # doctest: +SKIP
     """
     holdout = holdout or Holdout()
     if counts and not holdout.negatives:
@@ -117,10 +119,10 @@ def read_tables(
         venues=venues,
         listings=listings,
         reviews=_merged(ratings, reviews).with_columns(source),
-        people=_people(
+        people=read_people(
             folder, people, year or ratings.select(pl.col("date").dt.year().max()).item()
         ),
-        friends=_friends(folder, people),
+        friends=read_friends(folder, people),
         review_scale=VISITS if counts else scale,
     )
     folder.check_columns()
@@ -157,14 +159,14 @@ def _opinions(
     columns["venue"] = table.ids(venue)
     known = columns["venue"].is_in(venues.implode())
     problem, remedy = "is not in the venues table", "Add the venues"
-    usable = _usable(table, ~known, venue, problem, remedy, strict)
+    usable = usable_rows(table, ~known, venue, problem, remedy, strict)
     if rating:
         values = columns["rating"] = table.numbers(rating)
         problem = "is outside the scale of {:g} to {:g}".format(*limits)
         remedy = "Set data.scale.low and data.scale.high"
-        usable &= _usable(table, ~values.is_between(*limits), rating, problem, remedy, strict)
+        usable &= usable_rows(table, ~values.is_between(*limits), rating, problem, remedy, strict)
         if rated:
-            usable &= _usable(table, values.is_null(), rating, "is missing", "", strict=False)
+            usable &= usable_rows(table, values.is_null(), rating, "is missing", "", strict=False)
     return pl.DataFrame(columns).filter(usable)
 
 
@@ -177,19 +179,6 @@ def _with_time_of_day(table: Table, dates: pl.Series) -> pl.Series:
     forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
     times = pl.select(pl.coalesce(text.str.to_time(form, strict=False) for form in forms))
     return dates + times.to_series().cast(pl.Duration("us")).fill_null(timedelta())
-
-
-def _usable(
-    table: Table, faulty: pl.Series, column: str, problem: str, remedy: str, strict: bool
-) -> pl.Series:
-    """The rows that are not `faulty`, after an error or a warning about those that are."""
-    if strict:
-        table.refuse(
-            faulty, column, problem, f"{remedy}, or drop such rows with data.strict=false."
-        )
-    elif faulty.any():
-        log.warning("%s", table.fault(faulty, column, problem, "Such rows are left out."))
-    return ~faulty.fill_null(False)
 
 
 def _check_scale(ratings: pl.Series, scale: RatingScale, strict: bool) -> None:
@@ -247,49 +236,6 @@ def _merged(ratings: pl.DataFrame, reviews: pl.DataFrame) -> pl.DataFrame:
         .with_columns(text=pl.coalesce(pl.when(latest).then("written"), "text"))
     )
     return pl.concat([rated.drop("written"), reviews.join(ratings, on=PAIR, how="anti")])
-
-
-def _people(folder: Folder, people: pl.DataFrame, year: int | None) -> pl.DataFrame:
-    parts = [pl.DataFrame(schema=SCHEMAS["people"])]
-    for table in folder.tables("people"):
-        person = folder.need(table, "person", "id")
-        columns = folder.optional(table, age="numbers", birth_year="numbers", gender="texts")
-        if (born := columns.pop("birth_year", None)) is not None and "age" not in columns:
-            if year is None:
-                log.warning("%s: give data.year to turn birth years into ages.", table.path)
-            else:
-                columns["age"] = year - born
-        if count := table.find("review_count"):
-            columns["review_count"] = table.numbers(count)
-        rows = pl.DataFrame({"person": table.ids(person), **columns})
-        differs = ~rows["person"].is_first_distinct() & rows.hash_rows().is_first_distinct()
-        table.refuse(differs, person, "has two different rows", "Keep one of them.")
-        _check_people(table, rows["person"], people)
-        parts.append(rows)
-    return (
-        pl.concat(parts, how="diagonal")
-        .unique("person", keep="first")
-        .with_columns(
-            pl.when(pl.col("age").is_between(1, MAX_AGE)).then("age"),
-            pl.col("gender").str.to_lowercase().replace_strict(GENDERS, default=None),
-        )
-    )
-
-
-def _friends(folder: Folder, people: pl.DataFrame) -> pl.DataFrame:
-    parts = [pl.DataFrame(schema=SCHEMAS["friends"])]
-    for table in folder.tables("friends"):
-        one = table.ids(folder.need(table, "person", "user1", "person1"))
-        other = table.ids(folder.need(table, "friend"))
-        check_match(table.path, other.to_frame("person"), people, "the ratings table")
-        _check_people(table, pl.concat([one, other]), people)
-        parts += [pl.DataFrame({"person": a, "friend": b}) for a, b in ((one, other), (other, one))]
-    return pl.concat(parts).filter(pl.col("person") != pl.col("friend")).unique()
-
-
-def _check_people(table: Table, ids: pl.Series, people: pl.DataFrame) -> None:
-    matched = check_match(table.path, ids.to_frame("person"), people, "the ratings table")
-    log.info("%s covers %s of %s people.", table.path, f"{matched:,}", f"{len(people):,}")
 
 
 def _eligible(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:

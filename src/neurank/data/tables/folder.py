@@ -10,18 +10,16 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data import roles
-from neurank.data.roles import VENUE_NAMES, all_names, listed
+from neurank.data.roles import VENUE_NAMES, all_names
 from neurank.errors import FileError, NeurankError, listing, unknown
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.settings import Name, check_settings
+from neurank.settings import Names, check_settings, listed
 
-SYNONYMS = {key: " ".join(all_names(names)) for key, names in VENUE_NAMES.items()}
+SYNONYMS = {key: all_names(names) for key, names in VENUE_NAMES.items()}
 """The names under which each column is found without a setting."""
 
 SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")
-
-Names = Name | Sequence[Name] | None
 
 log = logging.getLogger(__name__)
 
@@ -180,7 +178,7 @@ class Folder:
         return roles.candidates([c for c in table.rows.columns if c not in taken], VENUE_NAMES[key])
 
     def _names(self, key: str) -> list[str]:
-        return [*listed(getattr(self.columns, key)), *SYNONYMS[key].split()]
+        return [*listed(getattr(self.columns, key)), *SYNONYMS[key]]
 
     def _named(self, kind: str) -> list[Path]:
         names = {f"{kind}.{suffix}{packed}" for suffix in SUFFIXES for packed in ("", ".gz")}
@@ -189,6 +187,19 @@ class Folder:
             both = " and ".join(file.name for file in found)
             raise FileError(self.path, f"It holds {both}. Choose with data.files.{kind}=NAME.")
         return found
+
+
+def usable_rows(
+    table: Table, faulty: pl.Series, column: str, problem: str, remedy: str, strict: bool
+) -> pl.Series:
+    """The rows that are not `faulty`, after an error or a warning about those that are."""
+    if strict:
+        table.refuse(
+            faulty, column, problem, f"{remedy}, or drop such rows with data.strict=false."
+        )
+    elif faulty.any():
+        log.warning("%s", table.fault(faulty, column, problem, "Such rows are left out."))
+    return ~faulty.fill_null(False)
 
 
 def _finest_date(table: Table, columns: Sequence[str], setting: str) -> str:

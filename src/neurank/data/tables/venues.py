@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data.collection import SCHEMAS
+from neurank.data.collection import SCHEMAS, Collection, RatingScale
 from neurank.data.matching import check_match
-from neurank.data.tables.folder import Folder
+from neurank.data.tables.folder import Folder, usable_rows
 from neurank.errors import FileError
 from neurank.io.table import Table
 from neurank.settings import InputFile
@@ -32,6 +32,39 @@ def read_venues(
         The `venues` and `listings` tables of a `Collection`.
     """
     return venues_of(Folder(Path(path), encoding=encoding, decimal=decimal), published=True)
+
+
+def read_places(folder: Folder, scale: RatingScale, strict: bool = True) -> Collection:
+    """A `tables` folder with nothing held out: its venues, and any ratings and reviews.
+
+    Unless `strict`, a rating off the scale is reported and left out, in place of an error.
+    """
+    venues, listings = venues_of(folder, published=True)
+    parts = [pl.DataFrame(schema=SCHEMAS["reviews"])]
+    for table in (*folder.tables("ratings"), *folder.tables("reviews")):
+        texts = dict.fromkeys(("person", "text", "source"), "texts")
+        columns = folder.optional(table, **texts, rating="numbers", date="dates")
+        rows = pl.DataFrame({"venue": table.ids(folder.need(table, "venue")), **columns})
+        check_match(table.path, rows.select("venue"), venues.select("venue"), "the venues table")
+        if others := len(rows.join(venues, on="venue", how="anti")):
+            log.warning("%s: %d of %d rows are of unknown venues.", table.path, others, len(rows))
+        if column := folder.find(table, "rating"):
+            beyond = ~rows["rating"].is_between(scale.low, scale.high).fill_null(True)
+            problem = f"is outside the scale of {scale.low:g} to {scale.high:g}"
+            remedy = "Set data.scale.low and data.scale.high"
+            rows = rows.filter(usable_rows(table, beyond, column, problem, remedy, strict))
+        parts.append(rows)
+    folder.check_columns()
+    reviews = pl.concat(parts, how="diagonal")
+    # A rating and its review may be in two tables.
+    signed = reviews.drop_nulls("person").sort("date", "rating", "text").group_by("venue", "person")
+    reviews = pl.concat(
+        [signed.agg(pl.all().drop_nulls().last()), reviews.filter(pl.col("person").is_null())],
+        how="diagonal",
+    )
+    return Collection(
+        venues=venues, listings=listings, reviews=reviews, scale=scale, review_scale=scale
+    )
 
 
 def venues_of(folder: Folder, published: bool) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -44,6 +44,9 @@ def read_trec(
 
     Returns:
         The collection, and its labels if there are qrels.
+
+    Example:
+        >>> data = read_trec("my_requests", relevant_from=3)  # doctest: +SKIP
     """
     folder = Path(path).expanduser()
     rows = read_requests(required(folder, "requests"))

@@ -39,6 +39,9 @@ def read_yelp(
 
     Returns:
         The collection without the held-out reviews, and their labels.
+
+    Example:
+        >>> data = read_yelp("yelp_dataset.tar", city="Tucson")  # doctest: +SKIP
     """
     path = Path(path).expanduser()
     with opened(path) as source:

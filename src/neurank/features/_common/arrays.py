@@ -1,5 +1,6 @@
 """Look-ups and grouped sums whose results repeat bit for bit, whatever the thread count."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,11 @@ def runs(ids: pl.Series, ordered: pl.Series) -> tuple[Ints, Ints]:
     sizes = np.append(found["len"].to_numpy().astype(np.int64), 0)
     ends, index = sizes.cumsum(), positions(ids, found["value"])
     return (ends - sizes)[index], ends[index]
+
+
+def run_slices(ids: pl.Series, ordered: pl.Series) -> Iterator[slice]:
+    """The `runs`, as slices."""
+    return map(slice, *runs(ids, ordered))
 
 
 def spans(starts: Ints, ends: Ints) -> Ints:

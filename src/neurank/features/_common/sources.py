@@ -10,7 +10,7 @@ from neurank.features._common.derived import per_collection
 
 
 @per_collection
-def listed(collection: Collection, column: str, source: str | None = None) -> pl.DataFrame:
+def listed_items(collection: Collection, column: str, source: str | None = None) -> pl.DataFrame:
     """Each distinct `venue` and `item` of the listings' categories or keywords, in lower case."""
     listings = collection.listings.filter(_is_from(source))
     items = listings.select("venue", item=column).explode("item")
@@ -21,7 +21,7 @@ def listed(collection: Collection, column: str, source: str | None = None) -> pl
 def merged_categories(collection: Collection) -> pl.DataFrame:
     """All sources' categories, less spaces and punctuation: `Art Gallery` is `art_gallery`."""
     bare = pl.col("item").str.replace_all(r"[\W_]+", "")
-    return _distinct(listed(collection, "categories").with_columns(bare))
+    return _distinct(listed_items(collection, "categories").with_columns(bare))
 
 
 def written_reviews(collection: Collection, source: str | None = None) -> Ints:

@@ -17,16 +17,16 @@ SELF_TRAINING_ROUNDS = 3
 CONFIDENT = 0.5
 """Self-training takes a decision value this far from 0 for a label. The margin is at 1."""
 
-Vectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
+ReviewVectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
 ClassifierName = Literal["svm", "naive_bayes", "knn", "self_training"]
-Classifier = Callable[[Vectors, ReviewProfile], Floats]
+Classifier = Callable[[ReviewVectors, ReviewProfile], Floats]
 """Gives each of a profile's scored reviews a value, above 0 for one that suits the person."""
 
 
 def review_scores(
     collection: Collection,
     rows: Ints,
-    vectors: Vectors,
+    vectors: ReviewVectors,
     classifier: ClassifierName = "svm",
     kept: NDArray[np.bool_] | None = None,
 ) -> Floats:
@@ -45,12 +45,12 @@ def review_scores(
     return scores
 
 
-def svm(vectors: Vectors, profile: ReviewProfile) -> Floats:
+def svm(vectors: ReviewVectors, profile: ReviewProfile) -> Floats:
     """The decision value of a linear SVM with scikit-learn's defaults."""
     return _fit_svm(vectors, profile)(profile.scored)
 
 
-def naive_bayes(vectors: Vectors, profile: ReviewProfile) -> Floats:
+def naive_bayes(vectors: ReviewVectors, profile: ReviewProfile) -> Floats:
     """The log odds of naive Bayes: multinomial on sparse vectors, Gaussian on dense ones."""
     from sklearn.naive_bayes import GaussianNB, MultinomialNB
 
@@ -59,7 +59,7 @@ def naive_bayes(vectors: Vectors, profile: ReviewProfile) -> Floats:
     return joint[:, 1] - joint[:, 0]
 
 
-def knn(vectors: Vectors, profile: ReviewProfile) -> Floats:
+def knn(vectors: ReviewVectors, profile: ReviewProfile) -> Floats:
     """The positive share less the negative share of the nearest reviews by cosine."""
     from sklearn.neighbors import KNeighborsClassifier
 
@@ -69,7 +69,7 @@ def knn(vectors: Vectors, profile: ReviewProfile) -> Floats:
     return model.predict_proba(vectors[profile.scored]) @ [-1.0, 1.0]
 
 
-def self_training(vectors: Vectors, profile: ReviewProfile) -> Floats:
+def self_training(vectors: ReviewVectors, profile: ReviewProfile) -> Floats:
     """An SVM that also learns from the unlabelled reviews that it is confident of."""
     decide = _fit_svm(vectors, profile)
     for _ in range(SELF_TRAINING_ROUNDS):
@@ -90,13 +90,13 @@ CLASSIFIERS: dict[str, Classifier] = {
 }
 
 
-def _fit_svm(vectors: Vectors, profile: ReviewProfile) -> Callable[[Ints], Floats]:
+def _fit_svm(vectors: ReviewVectors, profile: ReviewProfile) -> Callable[[Ints], Floats]:
     from sklearn.svm import LinearSVC
 
     model = _fit(LinearSVC(random_state=0), vectors, profile)
     return lambda reviews: vectors[reviews] @ model.coef_[0] + model.intercept_[0]
 
 
-def _fit(model: Any, vectors: Vectors, profile: ReviewProfile) -> Any:
+def _fit(model: Any, vectors: ReviewVectors, profile: ReviewProfile) -> Any:
     examples = np.concatenate([profile.positive, profile.negative])
     return model.fit(vectors[examples], np.arange(len(examples)) < len(profile.positive))

@@ -11,7 +11,7 @@ from scipy import sparse
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Grouping, Ints, positions
 from neurank.features._common.derived import per_collection, per_reviews
-from neurank.features._common.sources import listed, written_reviews
+from neurank.features._common.sources import listed_items, written_reviews
 from neurank.features._reviews.tokens import Tokens, review_tokens
 
 PER_VENUE = 20
@@ -70,10 +70,10 @@ def venue_keywords(
     collection: Collection, lexicon: Lexicon, source: str | None = None
 ) -> pl.DataFrame:
     """`venue` and `item`: the listed keywords, or else extracted ones if a request needs them."""
-    own = listed(collection, "keywords", source)
-    named = pl.concat([collection.history["venue"], collection.candidates["venue"]])
+    own = listed_items(collection, "keywords", source)
     reviewed = collection.reviews["venue"]
-    wanted = reviewed.is_in(named.implode()) & ~reviewed.is_in(own["venue"].implode())
+    requested = reviewed.is_in(collection.requested_venues.implode())
+    wanted = requested & ~reviewed.is_in(own["venue"].implode())
     rows = written_reviews(collection, source)
     rows = rows[wanted.to_numpy()[rows]]
     if not len(rows) or not len(lexicon.terms):

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Floats, Ints, runs, spans
+from neurank.features._common.arrays import Floats, Ints, run_slices, runs, spans
 
 SPARE_REVIEWS = 1000
 """The most reviews that a person borrows for a class that their history lacks."""
@@ -35,8 +34,8 @@ class ReviewProfile(NamedTuple):
 
 def needed_reviews(collection: Collection, rows: Ints) -> Ints:
     """The part of `rows` that gives the same profiles as the whole."""
-    named = pl.concat([collection.history["venue"], collection.candidates["venue"]])
-    needed = collection.reviews["venue"].is_in(named.implode()).to_numpy()[rows]
+    requested = collection.reviews["venue"].is_in(collection.requested_venues.implode())
+    needed = requested.to_numpy()[rows]
     for spare in _spares(rows, _tones(collection, rows)).values():
         needed[spare] = True
     return rows[needed]
@@ -56,8 +55,8 @@ def review_profiles(
     opinions = np.sign(history["rating"].to_numpy() - collection.scale.middle)
     rated_from, rated_to = runs(history["venue"], venues)
     scored_from, scored_to = runs(candidates["venue"], venues)
-    histories = map(slice, *runs(queries, history["query"]))
-    for own, asked in zip(histories, map(slice, *runs(queries, candidates["query"])), strict=True):
+    histories = run_slices(queries, history["query"])
+    for own, asked in zip(histories, run_slices(queries, candidates["query"]), strict=True):
         seen = spans(rated_from[own], rated_to[own])
         opinion = np.repeat(opinions[own], rated_to[own] - rated_from[own])
         usable = np.ones(len(seen), bool) if kept is None else kept[seen]

@@ -29,8 +29,8 @@ class Crowd(EmbeddingFeature):
         l2: The ridge penalty on the weights.
         venue_prior: The number of votes at which a venue's own count as much as what its vector
             predicts.
-        rater_prior: The number of ratings at which a rater's offset is half of how their mean
-            stands out.
+        rater_prior: The number of ratings at which a rater's offset is half of their mean's
+            distance from the overall mean.
         experience: The number of ratings at which each of a rater's counts half a vote.
 
     Example:
@@ -78,9 +78,9 @@ class Crowd(EmbeddingFeature):
         scores[:, np.isnan(vectors[offered, 0])] = np.nan
         return {"emb_crowd": scores[0], "emb_crowd_similar": scores[1]}
 
-    def _model(self, collection: Collection, ratings: pl.DataFrame) -> "_Model":
+    def _model(self, collection: Collection, ratings: pl.DataFrame) -> "_MixedModel":
         vectors = np.nan_to_num(self.encoder.venues(collection)).astype(float)
-        return _Model(self, vectors, ratings, collection.venues["venue"])
+        return _MixedModel(self, vectors, ratings, collection.venues["venue"])
 
     def _from_others(self, collection: Collection, ratings: pl.DataFrame, offered: Ints) -> Floats:
         raters = ratings.select("person").with_row_index().drop_nulls()
@@ -117,7 +117,7 @@ def _ratings(collection: Collection) -> pl.DataFrame:
     )
 
 
-class _Model:
+class _MixedModel:
     """The normal equations over everyone, from which one person is taken out exactly.
 
     A rating less its rater's offset and the overall mean is linear in that mean. Its two `terms`

@@ -21,7 +21,7 @@ from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints, positions
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
-from neurank.io.digest import file_digest
+from neurank.io.digest import file_digest, folder_digest
 from neurank.settings import SettingRole, Whole
 
 
@@ -94,7 +94,7 @@ class TextEncoder(Encoder):
     def encode(self, texts: Sequence[str | None] | pl.Series) -> Vectors:
         """A vector of length 1 for each text; NaN for one that is null, blank or unknown."""
         given = pl.Series(texts, dtype=pl.String).str.strip_chars().replace("", None)
-        # Without any text, a stand-in still gives the rows their width.
+        # Without any text, one word still gives the rows their width.
         distinct = given.drop_nulls().unique().sort() if given.count() else pl.Series(["venue"])
         return rows_at(unit(self.embed(distinct.to_list())), positions(given, distinct))
 
@@ -128,16 +128,6 @@ class TextEncoder(Encoder):
                 shared.flags.writeable = False
         encoded: tuple[Vectors, Vectors] = done[key]
         return encoded
-
-
-def folder_digest(folder: Path) -> str:
-    """Of the files' names and content. Dot-files hold a download's dates, not the model."""
-    digest, found = hashlib.sha256(), os.walk(folder, followlinks=True)
-    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
-        name = path.relative_to(folder)
-        if path.is_file() and not any(part.startswith(".") for part in name.parts):
-            digest.update(name.as_posix().encode() + file_digest(path).encode())
-    return digest.hexdigest()
 
 
 def _as_json(value: Any) -> Any:

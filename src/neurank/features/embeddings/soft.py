@@ -10,10 +10,10 @@ from pydantic import Field
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, positions, runs, spans
 from neurank.features._common.frequency import item_profiles
-from neurank.features._common.sources import listed
+from neurank.features._common.sources import listed_items
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features.embeddings.base import TextFeature, by_request
-from neurank.features.embeddings.encoders.texts import spelled
+from neurank.features.embeddings.encoders.texts import as_words
 from neurank.features.feature import NamedArrays
 from neurank.features.s_key import KeywordScore
 from neurank.settings import Means
@@ -39,8 +39,7 @@ class SoftScore(TextFeature):
 
     def soft_score(self, collection: Collection, items: pl.DataFrame) -> Floats:
         """`items` has one row per `venue` and `item`."""
-        named = pl.concat([collection.history["venue"], collection.candidates["venue"]])
-        items = spelled(items.filter(pl.col("venue").is_in(named.implode())))
+        items = as_words(items.filter(pl.col("venue").is_in(collection.requested_venues.implode())))
         terms = items["item"].unique().sort()
         vectors, codes = np.nan_to_num(self.encoder.encode(terms)), positions(items["item"], terms)
         profiles = item_profiles(collection, items).sort("query", "item")
@@ -75,7 +74,7 @@ class SoftCategories(SoftScore):
     needs = ("histories", "categories")
 
     def transform(self, collection: Collection) -> NamedArrays:
-        return {"emb_s_cat": self.soft_score(collection, listed(collection, "categories"))}
+        return {"emb_s_cat": self.soft_score(collection, listed_items(collection, "categories"))}
 
 
 @dataclass(kw_only=True, eq=False)

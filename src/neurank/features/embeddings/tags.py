@@ -9,7 +9,7 @@ from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import positions
 from neurank.features.embeddings.base import TextFeature, by_request, liking
-from neurank.features.embeddings.encoders.texts import spelled
+from neurank.features.embeddings.encoders.texts import as_words
 from neurank.features.feature import NamedArrays
 from neurank.threads import one_blas_thread
 
@@ -43,7 +43,7 @@ class Tags(TextFeature):
 
     def transform(self, collection: Collection) -> NamedArrays:
         history = collection.history.drop_nulls("rating")
-        uses = spelled(history.select("query", "venue", "rating", item="tags").explode("item"))
+        uses = as_words(history.select("query", "venue", "rating", item="tags").explode("item"))
         names = uses["item"].unique().sort()
         tags, codes = self.encoder.encode(names), positions(uses["item"], names)
         weights = np.where(np.isnan(tags[codes, 0]), 0, liking(uses, collection.scale))

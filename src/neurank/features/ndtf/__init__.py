@@ -9,9 +9,9 @@ from scipy import sparse
 
 from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import Floats, Grouping, positions, runs
+from neurank.features._common.arrays import Floats, Grouping, positions, run_slices
 from neurank.features._common.histories import pooled_histories
-from neurank.features._common.sources import listed, merged_categories
+from neurank.features._common.sources import listed_items, merged_categories
 from neurank.features.feature import Feature, NamedArrays
 from neurank.features.ratings import rating_count, rating_mean
 from neurank.settings import Count, Positive, Seed
@@ -65,7 +65,7 @@ class TensorFactorisation(Feature):
                 "nDTF learns from ratings that no request holds out, and there are none. "
                 "Use features=full, or the random holdout."
             )
-        ratings = _unit(history, collection)
+        ratings = collection.scale.fraction(history["rating"].to_numpy())
         self.ridge_ = self.penalty * len(ratings) ** 0.5
         self.mean_, self.deviation_ = float(ratings.mean()), float(ratings.std()) or 1.0
         people, venues = history["person"].unique().sort(), history["venue"].unique().sort()
@@ -94,7 +94,7 @@ class TensorFactorisation(Feature):
 
     def transform(self, collection: Collection) -> NamedArrays:
         history, candidates = collection.history, collection.candidates
-        venues = pl.concat([history["venue"], candidates["venue"]]).unique().sort()
+        venues = collection.requested_venues.unique().sort()
         members = self._members(_venue_modes(collection, venues), venues)
         known = np.any([np.diff(member.indptr) for member in members.values()], axis=0)
         # Venues by the person's own factors (the constant first) by the person's other modes.
@@ -108,11 +108,10 @@ class TensorFactorisation(Feature):
         people = requests["person"].fill_null(queries)
         traits = self._joint(self._members(_person_modes(collection, people), people), len(people))
         rated, asked = positions(history["venue"], venues), positions(candidates["venue"], venues)
-        targets = (_unit(history, collection) - self.mean_) / self.deviation_
+        ratings = collection.scale.fraction(history["rating"].to_numpy())
+        targets = (ratings - self.mean_) / self.deviation_
         scores = np.full(len(candidates), np.nan)
-        own_rows, asked_rows = (
-            map(slice, *runs(queries, t["query"])) for t in (history, candidates)
-        )
+        own_rows, asked_rows = (run_slices(queries, t["query"]) for t in (history, candidates))
         for trait, own, at in zip(traits, own_rows, asked_rows, strict=True):
             factors = self._fold_in(loadings[rated[own]] @ trait, targets[own])
             scores[at] = loadings[asked[at]] @ trait @ factors
@@ -149,17 +148,12 @@ class TensorFactorisation(Feature):
         return joint
 
 
-def _unit(ratings: pl.DataFrame, collection: Collection) -> Floats:
-    scale = collection.scale
-    return (ratings["rating"].to_numpy() - scale.low) / (scale.high - scale.low)
-
-
 def _venue_modes(collection: Collection, venues: pl.Series) -> Modes:
-    scale, ids = collection.review_scale, venues.to_frame("id")
-    mean = (rating_mean(collection, venues) - scale.low) / (scale.high - scale.low)
+    ids = venues.to_frame("id")
+    mean = collection.review_scale.fraction(rating_mean(collection, venues))
     described = {
         "category": merged_categories(collection),
-        "keyword": listed(collection, "keywords"),
+        "keyword": listed_items(collection, "keywords"),
     }
     return {
         "venue": ids.with_columns(item="id"),

@@ -18,7 +18,7 @@ from neurank.io.table_file import read_table
 from neurank.study.display import table_lines
 from neurank.suggest.descriptions.groups import GROUPS, group_of
 from neurank.suggest.descriptions.text_features import feature_matrix
-from neurank.suggest.descriptions.trees import DescriptionTrees, Node, features_in
+from neurank.suggest.descriptions.trees import DescriptionTrees, TreeNode, features_in
 from neurank.suggest.text import DESCRIPTION_LENGTH, cut
 
 FOLDS, MIN_TEXTS = 5, 20
@@ -116,7 +116,7 @@ class Training:
             .agg(pl.col("hit", "label").mean())
         )
 
-    def _node(self, tree: Any, index: int) -> Node:
+    def _node(self, tree: Any, index: int) -> TreeNode:
         if tree.children_left[index] < 0:
             return {"score": round(float(tree.value[index, 0, 0]), 4)}
         return {

@@ -16,7 +16,7 @@ from neurank.suggest.descriptions.text_features import FEATURES, feature_matrix
 FORMAT = 1
 DEFAULT = Path(__file__).with_name("default_trees.json")
 
-Node = dict[str, Any]
+TreeNode = dict[str, Any]
 """A leaf's `score`, or a `feature`, a `threshold`, and the nodes `low` (at most it) and `high`."""
 
 
@@ -25,7 +25,7 @@ class DescriptionTrees:
     """The trees, and the features that they need."""
 
     features: list[str]
-    trees: dict[str, Node]
+    trees: dict[str, TreeNode]
 
     @classmethod
     def load(cls, path: str | Path = DEFAULT) -> Self:
@@ -68,7 +68,7 @@ class DescriptionTrees:
         return np.array(scores, np.float64)
 
 
-def features_in(nodes: list[Node]) -> list[str]:
+def features_in(nodes: list[TreeNode]) -> list[str]:
     """The features that these trees split on. A malformed node raises."""
     used = set()
     for node in nodes:

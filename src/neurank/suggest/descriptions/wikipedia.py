@@ -30,8 +30,10 @@ async def extracts(client: Client, endpoint: str, venues: list[Venue]) -> dict[s
             titles="|".join(batch),
             prop="extracts|coordinates|pageprops",
             ppprop="disambiguation",
-            **dict.fromkeys(("exintro", "explaintext"), 1),
-            **dict.fromkeys(("exlimit", "colimit"), "max"),
+            exintro=1,
+            explaintext=1,
+            exlimit="max",
+            colimit="max",
         )
         articles |= {title: pages.find(title) for title in batch}
     return {

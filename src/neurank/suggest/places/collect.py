@@ -16,7 +16,7 @@ from neurank.suggest.web.limits import Limits
 
 
 @dataclass(frozen=True)
-class Findings:
+class CollectedPlaces:
     """An area's places, each as its sources' records, and the failed requests by reason."""
 
     area: Area
@@ -33,7 +33,7 @@ async def collect(
     google: Google | None = None,
     language: str = "en",
     cache: Cache | None = None,
-) -> Findings:
+) -> CollectedPlaces:
     """Ask the sources that are given, and merge what they say."""
     if google:
         google.check(area)
@@ -49,7 +49,7 @@ async def collect(
             records += await google.places(client, area, language, _unseen(bold, records))
     records += _confirmed(bold, records)
     inside = [place for place in records if not place.point or area.holds(place.point)]
-    return Findings(area, merge(inside), dict(+client.failures))
+    return CollectedPlaces(area, merge(inside), dict(+client.failures))
 
 
 def _unseen(bold: list[Place], records: list[Place]) -> list[str]:

@@ -15,7 +15,7 @@ from neurank.io.atomic import whole_file
 from neurank.io.digest import file_digest
 from neurank.report.render.spreadsheet import csv_text
 from neurank.suggest.places.area import Area
-from neurank.suggest.places.collect import Findings
+from neurank.suggest.places.collect import CollectedPlaces
 from neurank.suggest.places.place import Place
 
 SUMMARY, VENUES, REVIEWS = FILES = "collected.json", "venues.csv", "reviews.csv"
@@ -28,7 +28,7 @@ CREDITS = {
 DESCRIPTION_ORDER = ("wikivoyage", "google", "osm")
 
 
-class Summary(BaseModel):
+class CollectSummary(BaseModel):
     """The content of `collected.json`."""
 
     collected: str
@@ -58,11 +58,11 @@ def check_folder(out: Path, replacing: tuple[str, ...] = ()) -> None:
             )
 
 
-def write_folder(findings: Findings, out: Path) -> Summary:
+def write_folder(collected: CollectedPlaces, out: Path) -> CollectSummary:
     """Write venues.csv, reviews.csv if there are reviews, and the summary, which is returned."""
     venues, reviews = [], []
-    for records in findings.places:
-        rows = list(_rows(records, findings.area))
+    for records in collected.places:
+        rows = list(_rows(records, collected.area))
         venues += rows
         reviews += [
             {"venue": rows[0]["venue"], "source": record.source, **review}
@@ -73,12 +73,12 @@ def write_folder(findings: Findings, out: Path) -> Summary:
     sources = Counter(row["source"] for row in venues)
     texts = {VENUES: csv_text(venues), REVIEWS: csv_text(reviews)}
     tables = {name: text.encode() for name, text in texts.items() if text}
-    summary = Summary(
+    summary = CollectSummary(
         collected=datetime.now(UTC).isoformat(timespec="seconds"),
-        area=findings.area,
-        places=len(findings.places),
+        area=collected.area,
+        places=len(collected.places),
         sources=dict(sorted(sources.items())),
-        failures=findings.failures,
+        failures=collected.failures,
         credits={source: CREDITS[source] for source in sorted(sources)},
         sha256={name: hashlib.sha256(table).hexdigest() for name, table in tables.items()},
     )
@@ -86,7 +86,7 @@ def write_folder(findings: Findings, out: Path) -> Summary:
     changed = tuple(name for name, new in summary.sha256.items() if _digest(out / name) != new)
     check_folder(out, changed and (*changed, SUMMARY))
     earlier = _read_summary(out)
-    if earlier and findings.failures and (lost := Counter(earlier.sources) - sources):
+    if earlier and collected.failures and (lost := Counter(earlier.sources) - sources):
         raise FileError(
             out,
             f"holds more places from {' and '.join(lost)} than this attempt found, and was "
@@ -102,9 +102,9 @@ def write_folder(findings: Findings, out: Path) -> Summary:
     return summary
 
 
-def _read_summary(out: Path) -> Summary | None:
+def _read_summary(out: Path) -> CollectSummary | None:
     try:
-        return Summary.model_validate_json((out / SUMMARY).read_bytes())
+        return CollectSummary.model_validate_json((out / SUMMARY).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
 

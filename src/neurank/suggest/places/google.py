@@ -37,15 +37,15 @@ DETAIL_FIELDS = ("websiteUri", "editorialSummary", "rating", "userRatingCount", 
 GENERIC_TYPES = ("point_of_interest", "establishment")
 MAX_RADIUS, PAGE_SIZE, PAGES = 50, 20, 3
 
+PlaceTypes = Annotated[list[str], Field(min_length=1), Means("a list like [museum,zoo]")]
+
 
 @dataclass(kw_only=True)
 class Google:
     """Every call is billed. Replies are never cached, as Google's terms restrict storing them."""
 
     endpoint: str = "https://places.googleapis.com/v1"
-    types: Annotated[list[str], Field(min_length=1), Means("a list like [museum,zoo]")] | None = (
-        None
-    )
+    types: PlaceTypes | None = None
     """The types to search for, in place of `TYPES`."""
     max_searches: Count = 300
     """An area that needs more searches is refused before any call."""
@@ -95,8 +95,9 @@ class Google:
         )
         for index, place in enumerate(track(places[: self.max_details], "Google details")):
             path = f"places/{quote(place.id, safe='')}"
-            how = {"params": {"languageCode": language}}
-            if details := await self._call(client, path, DETAIL_FIELDS, _read_details, **how):
+            params = {"languageCode": language}
+            details = await self._call(client, path, DETAIL_FIELDS, _read_details, params=params)
+            if details:
                 places[index] = Place(**asdict(place) | details)
         return places
 
@@ -121,8 +122,9 @@ class Google:
         fields = [f"places.{name}" for name in SEARCH_FIELDS] + ["nextPageToken"] * (pages > 1)
         places: list[Place] = []
         for _ in range(pages):
-            how = {"method": "POST", "json": body}
-            answer = await self._call(client, f"places:{kind}", fields, _read_search, **how)
+            answer = await self._call(
+                client, f"places:{kind}", fields, _read_search, method="POST", json=body
+            )
             listed, token = answer or ([], None)
             places += listed
             if not token:

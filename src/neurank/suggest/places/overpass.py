@@ -28,7 +28,7 @@ NAMES_PER_QUERY = 50
 COOLDOWN = 30
 """Seconds to wait after a 429 that names no time, as Overpass's usage policy asks."""
 
-Tags = Annotated[
+WantedTags = Annotated[
     dict[str, Annotated[list[Name], Field(min_length=1)]],
     Field(min_length=1),
     Means("written like {amenity:[bar,pub],tourism:[zoo]}"),
@@ -40,7 +40,7 @@ class Overpass:
     """One query for each tile of the area, one after another."""
 
     endpoint: str = "https://overpass-api.de/api/interpreter"
-    tags: Tags | None = None
+    tags: WantedTags | None = None
     """The values wanted for each key, in place of `TAGS`."""
     tile: Annotated[float, Field(ge=1, allow_inf_nan=False), Means("1 km or more")] = 40
     """A tile's side in kilometres. Make it smaller if queries run out of time."""

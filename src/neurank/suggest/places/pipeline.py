@@ -5,13 +5,13 @@ import logging
 from pathlib import Path
 
 from neurank.errors import NeurankError, unknown
+from neurank.settings import listed
 from neurank.study.nodes import build
 from neurank.study.outputs import check_output
-from neurank.study.schema import listed
 from neurank.suggest.config import SOURCES, CollectConfig
 from neurank.suggest.places.area import Area
 from neurank.suggest.places.collect import collect
-from neurank.suggest.places.folder import FILES, Summary, check_folder, write_folder
+from neurank.suggest.places.folder import FILES, CollectSummary, check_folder, write_folder
 from neurank.suggest.places.wikitext import LANGUAGES
 from neurank.suggest.web.cache import Cache
 from neurank.suggest.web.client import tally
@@ -19,7 +19,7 @@ from neurank.suggest.web.client import tally
 log = logging.getLogger(__name__)
 
 
-def collect_folder(config: CollectConfig) -> Summary:
+def collect_folder(config: CollectConfig) -> CollectSummary:
     """Gather the places that `config` asks for, and write them to `config.out`."""
     out, names = Path(config.out), listed(config.sources)
     if "wikivoyage" in names and config.language not in LANGUAGES:
@@ -31,15 +31,15 @@ def collect_folder(config: CollectConfig) -> Summary:
     every = {name: build(getattr(config, name), name) for name in SOURCES}
     sources = {name: every[name] for name in names}
     limits, cache = build(config.web, "web"), Cache(Path(config.cache)) if config.cache else None
-    findings = asyncio.run(
+    collected = asyncio.run(
         collect(_area(config), limits, **sources, language=config.language, cache=cache)
     )
-    if findings.failures:
-        log.warning("Lost: %s. Run the command again to retry those.", tally(findings.failures))
-    if not findings.places:
-        remedy = "Check the network and the endpoints" if findings.failures else "Widen radius"
+    if collected.failures:
+        log.warning("Lost: %s. Run the command again to retry those.", tally(collected.failures))
+    if not collected.places:
+        remedy = "Check the network and the endpoints" if collected.failures else "Widen radius"
         raise NeurankError(f"No place was found, so no table was written. {remedy}.")
-    return write_folder(findings, out)
+    return write_folder(collected, out)
 
 
 def _area(config: CollectConfig) -> Area:

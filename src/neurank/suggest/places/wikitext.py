@@ -19,7 +19,7 @@ KINDS = {
     "restaurant": ("eat", "manger", "küche"),
     "bar": ("drink", "sortir", "boire", "nachtleben"),
 }
-"""A category, and the words that stand for it as a template, a type or a section's first word.
+"""A category, and the words that name it as a template, a type or a section's first word.
 Sections on travel and lodging are not read."""
 GENERAL_TEMPLATES = ("listing", "vcard", "marker")
 FIELDS = {
@@ -41,7 +41,7 @@ def read_article(title: str, wikitext: str) -> tuple[list[Place], list[Place]]:
     bold: list[Place] = []
     for section in mwparserfromhell.parse(wikitext).get_sections(levels=[2], include_lead=True):
         headings = section.filter_headings()
-        words = name_key(_plain(headings[0].title)).split() if headings else []
+        words = name_key(_visible_text(headings[0].title)).split() if headings else []
         kinds = [kind for word, kind in _CATEGORY.items() if name_key(word) in words[:3]]
         category = kinds[0] if kinds else None
         listings += _listings(title, section, category)
@@ -52,7 +52,7 @@ def read_article(title: str, wikitext: str) -> tuple[list[Place], list[Place]]:
 
 def _listings(title: str, section: Wikicode, section_category: str | None) -> Iterator[Place]:
     for template in section.filter_templates():
-        name = _plain(template.name).lower()
+        name = _visible_text(template.name).lower()
         if name not in _CATEGORY and name not in GENERAL_TEMPLATES:
             continue
         fields = {field: _field(template, names) for field, names in FIELDS.items()}
@@ -73,9 +73,9 @@ def _listings(title: str, section: Wikicode, section_category: str | None) -> It
 
 
 def _bold_names(title: str, section: Wikicode, category: str) -> Iterator[Place]:
-    prose = [text for line in _plain(section).splitlines() for text in sentences(line)]
+    prose = [text for line in _visible_text(section).splitlines() for text in sentences(line)]
     for tag in section.filter_tags(matches=lambda tag: tag.tag == "b"):
-        name = _plain(tag.contents).strip(".,:;")
+        name = _visible_text(tag.contents).strip(".,:;")
         if 2 < len(name) <= 80 and not name[0].islower():
             links = tag.contents.filter_external_links()
             about = (text for text in prose if text.removeprefix("The ").startswith(name))
@@ -90,10 +90,12 @@ def _bold_names(title: str, section: Wikicode, category: str) -> Iterator[Place]
 
 
 def _field(template: Template, names: tuple[str, ...]) -> str:
-    return next((_plain(template.get(name).value) for name in names if template.has(name)), "")
+    return next(
+        (_visible_text(template.get(name).value) for name in names if template.has(name)), ""
+    )
 
 
-def _plain(code: Wikicode) -> str:
+def _visible_text(code: Wikicode) -> str:
     """The text that a reader sees, less pictures and what templates would fill in."""
     copy = mwparserfromhell.parse(str(code))
     for link in copy.filter_wikilinks(recursive=False):

@@ -12,8 +12,9 @@ import numpy as np
 
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError, import_extra
-from neurank.features.embeddings.encoder import TextEncoder, folder_digest
+from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import VectorCache, Vectors
+from neurank.io.digest import folder_digest
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
 

@@ -7,10 +7,10 @@ from neurank.data.collection import Collection
 from neurank.data.ranking_set import shuffle_keys
 from neurank.features._common.arrays import Ints
 from neurank.features._common.derived import per_collection
-from neurank.features._common.sources import listed, written_reviews
+from neurank.features._common.sources import listed_items, written_reviews
 
 
-def spelled(items: pl.DataFrame) -> pl.DataFrame:
+def as_words(items: pl.DataFrame) -> pl.DataFrame:
     """The distinct rows, with each `item` as words: `Point_of_Interest` is `point of interest`."""
     words = pl.col("item").str.to_lowercase().str.replace_all(r"[\s_]+", " ").str.strip_chars()
     return items.with_columns(words).filter(pl.col("item") != "").unique().sort(pl.all())
@@ -26,7 +26,7 @@ def profiles(collection: Collection, hosts: bool = True) -> pl.Series:
     venues = collection.venues.with_columns(host=host if hosts else pl.lit(None, pl.String))
     for column in ("categories", "keywords"):
         joined = pl.col("item").str.join(", ").alias(column)
-        items = spelled(listed(collection, column)).group_by("venue").agg(joined)
+        items = as_words(listed_items(collection, column)).group_by("venue").agg(joined)
         venues = venues.join(items, on="venue", how="left", maintain_order="left")
     parts = pl.col("name", "host", "categories", "keywords", "description").str.strip_chars()
     text = pl.concat_str(parts.replace("", None), separator=". ", ignore_nulls=True)
@@ -35,7 +35,7 @@ def profiles(collection: Collection, hosts: bool = True) -> pl.Series:
 
 @per_collection
 def sample_reviews(collection: Collection, cap: int) -> Ints:
-    """Rows of `collection.reviews`: up to `cap` a venue, drawn by a hash of venue and author.
+    """Rows of `collection.reviews`: up to `cap` per venue, drawn by a hash of venue and author.
 
     A review's place in the draw owes nothing to its rating or to any other review, so holding
     one out only lets the next one in.
