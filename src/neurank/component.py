@@ -98,6 +98,9 @@ class Component(BaseEstimator):
         contents = _read(path)
         return cls(**contents["settings"] | code)._adopt(contents)
 
+    def _check_input(self, data: Any) -> None:
+        """Raise a `NeurankError` if `fit` was given the wrong kind of data."""
+
     def _contents(self) -> dict[str, Any]:
         settings = self.get_params(deep=False)
         parts = {name: part for name, part in settings.items() if isinstance(part, Component)}
@@ -135,6 +138,8 @@ def _checking(fit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(fit)
     def checked_fit(self: Component, *args: Any, **kwargs: Any) -> Any:
         self.check_settings()
+        if args:
+            self._check_input(args[0])
         return fit(self, *args, **kwargs)
 
     return checked_fit

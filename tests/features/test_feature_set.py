@@ -147,3 +147,19 @@ def test_without_personal_columns_a_venues_row_is_the_same_for_every_person(name
     assert kept <= set(impersonal.columns)
     rows = impersonal.ids().with_columns(row=pl.Series([r.tobytes() for r in impersonal.matrix]))
     assert rows["document"].n_unique() == rows.n_unique(["document", "row"]) < len(rows) / 2
+
+
+def test_the_wrong_kind_of_data_gets_a_message(data):
+    with pytest.raises(NeurankError, match="single feature takes a Collection"):
+        ReviewScore().fit(data)
+    features = FeatureSet({"s_rev": ReviewScore()}).fit(data)
+    for call in (features.fit, features.fit_transform, features.transform):
+        with pytest.raises(NeurankError, match=r"takes the VenueData .* not a Collection"):
+            call(data.common)
+
+
+def test_a_pickle_holds_no_review_and_gives_the_same_columns(data):
+    features = FeatureSet({"s_rev": ReviewScore()})
+    matrix, saved = features.fit_transform(data).matrix, pickle.dumps(features)
+    assert data.common.reviews["text"].drop_nulls()[0].encode() not in saved
+    assert_array_equal(pickle.loads(saved).transform(afresh(data)).matrix, matrix)

@@ -7,9 +7,9 @@ from typing import ClassVar, Self
 from numpy.typing import ArrayLike
 
 from neurank.component import Component
-from neurank.data.collection import Collection
+from neurank.data.collection import Collection, VenueData
 from neurank.data.columns import ColumnInfo
-from neurank.errors import UnsupportedError
+from neurank.errors import NeurankError, UnsupportedError
 
 NamedArrays = Mapping[str, ArrayLike]
 """A feature's columns by name."""
@@ -88,3 +88,10 @@ class Feature(Component, ABC):
         It enters the job's hash and the key of the feature cache.
         """
         return ""
+
+    def _check_input(self, data: object) -> None:
+        if isinstance(data, VenueData):
+            raise NeurankError(
+                "A single feature takes a Collection, such as data.common. "
+                "For a matrix of all candidates, put it in a FeatureSet."
+            )

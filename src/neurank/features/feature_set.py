@@ -104,6 +104,7 @@ class FeatureSet(Component):
             One row per candidate, with the labels of `data`.
         """
         self.check_settings()
+        self._check_input(data)
         self._lend_encoder()
         self._share_work([data.common, *data.collections])
         left_out = _unsupported(self.features, data)
@@ -130,6 +131,7 @@ class FeatureSet(Component):
     def transform(self, data: VenueData) -> RankingSet:
         """The matrix of new data, with columns that mean what they meant when fitted."""
         fitted = {name: self.features[name] for name in self.names_}
+        self._check_input(data)
         self._lend_encoder()
         self._share_work(data.collections)
         if lacking := _unsupported(fitted, data):
@@ -214,6 +216,17 @@ class FeatureSet(Component):
             else:
                 self.features = {**self.features, name: settings[key]}
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or copy leaves out the reviews that were kept for the next call."""
+        return {k: v for k, v in super().__getstate__().items() if k != "_review_work"}
+
+    def _check_input(self, data: object) -> None:
+        if not isinstance(data, VenueData):
+            raise NeurankError(
+                "A FeatureSet takes the VenueData that simulate, read_trec, read_yelp or "
+                f"read_tables returns, not a {type(data).__name__}."
+            )
 
     def _lend_encoder(self) -> None:
         for feature in self.features.values():
