@@ -1,7 +1,9 @@
-"""Checksums, by which a damaged file is noticed."""
+"""Digests that identify an input, and checksums that reveal a damaged file."""
 
+import functools
 import hashlib
 import json
+import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +20,24 @@ def checksum(file: Path) -> int:
     return zlib.crc32(file.read_bytes())
 
 
+def file_digest(path: str | Path) -> str:
+    """SHA-256 of a file, which is read once while it stays the same."""
+    if not Path(path).is_file():
+        raise FileError(path, "There is no such file. Check the path.")
+    status = Path(path).stat()
+    return _sha256(Path(path).resolve(), status.st_size, status.st_ctime_ns)
+
+
+def folder_digest(folder: Path) -> str:
+    """SHA-256 of the files' names and content, without dot-files, which hold download dates."""
+    digest, found = hashlib.sha256(), os.walk(folder, followlinks=True)
+    for path in sorted(Path(parent, file) for parent, _, files in found for file in files):
+        name = path.relative_to(folder)
+        if path.is_file() and not any(part.startswith(".") for part in name.parts):
+            digest.update(name.as_posix().encode() + file_digest(path).encode())
+    return digest.hexdigest()
+
+
 def table_digest(table: pl.DataFrame) -> str:
     """A digest of a set of rows that holds across versions, to compare stored jobs by."""
     return hashlib.sha256(table.sort(pl.all()).write_csv().encode()).hexdigest()[:16]
@@ -27,7 +47,9 @@ def write_checked(path: Path, values: Mapping[str, Any]) -> None:
     """Write a JSON object, with a `checksum` of its values."""
     stored = json.loads(json.dumps(dict(values)))
     with whole_file(path) as draft:
-        draft.write_text(json.dumps(stored | {"checksum": _of(stored)}, indent=2) + "\n")
+        draft.write_text(
+            json.dumps(stored | {"checksum": _values_checksum(stored)}, indent=2) + "\n"
+        )
 
 
 def read_checked(path: Path, keys_of_format1: frozenset[str] = frozenset()) -> dict[str, Any]:
@@ -42,10 +64,16 @@ def read_checked(path: Path, keys_of_format1: frozenset[str] = frozenset()) -> d
     except (OSError, ValueError, TypeError) as error:
         raise FileError(path, "is damaged") from error
     unchecked = values.get("format") == 1 and values.keys() <= keys_of_format1
-    if not unchecked and values.pop("checksum", None) != _of(values):
+    if not unchecked and values.pop("checksum", None) != _values_checksum(values):
         raise FileError(path, "is damaged or was edited")
     return values
 
 
-def _of(values: Mapping[str, Any]) -> int:
+@functools.cache
+def _sha256(path: Path, size: int, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _values_checksum(values: Mapping[str, Any]) -> int:
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())

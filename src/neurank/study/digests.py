@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 import neurank
-from neurank.io.digest import file_digest
+from neurank.io.checksums import file_digest
 from neurank.settings import SettingRole
 from neurank.study.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
 from neurank.study.schema import DataConfig

@@ -18,8 +18,8 @@ from hydra.utils import get_object, instantiate
 from omegaconf import MISSING
 
 from neurank.errors import NeurankError, unknown
-from neurank.settings import InputFile, Name, Setting, SettingRole, declared
-from neurank.study.schema import Names, Node
+from neurank.settings import InputFile, Name, Names, Setting, SettingRole, declared
+from neurank.study.schema import Node
 
 HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_", "_recursive_")
 STUDY_SETTINGS = {

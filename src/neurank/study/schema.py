@@ -14,6 +14,7 @@ from neurank.settings import (
     InputFile,
     Means,
     Name,
+    Names,
     Positive,
     Seed,
     Unhashed,
@@ -27,11 +28,10 @@ VERBATIM = object()
 """Marks a type whose overrides are taken as typed, with no need for Hydra's quotes."""
 
 Text = Annotated[str, VERBATIM]
-Place = Unhashed[Annotated[Text, Means("a path")]]
+OutputPath = Unhashed[Annotated[Text, Means("a path")]]
 """Where a command writes."""
 Node = dict[str, Any]
 """The settings of a part, with the `_target_` that takes them."""
-Names = Annotated[Name | list[Name] | None, Means("a name or a list of names")]
 SmallSeed = Annotated[Seed, Field(lt=2**31), Means("a whole number from 0 to 2147483647")]
 
 GROUPS = ("data", "features", "encoder", "ranker")
@@ -75,8 +75,8 @@ class DataConfig(Config):
     features: Node
     encoder: Node
     columns: Ablation
-    out: Place | None = None
-    cache: Place | None
+    out: OutputPath | None = None
+    cache: OutputPath | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,8 +117,8 @@ class JobConfig(DataConfig):
 
     config_name = "config"
 
-    out: Place = field()
-    cache: Place
+    out: OutputPath = field()
+    cache: OutputPath
     ranker: Node
     trainer: Node = field(default_factory=dict)
     callbacks: Node = field(default_factory=dict)

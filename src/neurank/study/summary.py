@@ -8,7 +8,7 @@ from neurank.data.ranking_set import LabelScale
 
 FORMAT = 2
 
-Means = dict[str, float]
+MetricMeans = dict[str, float]
 """Each metric's mean over queries."""
 
 
@@ -31,11 +31,11 @@ class Summary(Mapping[str, Any]):
     metric: str
     convention: str
     scale: dict[str, float]
-    test: Means
-    validation: Means
+    test: MetricMeans
+    validation: MetricMeans
     fair_validation: bool = True
     """Whether the validation scores are ones that neither stopping nor tuning has seen."""
-    baselines: dict[str, Means]
+    baselines: dict[str, MetricMeans]
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     column_groups: list[str] = field(default_factory=list)

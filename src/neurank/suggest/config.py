@@ -11,7 +11,7 @@ from pydantic import Field
 from neurank.errors import NeurankError, listing, unknown
 from neurank.settings import Count, InputFile, Means, Names, listed
 from neurank.study.overrides import key_of
-from neurank.study.schema import Config, Node, Place, ScoreConfig, Text
+from neurank.study.schema import Config, Node, OutputPath, ScoreConfig, Text
 from neurank.suggest.formats import MAX_SUGGESTIONS
 from neurank.suggest.places.area import Latitude, Longitude, Radius
 
@@ -91,8 +91,8 @@ class CollectConfig(Config):
     wikivoyage: Node
     google: Node
     web: Node
-    out: Place
-    cache: Place | None
+    out: OutputPath
+    cache: OutputPath | None
 
     def __post_init__(self) -> None:
         if odd := [name for name in listed(self.sources) if name not in SOURCES]:
@@ -129,7 +129,7 @@ class TrainingConfig(Config):
     encoding: Text
     grammar: bool
     tree: TreeShape
-    out: Place
+    out: OutputPath
 
 
 def refuse_unused(config: SuggestConfig | CollectConfig, overrides: Sequence[str]) -> None:

@@ -9,7 +9,7 @@ from neurank.data.trec import TREC2015
 from neurank.data.trec.build2015 import build
 from neurank.data.trec.pins2015 import BUILT, DOWNLOADS
 from neurank.errors import FileError, NeurankError, import_extra
-from neurank.io.digest import file_digest
+from neurank.io.checksums import file_digest
 from neurank.progress import track
 
 

@@ -21,7 +21,7 @@ from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints, positions
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
-from neurank.io.digest import file_digest, folder_digest
+from neurank.io.checksums import file_digest, folder_digest
 from neurank.settings import SettingRole, Whole
 
 

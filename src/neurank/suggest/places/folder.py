@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from neurank.errors import FileError
 from neurank.io.atomic import whole_file
-from neurank.io.digest import file_digest
+from neurank.io.checksums import file_digest
 from neurank.report.render.spreadsheet import csv_text
 from neurank.suggest.places.area import Area
 from neurank.suggest.places.collect import CollectedPlaces

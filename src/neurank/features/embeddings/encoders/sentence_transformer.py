@@ -14,7 +14,7 @@ from neurank.data.collection import Collection
 from neurank.errors import NeurankError, import_extra
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import VectorCache, Vectors
-from neurank.io.digest import folder_digest
+from neurank.io.checksums import folder_digest
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
 

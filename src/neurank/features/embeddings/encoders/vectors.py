@@ -16,7 +16,7 @@ from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import Encoder, rows_at, unit
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.io.digest import file_digest
+from neurank.io.checksums import file_digest
 from neurank.io.faults import shorten
 from neurank.settings import InputFile, Share
 

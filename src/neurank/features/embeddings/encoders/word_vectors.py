@@ -11,7 +11,7 @@ from neurank.data.collection import Collection
 from neurank.errors import FileError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.io.digest import file_digest
+from neurank.io.checksums import file_digest
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, numbered
 from neurank.settings import InputFile
