@@ -39,7 +39,7 @@ class Centred(Ranker):
         lambda ranker: ranker.fit(pl.from_pandas(FRAME), **ROLES),
         lambda ranker: ranker.fit(FRAME[["a", "b"]], FRAME["grade"], group=[6] * 20),
         lambda ranker: ranker.fit(FRAME[["a", "b"]], FRAME[["grade"]], qid=QID),
-        lambda ranker: ranker.fit(X, y=Y, qid=QID.astype(str)),
+        lambda ranker: ranker.fit(X=X, y=Y, qid=QID.astype(str)),
     ],
 )
 def test_every_way_to_call_fit_finds_the_planted_weights(fit):
@@ -112,6 +112,7 @@ def test_a_subclass_may_pass_other_columns_to_its_parent():
         (lambda: Linear().fit(X, Y, group=[6] * 19), "group covers 114 rows, and X has 120"),
         (lambda: Linear().fit(X, Y[1:], qid=QID), "a finite label for each of 120"),
         (lambda: Linear().fit(X, Y, qid=QID, eval_set=[(X, Y)]), "eval_group="),
+        (lambda: Linear().fit(X, Y, groups=QID), "Did you mean group"),
         (lambda: Linear().fit(X), "fit.X, y, group"),
         (lambda: Linear().fit(FRAME[["session", "a"]], query="session"), "label="),
         (lambda: Linear().fit(X, Y, qid=QID).predict(X[:, :1]), "rows by 2 columns"),

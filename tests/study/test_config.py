@@ -32,7 +32,7 @@ def test_the_command_line_replaces_an_experiments_own_data_and_seeds():
     jobs = Sweep(["experiment=neural_vs_trees", "data=demo", "seed=7"], Composer()).jobs
     configs = [Composer().compose(job) for job in jobs]
     assert {(c.options["data"], c.seed, c.split.seed) for c in configs} == {("demo", 7, 7)}
-    assert len(jobs) == 4
+    assert len(jobs) == 6
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in CONF.glob("experiment/*.yaml")))

@@ -11,19 +11,24 @@ from numpy.typing import ArrayLike, NDArray
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.frame import frame_features, from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
-from neurank.errors import NeurankError
+from neurank.errors import NeurankError, unknown
 from neurank.rankers._schema import Schema
+from neurank.settings import declared
 
 ROWS_AT_ONCE = 1000
 """Rows without queries are scored in lists of this length."""
 
-Features = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]]
+NamedMatrix = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]]
 
 
 def training_sets(
     train: Any, valid: Any = None, **arguments: Any
 ) -> tuple[RankingSet, RankingSet | None]:
     """The training and validation queries of any of the calls that `Ranker.fit` describes."""
+    train = arguments.pop("X", train)
+    known = {*declared(_labelled_arrays), *declared(from_frame)} - {"rows", "frame"}
+    for name in sorted(arguments.keys() - known):
+        raise unknown("argument of fit called", name, sorted(known))
     if valid is not None and not (isinstance(valid, RankingSet) or _is_frame(valid)):
         valid, arguments = None, arguments | {"y": valid}
     elif arguments.keys() & {"group", "qid"} and "y" not in arguments:
@@ -118,7 +123,7 @@ def _numbered(count: int) -> list[str]:
     return [f"x{number}" for number in range(count)]
 
 
-def _features(rows: Any, names: ModelColumns | None = None) -> Features:
+def _features(rows: Any, names: ModelColumns | None = None) -> NamedMatrix:
     """Columns by name where both sides have names, and otherwise by position."""
     if _is_frame(rows):
         unnamed = names is not None and list(names) == _numbered(len(names))
@@ -137,7 +142,7 @@ def _features(rows: Any, names: ModelColumns | None = None) -> Features:
 
 
 def _grouped(
-    features: Features,
+    features: NamedMatrix,
     labels: ArrayLike | None,
     group: ArrayLike | None,
     qid: ArrayLike | None,
@@ -166,7 +171,7 @@ def _grouped(
     return replace(data, info=info)
 
 
-def _ungrouped(features: Features) -> RankingSet:
+def _ungrouped(features: NamedMatrix) -> RankingSet:
     names, matrix, info = features
     rows = np.arange(len(matrix))
     starts = rows[::ROWS_AT_ONCE]

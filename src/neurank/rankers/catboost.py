@@ -30,8 +30,17 @@ _REPLACED = {
 class CatBoost(LibraryRanker):
     """CatBoost's YetiRank, on the labels divided by the top one and stopped by the metric.
 
-    Any other training parameter of CatBoost is passed on. `model_` is the model in CatBoost's
-    `cbm` format, and is empty where the training queries have nothing to teach.
+    `model_` is the model in CatBoost's `cbm` format, or empty if there was nothing to learn.
+
+    Args:
+        loss_function: CatBoost's name of a loss.
+        iterations: The most trees.
+        early_stopping_rounds: Stop after this many trees without a better validation metric. 0
+            keeps every tree.
+        learning_rate: The factor on each tree.
+        depth: The depth of a tree.
+        l2_leaf_reg: The L2 penalty on the leaves. Unset, it is CatBoost's own for the loss.
+        **others: Any other training parameter of CatBoost's.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30

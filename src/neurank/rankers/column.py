@@ -16,10 +16,13 @@ LAST = -1e39
 
 @dataclass(kw_only=True, eq=False)
 class Column(Ranker):
-    """Learns nothing: the score is a column's value, and a missing value ranks last."""
+    """Learns nothing: the score is a column's value, and a missing value ranks last.
+
+    Args:
+        column: A name or a LETOR feature number. Data with one column needs none.
+    """
 
     column: str | int | None = None
-    """A name or a LETOR feature number. Data with one column needs none."""
 
     @property
     def scores_rows_alone(self) -> bool:

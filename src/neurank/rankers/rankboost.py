@@ -30,6 +30,13 @@ class RankBoost(Ranker):
 
     A missing value exceeds nothing. `missing_` marks the columns that had any in training.
 
+    Args:
+        rounds: Stumps to fit. The validation queries choose how many of them to keep.
+        thresholds: Thresholds at equal steps down from a column's maximum.
+        quantiles: Further thresholds at equal shares of the rows, which a skewed column needs. 0
+            for none.
+        signed: Whether a stump may count against a row, for columns in which lower is better.
+
     Example:
         >>> ranker = RankBoost().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
         >>> ranker.predict([[0.1], [0.8]]).argmax().item()
@@ -39,13 +46,9 @@ class RankBoost(Ranker):
     family: ClassVar[str] = "trees"
 
     rounds: Count = 300
-    """Stumps to fit. The validation queries choose how many of them to keep."""
     thresholds: Count = 10
-    """Thresholds at equal steps down from a column's maximum."""
     quantiles: Whole = 10
-    """Further thresholds at equal shares of the rows, which a skewed column needs. 0 for none."""
     signed: bool = True
-    """Whether a stump may count against a row, for columns in which lower is better."""
 
     @property
     def scores_rows_alone(self) -> bool:

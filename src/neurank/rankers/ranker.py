@@ -31,6 +31,11 @@ class Ranker(Component, ABC):
     A ranker that trains in steps leaves its learning curves in `curves_`, a dict of lists with
     one value per step: the metric under "validation", and others such as "loss".
 
+    Args:
+        metric: What training optimises and stops by, under the default convention.
+        seed: Seeds every random choice of training.
+        threads: The most threads to use. It changes no score.
+
     Example:
         >>> from neurank import Linear
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0]
@@ -47,10 +52,8 @@ class Ranker(Component, ABC):
     mean effect on the label, fitted on the training queries."""
 
     metric: str = DEFAULT_METRIC
-    """What training optimises and stops by, under the default convention."""
     seed: Seed = 0
     threads: Unhashed[Count] = 1
-    """The most threads to use. It changes no score."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -173,7 +176,7 @@ def _weighed(train: RankingSet) -> RankingSet:
 
 
 def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
-    def fit(self: Ranker, train: Any, valid: Any = None, **arguments: Any) -> Any:
+    def fit(self: Ranker, train: Any = None, valid: Any = None, **arguments: Any) -> Any:
         if id(self) in _at_work.get():
             return inner(self, train, valid, **arguments)
         train, valid = training_sets(train, valid, **arguments)
@@ -187,7 +190,7 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
         self._trained_on = schema
         return self
 
-    return _standing_for(inner, Ranker.fit, fit)
+    return _named_like(inner, Ranker.fit, fit)
 
 
 def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
@@ -202,10 +205,10 @@ def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
             scores = inner(self, aligned)
         return scores if rows is data else rows.in_input_order(scores)
 
-    return _standing_for(inner, Ranker.predict, predict)
+    return _named_like(inner, Ranker.predict, predict)
 
 
-def _standing_for(inner: Any, declared: Any, outer: Any) -> Callable[..., Any]:
+def _named_like(inner: Any, declared: Any, outer: Any) -> Callable[..., Any]:
     functools.update_wrapper(outer, inner, updated=())
     del outer.__wrapped__  # `help` should show the wider signature.
     outer.__doc__, outer.adapted = inner.__doc__ or declared.__doc__, True

@@ -34,6 +34,10 @@ class Regressor(Ranker):
     For an estimator that takes no NaN, a missing value becomes its column's mean. The job's seed
     fills any `random_state` that is unset. The fitted pipeline, `model_`, is saved with skops.
 
+    Args:
+        estimator: An unfitted regressor or pipeline.
+        standardise: Whether to give each column mean 0 and variance 1 on the training fold.
+
     Example:
         >>> from sklearn.linear_model import Ridge
         >>> ranker = Regressor(estimator=Ridge()).set_params(estimator__alpha=0.1)
@@ -43,9 +47,7 @@ class Regressor(Ranker):
     """
 
     estimator: Any = field(default_factory=HistGradientBoostingRegressor)
-    """An unfitted regressor or pipeline."""
     standardise: bool = True
-    """Whether to give each column mean 0 and variance 1 on the training fold."""
 
     @property
     def family(self) -> str:  # type: ignore[override]

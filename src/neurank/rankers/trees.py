@@ -162,8 +162,23 @@ class Trees(LibraryRanker):
 class Mart(Trees):
     """Boosted regression trees on the labels. The metric only says when to stop.
 
-    Settings that are not given come from `preset`: regularised values that follow the size of the
-    training data, or RankLib's.
+    Args:
+        preset: Where the settings that are not given come from. "auto" gives regularised values
+            that follow the size of the training data, and "ranklib" gives RankLib's.
+        num_iterations: The most trees.
+        num_leaves: The most leaves per tree.
+        learning_rate: The factor on each tree.
+        max_bin: The most thresholds per column.
+        min_data_in_leaf: The fewest rows per leaf.
+        early_stopping_round: Stop after this many trees without a better validation metric. 0 keeps
+            every tree.
+        **others: Any other setting of LightGBM's.
+
+    Example:
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
+        >>> ranker = Mart(num_iterations=5).fit(X, y, group=[4] * 30)
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
     """
 
     implied: ClassVar[dict[str, Any]] = {"objective": "regression"}
@@ -214,7 +229,9 @@ class Mart(Trees):
 
 
 class LambdaMart(Mart):
-    """Boosted trees on pairs, weighted by the metric's gains down to the metric's depth.
+    """Boosted trees on pairs, weighted by how far swapping them would move nDCG.
+
+    It takes the settings of `Mart`.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
@@ -227,7 +244,24 @@ class LambdaMart(Mart):
 
 
 class RandomForest(Trees):
-    """The mean of regression trees, each on a sample of rows, with columns drawn at each split."""
+    """The mean of regression trees, each on a sample of rows, with columns drawn at each split.
+
+    Args:
+        preset: Both presets give RankLib's settings.
+        num_iterations: The number of trees.
+        num_leaves: The most leaves per tree.
+        bagging_fraction: The share of rows for each tree.
+        feature_fraction_bynode: The share of columns for each split.
+        max_bin: The most thresholds per column.
+        min_data_in_leaf: The fewest rows per leaf.
+        **others: Any other setting of LightGBM's.
+
+    Example:
+        >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
+        >>> ranker = RandomForest(num_iterations=5).fit(X, y, group=[4] * 30)
+        >>> ranker.predict([[0.1], [0.8]]).argmax().item()
+        1
+    """
 
     implied: ClassVar[dict[str, Any]] = {
         "objective": "regression",

@@ -28,8 +28,21 @@ _REPLACED = {
 class XGBoost(LibraryRanker):
     """XGBoost's LambdaMART, `rank:ndcg`, on the metric's gains and stopped by the metric.
 
-    Any other parameter of `xgboost.train` is passed on. Unset, `max_depth` and `colsample_bytree`
-    follow the size of the data. `model_` is the model in XGBoost's binary JSON.
+    `model_` is the model in XGBoost's binary JSON.
+
+    Args:
+        objective: XGBoost's name of a loss.
+        n_estimators: The most trees.
+        early_stopping_rounds: Stop after this many trees without a better validation metric. 0
+            keeps every tree.
+        learning_rate: The factor on each tree.
+        max_depth: The depth of a tree. Unset, it follows the number of training queries.
+        subsample: The share of rows for each tree.
+        colsample_bytree: The share of columns for each tree. Unset, it is 0.7, but at least eight
+            columns.
+        min_child_weight: The least sum of second derivatives per leaf.
+        reg_lambda: The L2 penalty on the leaves.
+        **others: Any other parameter of `xgboost.train`.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30

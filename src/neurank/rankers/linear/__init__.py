@@ -21,6 +21,9 @@ class Linear(WeightedSum):
 
         mean((w · x − label)²) + l2 · |w|².
 
+    Args:
+        l2: The penalty on the squared standardised weights, against the mean squared error.
+
     Example:
         >>> ranker = Linear().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
         >>> ranker.predict([[0.1], [0.8]]).argmax().item()
@@ -28,7 +31,6 @@ class Linear(WeightedSum):
     """
 
     l2: Amount = 0.01
-    """The penalty on the squared standardised weights, against the mean squared error."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         columns = self.standardised(train)

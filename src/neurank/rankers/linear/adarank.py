@@ -22,6 +22,15 @@ MOST_MERIT = 1 - 1e-9
 class AdaRank(WeightedSum):
     """Each round adds the column that best ranks the queries that the model ranks badly.
 
+    Args:
+        rounds: The most rounds. The model of the best one is kept.
+        tolerance: A round that lowers the training metric by this much is dropped, and ends its
+            phase.
+        queue: Whether a column that is picked twice running is set aside, to come back in a later
+            phase.
+        max_repeats: A column picked this often running with no effect is barred until the metric
+            moves.
+
     Example:
         >>> ranker = AdaRank().fit([[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0], group=[2, 2])
         >>> ranker.predict([[0.1], [0.8]]).argmax().item()
@@ -29,13 +38,9 @@ class AdaRank(WeightedSum):
     """
 
     rounds: Count = 500
-    """The most rounds. The model of the best one is kept."""
     tolerance: Amount = 0.002
-    """A round that lowers the training metric by this much is dropped, and ends its phase."""
     queue: bool = True
-    """Whether a column that is picked twice running is set aside, to come back in a later phase."""
     max_repeats: Count = 5
-    """A column picked this often running with no effect is barred until the metric moves."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         search = _Search(

@@ -23,6 +23,13 @@ LEAST_GAIN = 1e-12
 class CoordinateAscent(WeightedSum):
     """Moves one weight at a time to where the training metric is best.
 
+    Args:
+        restarts: Climbs from equal weights, each through the columns in its own order. The best is
+            kept.
+        steps: Moves tried in each direction: 0.001 times 1, 3, 7, 15 and so on.
+        tolerance: A climb ends when a pass over the columns gains less.
+        penalty: What a unit of Euclidean distance from the equal weights costs, in the metric.
+
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]], [0, 1, 1, 0]
         >>> ranker = CoordinateAscent().fit(X, y, group=[2, 2])
@@ -31,13 +38,9 @@ class CoordinateAscent(WeightedSum):
     """
 
     restarts: Count = 5
-    """Climbs from equal weights, each through the columns in its own order. The best is kept."""
     steps: Annotated[Count, Field(le=60), Means("a whole number from 1 to 60")] = 25
-    """Moves tried in each direction: 0.001 times 1, 3, 7, 15 and so on."""
     tolerance: Amount = 0.001
-    """A climb ends when a pass over the columns gains less."""
     penalty: Amount = 0.0
-    """What a unit of Euclidean distance from the equal weights costs, in the metric."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         columns, lists = self.standardised(train), RankedLists(train, self.metric, self.threads)

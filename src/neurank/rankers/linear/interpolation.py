@@ -24,10 +24,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(kw_only=True, eq=False)
 class Interpolation(WeightedSum):
-    """Tries every mixture on a grid, and keeps the best by the training metric in `mixture_`."""
+    """Tries every mixture on a grid, and keeps the best by the training metric in `mixture_`.
+
+    Args:
+        steps: The weights are multiples of 1 / `steps`, and sum to 1.
+    """
 
     steps: Count = 20
-    """The weights are multiples of 1 / `steps`, and sum to 1."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         used = [i for i, name in enumerate(train.columns) if name.startswith(SCORES)]

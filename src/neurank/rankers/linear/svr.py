@@ -24,14 +24,16 @@ class Svr(WeightedSum):
     """Predicts the label, as Xu and Callan do. Errors within the tube `epsilon_` cost nothing.
 
     It minimises libsvm's objective, |w|²/2 + cost Σ weight (ν ε + max(0, |error| − ε)).
+
+    Args:
+        nu: The share of rows that may lie outside the tube.
+        cost: libsvm's C. Lower means a flatter model.
+        extreme_weight: How many rows a row with the scale's lowest or highest label counts as.
     """
 
     nu: Annotated[Positive, Field(le=1), Means("a number above 0, up to 1")] = 0.5
-    """The share of rows that may lie outside the tube."""
     cost: Positive = 1.0
-    """libsvm's C. Lower means a flatter model."""
     extreme_weight: Positive = 2.0
-    """How many rows a row with the scale's lowest or highest label counts as."""
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         extreme = (train.labels == 0) | (train.labels >= train.scale.max_label)

@@ -56,7 +56,7 @@ class RankLibModel(ABC):
 
     @abstractmethod
     def _score(self, matrix: Matrix, columns: Ints) -> Floats:
-        """`columns` says where each of `features` stands in `matrix`."""
+        """`columns` says where each of `features` is in `matrix`."""
 
 
 @dataclass(eq=False)
