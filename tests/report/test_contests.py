@@ -39,7 +39,8 @@ def test_a_comparison_averages_the_other_settings_that_all_values_ran(sweep):
     found = comparison(sweep, "features")
     assert figures(found.rows) == {"full": mean(*full), "ltr_c": mean(*small)}
     assert len(found.contrasts) == 1
-    assert "1 of full" in found.notes[0] and "1 of ltr_c" in found.notes[0]
+    assert "1 of full" in found.notes[0]
+    assert "1 of ltr_c" in found.notes[0]
 
 
 def test_a_value_of_a_rankers_setting_is_not_compared_with_another_ranker(sweep):

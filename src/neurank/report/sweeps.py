@@ -15,7 +15,7 @@ MOST_LINES = 8
 LEAST_POINTS = 3
 
 
-class Point(NamedTuple):
+class CurvePoint(NamedTuple):
     """A line's row at one value of the setting. `x` is None where the setting is no number."""
 
     line: str
@@ -34,7 +34,7 @@ def numeric_settings(board: Board) -> list[str]:
     ]
 
 
-def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> list[Point]:
+def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> list[CurvePoint]:
     """A point for each value of `setting` on a line for each value of the settings in `lines`.
 
     Where a point has several configurations, it selects among them in each seed and fold. By
@@ -50,7 +50,7 @@ def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> lis
                 lines.append(key)
     points = grouped(jobs, lambda one: (_line(one, lines), _number(one.job.summary, setting)))
     return [
-        Point(line, x, SelectedRow.among(line, points[line, x], board.selected_by))
+        CurvePoint(line, x, SelectedRow.among(line, points[line, x], board.selected_by))
         for line, x in sorted(points, key=lambda at: (at[0], at[1] is None, at[1]))
     ]
 
