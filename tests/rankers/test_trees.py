@@ -1,3 +1,4 @@
+import re
 import sys
 from dataclasses import replace
 
@@ -144,3 +145,11 @@ def test_the_tables_of_settings_are_lightgbms_own():
 def test_a_bagging_fraction_acts_without_a_bagging_frequency():
     whole, bagged = (Mart(num_iterations=3, subsample=share).fit(TRAIN) for share in (1, 0.5))
     assert not np.array_equal(whole.predict(VALID), bagged.predict(VALID))
+
+
+def test_each_fold_samples_with_a_seed_of_its_own():
+    seeds = {
+        re.search(r"\[seed: (\d+)", LambdaMart(num_iterations=1).fit(TRAIN.take(part)).model_)[1]
+        for part in (range(30), range(10, 40))
+    }
+    assert len(seeds) == 2

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from neurank.data.ranking_set import RankingSet
+from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.validation import Judge
 
@@ -48,6 +48,14 @@ class LibraryRanker(Ranker):
 
     def _threads(self, data: RankingSet) -> int:
         return max(1, min(self.threads, data.matrix.size // CELLS_PER_THREAD))
+
+    def _sampling_seed(self, train: RankingSet) -> int:
+        """A seed for this fold alone.
+
+        With one seed, every fold would draw the same columns for each tree, and a test between
+        two rankers could not see that shared luck.
+        """
+        return int(shuffle_keys(train.queries, seed=self.seed).sum() % 2**31)
 
     def judge(self, valid: RankingSet) -> Judge:
         judge = super().judge(valid)

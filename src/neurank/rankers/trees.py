@@ -81,6 +81,7 @@ class Trees(LibraryRanker):
         # Threads must share out dense columns, never the terms of a sum. Rows are faster for
         # data that is too small ever to get a second thread.
         layout = "force_row_wise" if train.matrix.size < 2 * CELLS_PER_THREAD else "force_col_wise"
+        as_ranklib = self.settings["preset"] == "ranklib"
         params = {
             "deterministic": True,
             layout: not (settings.get("force_row_wise") or settings.get("force_col_wise")),
@@ -91,7 +92,7 @@ class Trees(LibraryRanker):
             **self.implied,
             **settings,
             "metric": "None",
-            "seed": self.seed % 2**31,
+            "seed": self.seed % 2**31 if as_ranklib else self._sampling_seed(train),
             "num_threads": self._threads(train),
         }
         try:

@@ -95,7 +95,7 @@ class XGBoost(LibraryRanker):
             "max_depth": int(np.log2(leaves_for(train))) + 1,
             "colsample_bytree": column_share(train),
             "disable_default_eval_metric": True,
-            "seed": self.seed,
+            "seed": self._sampling_seed(train),
             "nthread": self._threads(train),
             "verbosity": 0,
         } | given
