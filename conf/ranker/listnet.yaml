@@ -4,3 +4,4 @@ defaults:
 
 _target_: neurank.rankers.neural.ranker.NeuralRanker
 loss: listnet
+ranks: true

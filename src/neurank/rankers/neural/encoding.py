@@ -71,11 +71,6 @@ class Encoding:
         )
         return self, self.rows(train, matrix)
 
-    @property
-    def width(self) -> int:
-        """The number of inputs that `Encoder` gives."""
-        return self.transform.width + len(self.ranked) + len(self.bins)
-
     def rows(self, data: RankingSet, matrix: NDArray[np.float32] | None = None) -> Rows:
         """`matrix` is that of `data` with effects in place of codes, if those are known."""
         cells = data.matrix[:, list(self.categories)]
@@ -107,6 +102,8 @@ class Encoder(nn.Module):
         self.columns = len(transform.centres)
         sources = [*range(self.columns), *transform.flagged, *encoding.ranked, *encoding.categories]
         blank = [0] * self.columns + [1] * len(transform.flagged) + [0] * len(encoding.ranked)
+        self.marked = self.columns if recipe.column_dropout else 0
+        self.width = len(blank) + self.marked + len(encoding.bins)
         buffers = {
             "binned": torch.tensor(encoding.bins[:, 0]).long(),
             "bins": torch.tensor(encoding.bins[:, 1:].T).float().contiguous(),
@@ -121,17 +118,15 @@ class Encoder(nn.Module):
         """In training, `lists` numbers each row's list within the batch."""
         values, ranks, codes = rows
         inputs, recipe = torch.cat([values, ranks.to(values.dtype) / RANK_UNIT], -1), self.recipe
-        if lists is not None:
-            if recipe.column_dropout:
-                inputs, codes = self._without_some_columns(inputs, codes, lists)
-            if recipe.noise:
-                inputs += recipe.noise * torch.randn_like(inputs)
-        if len(self.binned):
-            lows, widths, means = self.bins
-            picked = inputs.gather(-1, self.binned.expand(*inputs.shape[:-1], -1))
-            inputs = torch.cat(
-                [inputs, picked.sub_(lows).div_(widths).clamp_(0, 1).sub_(means)], -1
-            )
+        if lists is not None and recipe.column_dropout:
+            inputs, codes = self._without_some_columns(inputs, codes, lists)
+        # A missing value is exactly the mean. The network must know it from a middling one.
+        parts = [inputs, (inputs[..., : self.marked] == 0).to(inputs.dtype)]
+        if lists is not None and recipe.noise:
+            inputs += recipe.noise * torch.randn_like(inputs)
+        lows, widths, means = self.bins
+        picked = inputs.gather(-1, self.binned.expand(*inputs.shape[:-1], -1))
+        inputs = torch.cat([*parts, picked.sub_(lows).div_(widths).clamp_(0, 1).sub_(means)], -1)
         if lists is not None and (chance := recipe.input_dropout):
             inputs *= torch.rand_like(inputs).ge_(chance).div_(1 - chance)  # Faster than `dropout`.
             unseen = torch.rand(codes.shape, device=codes.device) < chance

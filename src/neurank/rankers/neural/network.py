@@ -10,16 +10,21 @@ from neurank.rankers.neural.encoding import Encoding
 
 PULLS = {"embeddings.weight": 2.0, "interaction.document.weight": 1.0}
 """The weights that `sparsity` also acts on, and how many times as strongly."""
+FEW_VALUES = 10
 
 
 def network(
-    scorer: Callable[[int], nn.Module], encoding: Encoding, embedding: int, interaction: int
+    scorer: Callable[[int], nn.Module],
+    encoding: Encoding,
+    inputs: int,
+    embedding: int,
+    interaction: int,
 ) -> nn.Module:
     """The bare scorer, unless the data has categories, or vectors of queries and of documents."""
     sizes = [len(table) for table in encoding.effects if embedding]
     blocks = encoding.query_blocks, encoding.document_blocks
     crossed = Interaction(*blocks, interaction) if interaction and all(blocks) else None
-    core = scorer(encoding.width + embedding * len(sizes))
+    core = scorer(inputs + embedding * len(sizes))
     return Extended(core, sizes, embedding, crossed) if sizes or crossed else core
 
 
@@ -33,7 +38,9 @@ class Extended(nn.Module):
         self.scorer, self.interaction, self.starts = scorer, crossed, [0, *accumulate(sizes)][:-1]
         self.embeddings = nn.Embedding(sum(sizes), embedding) if sizes else None
         if self.embeddings:
-            nn.init.zeros_(self.embeddings.weight)
+            # Few values start apart, or two categories could never begin to act together.
+            for table in self.embeddings.weight.detach().split(list(sizes)):
+                table *= min(1, FEW_VALUES / len(table))
 
     def forward(self, features: Tensor, mask: Tensor, codes: Tensor) -> Tensor:
         added = self.interaction(features) if self.interaction else 0
@@ -57,6 +64,7 @@ class Interaction(nn.Module):
         self.pairs = [(q, d) for q in queries for d in documents if len(q) == len(d)]
         self.query, self.document = (nn.Linear(len(s), rank, bias=False) for s in self.sides)
         self.dots = nn.Parameter(torch.zeros(len(self.pairs)))
+        self.query.weight.detach().div_(4)  # A small start is soon turned the right way.
         nn.init.zeros_(self.document.weight)
 
     def forward(self, features: Tensor) -> Tensor:

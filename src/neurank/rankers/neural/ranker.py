@@ -148,7 +148,7 @@ class NeuralRanker(Ranker):
         from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
         useful = _with_preferences(train)
-        recipe = self._recipe(len(train), int(useful.sum()), bool(valid))
+        recipe = self._recipe(train, int(useful.sum()), bool(valid))
         options = self._trainer_arguments(recipe)
         callbacks = deepcopy(as_list(self.callbacks) + as_list(options.pop("callbacks", None)))
         if recipe.stop_on == "held_out":
@@ -240,11 +240,11 @@ class NeuralRanker(Ranker):
     def _adopt(self, contents: dict[str, Any]) -> Self:
         settings, state = contents["settings"], contents["state"]
         if "preset" not in settings:  # Format 1.
-            settings["preset"] = "plain"
+            settings |= {"preset": "plain", "ranks": False}
             state |= {"encoding_": {}, "recipe_": {k: settings[k] for k in ("width", "layers")}}
         return super()._adopt(contents)
 
-    def _recipe(self, queries: int, useful: int, validated: bool) -> Recipe:
+    def _recipe(self, train: RankingSet, useful: int, validated: bool) -> Recipe:
         """The settings, with the preset's values for those that are unset."""
         given = {
             name: value for name in asdict(Recipe()) if (value := getattr(self, name)) is not None
@@ -255,9 +255,13 @@ class NeuralRanker(Ranker):
         recipe = Recipe()
         if self.preset == "auto":
             sized, fixed = self.scorer in ("mlp", "attention"), self.stop_on == "nothing"
-            recipe = for_size(queries, sized=sized, may_fix_epochs=unasked or fixed)
-        quarter = min(math.ceil(useful / 4), recipe.batch_size)
-        recipe = replace(recipe, **{"batch_size": quarter} | given)
+            recipe = for_size(len(train), sized=sized, may_fix_epochs=unasked or fixed)
+            if sized and self.loss == "listnet":
+                # One person's queries are alike, so a gradient is less sure than it seems.
+                alike = math.sqrt(len(train) / train.people.n_unique())
+                recipe = replace(recipe, sparsity=min(alike, 3))
+        given.setdefault("batch_size", min(math.ceil(useful / 4), recipe.batch_size))
+        recipe = replace(recipe, **given)
         lacks_fold = recipe.stop_on == "valid" and not validated
         return replace(recipe, stop_on="held_out") if lacks_fold else recipe
 
@@ -287,7 +291,8 @@ class NeuralRanker(Ranker):
             scorer = self.scorer
         elif self.scorer == "attention":
             scorer = partial(Attention, hidden=hidden, dropout=self.dropout, heads=self.heads)
-        return network(scorer, encoding, self.embedding, self.interaction)
+        inputs = Encoder(encoding, recipe).width
+        return network(scorer, encoding, inputs, self.embedding, self.interaction)
 
     def _member(self, index: int, encoding: Encoding, recipe: Recipe) -> nn.Module:
         member = self._network(encoding, recipe)
