@@ -7,3 +7,4 @@ loss: gain_pairs
 ranks: true
 interaction: 16
 ensemble: 4
+sparsity: 1.0

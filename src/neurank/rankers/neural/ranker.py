@@ -255,11 +255,8 @@ class NeuralRanker(Ranker):
         recipe = Recipe()
         if self.preset == "auto":
             sized, fixed = self.scorer in ("mlp", "attention"), self.stop_on == "nothing"
-            recipe = for_size(len(train), sized=sized, may_fix_epochs=unasked or fixed)
-            if sized and self.loss == "listnet":
-                # One person's queries are alike, so a gradient is less sure than it seems.
-                alike = math.sqrt(len(train) / train.people.n_unique())
-                recipe = replace(recipe, sparsity=min(alike, 3))
+            people = train.people.n_unique()
+            recipe = for_size(len(train), people, sized=sized, may_fix_epochs=unasked or fixed)
         given.setdefault("batch_size", min(math.ceil(useful / 4), recipe.batch_size))
         recipe = replace(recipe, **given)
         lacks_fold = recipe.stop_on == "valid" and not validated

@@ -29,8 +29,8 @@ class Recipe:
     stop_on: StopOn = "valid"
 
 
-def for_size(queries: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
-    """`preset=auto`, for a training fold of this many queries.
+def for_size(queries: int, people: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
+    """`preset=auto`, for a training fold of this many queries and people.
 
     `sized` is whether the scorer has the hidden layers that these values were chosen for.
     """
@@ -45,7 +45,8 @@ def for_size(queries: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
         noise=noise,
         input_dropout=0.1,
         column_dropout=0.0,
-        sparsity=1.0,
+        # One person's queries are alike, so a gradient is less sure than it seems.
+        sparsity=min((queries / people) ** 0.5, 3.0),
         learning_rate=0.006,
         batch_size=64,
         epochs=12 if fixed else int(np.clip(250_000 / queries, 30, 100)),
