@@ -24,7 +24,15 @@ _BETWEEN = re.compile(r"[\s,\[\]]*")
 _REMEDY = "Mend it, or copy the file again."
 
 
-def read_objects(path: str | Path, blocks: Blocks) -> Iterator[tuple[int, dict[str, Any]]]:
+Objects = Iterator[tuple[int, dict[str, Any]]]
+
+
+def is_json(block: bytes) -> bool:
+    """Whether a file that opens with this block holds JSON objects."""
+    return bool(re.match(rb"[\s\[]*\{\s*([\"'}]|$)", block))
+
+
+def read_objects(path: str | Path, blocks: Blocks) -> Objects:
     """Each object and the line on which it starts. Numbers stay text, so ids keep every digit."""
     text, line, open_arrays, awaited = "", 0, 0, 0
     for first, block in chain(blocks, [(1, b"")]):
@@ -70,8 +78,10 @@ def read_fields(path: str | Path, blocks: Blocks, fields: Sequence[str]) -> Iter
         try:
             frame = pl.read_ndjson(block, schema=dict.fromkeys(fields, pl.String))
         except pl.exceptions.ComputeError:
-            for lines, objects in _batches(path, chain([(first, block)], blocks)):
-                texts = [_column(path, f, [one.get(f) for one in objects], False) for f in fields]
+            for lines, objects in _batches(read_objects(path, chain([(first, block)], blocks))):
+                texts = [
+                    json_column(path, f, [one.get(f) for one in objects], False) for f in fields
+                ]
                 yield pl.DataFrame([pl.Series("line", lines, pl.get_index_type()), *texts])
             return
         if len(frame) == block.count(b"\n"):
@@ -81,15 +91,17 @@ def read_fields(path: str | Path, blocks: Blocks, fields: Sequence[str]) -> Iter
             yield frame.insert_column(0, pl.Series("line", lines, pl.get_index_type()))
 
 
-def read_columns(path: str | Path, blocks: Blocks) -> tuple[pl.DataFrame, pl.Series]:
-    """A column per key, as text or as lists of text, and the line of each row."""
+def as_columns(path: str | Path, rows: Objects) -> tuple[pl.DataFrame, pl.Series | None]:
+    """A column per key, as text or as lists of text, and each row's line, if it has its own."""
     parts, lines = [], []
-    for starts, objects in _batches(path, blocks):
+    for starts, objects in _batches(rows):
         names = dict.fromkeys(name for one in objects for name in one)
         check_size(path, len(objects), len(names))
         if len(objects) * len(names) > (1 << 20) + 100 * sum(map(len, objects)):
             raise FileError(path, "The objects share almost no keys. Give each the same ones.")
-        parts.append([_column(path, name, [one.get(name) for one in objects]) for name in names])
+        parts.append(
+            [json_column(path, name, [one.get(name) for one in objects]) for name in names]
+        )
         lines += starts
     if not parts:
         raise FileError(path, "The file is empty.")
@@ -99,7 +111,7 @@ def read_columns(path: str | Path, blocks: Blocks) -> tuple[pl.DataFrame, pl.Ser
     frames = (
         pl.DataFrame(
             [
-                _column(path, c.name, c.to_list(), lists=False)
+                json_column(path, c.name, c.to_list(), lists=False)
                 if c.name in texts and c.dtype == Texts
                 else c
                 for c in part
@@ -107,16 +119,17 @@ def read_columns(path: str | Path, blocks: Blocks) -> tuple[pl.DataFrame, pl.Ser
         )
         for part in parts
     )
-    return pl.concat(frames, how="diagonal_relaxed"), pl.Series(lines)
+    numbers = pl.Series(lines)
+    return pl.concat(frames, how="diagonal_relaxed"), numbers if numbers.is_unique().all() else None
 
 
-def _batches(path: str | Path, blocks: Blocks) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
-    objects = (one for one in read_objects(path, blocks) if one[1])
+def _batches(rows: Objects) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+    objects = (one for one in rows if one[1])
     while batch := list(islice(objects, OBJECTS_AT_ONCE)):
         yield [line for line, _ in batch], [fields for _, fields in batch]
 
 
-def _column(path: str | Path, name: str, values: list[Any], lists: bool = True) -> pl.Series:
+def json_column(path: str | Path, name: str, values: list[Any], lists: bool = True) -> pl.Series:
     """Lists of text if every value is a list, and else text, with any other value as JSON."""
 
     def cell(value: Any) -> str | None:

@@ -1,7 +1,6 @@
 """The one reader of tables: CSV, TSV, JSON Lines or Parquet, gzipped or not."""
 
 import codecs
-import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -13,11 +12,11 @@ from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.delimited import read_delimited
 from neurank.io.faults import shorten
 from neurank.io.files import blocks, open_bytes
-from neurank.io.json_file import read_columns
+from neurank.io.json_file import as_columns, is_json, read_objects
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
-_JSON_START = re.compile(rb"[\s\[]*\{")
+_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
@@ -44,12 +43,11 @@ def read_table(
     """
     if decimal not in _MARKS:
         raise unknown("decimal mark", decimal, ["point", "comma"])
-    with open_bytes(path) as file:
-        magic = file.read(4)
-    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+    magic = _magic(path)
+    if magic in _WORKBOOKS:
         raise FileError(path, "This is a workbook or an archive. Save the table in it as CSV.")
     separator, lines = ",", None
-    if magic == b"PAR1":
+    if magic == _PARQUET:
         rows = _parquet(path)
     else:
         remedy = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
@@ -57,12 +55,21 @@ def read_table(
         first = next((block for block in text if block[1].strip()), None)
         if first is None:
             raise FileError(path, "The file is empty.")
-        if _JSON_START.match(first[1]):
-            rows, starts = read_columns(path, chain([first], text))
-            lines = starts if starts.is_unique().all() else None  # An array may be one line.
+        if is_json(first[1]):
+            rows, lines = as_columns(path, read_objects(path, chain([first], text)))
         else:
             rows, lines, separator = read_delimited(path, first, text, expect, header)
     return Table(path, rows, lines, separator, _MARKS[decimal], date_format)
+
+
+def is_binary(path: str | Path) -> bool:
+    """Whether the file is a table that is not text."""
+    return _magic(path) in (_PARQUET, *_WORKBOOKS)
+
+
+def _magic(path: str | Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(4)
 
 
 def _codec(encoding: str) -> str:

@@ -1,5 +1,6 @@
-"""TREC's qrels and run files."""
+"""Qrels and runs, which are read in any usual layout and written in TREC's."""
 
+import re
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -7,33 +8,43 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io.faults import refuse
-from neurank.io.files import blocks, create, numbered
-from neurank.io.ids import with_ids
+from neurank.io.files import create
+from neurank.io.pairs import read_pairs
+from neurank.io.pairs.names import QRELS, RUN, Layout
 
 ESCAPE = "%:"
 """Opens an id that is percent-encoded because it would not be one field."""
 TRAINED_TAG = "neurank-trained"
 """The run tag of the queries that the scoring model was trained on."""
 
-_QRELS = ("query", "iteration", "document", "label")
-_RUN = ("query", "Q0", "document", "rank", "score", "tag")
+_LINE_OPENINGS = "#{["
+"""Those of a comment and of JSON."""
 
 
 def read_qrels(path: str | Path) -> pl.DataFrame:
-    """Each `query`, `document` and `label`, in the file's order."""
-    qrels = _read(path, _QRELS, "label")
+    """Each `query`, `document` and `label`, in the file's order. A row given twice counts once."""
+    qrels, columns = _read(path, QRELS), ["query", "document", "label"]
     refuse(path, qrels.filter(pl.col("label").is_infinite()), "The label is infinite.")
-    return qrels.drop("line")
+    qrels = qrels.unique(columns, keep="first", maintain_order=True)
+    refuse_repeats(path, qrels)
+    return qrels.select(columns)
 
 
 def read_run(path: str | Path, tags: bool = False) -> pl.DataFrame:
-    """Each `query`, `document` and `score`, and `tag` if asked for. Ranks are ignored."""
-    return _read(path, _RUN, "score", *["tag"] * tags).drop("line")
+    """Each `query`, `document` and `score`, and `tag` if asked for, in the file's order.
+
+    Ranks count only in a run without scores, where the score of rank `r` is `-r`.
+    """
+    run = _read(path, RUN)
+    refuse_repeats(path, run)
+    if "tag" not in run.columns:
+        run = run.with_columns(tag=pl.lit("", pl.Categorical))
+    return run.select("query", "document", "score", *["tag"] * tags)
 
 
 def write_qrels(frame: pl.DataFrame, path: str | Path) -> None:
     """Write the `query`, `document` and `label` of each row."""
-    query, document = escaped(frame["query"]), escaped(frame["document"])
+    query, document = escaped(frame["query"], _LINE_OPENINGS), escaped(frame["document"])
     _write(frame.select(query, pl.lit("0"), document, label_text(frame["label"])), path)
 
 
@@ -44,7 +55,7 @@ def write_run(frame: pl.DataFrame, path: str | Path, tag: str = "neurank") -> No
     """
     tags = pl.col("tag") if "tag" in frame.columns else pl.lit("_".join(tag.split()) or "neurank")
     fields = frame.select(
-        escaped(frame["query"]),
+        escaped(frame["query"], _LINE_OPENINGS),
         pl.lit("Q0").alias("Q0"),
         escaped(frame["document"]),
         rank=pl.int_range(1, pl.len() + 1).over("query"),
@@ -54,13 +65,15 @@ def write_run(frame: pl.DataFrame, path: str | Path, tag: str = "neurank") -> No
     _write(fields, path)
 
 
-def escaped(ids: pl.Series, quotes: bool = False) -> pl.Series:
+def escaped(ids: pl.Series, openings: str = "") -> pl.Series:
     """Ids as single fields. Only those that would not read back as they are get changed.
 
-    `quotes` is for a format whose reader takes the quotes off an id.
+    `openings` are the characters that would have a meaning at the start of this field.
     """
     ids = ids.cast(pl.String)
-    pattern = rf"[\s\x00-\x1f\x{{feff}}]|^#?$|^{ESCAPE}" + '|^"' * quotes
+    pattern = rf"[\s\x00-\x1f\x{{feff}}]|^#?$|^{ESCAPE}" + "".join(
+        f"|^{re.escape(c)}" for c in openings
+    )
     odd = ids.filter(ids.str.contains(pattern)).unique()
     return ids.replace(odd, [ESCAPE + quote(text) for text in odd]) if len(odd) else ids
 
@@ -87,45 +100,11 @@ def refuse_repeats(path: str | Path, rows: pl.DataFrame) -> None:
         )
 
 
-def _read(path: str | Path, fields: tuple[str, ...], value: str, *others: str) -> pl.DataFrame:
-    kept = ["line", "query", "document", value, *others]
-    parts = [
-        _parse(path, numbered(block, first), fields, value).select(kept)
-        for first, block in blocks(path)
-    ]
-    if not sum(map(len, parts)):
-        raise FileError(path, f"The file is empty. Its lines should read: {' '.join(fields)}")
-    rows = pl.concat(parts)
-    rows = with_ids(path, rows, "query", "document")
-    rows = rows.with_columns(unescaped(rows["query"]), unescaped(rows["document"]))
-    refuse_repeats(path, rows)
-    return rows
-
-
-def _parse(
-    path: str | Path, lines: pl.DataFrame, fields: tuple[str, ...], value: str
-) -> pl.DataFrame:
-    text = pl.col("text").str.replace_all(r"\s{2,}|[^\S ]", " ")
-    split = text.str.splitn(" ", len(fields) + 1)
-    # Where tabs alone give the right number of fields, an id may hold spaces.
-    if all(lines["text"].str.contains(mark, literal=True).any() for mark in "\t "):
-        tabbed = pl.col("text").str.contains(rf"^[^#][^\t]*(\t *\S[^\t]*){{{len(fields) - 1}}}$")
-        by_tabs = pl.col("text").str.replace_all(" *\t *", "\t").str.splitn("\t", len(fields) + 1)
-        split = pl.when(tabbed).then(by_tabs).otherwise(split)
-    split = split.struct.rename_fields([*fields, "excess"])
-    rows = lines.with_columns(fields=split).unnest("fields").filter(pl.col("query") != "#")
-    refuse(
-        path,
-        rows.filter(pl.col(fields[-1]).is_null() | pl.col("excess").is_not_null()),
-        f"Expected {len(fields)} fields ({' '.join(fields)}), but found '{{text}}'.",
-    )
-    rows = rows.with_columns(number=pl.col(value).cast(pl.Float64, strict=False).fill_nan(None))
-    refuse(
-        path,
-        rows.filter(pl.col("number").is_null()),
-        f"The {value} '{{{value}}}' is not a number. Write it like 2 or 0.25, with no header line.",
-    )
-    return rows.with_columns(pl.col("number").alias(value))
+def _read(path: str | Path, layout: Layout) -> pl.DataFrame:
+    rows = read_pairs(path, layout)
+    if rows.is_empty():
+        raise FileError(path, f"The file is empty. {layout.advice}")
+    return rows.with_columns(unescaped(rows["query"]), unescaped(rows["document"]))
 
 
 def _write(fields: pl.DataFrame, path: str | Path) -> None:

@@ -103,7 +103,7 @@ def write_letor(data: RankingSet, path: str | Path) -> None:
         numbers = list(data.columns)
     ids = data.ids()
     heads = label_text(pl.Series(data.labels)) + " qid:" + escaped(ids["query"])
-    comments = "# docid = " + escaped(ids["document"], quotes=True)
+    comments = "# docid = " + escaped(ids["document"], '"')
     pairs = [
         f"{number}:" + pl.col(number).fill_nan(None).cast(pl.String).fill_null("nan")
         for number in numbers

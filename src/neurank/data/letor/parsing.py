@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from neurank.data.labelling import refuse_long_lists
 from neurank.data.letor import kernel
-from neurank.data.letor.comments import comment_fields, document_ids
 from neurank.errors import FileError
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
+from neurank.io.letor_comments import comment_fields, document_ids
 from neurank.io.missing import MISSING
 from neurank.io.trec_files import refuse_repeats, unescaped
 from neurank.progress import track

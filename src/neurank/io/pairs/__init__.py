@@ -1,0 +1,54 @@
+"""A number per pair of query and document, in any usual layout: the content of qrels and runs."""
+
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from neurank.errors import FileError
+from neurank.io.delimited import HEAD
+from neurank.io.files import blocks, numbered
+from neurank.io.json_file import is_json
+from neurank.io.pairs.lines import is_judgment, read_judgment_list, read_lines
+from neurank.io.pairs.names import NAMES, Layout, header_fields
+from neurank.io.pairs.tables import from_json, from_table
+from neurank.io.table_file import is_binary, read_table
+
+_SEPARATORS = ",;|"
+
+
+def read_pairs(path: str | Path, layout: Layout) -> pl.DataFrame:
+    """Each row's `query`, `document` and the layout's value, with `line` and `tag` if known.
+
+    The content tells the format, and the first line that is no comment tells the fields.
+    """
+    if is_binary(path):
+        return from_table(read_table(path, expect=NAMES), layout)
+    text = blocks(path)
+    comments: list[tuple[int, bytes]] = []
+    for first in text:
+        lines = numbered(first[1], first[0])
+        if len(head := lines.filter(~pl.col("text").str.starts_with("#")).head(HEAD)):
+            break
+        comments += [first] * bool(len(lines))
+    else:
+        if not comments:
+            raise FileError(path, f"The file is empty. {layout.advice}")
+        return read_lines(path, iter(comments), layout, layout.trec)  # Ids may open with #.
+    text = chain(comments, [first], text)
+    if is_json(first[1]):
+        return from_json(path, text, layout)
+    opening = head["text"][0]
+    if layout.value == "label" and is_judgment(opening):
+        return read_judgment_list(path, text)
+    for line, row in head.rows():
+        if any(header_fields(row.split(mark), layout) for mark in f"\t{_SEPARATORS}"):
+            return from_table(read_table(path, expect=NAMES), layout)
+        if fields := header_fields(row.split(), layout):
+            return read_lines(path, text, layout, fields, after=line)
+    if fields := layout.fields_of(opening):
+        return read_lines(path, text, layout, fields)
+    for mark in _SEPARATORS:
+        if fields := layout.by_count.get(opening.rstrip(mark).count(mark) + 1):
+            return from_table(read_table(path, header=fields), layout)
+    return read_lines(path, text, layout, layout.trec)  # It names the line at fault.

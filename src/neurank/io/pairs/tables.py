@@ -1,0 +1,88 @@
+"""Qrels and runs with named columns, or as nested JSON."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from neurank.errors import FileError, listing
+from neurank.io.faults import shorten
+from neurank.io.files import Blocks
+from neurank.io.json_file import as_columns, json_column, read_objects
+from neurank.io.pairs.names import DOCUMENT, QUERY, RANK, Layout, named
+from neurank.io.pairs.ranks import with_value
+from neurank.io.table import Table
+
+Json = dict[str, Any]
+
+
+def from_table(table: Table, layout: Layout) -> pl.DataFrame:
+    """The rows of a table whose columns have the usual names."""
+    columns = table.rows.columns
+    found = {field: named(columns, names) for field, names in layout.names.items()}
+    field = next((field for field in found if found[field]), None)
+    query, document = table.need(*QUERY), table.need(*DOCUMENT)
+    # BEIR calls its labels scores, but scores beside ranks are those of a run.
+    if field is None or (field == "score" != layout.value and named(columns, RANK)):
+        names = listing(map(shorten, columns))
+        message = f"There is no column '{layout.value}'. Found: {names}. Rename one of them."
+        raise FileError(table.path, message)
+    column, *others = found[field]
+    if others:
+        message = f"Both '{column}' and '{others[0]}' may be the {field}. Rename or remove one."
+        raise FileError(table.path, message)
+    values = table.numbers(column)
+    table.refuse(values.is_null(), column, "is missing", "Fill it in, or remove the row.")
+    rows = pl.DataFrame({"query": table.ids(query), "document": table.ids(document), field: values})
+    if table.lines is not None:
+        rows = rows.with_columns(line=table.lines)
+    if tag := table.find("tag"):
+        rows = rows.with_columns(tag=table.texts(tag).cast(pl.Categorical))
+    return with_value(table.path, rows, field, layout)
+
+
+def from_json(path: str | Path, text: Blocks, layout: Layout) -> pl.DataFrame:
+    """The rows of `{query: {document: value}}`, or of objects with named fields."""
+    objects = (one for one in read_objects(path, text) if one[1])
+    first = next(objects, None)
+    if first is None:
+        raise FileError(path, "The file is empty.")
+    objects, keys = chain([first], objects), first[1]
+    if not all(isinstance(one, dict) for one in keys.values()):
+        rows = ((line, row) for line, fields in objects for row in _records(fields, {}))
+        return from_table(Table(path, *as_columns(path, rows)), layout)
+    if named(keys, QUERY) and named(keys, DOCUMENT):  # As pandas writes a frame, by column.
+        index = list(dict.fromkeys(chain.from_iterable(keys.values())))
+        columns = {name: [cells.get(i) for i in index] for name, cells in keys.items()}
+    else:
+        columns = {"query": [], "document": [], layout.value: []}
+        for line, queries in objects:
+            for query, values in queries.items():
+                if not isinstance(values, dict):
+                    message = f"Query '{shorten(query)}' should have {{document: {layout.value}}}."
+                    raise FileError(path, message, line)
+                columns["query"] += [query] * len(values)
+                columns["document"] += values
+                columns[layout.value] += values.values()
+    series = [json_column(path, name, cells, lists=False) for name, cells in columns.items()]
+    return from_table(Table(path, pl.DataFrame(series)), layout)
+
+
+def _records(fields: Json, outer: Json) -> Iterator[Json]:
+    """An object, or those listed in it, as in `{"id": "q", "ratings": [{"_id": "d", ...}]}`."""
+    lists = [one for one in fields.values() if isinstance(one, list)]
+    lists = [one for one in lists if all(isinstance(item, dict) for item in one)]
+    if named(fields, DOCUMENT):
+        yield outer | fields
+    elif not lists:
+        yield outer | fields | dict(zip(["docno"], _values(fields, "id"), strict=False))
+    else:
+        query = dict(zip(["query_id"], _values(fields, *QUERY, "id"), strict=False))
+        for item in chain.from_iterable(lists):
+            yield from _records(item, outer | query)
+
+
+def _values(fields: Json, *names: str) -> list[Any]:
+    return [fields[name] for name in named(fields, names)]
