@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from neurank.errors import NeurankError
 from neurank.io.trec_files import write_run
 from neurank.report.comparison import compare
 from neurank.report.leaderboard import leaderboard
+from neurank.report.rows import Contrast, Pair
 from neurank.report.sweeps import curve, numeric_settings
 from neurank.study.store import read_jobs
 
@@ -104,6 +106,19 @@ def test_p_values_add_training_to_scipys_over_people_and_are_corrected_across_th
     others = [row["against_baseline"] for name, row in named.items() if name != "full/linear"]
     least = min(others, key=lambda each: each["p"])
     assert least["p_holm"] == pytest.approx(9 * least["p"], rel=1e-6, abs=0)
+
+
+def test_a_row_is_not_marked_better_while_its_figure_is_lower():
+    # It gains 0.1 for each of 30 people, and loses 0.1 on each of one person's 70 queries.
+    people = np.r_[np.arange(30), [30] * 70]
+    gains = np.where(people < 30, 0.1, -0.1)
+    ours, theirs = (
+        SimpleNamespace(queries={METRIC: 0.5 + gain}, test={METRIC: 0.5 + gain.mean()})
+        for gain in (gains, 0 * gains)
+    )
+    contrast = Contrast(Pair(ours, theirs, METRIC, people), p=0.001, p_holm=0.001, family=1)
+    assert contrast.difference == pytest.approx(2.9 / 31)
+    assert not contrast.significant
 
 
 def test_the_randomisation_test_agrees_with_the_t_test_on_many_people(folder):

@@ -174,7 +174,10 @@ class Contrast:
 
     @property
     def significant(self) -> bool:
-        return self.p_holm < LEVEL
+        """Whether the test fires, and the rows' means over queries differ in the same direction."""
+        pair = self.pair
+        shown = pair.row.test[pair.metric] - pair.other.test[pair.metric]
+        return self.p_holm < LEVEL and shown * self.difference > 0
 
     def change(self, metric: str) -> float | None:
         """The row's test mean relative to the other's: 0.1 is a tenth higher."""

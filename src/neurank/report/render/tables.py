@@ -1,5 +1,6 @@
 """The tables of a report, and those that follow a leaderboard."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from neurank.evaluation.metrics import Metric
@@ -51,11 +52,14 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
             *tested,
         ]
 
+    note = f"Intervals cover {board.unit}, folds and seeds. Only p is corrected."
+    if len(set(Counter(board.people.tolist()).values())) > 1:
+        note += " A row's mean counts each query once, and a difference each person."
     return ReportTable(
         f"{board.title}: against {findings.baselines[board].name}, convention {board.convention}",
         ["", *_titles([board.metric]), "95% interval", *TESTED],
         [list(map(cells, rows)) for rows in sections(board)],
-        [f"Intervals cover {board.unit}, folds and seeds. Only p is corrected."],
+        [note],
         label=f"tab:{board.name}-tests",
     )
 
