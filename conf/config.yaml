@@ -30,7 +30,10 @@ skip_empty: false
 
 seed: 0
 split:
-  # A number, or "people" to leave one person out. Unset: the data's own folds, or else five.
+  # "people", or "time" to train on the past and test on the future. Unset: the data's own folds,
+  # or else by time if its queries have times, or else by person.
+  kind: null
+  # A number, or "people" to leave one person out. Unset: the data's own folds, or else five (one in time).
   folds: null
   seed: ${seed}
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurank.data.frame import read_frame
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError
-from neurank.study.folds import assign_roles
+from neurank.study.folds import ByTime, assign_roles
 
 
 def lists_of(people):
@@ -64,3 +65,27 @@ def test_a_splitter_of_ones_own_decides_the_folds_and_is_checked():
         assign_roles(data, Fixed(fold, fold))
     with pytest.raises(NeurankError, match="a Role for each query"):
         assign_roles(data, Fixed(fold[:2]))
+
+
+@given(st.lists(st.integers(0, 12), min_size=6, max_size=60), st.integers(1, 3))
+def test_in_time_all_training_precedes_validation_which_precedes_the_test(times, folds):
+    times = np.array([*times, *range(folds + 2)], float)
+    roles = assign_roles(replace(lists_of(["p"] * len(times)), times=times), ByTime(folds))
+    for fold in roles.T:
+        train, valid, test = (times[fold == role] for role in list(Role)[1:])
+        assert train.max() < valid.min() <= valid.max() < test.min()
+    assert roles[times.argmax(), -1] == Role.TEST
+
+
+@pytest.mark.parametrize("spelling", ["{}", "2024-01-{:02}", "{} Jan 2024 10:00"])
+def test_a_table_with_times_tests_on_its_last_fifth(tmp_path, spelling):
+    days = [9, 10, 1, 2, 3, 4, 5, 6, 7, 8]
+    rows = [
+        f"q{i},{spelling.format(day)},{y},0.{i}{y}" for i, day in enumerate(days) for y in (0, 1)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["qid,day,label,x", *rows]))
+    data = read_frame(tmp_path / "log.csv", time="day")
+    assert data.columns == ("x",)
+    assert assign_roles(data)[:, 0].tolist() == [3, 3, 1, 1, 1, 1, 1, 1, 2, 2]
+    with pytest.raises(NeurankError, match=r"Give data\.time"):
+        assign_roles(replace(data, times=None), ByTime())

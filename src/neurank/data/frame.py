@@ -52,6 +52,8 @@ def read_frame(
     features: Names = (),
     categorical: Names = (),
     weight: Name | None = None,
+    time: Name | None = None,
+    date_format: str | None = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Read a feature table from a CSV, TSV, JSON or Parquet file.
@@ -60,6 +62,7 @@ def read_frame(
         path: The file, which may be gzipped.
         encoding: The encoding of a text file.
         decimal: `point` or `comma`, where the numbers leave it open.
+        date_format: A format for `strptime`, where the dates leave it open.
 
     The other arguments are those of `from_frame`.
 
@@ -72,7 +75,9 @@ def read_frame(
     expect = [name for names in FRAME_NAMES.values() for name in all_names(names)]
     expect += [str(name) for name in (query, document, label, split, person) if name]
     return from_frame(
-        read_table(path, expect=expect, encoding=encoding, decimal=decimal),
+        read_table(
+            path, expect=expect, encoding=encoding, decimal=decimal, date_format=date_format
+        ),
         query=query,
         document=document,
         label=label,
@@ -85,6 +90,7 @@ def read_frame(
         qrels=qrels,
         categorical=categorical,
         weight=weight,
+        time=time,
         model_columns=model_columns,
     )
 
@@ -105,6 +111,7 @@ def from_frame(
     qrels: InputFile | None = None,
     categorical: Names = (),
     weight: Name | None = None,
+    time: Name | None = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet:
     """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
@@ -127,6 +134,7 @@ def from_frame(
         qrels: A file of TREC judgements, which win over the frame's labels.
         categorical: Columns of numbers or ids that are categories.
         weight: A column that says how much each query counts in training.
+        time: A column of dates or numbers that says when each query was asked, for folds in time.
         model_columns: The columns of a fitted model that is to score the frame. They are features
             whatever their names and values, and no label, split or person is asked for.
 
@@ -148,13 +156,15 @@ def from_frame(
     ignored = [table.need(name) for name in listed(ignore)]
     forced = forced_columns(table, features, model_columns)
     categories = categorical_columns(table, categorical, model_columns)
-    weighed_by = (
-        {} if weight is None else {"weight": table.need(str(weight), setting="data.weight")}
-    )
+    declared = {
+        role: table.need(str(name), setting=f"data.{role}")
+        for role, name in (("weight", weight), ("time", time))
+        if name is not None
+    }
     judgements = None if qrels is None else read_qrels(qrels)
     # An id that is also a category keeps its role.
-    reserved = [*ignored, *weighed_by.values(), *(set(forced) - set(categories) if scoring else ())]
-    found = FrameRoles(table, given, reserved, judgements, scoring).find() | weighed_by
+    reserved = [*ignored, *declared.values(), *(set(forced) - set(categories) if scoring else ())]
+    found = FrameRoles(table, given, reserved, judgements, scoring).find() | declared
     for setting, names in (("features", forced), ("categorical", categories)):
         both = [name for name in names if name in (*ignored, found.get("label"))]
         if both and not scoring:
@@ -202,7 +212,8 @@ def from_frame(
     data = replace(
         data,
         info={name: info for name, info in columns.info.items() if info != ColumnInfo()},
-        weights=_weights(table, found)[_first_rows(data)] if weighed_by else None,
+        weights=_weights(table, found)[_first_rows(data)] if "weight" in found else None,
+        times=_times(table, found)[_first_rows(data)] if "time" in found else None,
     )
     return _with_split(data, table, found) if "split" in found and data.judged else data
 
@@ -273,6 +284,19 @@ def _weights(table: Table, found: Mapping[str, str]) -> NDArray[np.float64]:
     table.refuse((weights < 0).fill_null(True), column, "is not a weight", "Give 0 or more.")
     _refuse_divided(table, found["query"], weights, "has two weights")
     return weights.to_numpy()
+
+
+def _times(table: Table, found: Mapping[str, str]) -> NDArray[np.float64]:
+    """For each row, the time of its query's last row, so that no later label trains early."""
+    column = found["time"]
+    counted = not table.rows[column].dtype.is_temporal() and table.date_format is None
+    if counted and not table.texts(column).drop_nulls().cast(float, strict=False).has_nulls():
+        times = table.numbers(column)
+    else:
+        times = table.dates(column).dt.epoch("us") / 1e6
+    table.refuse(times.is_null(), column, "is missing", "Give each row its time.")
+    rows = pl.DataFrame({"query": table.ids(found["query"]), "time": times})
+    return rows.select(pl.max("time").over("query")).to_series().to_numpy()
 
 
 def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:

@@ -88,6 +88,8 @@ class RankingSet:
     """The input's names for `query`, `document` and `person`; None for ids made from positions."""
     raw_labels: NDArray[np.float64] | None = None
     """The labels as given, if they differ from `labels`: NaN is unjudged, and negatives stay."""
+    times: NDArray[np.float64] | None = None
+    """When each query was asked, as any number that grows with time. Dates are Unix seconds."""
 
     def __post_init__(self) -> None:
         if not self.judged:  # A copy without labels must not keep them here.
@@ -211,6 +213,7 @@ class RankingSet:
             positions=self.positions[rows],
             roles=None if self.roles is None else self.roles[chosen],
             weights=None if self.weights is None else self.weights[chosen],
+            times=None if self.times is None else self.times[chosen],
             unranked=self.unranked.filter(pl.col("query").is_in(names.implode())),
             context=None if self.context is None else self.context[chosen],
             baselines={name: scores[rows] for name, scores in self.baselines.items()},

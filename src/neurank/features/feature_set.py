@@ -298,6 +298,7 @@ def _assemble(
     context = ranking.queries.to_frame().join(
         requests, on="query", how="left", maintain_order="left"
     )
+    times = context.get_column("time", default=pl.Series([None], dtype=pl.Datetime("us")))
     known = [c for c in (*CONTEXTS, "city", "latitude", "longitude") if context[c].count()]
     return replace(
         ranking,
@@ -310,6 +311,7 @@ def _assemble(
             for column in block
         },
         id_columns={"person": None},
+        times=times.cast(pl.Float64).to_numpy() / 1e6 if times.count() == len(times) else None,
         context=context.select(known) if known else None,
         baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
         # TREC lists candidates by id, which gives labels away, so that order breaks no tie.

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.errors import NeurankError
-from neurank.settings import Means, Seed, check_settings
+from neurank.settings import Count, Means, Seed, check_settings
 
 FOLDS = 5
 
@@ -64,6 +64,41 @@ class ByPerson:
 
 
 @dataclass(frozen=True)
+class ByTime:
+    """Trains on the past and tests on the future.
+
+    The queries are cut, in order of time, into `folds` + 4 parts of about one size. Each of the
+    last `folds` parts tests once. The part before it validates, and all earlier ones train.
+    Queries with the same time stay in one part.
+
+    Args:
+        folds: The number of test periods. One gives 60% training, 20% validation and 20% test.
+    """
+
+    folds: Count = 1
+
+    def roles(self, data: RankingSet) -> Roles:
+        check_settings(ByTime, vars(self), "split")
+        if data.times is None:
+            raise NeurankError("split.kind=time needs each query's time. Give data.time=COLUMN.")
+        _, moment, counts = np.unique(data.times, return_inverse=True, return_counts=True)
+        if len(counts) < self.folds + 2:
+            raise NeurankError(
+                f"This split in time needs {self.folds + 2} different times, and the data has "
+                f"{len(counts)}. Give a finer data.time, or split.kind=people."
+            )
+        # The number of moments before each cut. Each period keeps at least one moment.
+        cuts, end = [], len(counts)
+        for share in np.arange(self.folds + 3, 2, -1) / (self.folds + 4):
+            nearest = 1 + int(abs(counts.cumsum() - share * len(data)).argmin())
+            end = min(max(nearest, self.folds + 1 - len(cuts)), end - 1)
+            cuts.append(end)
+        ahead = np.digitize(moment, cuts[::-1])[:, None] - np.arange(self.folds)
+        periods = [ahead <= 0, ahead == 1, ahead == 2]
+        return np.select(periods, [Role.TRAIN, Role.VALIDATION, Role.TEST]).astype(np.int8)
+
+
+@dataclass(frozen=True)
 class GivenFolds:
     """The folds that the data brings, such as LETOR's or those of a table's split column."""
 
@@ -71,6 +106,15 @@ class GivenFolds:
         if data.roles is None:
             raise NeurankError("This data brings no folds. Give a number of folds.")
         return data.roles
+
+
+def splitter(kind: str | None, folds: int | str | None, seed: int) -> Splitter | int | str | None:
+    """What the settings under `split` stand for, as the `folds` of `cross_validate`."""
+    if kind == "time":
+        return ByTime(1 if folds is None else folds)  # type: ignore[arg-type]
+    if kind == "people":
+        return ByPerson(FOLDS if folds is None else folds, seed)  # type: ignore[arg-type]
+    return folds
 
 
 def assign_roles(
@@ -81,7 +125,7 @@ def assign_roles(
     Args:
         data: The queries to divide.
         folds: A `Splitter`; a number or "people", as for `ByPerson`; or None for the data's own
-            folds, or else five by person.
+            folds, or else five by person. Data that has times is divided `ByTime`.
         seed: Seeds the folds by person, and the fifth of the training people who validate in a
             fold that has no validation part.
     """
@@ -115,7 +159,7 @@ def _splitter(data: RankingSet, folds: int | str | Splitter | None, seed: int) -
         if folds in (None, data.roles.shape[1]):
             return GivenFolds()
         log.info("split.folds=%s replaces the folds that the data brings.", folds)
-    return ByPerson(FOLDS if folds is None else folds, seed)  # type: ignore[arg-type]
+    return splitter("people" if data.times is None else "time", folds, seed)  # type: ignore[return-value]
 
 
 def _shuffled_ranks(people: pl.Series, seed: int) -> NDArray[np.int64]:

@@ -19,7 +19,7 @@ from neurank.study.schema import GROUPS, JobConfig, Node, listed
 ALWAYS_MEASURED = "ndcg@5"
 NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
 """Settings that, like seeds, do not make a job another configuration."""
-ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty")
+ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty", "split.kind", "data.time")
 """Settings that jobs of format 1 lack, so that a rerun of one is still its configuration."""
 
 
@@ -47,9 +47,9 @@ class JobIdentity:
         config: JobConfig,
         given: Sequence[str],
         config_dirs: Sequence[str | Path],
-        featured: bool,
+        featured: type | None,
     ) -> Self:
-        """`given` holds the job's overrides; `featured` is whether the data needs features."""
+        """`given` holds the job's overrides; `featured` is the `kind` of its `Inputs`."""
         config = _normalised(config, featured)
         defaults = _normalised(_defaults(tuple(config_dirs), *config.options.items()), featured)
         _refuse_other_classes(config, defaults, featured)
@@ -98,7 +98,7 @@ def _defaults(config_dirs: tuple[str | Path, ...], *options: tuple[str, str]) ->
     return compose_options(dict(options), config_dirs)
 
 
-def _normalised(config: JobConfig, featured: bool) -> JobConfig:
+def _normalised(config: JobConfig, featured: type | None) -> JobConfig:
     for key, folder in (("out", config.out), ("cache", config.cache)):
         if not folder or Path(folder).is_file():
             raise NeurankError(f"{key} must name a folder, not '{folder}'.")
@@ -124,7 +124,7 @@ def _normalised(config: JobConfig, featured: bool) -> JobConfig:
     )
 
 
-def _parts(config: JobConfig, featured: bool) -> dict[str, Node]:
+def _parts(config: JobConfig, featured: type | None) -> dict[str, Node]:
     """The nodes of the features, the encoder and the ranker, as far as the job uses them."""
     ranker = {name: value for name, value in config.ranker.items() if name != "space"}
     parts = {"ranker": ranker, **lightning_nodes(config)}
@@ -141,7 +141,7 @@ def _parts(config: JobConfig, featured: bool) -> dict[str, Node]:
     return parts
 
 
-def _bearing(config: JobConfig, featured: bool) -> list[Leaf]:
+def _bearing(config: JobConfig, featured: type | None) -> list[Leaf]:
     """Every setting that bears on the result."""
     nodes = {"data": config.data} | _parts(config, featured)
     found = [leaf for group, node in nodes.items() for leaf in leaves(node, group)]
@@ -157,7 +157,7 @@ def _top_level(group: Any, prefix: str = "") -> Iterator[Leaf]:
             yield Leaf(prefix + name, value, setting.role, may_name_file=False)
 
 
-def _flat(config: JobConfig, featured: bool) -> dict[str, Any]:
+def _flat(config: JobConfig, featured: type | None) -> dict[str, Any]:
     used = {"data", *_parts(config, featured)}
     options = {group: option for group, option in config.options.items() if group in used}
     flat = options | ({} if featured else {"features": "given"})
@@ -177,7 +177,7 @@ def _is_free(target: Leaf) -> bool:
     return is_estimator or target.key.startswith((*TRAINING_ONLY, *LIGHTNING_GROUPS))
 
 
-def _refuse_other_classes(config: JobConfig, defaults: JobConfig, featured: bool) -> None:
+def _refuse_other_classes(config: JobConfig, defaults: JobConfig, featured: type | None) -> None:
     for group in GROUPS[1:] if featured else ("ranker",):
         known = {leaf.key: leaf.value for leaf in leaves(getattr(defaults, group), group)}
         for leaf in leaves(getattr(config, group), group):

@@ -39,6 +39,11 @@ class Inputs:
     def digest(self) -> str:
         return digest(self.data)
 
+    @property
+    def kind(self) -> type | None:
+        """The class of the collection that features read, or None for a table of features."""
+        return None if isinstance(self.data, RankingSet) else type(self.data.common)
+
     def features(self, config: DataConfig) -> FeatureSet | None:
         """The configured features, or None for data that brings its own columns."""
         if isinstance(self.data, VenueData):

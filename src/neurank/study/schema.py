@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from omegaconf import MISSING
 from pydantic import Field
@@ -96,6 +96,7 @@ class ScoreConfig(DataConfig):
 class SplitConfig:
     """How the queries are divided into folds."""
 
+    kind: Literal["people", "time"] | None = None
     folds: int | str | None = None
     seed: SmallSeed
 
