@@ -90,6 +90,9 @@ class RankingSet:
     """The labels as given, if they differ from `labels`: NaN is unjudged, and negatives stay."""
     times: NDArray[np.float64] | None = None
     """When each query was asked, as any number that grows with time. Dates are Unix seconds."""
+    pooled: bool = False
+    """Whether the judgements stand apart from the candidates, as qrels do from a retrieved list.
+    Results on other candidates are then comparable."""
 
     def __post_init__(self) -> None:
         if not self.judged:  # A copy without labels must not keep them here.
