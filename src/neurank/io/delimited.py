@@ -1,72 +1,69 @@
-"""CSV and TSV: finding the separator and the header, and keeping each row's line."""
+"""CSV and TSV: finding the separator, and keeping each row's line."""
 
 import csv
-import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.faults import shorten
-from neurank.io.files import MAX_LINE, Blocks
-from neurank.io.table import check_size, normal_name
+from neurank.io import recbole
+from neurank.io.files import MAX_LINE, Blocks, numbered
+from neurank.io.headers import HEAD, column_names, header_index
+from neurank.io.table import Table, check_size
 
-HEAD = 50
-"""The header must be within this many rows."""
+COLONS = "::"
+"""The separator of MovieLens' `.dat` files, which have no quotes and seldom a header."""
 
 CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
-
-log = logging.getLogger(__name__)
 
 
 def read_delimited(
     path: str | Path,
     first: tuple[int, bytes],
     others: Blocks,
-    expect: Iterable[str],
+    expect: Collection[str],
     header: Sequence[str] | None,
-) -> tuple[pl.DataFrame, pl.Series, str]:
-    """The rows as text, the line of each, and the separator. `first` is the file's first block."""
-    heads = {
-        mark: list(islice(read_rows(path, iter([first]), mark, strict=False), HEAD))
-        for mark in "\t;|,"
-    }
-    separator = max(heads, key=lambda mark: _regularity(heads[mark]))
-    if _regularity(heads[separator]) == 0:
-        separator = ","
+    default_header: Sequence[str] = (),
+) -> Table:
+    """The rows as text. `first` is the file's first block."""
+    separator, head = _head(path, first)
+    if header is None and separator == COLONS and any(map(str.isdecimal, head[0][2])):
+        if not default_header:
+            raise FileError(path, "The file has no header. Add a line of column names.")
+        header = [*default_header, *[""] * len(head[0][2])][: len(head[0][2])]
     if header is None:
-        _, below, header = _header(path, heads[separator], expect)
+        _, below, header = head[header_index(path, [row for *_, row in head], expect)]
         first = below, b"".join(first[1].split(b"\n", below - first[0])[below - first[0] :])
-    check_size(path, 0, len(header))
-    names = _names(header)
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise FileError(path, f"Two columns are named '{shorten(twice[0])}'. Rename one of them.")
-    width = max(i + 1 for i, name in enumerate(header) if name.strip())
-    body = _Body(path, separator, width)
+    names = column_names(path, header)
+    named = max(i + 1 for i, name in enumerate(header) if name.strip())
+    typed = recbole.is_typed(header[:named])
+    quoting = separator != COLONS and not (typed and separator == "\t")
+    body = _Body(path, separator, named, len(header), quoting)
     parts, height = [pl.DataFrame(schema=body.schema)], 0
     for part in body.parts(chain([first], others)):
         parts.append(part)
-        check_size(path, height := height + len(part), width)
-    rows = pl.concat(parts)
-    cells = rows.drop("line")
-    cells.columns = names[:width]
-    return cells, rows["line"], separator
+        check_size(path, height := height + len(part), named)
+    lines, *cells = pl.concat(parts)
+    columns = [column.alias(name) for name, column in zip(names, cells, strict=True)]
+    unnamed = [c for c in columns[named:] if not typed and (c.str.strip_chars() != "").any()]
+    table = Table(path, pl.DataFrame(columns[:named] + unnamed), lines, separator)
+    return recbole.with_types(table) if typed else table
 
 
-def _names(header: Sequence[str]) -> list[str]:
-    """A column without a name is called as in pandas, but never as another one already is."""
-    names = [name.strip() for name in header]
-    taken = set(names)
-    for i, name in enumerate(names):
-        if not name:
-            names[i] = next(made for n in count(i) if (made := f"Unnamed: {n}") not in taken)
-            taken.add(names[i])
-    return names
+def _head(path: str | Path, first: tuple[int, bytes]) -> tuple[str, list[CsvRow]]:
+    """The separator that gives the first rows the most regular shape, and those rows."""
+    lines = numbered(first[1], first[0]).head(HEAD).rows()
+    heads = {COLONS: [(line, line + 1, text.split(COLONS)) for line, text in lines]}
+    for mark in "\t;|,":
+        heads[mark] = list(islice(read_rows(path, iter([first]), mark, strict=False), HEAD))
+    separator = max(heads, key=lambda mark: _regularity(heads[mark]))
+    separator = separator if _regularity(heads[separator]) else ","
+    return separator, heads[separator]
 
 
 def read_rows(
@@ -94,30 +91,19 @@ def _regularity(head: list[CsvRow]) -> int:
     return max(Counter(len(row) for *_, row in head if len(row) > 1).values(), default=0)
 
 
-def _header(path: str | Path, head: list[CsvRow], expect: Iterable[str]) -> CsvRow:
-    """The first row with most of the expected names, or else the first that is nearly full."""
-    if not head:
-        raise FileError(path, "The file is empty.")
-    expected = {normal_name(name) for name in expect}
-    matches = [len(expected.intersection(map(normal_name, row))) for *_, row in head]
-    # pandas gives its index no name, so an empty first cell before a full row counts as filled.
-    filled = [sum(bool(cell.strip()) for cell in row) for *_, row in head]
-    filled = [len(row) if all(row[1:]) else n for n, (*_, row) in zip(filled, head, strict=True)]
-    enough = max(sorted(filled)[len(filled) // 2] - 1, min(max(filled), 2))
-    full = next(i for i, count in enumerate(filled) if count >= enough)
-    index = max(range(len(head)), key=lambda i: (matches[i], i == full))
-    if index:
-        log.info("%s: the header is on line %d; what is above is ignored.", path, head[index][0])
-    return head[index]
-
-
 @dataclass(frozen=True)
 class _Body:
-    """The rows below a header. Past its `width` columns, a row may have only empty fields."""
+    """The rows below a header. Its `named` columns may be followed by others, up to `width`.
+
+    A row may end before those. One that is too long has nothing in them or beyond, as a separator
+    inside a value may have moved its fields.
+    """
 
     path: str | Path
     separator: str
+    named: int
     width: int
+    quoting: bool
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -126,7 +112,7 @@ class _Body:
     def parts(self, text: Blocks) -> Iterator[pl.DataFrame]:
         """Each row that holds anything, with its `line`."""
         for first, block in text:
-            if b'"' in block:
+            if self.quoting and b'"' in block:
                 yield from self._quoted(chain([(first, block)], text))
             elif block:
                 yield self._unquoted(first, block)
@@ -140,7 +126,8 @@ class _Body:
             t.str.count_matches(self.separator, literal=True) + 1 for t in (text, filled)
         )
         lines = lines.filter(filled.str.strip_chars() != "")
-        ragged = lines.filter((total < self.width) | (used > self.width)).select("line", total)
+        moved = (total > self.width) & (used > self.named)
+        ragged = lines.filter((total < self.named) | moved).select("line", total)
         if len(ragged):
             raise self._ragged(*ragged.row(0))
         cells = lines.select("line", text.str.split_exact(self.separator, self.width - 1))
@@ -149,9 +136,10 @@ class _Body:
     def _quoted(self, text: Blocks) -> Iterator[pl.DataFrame]:
         rows = []
         for line, _, row in read_rows(self.path, text, self.separator):
-            if len(row) < self.width or "".join(row[self.width :]).strip():
+            moved = len(row) > self.width and "".join(row[self.named :]).strip()
+            if len(row) < self.named or moved:
                 raise self._ragged(line, len(row))
-            rows.append((line, *row[: self.width]))
+            rows.append((line, *row[: self.width], *[""] * (self.width - len(row))))
             if len(rows) * self.width > 1 << 18:
                 yield pl.DataFrame(rows, self.schema, orient="row")
                 rows = []
@@ -160,7 +148,7 @@ class _Body:
     def _ragged(self, line: int, count: int) -> FileError:
         return FileError(
             self.path,
-            f"The row has {count} field{'s' * (count > 1)}, but the table has {self.width}. "
+            f"The row has {count} field{'s' * (count > 1)}, but the table has {self.named}. "
             f"Give it one for each, and put double quotes around a value with {self.separator!r}.",
             line,
         )

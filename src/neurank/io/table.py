@@ -46,6 +46,8 @@ class Table:
     separator: str = ","
     decimal: str | None = None
     date_format: str | None = None
+    spaced: tuple[str, ...] = ()
+    """The columns of text whose items, as lists, have spaces between them."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -108,7 +110,7 @@ class Table:
         if isinstance(values.dtype, pl.List | pl.Array) and not values.dtype.inner.is_nested():
             return cleaned(values.cast(pl.List(pl.String)))
         text = self.texts(column)
-        lists = parse_lists(text)
+        lists = text.str.extract_all(r"\S+") if column in self.spaced else parse_lists(text)
         remedy = 'Write all its items, as in ["a", "b"] or a|b.'
         self.refuse(lists.is_null() & text.is_not_null(), column, "is not a whole list", remedy)
         return lists

@@ -1,7 +1,8 @@
-"""The one reader of tables: CSV, TSV, JSON Lines or Parquet, gzipped or not."""
+"""The one reader of tables: CSV, TSV, JSON, Parquet or a workbook."""
 
 import codecs
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def read_table(
     *,
     expect: Iterable[str] = (),
     header: Sequence[str] | None = None,
+    default_header: Sequence[str] = (),
     encoding: str = "utf-8",
     decimal: str | None = None,
     date_format: str | None = None,
@@ -34,6 +36,7 @@ def read_table(
         path: The file.
         expect: Likely column names, which tell the header from a title above it.
         header: The column names of a file that has no header.
+        default_header: The names, by position, for a file with `::` between fields and no header.
         encoding: The encoding of a text file.
         decimal: `point` or `comma`, where the numbers leave it open.
         date_format: A format for `strptime`, where the dates leave it open.
@@ -43,12 +46,13 @@ def read_table(
     """
     if decimal not in _MARKS:
         raise unknown("decimal mark", decimal, ["point", "comma"])
-    magic = _magic(path)
+    magic, expect = _magic(path), tuple(expect)
     if magic in _WORKBOOKS:
-        raise FileError(path, "This is a workbook or an archive. Save the table in it as CSV.")
-    separator, lines = ",", None
-    if magic == _PARQUET:
-        rows = _parquet(path)
+        from neurank.io.workbook import read_workbook
+
+        table = read_workbook(path, expect, header)
+    elif magic == _PARQUET:
+        table = Table(path, _parquet(path))
     else:
         remedy = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
         text = blocks(path, _codec(encoding), remedy)
@@ -56,10 +60,10 @@ def read_table(
         if first is None:
             raise FileError(path, "The file is empty.")
         if is_json(first[1]):
-            rows, lines = as_columns(path, read_objects(path, chain([first], text)))
+            table = Table(path, *as_columns(path, read_objects(path, chain([first], text))))
         else:
-            rows, lines, separator = read_delimited(path, first, text, expect, header)
-    return Table(path, rows, lines, separator, _MARKS[decimal], date_format)
+            table = read_delimited(path, first, text, expect, header, default_header)
+    return replace(table, decimal=_MARKS[decimal], date_format=date_format)
 
 
 def is_binary(path: str | Path) -> bool:

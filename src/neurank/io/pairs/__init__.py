@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.delimited import HEAD
 from neurank.io.files import blocks, numbered
+from neurank.io.headers import HEAD
 from neurank.io.json_file import is_json
 from neurank.io.pairs.lines import is_judgment, read_judgment_list, read_lines
 from neurank.io.pairs.names import NAMES, Layout, header_fields

@@ -1,0 +1,90 @@
+"""Tables as recommender data sets and spreadsheets give them."""
+
+from datetime import datetime
+
+import pytest
+
+from neurank.errors import FileError
+from neurank.io.table_file import read_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **settings):
+        (tmp_path / "t").write_text(text)
+        return read_table(tmp_path / "t", **settings)
+
+    return read
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    xlsxwriter = pytest.importorskip("xlsxwriter")
+
+    def workbook(top=0, **sheets):
+        with xlsxwriter.Workbook(tmp_path / "t", {"default_date_format": "dd/mm/yy"}) as book:
+            for name, rows in sheets.items():
+                sheet = book.add_worksheet(name)
+                for number, row in enumerate(rows, top):
+                    sheet.write_row(number, top, row)
+        return read_table(tmp_path / "t", expect=["user", "stars"])
+
+    return workbook
+
+
+FILMS = '01::"Yes", Sir: II, The::a|b\n02::No, No::c\n'
+ROWS = [("01", '"Yes", Sir: II, The', "a|b"), ("02", "No, No", "c")]
+
+
+def test_two_colons_separate_fields_and_quotes_mean_nothing(read):
+    assert read("id::title::genres\n" + FILMS).rows.rows() == ROWS
+    assert read(FILMS, header=["id", "title", "genres"]).rows.rows() == ROWS
+    table = read(FILMS, default_header=["id", "title", "genres", "year"])
+    assert (table.rows.columns, table.rows.rows()) == (["id", "title", "genres"], ROWS)
+    with pytest.raises(FileError, match="no header"):
+        read(FILMS)
+
+
+def test_two_colons_inside_values_separate_nothing(read):
+    assert read("name,n\nstd::map,1\nstd::set,2\n").texts("name")[0] == "std::map"
+
+
+def test_recbole_types_say_how_to_read_each_column(read):
+    table = read(
+        "item_id:token\ttitle:token_seq\tclass:token_seq\tprice:float\tv:float_seq\n"
+        '007\t"Best" Bar\tmuseum shop cafe\t2.5\t0.5 1\n'
+    )
+    assert table.ids("item_id").to_list() == ["007"]
+    assert table.texts("title").to_list() == ['"Best" Bar']
+    assert table.lists("class").to_list() == [["museum", "shop", "cafe"]]
+    assert table.numbers("price").to_list() == [2.5]
+    assert table.block("v")[1].tolist() == [[0.5, 1]]
+
+
+@pytest.mark.parametrize("note", ["check", '"check"'])
+def test_unnamed_trailing_columns_may_hold_notes(read, note):
+    table = read(f"a,b,,\n1,2,,\n3,4,,{note}\n5,6\n")
+    assert table.rows.columns == ["a", "b", "Unnamed: 3"]
+    assert table.numbers("b").to_list() == [2, 4, 6]
+    with pytest.raises(FileError, match="line 3: The row has 4 fields"):
+        read(f"a,b,\n1,2,\n{note},3,4,\n")
+
+
+@pytest.mark.parametrize("top", [0, 2])
+def test_a_workbook_keeps_its_ids_numbers_dates_and_row_numbers(workbook, top):
+    day = datetime(2024, 2, 1, 18)
+    rows = [["My visits"], [], ["user", "item", "stars", "day", "note"]]
+    rows += [["007", 12, 1.25e-12, day, 3], [], [7, 13, 4, None, "odd"]]
+    table = workbook(top, About=[["Made by hand"]], Visits=rows, Sheet3=[])
+    assert table.ids("user").to_list() == ["007", "7"]
+    assert table.texts("item").to_list() == ["12", "13"]
+    assert table.numbers("stars").to_list() == [1.25e-12, 4]
+    assert table.dates("day").to_list() == [day, None]
+    with pytest.raises(FileError, match=f"line {top + 6}: note 'odd' is not a number"):
+        table.numbers("note")
+
+
+def test_a_workbook_of_two_tables_is_not_guessed(workbook):
+    rows = [["user", "stars"], [1, 2]]
+    with pytest.raises(FileError, match="Several sheets may be the table: train, test"):
+        workbook(train=rows, test=rows)
