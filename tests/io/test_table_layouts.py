@@ -88,3 +88,10 @@ def test_a_workbook_of_two_tables_is_not_guessed(workbook):
     rows = [["user", "stars"], [1, 2]]
     with pytest.raises(FileError, match="Several sheets may be the table: train, test"):
         workbook(train=rows, test=rows)
+
+
+@pytest.mark.parametrize("value", ["5", '"5"'])
+def test_ragged_rows_can_be_left_out(read, value, caplog):
+    table = read(f"a,b\n1,2\n3\n4,{value}\n6,7,8\n", strict=False)
+    assert (table.rows.rows(), table.lines.to_list()) == ([("1", "2"), ("4", "5")], [2, 4])
+    assert "left out 2 rows with too many or too few fields, the first on line 3" in caplog.text

@@ -76,6 +76,8 @@ class FeatureFinder:
     """Columns that are categories whatever their names and values."""
     ignored: Collection[str] = ()
     evidence: leaks.Evidence = field(default_factory=leaks.Evidence)
+    may_be_empty: bool = False
+    """Whether features also come from elsewhere, such as text."""
 
     def read(self) -> FeatureColumns:
         """The table's features. A column of vectors gives one for each dimension.
@@ -107,14 +109,15 @@ class FeatureFinder:
             if uses[column] is Use.CATEGORY:
                 info[column] = ColumnInfo(vocabulary=tuple(values.drop_nulls().unique().sort()))
                 blocks.append(_codes(values)[:, None])
-        if not info or not len(self.table):
+        if not (info or self.may_be_empty) or not len(self.table):
             reasons = listing((f"{column} ({use})" for column, use in uses.items()), 10)
             message = "The table has no features. Give it rows with numbers."
             if uses and len(self.table):
                 setting = "data.features" if self.evidence.ids else "data.join_features"
                 message += f" Left out: {reasons}. To use one, give {setting}=[NAME]."
             raise FileError(self.table.path, message)
-        return FeatureColumns(np.hstack(blocks), info, uses)
+        matrix = np.hstack(blocks) if blocks else np.empty((len(self.table), 0), np.float32)
+        return FeatureColumns(matrix, info, uses)
 
     def _use_by_name(self, column: str) -> Use:
         if column in self.categorical:

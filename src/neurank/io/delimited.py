@@ -1,9 +1,10 @@
 """CSV and TSV: finding the separator, and keeping each row's line."""
 
 import csv
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
@@ -21,6 +22,8 @@ COLONS = "::"
 CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
+log = logging.getLogger(__name__)
+
 
 def read_delimited(
     path: str | Path,
@@ -29,6 +32,7 @@ def read_delimited(
     expect: Collection[str],
     header: Sequence[str] | None,
     default_header: Sequence[str] = (),
+    strict: bool = True,
 ) -> Table:
     """The rows as text. `first` is the file's first block."""
     separator, head = _head(path, first)
@@ -43,11 +47,14 @@ def read_delimited(
     named = max(i + 1 for i, name in enumerate(header) if name.strip())
     typed = recbole.is_typed(header[:named])
     quoting = separator != COLONS and not (typed and separator == "\t")
-    body = _Body(path, separator, named, len(header), quoting)
+    body = _Body(path, separator, named, len(header), quoting, strict)
     parts, height = [pl.DataFrame(schema=body.schema)], 0
     for part in body.parts(chain([first], others)):
         parts.append(part)
         check_size(path, height := height + len(part), named)
+    if body.skipped:
+        message = "%s: left out %d rows with too many or too few fields, the first on line %d."
+        log.warning(message, path, len(body.skipped), body.skipped[0])
     lines, *cells = pl.concat(parts)
     columns = [column.alias(name) for name, column in zip(names, cells, strict=True)]
     unnamed = [c for c in columns[named:] if not typed and (c.str.strip_chars() != "").any()]
@@ -104,6 +111,9 @@ class _Body:
     named: int
     width: int
     quoting: bool
+    strict: bool
+    skipped: list[int] = field(default_factory=list)
+    """The lines of the ragged rows that have been left out."""
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -127,9 +137,11 @@ class _Body:
         )
         lines = lines.filter(filled.str.strip_chars() != "")
         moved = (total > self.width) & (used > self.named)
-        ragged = lines.filter((total < self.named) | moved).select("line", total)
-        if len(ragged):
-            raise self._ragged(*ragged.row(0))
+        ragged = (total < self.named) | moved
+        for line, count in lines.filter(ragged).select("line", total).iter_rows():
+            self._skip(line, count)
+        if self.skipped:
+            lines = lines.filter(~ragged)
         cells = lines.select("line", text.str.split_exact(self.separator, self.width - 1))
         return cells.unnest("text").cast({"line": pl.Int64})
 
@@ -138,15 +150,19 @@ class _Body:
         for line, _, row in read_rows(self.path, text, self.separator):
             moved = len(row) > self.width and "".join(row[self.named :]).strip()
             if len(row) < self.named or moved:
-                raise self._ragged(line, len(row))
+                self._skip(line, len(row))
+                continue
             rows.append((line, *row[: self.width], *[""] * (self.width - len(row))))
             if len(rows) * self.width > 1 << 18:
                 yield pl.DataFrame(rows, self.schema, orient="row")
                 rows = []
         yield pl.DataFrame(rows, self.schema, orient="row")
 
-    def _ragged(self, line: int, count: int) -> FileError:
-        return FileError(
+    def _skip(self, line: int, count: int) -> None:
+        if not self.strict:
+            self.skipped.append(line)
+            return
+        raise FileError(
             self.path,
             f"The row has {count} field{'s' * (count > 1)}, but the table has {self.named}. "
             f"Give it one for each, and put double quotes around a value with {self.separator!r}.",

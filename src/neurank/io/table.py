@@ -183,7 +183,8 @@ class Table:
         try:
             return parse_ids(values)
         except RoundedIdError as error:
-            raise self.fault(error.rows, column, ROUNDED, ROUNDED_REMEDY) from None
+            self.refuse(error.rows, column, ROUNDED, ROUNDED_REMEDY)
+            return parse_ids(values.set(error.rows, None))
 
     def _vectors(self, column: str, values: pl.Series) -> NDArray[np.float32]:
         lengths = values.list.len()
@@ -225,7 +226,7 @@ class Table:
             return readings[self._evident_marks[0]]
         if self.separator == ";" or text.str.contains(",", literal=True).any():
             remedy = "Give data.decimal=point or data.decimal=comma."
-            self.refuse(differ, column, "may hold a decimal mark or a thousands mark", remedy)
+            raise self.fault(differ, column, "may hold a decimal mark or a thousands mark", remedy)
         return readings["."]
 
     @cached_property

@@ -29,6 +29,7 @@ def read_table(
     encoding: str = "utf-8",
     decimal: str | None = None,
     date_format: str | None = None,
+    strict: bool = True,
 ) -> Table:
     """Read a table, whose format is told by its content.
 
@@ -40,6 +41,7 @@ def read_table(
         encoding: The encoding of a text file.
         decimal: `point` or `comma`, where the numbers leave it open.
         date_format: A format for `strptime`, where the dates leave it open.
+        strict: Refuse a row with too many or too few fields. Otherwise it is left out.
 
     Returns:
         The rows, whose columns can then be read as ids, numbers, dates or lists.
@@ -62,7 +64,7 @@ def read_table(
         if is_json(first[1]):
             table = Table(path, *as_columns(path, read_objects(path, chain([first], text))))
         else:
-            table = read_delimited(path, first, text, expect, header, default_header)
+            table = read_delimited(path, first, text, expect, header, default_header, strict)
     return replace(table, decimal=_MARKS[decimal], date_format=date_format)
 
 
