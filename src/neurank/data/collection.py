@@ -1,15 +1,16 @@
 """The Collection: venues, reviews, people and requests, without the candidates' labels."""
 
-from collections.abc import Hashable, Sequence
+import copy
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.ranking_set import LabelScale
+from neurank.data.ranking_set import LabelScale, Role
 from neurank.errors import NeurankError
 from neurank.settings import check_settings
 
@@ -115,6 +116,8 @@ class Collection:
     candidates: pl.DataFrame = field(default_factory=pl.DataFrame)
     scale: RatingScale = RatingScale()
     review_scale: RatingScale = RatingScale()
+    until: str | None = None
+    """Under the `time` holdout, the day of the requests, as 2024-01-31. All else is earlier."""
 
     def __post_init__(self) -> None:
         tables = {name: _complete(getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
@@ -147,6 +150,19 @@ class Collection:
         """The venue of every row of `history` and of `candidates`."""
         return pl.concat([self.history["venue"], self.candidates["venue"]])
 
+    def against(self, queries: pl.Series, venues: pl.Series) -> Self:
+        """Only these requests, each with all of `venues` outside its history as candidates."""
+        asked, other = pl.col("query").is_in(queries.implode()), copy.copy(self)
+        requests, history = self.requests.filter(asked), self.history.filter(asked)
+        candidates = (
+            requests.select("query")
+            .join(venues.sort().to_frame("venue"), how="cross", maintain_order="left_right")
+            .join(history, on=["query", "venue"], how="anti", maintain_order="left")
+        )
+        # The other tables are shared, as sorting the reviews again would take most of the time.
+        vars(other).update(requests=requests, history=history, candidates=candidates, derived={})
+        return other
+
     def has(self, need: str) -> bool:
         """Whether any value is known for `need`, one of `NEEDS`."""
         table, column = NEEDS[need]
@@ -172,16 +188,28 @@ NEEDS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Catalogue:
+    """The venues among which requests are ranked in the end. Their candidates are a sample."""
+
+    venues: Sequence[pl.Series]
+    """Those of each collection."""
+    depth: int
+    """How many venues of each ranking are kept."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class VenueData:
     """What a reader of venue data returns: collections, and the labels that features never see.
 
-    There is one collection, except under the `city` holdout, which makes one per city.
+    There is one collection, except that the `city` holdout makes one per city, and the `time`
+    holdout one per period, in order.
     """
 
     collections: Sequence[Collection]
     labels: pl.DataFrame | None = None
     """`query`, `document` and `label`. A candidate that is absent here has label 0."""
     scale: LabelScale = LabelScale()
+    catalogue: Catalogue | None = None
 
     def __repr__(self) -> str:
         labels = "no" if self.labels is None else f"{len(self.labels):,}"
@@ -191,7 +219,7 @@ class VenueData:
     def common(self) -> Collection:
         """A collection to fit on: without any rating that one of the collections holds out."""
         first, *others = self.collections
-        if not others:
+        if not others or first.until:
             return first
         stacked = {
             name: pl.concat([getattr(part, name) for part in self.collections])
@@ -203,6 +231,22 @@ class VenueData:
             reviews = reviews.join(reviewed, on=["venue", "person"], how="semi", nulls_equal=True)
         stacked["history"] = stacked["history"].join(held_out, on="venue", how="anti")
         return replace(first, reviews=reviews, **stacked)
+
+    def roles(self, queries: pl.Series) -> NDArray[np.int8] | None:
+        """The one fold of the `time` holdout: the last period tests, and the earlier ones train."""
+        last = self.collections[-1]
+        if not last.until:
+            return None
+        tested = queries.is_in(last.requests["query"].implode()).to_numpy()
+        return np.where(tested, Role.TEST, Role.TRAIN).astype(np.int8)[:, None]
+
+    def pieces(self, rows: int) -> Iterator["VenueData"]:
+        """The requests with the whole catalogue as candidates, about `rows` of them at a time."""
+        assert self.catalogue is not None
+        for collection, venues in zip(self.collections, self.catalogue.venues, strict=True):
+            for some in collection.requests.iter_slices(max(1, rows // len(venues))):
+                piece = collection.against(some["query"], venues)
+                yield VenueData([piece], self.labels, self.scale)
 
 
 def _complete(table: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:

@@ -2,22 +2,46 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Literal
+from datetime import datetime
+from itertools import pairwise
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
-from neurank.data.collection import Collection, RatingScale, VenueData
-from neurank.data.ranking_set import LabelScale, shuffle_keys
+from neurank.data.areas import areas_of, city_id, draw_negatives, hashed, main_city
+from neurank.data.collection import Catalogue, Collection, RatingScale, VenueData
+from neurank.data.periods import before, period_starts
+from neurank.data.ranking_set import LabelScale
 from neurank.errors import NeurankError
-from neurank.settings import Count, Seed, Whole, check_settings
+from neurank.settings import Count, Means, Name, Seed, Whole, check_settings
 
 PAIR = ["person", "venue"]
-AREA_DEGREES = 0.5
 MAX_CITY_ROWS = 50_000_000
 """The `city` holdout copies the table of reviews for each city."""
 
+_ONLY_WITH = {
+    **dict.fromkeys(("training_negatives", "depth"), "negatives=all"),
+    **dict.fromkeys(("periods", "test_from"), "kind=time"),
+}
+
+Negatives = Annotated[Whole | Literal["all"], Means("a whole number from 0 up, or 'all'")]
+
 log = logging.getLogger(__name__)
+
+
+class _Part(NamedTuple):
+    """What one collection's requests are made from."""
+
+    collection: Collection
+    """Without what is hidden."""
+    held: pl.DataFrame
+    history: pl.DataFrame
+    places: pl.DataFrame
+    """Where each query is."""
+    areas: pl.DataFrame
+    """The venues that may be negatives, each with its `area`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +49,21 @@ class Holdout:
     """Which of a person's rated venues become candidates. The others are their history.
 
     Args:
-        kind: `last` holds out each person's latest ratings, `random` a seeded draw, and `city`
-            each city in turn. None is `last` if the ratings have dates, and `random` if not.
-            Ratings of one date are ordered by a hash of the person and the venue.
-        size: The number of venues held out per person, under `last` and `random`.
-        min_ratings: The distinct venues that a person must have rated, under `last` and `random`.
+        kind: `last` holds out each person's latest ratings, `random` a seeded draw, `city` each
+            city in turn, and `time` each period in turn, along with all that is later. None is
+            `last` if the ratings have dates, and `random` if not. Ratings of one date are ordered
+            by a hash of the person and the venue.
+        size: The number of venues held out per person. Under `time` it is the most per period.
+        min_ratings: The distinct venues that a person must have rated. Under `time`, they must
+            have rated `min_ratings - size` before the period. `city` has no minimum and no size.
         seed: Seeds the `random` draw and the negatives.
-        negatives: Unvisited venues to add to each request. The label is then 1 for visited and 0
-            for not.
+        negatives: Unvisited venues to add to each request, or `all` to rank the whole catalogue.
+            The label is then 1 for visited and 0 for not.
+        training_negatives: With `negatives=all`, the size of the sample that rankers train on.
+        depth: With `negatives=all`, how many venues of each ranking are stored and measured.
+        periods: Under `time`, the number of periods, which have equally many ratings. The first
+            is only history, and the last is the test.
+        test_from: Under `time`, the first day of the last period, such as 2024-01-31.
 
     Example:
         >>> ratings = pl.DataFrame({"person": "ann", "venue": ["a", "b", "c"], "rating": 5})
@@ -41,11 +72,15 @@ class Holdout:
         (1, 2)
     """
 
-    kind: Literal["last", "city", "random"] | None = None
+    kind: Literal["last", "city", "random", "time"] | None = None
     size: Count = 10
     min_ratings: Count = 20
     seed: Seed = 0
-    negatives: Whole = 0
+    negatives: Negatives = 0
+    training_negatives: Count = 200
+    depth: Count = 100
+    periods: Annotated[int, Field(ge=3), Means("a whole number from 3 up")] = 5
+    test_from: Name | None = None
 
     def __post_init__(self) -> None:
         check_settings(Holdout, vars(self), "data.holdout")
@@ -54,23 +89,41 @@ class Holdout:
                 f"Holding out {self.size} of {self.min_ratings} ratings leaves no history. "
                 "Set data.holdout.min_ratings above data.holdout.size."
             )
+        for name, needed in _ONLY_WITH.items():
+            key, _, value = needed.partition("=")
+            if getattr(self, name) != getattr(Holdout, name) and getattr(self, key) != value:
+                raise NeurankError(f"data.holdout.{name} needs data.holdout.{needed}.")
 
-    def split(self, collection: Collection) -> VenueData:
-        """Make requests from a collection whose `reviews` hold all ratings, on `review_scale`."""
-        ratings = (
-            collection.reviews.select(*PAIR, "date", "rating")
-            .drop_nulls([*PAIR, "rating"])
-            .sort(*PAIR, "date", "rating")
-            .unique(PAIR, keep="last", maintain_order=True)
+    def split(
+        self,
+        collection: Collection,
+        ratings: pl.DataFrame | None = None,
+        relevant_from: float | None = None,
+    ) -> VenueData:
+        """Make requests from a collection whose `reviews` hold all ratings, on `review_scale`.
+
+        Args:
+            collection: The venues and reviews.
+            ratings: Those of its reviews that requests are made from. By default all are.
+            relevant_from: The lowest relevant rating. By default it is any above the middle of
+                the scale or, among negatives, any at all.
+        """
+        ratings = collection.reviews if ratings is None else ratings
+        ratings = ratings.select(*PAIR, "date", "rating").drop_nulls([*PAIR, "rating"])
+        split = {"city": self._by_city, "time": self._by_time}.get(self.kind or "", self._by_person)
+        parts = split(collection, ratings)
+        collections, labels = zip(*(self._requests(p, relevant_from) for p in parts), strict=True)
+        scale = _label_scale(collection.review_scale, ratings, relevant_from)
+        catalogue = Catalogue([part.areas["venue"] for part in parts], self.depth)
+        return VenueData(
+            collections,
+            pl.concat(labels).sort("query", "document"),
+            LabelScale() if self.negatives else scale,
+            catalogue if self.negatives == "all" else None,
         )
-        split = self._by_city if self.kind == "city" else self._by_person
-        collections, labels = zip(*split(collection, ratings), strict=True)
-        scale = LabelScale() if self.negatives else _label_scale(collection.review_scale, ratings)
-        return VenueData(collections, pl.concat(labels).sort("query", "document"), scale)
 
-    def _by_person(
-        self, collection: Collection, ratings: pl.DataFrame
-    ) -> list[tuple[Collection, pl.DataFrame]]:
+    def _by_person(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
+        ratings = _latest(ratings)
         dated = ratings["date"].is_not_null().any()
         if self.kind == "last" and not dated:
             raise NeurankError("These ratings have no dates. Use data.holdout.kind=random.")
@@ -88,24 +141,49 @@ class Holdout:
                 "Lower data.holdout.min_ratings and data.holdout.size."
             )
         if self.kind == "random" or not dated:
-            active = active.sort("person", _hashed(active, self.seed), "venue")
+            active = active.sort("person", hashed(active, self.seed), "venue")
         else:
             if undated := active["date"].null_count():
                 log.warning("%d ratings have no date, and count as the oldest.", undated)
-            active = active.sort("person", "date", _hashed(active), "venue")
+            active = active.sort("person", "date", hashed(active), "venue")
         is_held = pl.int_range(pl.len()).over("person") >= count - self.size
         held, history = active.filter(is_held), active.filter(~is_held)
-        homes = _main_city(history, collection.venues)
-        unlisted = ratings.select("venue").unique().join(collection.venues, on="venue", how="anti")
-        venues = pl.concat([collection.venues, unlisted], how="diagonal")
-        areas = venues.select("venue", area=_area()).sort("venue")
-        hidden = _hide(collection, held, PAIR)
-        return [self._requests(hidden, held, history, homes, areas)]
+        homes = main_city(history, collection.venues)
+        return [_Part(_hide(collection, held, PAIR), held, history, homes, areas_of(collection))]
 
-    def _by_city(
-        self, collection: Collection, ratings: pl.DataFrame
-    ) -> list[tuple[Collection, pl.DataFrame]]:
-        cities = collection.venues.drop_nulls("city").select("venue", place=_place())
+    def _by_time(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
+        starts = period_starts(collection.reviews["date"], self.periods, self.test_from)
+        # A single candidate has only one ranking.
+        least, fewest_held = self.min_ratings - self.size, 1 if self.negatives else 2
+        areas, count, parts = areas_of(collection), pl.len().over("person"), []
+        for number, (start, end) in enumerate(pairwise([*starts, datetime.max]), 2):
+            query = pl.col("person") + f"@{number}"
+            known = _latest(ratings.filter(pl.col("date") < start)).filter(count >= least)
+            new = (
+                _latest(ratings.filter(pl.col("date").is_between(start, end, "left")))
+                .join(known, on="person", how="semi")
+                .join(known, on=PAIR, how="anti")
+                .filter(count >= fewest_held)
+            )
+            new = new.sort("person", "date", hashed(new), "venue").with_columns(query=query)
+            held = new.filter(pl.int_range(pl.len()).over("person") < self.size)
+            history = known.join(held, on="person", how="semi").with_columns(query=query)
+            homes = main_city(history, collection.venues)
+            if len(held):
+                parts.append(_Part(before(collection, start), held, history, homes, areas))
+        if len(parts) < 2 or held.is_empty():
+            raise NeurankError(
+                f"In {'the last period' if held.is_empty() else 'the periods that train'}, nobody "
+                f"who had rated {least} venues before rates more. Lower data.holdout.min_ratings, "
+                "or change data.holdout.periods or data.holdout.test_from."
+            )
+        asked = (f"{p.held['query'].n_unique():,} from {p.collection.until}" for p in parts)
+        log.info("Requests by period: %s. The last period tests.", ", ".join(asked))
+        return parts
+
+    def _by_city(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
+        ratings = _latest(ratings)
+        cities = collection.venues.drop_nulls("city").select("venue", place=city_id())
         placed = ratings.join(cities, on="venue", maintain_order="left")
         travelled = placed.filter(pl.col("place").n_unique().over("person") > 1)
         if travelled.is_empty():
@@ -128,27 +206,30 @@ class Holdout:
             )
             # The place comes from all of the city's venues: the held-out ones would point at
             # the answer when the label is whether a venue was visited.
-            centre = _main_city(inside.with_columns(query=pl.lit("")), collection.venues)
+            centre = main_city(inside.with_columns(query=pl.lit("")), collection.venues)
             places = held.select("query").unique().join(centre.drop("query"), how="cross")
             hidden = _hide(collection, inside, ["venue"])
-            parts.append(
-                self._requests(hidden, held, history, places, inside.rename({"place": "area"}))
-            )
+            parts.append(_Part(hidden, held, history, places, inside.rename({"place": "area"})))
         return parts
 
     def _requests(
-        self,
-        collection: Collection,
-        held: pl.DataFrame,
-        history: pl.DataFrame,
-        places: pl.DataFrame,
-        areas: pl.DataFrame,
+        self, part: _Part, relevant_from: float | None
     ) -> tuple[Collection, pl.DataFrame]:
-        """The collection with a request for each query of `held`, and the labels."""
-        label = pl.lit(1.0) if self.negatives else pl.col("rating") - collection.review_scale.low
-        labels = held.select("query", "venue", label=label)
+        """The collection with a request for each query that is held out, and the labels."""
+        collection, held, history, places, areas = part
+        label = pl.col("rating") - collection.review_scale.low
         if self.negatives:
-            unvisited = self._negatives(held, history, areas)
+            label = pl.col("rating") >= (-np.inf if relevant_from is None else relevant_from)
+        labels = held.select("query", "venue", label=label.cast(pl.Float64))
+        if self.negatives:
+            whole, count = self.negatives == "all", self.negatives
+            if isinstance(count, str):
+                count, areas = self.training_negatives, areas.with_columns(area=pl.lit(""))
+            unvisited = draw_negatives(held, history, areas, count, self.seed)
+            if not whole and (lacking := count * held["query"].n_unique() - len(unvisited)):
+                log.warning(
+                    "Some areas lack unvisited venues: %d negatives fewer.", lacking
+                )
             labels = pl.concat([labels, unvisited.with_columns(label=0.0)])
         asked = replace(
             collection,
@@ -159,38 +240,10 @@ class Holdout:
         )
         return asked, labels.rename({"venue": "document"})
 
-    def _negatives(
-        self, held: pl.DataFrame, history: pl.DataFrame, areas: pl.DataFrame
-    ) -> pl.DataFrame:
-        """Unrated venues for each query, spread over the areas as its held-out venues are."""
-        pools = {area: part["venue"].to_numpy() for (area,), part in areas.group_by("area")}
-        rated = pl.concat([part.select("query", "venue") for part in (held, history)])
-        turn, size = pl.int_range(pl.len()).over("query"), pl.len().over("query")
-        quotas = (
-            held.with_columns(order=_hashed(held))
-            .join(areas, on="venue")
-            .sort("query", "order", "venue")
-            .with_columns(quota=self.negatives // size + (turn < self.negatives % size))
-            .group_by("query", "area")
-            .agg(pl.col("quota").sum())
-            .join(rated.group_by("query").agg("venue"), on="query")
-            .sort("query", "area")
-        )
-        rng = np.random.default_rng(self.seed)
-        rows = []
-        for query, area, quota, venues in quotas.iter_rows():
-            pool, seen = pools[area], set(venues)
-            drawn = pool[rng.choice(len(pool), min(quota + len(seen), len(pool)), replace=False)]
-            rows += [(query, venue) for venue in drawn if venue not in seen][:quota]
-        if lacking := self.negatives * held["query"].n_unique() - len(rows):
-            log.warning("Some areas have too few unvisited venues: %d negatives fewer.", lacking)
-        return pl.DataFrame(rows, {"query": pl.String, "venue": pl.String}, orient="row")
 
-
-def _hashed(ratings: pl.DataFrame, seed: int = 0) -> pl.Expr:
-    """An order of rated pairs that owes nothing to their ids, which may follow age or fame."""
-    # Venue first: with the person first, this would be the order of a RankingSet's rows.
-    return pl.lit(pl.Series("order", shuffle_keys(ratings["venue"], ratings["person"], seed=seed)))
+def _latest(ratings: pl.DataFrame) -> pl.DataFrame:
+    """Of each pair's ratings the latest, or the highest if the dates do not tell."""
+    return ratings.sort(*PAIR, "date", "rating").unique(PAIR, keep="last", maintain_order=True)
 
 
 def _hide(collection: Collection, held: pl.DataFrame, on: list[str]) -> Collection:
@@ -205,38 +258,12 @@ def _hide(collection: Collection, held: pl.DataFrame, on: list[str]) -> Collecti
     return replace(collection, reviews=reviews, listings=listings)
 
 
-def _main_city(visits: pl.DataFrame, venues: pl.DataFrame) -> pl.DataFrame:
-    """For each query, the city with most of its venues, and their median coordinates."""
-    return (
-        visits.select("query", "venue")
-        .join(venues, on="venue")
-        .group_by("query", "city", "state")
-        .agg(pl.len(), pl.col("latitude", "longitude").median())
-        .sort("len", "city", "state", descending=[True, False, False], nulls_last=True)
-        .unique("query", keep="first")
-        .drop("len")
-    )
-
-
-def _place() -> pl.Expr:
-    """A venue's city as part of a query id, with the state where two states have that city."""
-    city, state = (
-        pl.col(name).str.strip_chars().str.to_lowercase().str.replace_all(r"\s+", "_")
-        for name in ("city", "state")
-    )
-    ambiguous = state.drop_nulls().n_unique().over(city) > 1
-    return pl.concat_str(city, pl.when(ambiguous).then(state), separator="_", ignore_nulls=True)
-
-
-def _area() -> pl.Expr:
-    """A venue's square of the map; failing that its city; failing that, one area for the rest."""
-    square = ((pl.col(name) / AREA_DEGREES).floor() for name in ("latitude", "longitude"))
-    city = pl.when(pl.col("city").is_not_null()).then(_place())
-    return pl.coalesce(pl.concat_str(square, separator=" "), city, pl.lit(""))
-
-
-def _label_scale(scale: RatingScale, ratings: pl.DataFrame) -> LabelScale:
-    """A label is relevant if its rating is above the middle of the scale."""
+def _label_scale(
+    scale: RatingScale, ratings: pl.DataFrame, relevant_from: float | None
+) -> LabelScale:
+    """By default, a label is relevant if its rating is above the middle of the scale."""
     top = scale.length
+    if relevant_from is not None:
+        return LabelScale(relevant_from - scale.low, top)
     whole = ((ratings["rating"] - scale.low) % 1 == 0).all()
     return LabelScale(top // 2 + 1 if whole else top / 2 + 1e-6, top)
