@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -55,7 +56,14 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "people": {"person": Text, "age": Number, "gender": Text, "review_count": Number},
     # Each friendship is listed in both directions.
     "friends": {"person": Text, "friend": Text},
-    "requests": {"query": Text, "person": Text, **_PLACE, **dict.fromkeys(CONTEXTS, Text)},
+    # Only the `time` holdout gives a request a `time`. Everything else is then earlier.
+    "requests": {
+        "query": Text,
+        "person": Text,
+        "time": Time,
+        **_PLACE,
+        **dict.fromkeys(CONTEXTS, Text),
+    },
     # The venues that a request's person rated, on `scale`. Unrated entries are left out.
     "history": {"query": Text, "venue": Text, "rating": Number, "date": Time, "tags": Texts},
     "candidates": {"query": Text, "venue": Text},
@@ -116,8 +124,6 @@ class Collection:
     candidates: pl.DataFrame = field(default_factory=pl.DataFrame)
     scale: RatingScale = RatingScale()
     review_scale: RatingScale = RatingScale()
-    until: str | None = None
-    """Under the `time` holdout, the day of the requests, as 2024-01-31. All else is earlier."""
 
     def __post_init__(self) -> None:
         tables = {name: _complete(getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
@@ -149,6 +155,12 @@ class Collection:
     def requested_venues(self) -> pl.Series:
         """The venue of every row of `history` and of `candidates`."""
         return pl.concat([self.history["venue"], self.candidates["venue"]])
+
+    @property
+    def time(self) -> datetime | None:
+        """The time of the earliest request, if they have one."""
+        earliest: datetime | None = self.requests.select(pl.min("time")).item()
+        return earliest
 
     def against(self, queries: pl.Series, venues: pl.Series) -> Self:
         """Only these requests, each with all of `venues` outside its history as candidates."""
@@ -219,7 +231,7 @@ class VenueData:
     def common(self) -> Collection:
         """A collection to fit on: without any rating that one of the collections holds out."""
         first, *others = self.collections
-        if not others or first.until:
+        if not others or first.time:
             return first
         stacked = {
             name: pl.concat([getattr(part, name) for part in self.collections])
@@ -233,12 +245,14 @@ class VenueData:
         return replace(first, reviews=reviews, **stacked)
 
     def roles(self, queries: pl.Series) -> NDArray[np.int8] | None:
-        """The one fold of the `time` holdout: the last period tests, and the earlier ones train."""
-        last = self.collections[-1]
-        if not last.until:
+        """The `time` holdout's fold: the last period tests, and the one before it validates."""
+        if not self.collections[-1].time:
             return None
-        tested = queries.is_in(last.requests["query"].implode()).to_numpy()
-        return np.where(tested, Role.TEST, Role.TRAIN).astype(np.int8)[:, None]
+        roles = np.full((len(queries), 1), Role.TRAIN, np.int8)
+        later = reversed(self.collections[1:])
+        for part, role in zip(later, (Role.TEST, Role.VALIDATION), strict=False):
+            roles[queries.is_in(part.requests["query"].implode()).to_numpy()] = role
+        return roles
 
     def pieces(self, rows: int) -> Iterator["VenueData"]:
         """The requests with the whole catalogue as candidates, about `rows` of them at a time."""

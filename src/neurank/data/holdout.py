@@ -21,7 +21,7 @@ PAIR = ["person", "venue"]
 MAX_CITY_ROWS = 50_000_000
 """The `city` holdout copies the table of reviews for each city."""
 
-_ONLY_WITH = {
+ONLY_WITH = {
     **dict.fromkeys(("training_negatives", "depth"), "negatives=all"),
     **dict.fromkeys(("periods", "test_from"), "kind=time"),
 }
@@ -39,7 +39,7 @@ class _Part(NamedTuple):
     held: pl.DataFrame
     history: pl.DataFrame
     places: pl.DataFrame
-    """Where each query is."""
+    """Where each query is asked, and perhaps when."""
     areas: pl.DataFrame
     """The venues that may be negatives, each with its `area`."""
 
@@ -62,7 +62,7 @@ class Holdout:
         training_negatives: With `negatives=all`, the size of the sample that rankers train on.
         depth: With `negatives=all`, how many venues of each ranking are stored and measured.
         periods: Under `time`, the number of periods, which have equally many ratings. The first
-            is only history, and the last is the test.
+            is only history, the last tests, and the one before it validates.
         test_from: Under `time`, the first day of the last period, such as 2024-01-31.
 
     Example:
@@ -89,7 +89,7 @@ class Holdout:
                 f"Holding out {self.size} of {self.min_ratings} ratings leaves no history. "
                 "Set data.holdout.min_ratings above data.holdout.size."
             )
-        for name, needed in _ONLY_WITH.items():
+        for name, needed in ONLY_WITH.items():
             key, _, value = needed.partition("=")
             if getattr(self, name) != getattr(Holdout, name) and getattr(self, key) != value:
                 raise NeurankError(f"data.holdout.{name} needs data.holdout.{needed}.")
@@ -168,7 +168,7 @@ class Holdout:
             new = new.sort("person", "date", hashed(new), "venue").with_columns(query=query)
             held = new.filter(pl.int_range(pl.len()).over("person") < self.size)
             history = known.join(held, on="person", how="semi").with_columns(query=query)
-            homes = main_city(history, collection.venues)
+            homes = main_city(history, collection.venues).with_columns(time=start)
             if len(held):
                 parts.append(_Part(before(collection, start), held, history, homes, areas))
         if len(parts) < 2 or held.is_empty():
@@ -177,7 +177,9 @@ class Holdout:
                 f"who had rated {least} venues before rates more. Lower data.holdout.min_ratings, "
                 "or change data.holdout.periods or data.holdout.test_from."
             )
-        asked = (f"{p.held['query'].n_unique():,} from {p.collection.until}" for p in parts)
+        asked = (
+            f"{p.held['query'].n_unique():,} from {p.places['time'][0]:%Y-%m-%d}" for p in parts
+        )
         log.info("Requests by period: %s. The last period tests.", ", ".join(asked))
         return parts
 
@@ -227,9 +229,7 @@ class Holdout:
                 count, areas = self.training_negatives, areas.with_columns(area=pl.lit(""))
             unvisited = draw_negatives(held, history, areas, count, self.seed)
             if not whole and (lacking := count * held["query"].n_unique() - len(unvisited)):
-                log.warning(
-                    "Some areas lack unvisited venues: %d negatives fewer.", lacking
-                )
+                log.warning("Some areas lack unvisited venues: %d negatives fewer.", lacking)
             labels = pl.concat([labels, unvisited.with_columns(label=0.0)])
         asked = replace(
             collection,

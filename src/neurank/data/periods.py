@@ -40,7 +40,6 @@ def before(collection: Collection, start: datetime) -> Collection:
         listings=collection.listings.drop("rating", "rating_count"),
         visitors=collection.visitors.clear(),
         people=collection.people.drop("review_count"),
-        until=f"{start:%Y-%m-%d}",
     )
 
 

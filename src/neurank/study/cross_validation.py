@@ -18,6 +18,7 @@ from neurank.data.frame import from_frame
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.errors import FileError, NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.evaluation.runs import judgements_of
 from neurank.features.feature import PERSONAL
 from neurank.io.checksums import table_digest
 from neurank.progress import track
@@ -28,7 +29,7 @@ from neurank.study.best_column import Choice, best_column, column_scores
 from neurank.study.display import MeansTable
 from neurank.study.fair import crossed, fit_with_choices
 from neurank.study.figures import BEST_COLUMN, means, query_figures
-from neurank.study.folds import assign_roles
+from neurank.study.folds import Splitter, assign_roles
 from neurank.study.importance import permutation_importance
 from neurank.study.store import CURVES
 from neurank.study.summary import Summary
@@ -149,7 +150,8 @@ class CrossValidation:
     def summarise(self, **about: Any) -> Summary:
         """The figures as a job's summary. `about` has the fields that say what produced them."""
         folds, by_fold = self.folds, self.queries.partition_by("fold", as_dict=True)
-        labels = self.rows.filter(part="test").select("query", "document", "label")
+        test = self.rows.filter(part="test")
+        labels = judgements_of(test) if self.data.pooled else test.select(*JUDGEMENTS)
         best = ["-" * (sign < 0) + name for name, sign in self.best_columns]
         return Summary(
             **about,
@@ -200,7 +202,7 @@ def cross_validate(
     ranker: Ranker,
     data: RankingSet | Any,
     *,
-    folds: int | str | None = None,
+    folds: int | str | Splitter | None = None,
     seed: int | None = None,
     metrics: Sequence[str] = (),
     convention: str = "default",

@@ -14,6 +14,7 @@ from neurank.evaluation.runs import with_relevant
 from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
 from neurank.study.digests import code_digest, digest
+from neurank.study.folds import splitter
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.identity import JobIdentity
 from neurank.study.inputs import Inputs
@@ -64,7 +65,7 @@ def run_job(
     features = inputs.features(config)
     if features is None:
         refuse_unused_features(config, overrides)
-    identity = JobIdentity.of(config, overrides, config_dirs, featured=features is not None)
+    identity = JobIdentity.of(config, overrides, config_dirs, featured=inputs.kind)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")
     sources = {
@@ -92,7 +93,7 @@ def run_job(
                 result = cross_validate(
                     ranker,
                     data,
-                    folds=config.split.folds,
+                    folds=splitter(config.split.kind, config.split.folds, config.split.seed),
                     seed=config.split.seed,
                     metrics=listed(config.metrics),
                     convention=config.convention,
