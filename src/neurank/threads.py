@@ -1,14 +1,22 @@
 """Contexts of one thread. A sum that threads share is rounded differently for each count."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
+from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 
-def one_blas_thread() -> threadpool_limits:
+def one_blas_thread() -> AbstractContextManager[Any]:
     """For the matrix products of NumPy and SciPy."""
-    return threadpool_limits(1, "blas")
+    return _pools(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """For a library call that takes no number of threads."""
+    return _pools(len(sys.modules)).limit(limits=1, user_api="openmp")
 
 
 @contextmanager
@@ -22,3 +30,9 @@ def one_torch_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@lru_cache(maxsize=1)
+def _pools(modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes longer than a small fit, and only an import adds one."""
+    return ThreadpoolController()

@@ -1,5 +1,6 @@
 """The `neurank` command: dispatch on the first word, and print errors without a traceback."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -54,6 +55,7 @@ def main(argv: list[str] | None = None) -> int:
 
             # Collecting garbage at the usual rate takes a third of the time of importing torch.
             gc.set_threshold(100_000)
+            atexit.register(gc.freeze)  # Python's last collections would take another second.
             show_notes()
             with _interrupted_by_sigterm():
                 importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)

@@ -59,5 +59,18 @@ def expand(
     return list(itertools.chain(*by_data.values()))
 
 
+def inner_numbers(given: Axes) -> set[str]:
+    """The overrides whose whole number lies between two others of its key.
+
+    A setting admits a range, so these need no check before a sweep starts.
+    """
+    inner: set[str] = set()
+    for overrides in given.values():
+        values = {text: text.partition("=")[2] for text in overrides}
+        numbers = {text: int(value) for text, value in values.items() if value.isdecimal()}
+        inner.update(sorted(numbers, key=numbers.__getitem__)[1:-1])
+    return inner
+
+
 def _text(value: Any) -> str:
     return "null" if value is None else str(value)

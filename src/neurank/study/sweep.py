@@ -15,7 +15,7 @@ from neurank.errors import NeurankError
 from neurank.progress import track
 from neurank.study.config import Composer
 from neurank.study.follow_ups import needing_baseline
-from neurank.study.grid import axes, expand
+from neurank.study.grid import axes, expand, inner_numbers
 from neurank.study.hydra_node import check_node, check_overrides
 from neurank.study.launching import Launch
 from neurank.study.overrides import key_of
@@ -61,7 +61,7 @@ class Sweep:
                 "One data.name for several paths would keep the results of only one. Leave it out."
             )
         self._loaded: dict[tuple[str, ...], DictConfig] = {tuple(self.given): self.master}
-        seen: set[str] = set()
+        seen = inner_numbers(given)
         for job in self.jobs:
             if not seen.issuperset(job):
                 self.config(job, complete=False)
