@@ -14,11 +14,6 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _pools(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
-def one_openmp_thread() -> AbstractContextManager[Any]:
-    """For a library call that takes no number of threads."""
-    return _pools(len(sys.modules)).limit(limits=1, user_api="openmp")
-
-
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
     """For PyTorch on a CPU."""

@@ -1,5 +1,7 @@
+import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import lightgbm
@@ -9,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
-from neurank.rankers import _library
+from neurank.rankers import _library, _lightgbm_data
 from neurank.rankers._lightgbm_settings import IDLE, MAIN_NAMES
+from neurank.rankers.reuse import reusing
 from neurank.rankers.trees import LambdaMart, Mart, RandomForest, load_booster
 from neurank.testing.samples import lists, planted
 
@@ -153,3 +156,36 @@ def test_each_fold_samples_with_a_seed_of_its_own():
         for part in (range(30), range(10, 40))
     }
     assert len(seeds) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It counts threads in /proc.")
+def test_loading_trees_starts_no_thread():
+    model = Mart(num_iterations=7, seed=17).fit(TRAIN).model_
+    load_booster.cache_clear()
+    lightgbm.Dataset(TRAIN.matrix, params={"num_threads": 3, "verbosity": -1}).construct()
+
+    def threads_started():
+        before = set(os.listdir("/proc/self/task"))
+        load_booster(model)
+        return set(os.listdir("/proc/self/task")) - before
+
+    with ThreadPoolExecutor(1) as fresh:  # OpenMP keeps a pool for each calling thread.
+        assert not fresh.submit(threads_started).result()
+
+
+def test_trials_that_share_their_bins_grow_the_trees_of_separate_fits(monkeypatch):
+    matrix = TRAIN.matrix.copy()
+    matrix[:, -1] = np.arange(len(matrix)) % 30 == 0  # Too rare for leaves of 40 rows.
+    train = replace(TRAIN, matrix=matrix)
+    trials = [{"min_data_in_leaf": rows} for rows in (2, 9, 5, 60, 40, 50, 4)]
+    trials += [{"min_data_in_leaf": 4, "max_bin": 7}, {"min_data_in_leaf": 4, "seed": 1}]
+
+    def models():
+        ranker = LambdaMart(num_iterations=5, feature_fraction=0.5)
+        return [ranker.clone(**trial).fit(train, VALID).model_ for trial in trials]
+
+    separate, binnings, groups = models(), [], _lightgbm_data._groups
+    monkeypatch.setattr(_lightgbm_data, "_groups", lambda s: binnings.append(1) or groups(s))
+    with reusing():
+        assert models() == separate
+    assert len(binnings) == len(trials) - 2  # Leaves of 5 and 50 lie between sizes that agree.

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from neurank.component import Component, NotFittedError
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
+from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.rankers._arguments import scoring_set, training_sets
 from neurank.rankers._schema import Schema
+from neurank.rankers.reuse import reused
 from neurank.rankers.validation import Judge
 from neurank.settings import Count, Seed, Unhashed
 
@@ -57,6 +59,9 @@ class Ranker(Component, ABC):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        if not hasattr(cls.predict, "adapted") and "_shuffled_scores" not in vars(cls):
+            # A shortcut holds only for the `predict` that it was written for.
+            cls._shuffled_scores = Ranker._shuffled_scores  # type: ignore[method-assign]
         for name, adapt in (("fit", _adapted_fit), ("predict", _adapted_predict)):
             method = getattr(cls, name)
             if not hasattr(method, "adapted") and not hasattr(method, "__isabstractmethod__"):
@@ -91,6 +96,30 @@ class Ranker(Component, ABC):
         Returns:
             One score per row, in the order of the rows of `data`.
         """
+
+    def predict_shuffled(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
+        """For each column of training in turn, the scores with that column's values shuffled.
+
+        Args:
+            data: The candidates.
+            orders: Shuffles by rows. Each is a permutation that keeps rows within their queries.
+
+        Returns:
+            An array of the shape of `orders` per column.
+        """
+        return self._shuffled_scores(self._schema().align(data), orders)
+
+    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
+        """A ranker that can rescore for one changed column faster than `predict` overrides it."""
+        matrix = data.matrix.copy()
+        for column in range(len(data.columns)):
+            scores = np.empty(orders.shape)
+            for row, order in zip(scores, orders, strict=True):
+                matrix[:, column] = data.matrix[order, column]
+                with _working(self):
+                    row[:] = self.predict(replace(data, matrix=matrix))
+            matrix[:, column] = data.matrix[:, column]
+            yield scores
 
     @property
     def scores_rows_alone(self) -> bool:
@@ -175,14 +204,20 @@ def _weighed(train: RankingSet) -> RankingSet:
     return replace(train, weights=weights / weights.mean() if np.ptp(weights) else None)
 
 
+@reused
+def _prepared(
+    train: RankingSet, valid: RankingSet | None, takes_categories: bool
+) -> tuple[Schema, RankingSet, RankingSet | None]:
+    schema, train = Schema.learn(_weighed(train), takes_categories)
+    return schema, train, valid and replace(schema.align(valid), weights=None)
+
+
 def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
     def fit(self: Ranker, train: Any = None, valid: Any = None, **arguments: Any) -> Any:
         if id(self) in _at_work.get():
             return inner(self, train, valid, **arguments)
         train, valid = training_sets(train, valid, **arguments)
-        schema, train = Schema.learn(_weighed(train), self.takes_categories)
-        if valid:
-            valid = replace(schema.align(valid), weights=None)
+        schema, train, valid = _prepared(train, valid, self.takes_categories)
         for earlier in ("_trained_on", "_validation_choices"):
             self.__dict__.pop(earlier, None)
         with _working(self):

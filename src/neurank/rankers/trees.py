@@ -12,18 +12,15 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
-from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
+from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
-LONGEST_LIST = 10_000
-"""LightGBM refuses a longer query."""
-MOST_GRADES = 10_000
-"""LightGBM walks through every distinct label for each query."""
 FEW_ROWS = 100
 """With fewer training rows, nothing is left to chance."""
 RANKLIB = {"num_leaves": 10, "learning_rate": 0.1, "min_data_in_leaf": 1}
@@ -125,19 +122,15 @@ class Trees(LibraryRanker):
         labels: NDArray[Any] = train.labels
         if params["objective"] == "lambdarank" and "label_gain" not in params:
             measure = Measure.of(train, self.metric)
-            labels, params["label_gain"] = _grades(measure.gains)
+            labels, params["label_gain"] = grades(measure.gains)
             depth = max(len(measure.weights), LEAST_DEPTH[self.settings["preset"]])
             params.setdefault("lambdarank_truncation_level", depth)
         categories = params.pop("categorical_feature", [])
         if not isinstance(categories, list):
             raise NeurankError("ranker.categorical_feature is a list of positions, such as [0,3].")
-        rows = lightgbm.Dataset(
-            train.matrix,
-            labels,
-            weight=train.row_weights,
-            group=_groups(train.sizes),
-            categorical_feature=sorted({*categories, *map(train.columns.index, train.categories)}),
-        )
+        categories = sorted({*categories, *map(train.columns.index, train.categories)})
+        rows = binned(train, categories, params).set_label(labels)
+        params["feature_pre_filter"] = False
         self.curves_ = {}
         checks: dict[str, Any] = {}
         if valid:
@@ -303,25 +296,10 @@ class RandomForest(Trees):
 @functools.lru_cache(maxsize=8)
 def load_booster(model: str) -> lightgbm.Booster:
     """Parse LightGBM's text once, however often a model scores."""
+    # Loading takes no settings. It uses the threads of the last call that did, or else all cores,
+    # which can crash beside torch on macOS.
+    lightgbm.Dataset(np.zeros((1, 1)), params={"num_threads": 1, "verbosity": -1}).construct()
     try:
         return lightgbm.Booster(model_str=model)
     except LightGBMError as error:
         raise NeurankError(f"The saved trees are damaged ({error}). Train them again.") from error
-
-
-def _grades(gains: Floats) -> tuple[Ints, list[float]]:
-    """LightGBM wants labels that index a table of gains, so any label can be one."""
-    table, grades = np.unique(gains, return_inverse=True)
-    if len(table) > MOST_GRADES:
-        raise NeurankError(
-            f"LambdaMART takes up to {MOST_GRADES:,} distinct labels, and this data has "
-            f"{len(table):,}. Round the labels, or use ranker=mart."
-        )
-    return grades, table.tolist()
-
-
-def _groups(sizes: Ints) -> Ints:
-    """Query sizes, a list that is too long cut into even parts. Its rows are in random order."""
-    parts = -(-sizes // LONGEST_LIST)
-    part = np.arange(parts.sum()) - np.repeat(parts.cumsum() - parts, parts)
-    return (sizes.repeat(parts) + part) // parts.repeat(parts)

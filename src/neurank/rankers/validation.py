@@ -12,8 +12,10 @@ from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.curves import log_metrics
+from neurank.rankers.reuse import reused
 
 
+@reused
 def halves(valid: RankingSet) -> NDArray[np.bool_]:
     """Two rows that mark the queries of each half. A person's queries stay together."""
     owners = valid.people if valid.people.n_unique() > 1 else valid.queries

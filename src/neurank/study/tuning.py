@@ -1,9 +1,9 @@
 """Tuning inside one fold, on its training and validation queries alone."""
 
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from neurank.io.checksums import read_checked, write_checked
 from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
+from neurank.rankers.reuse import reusing
 from neurank.rankers.validation import halves
 from neurank.study.fair import fit_with_choices
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 RANDOM_TRIALS = 5
 """Trials drawn at random before Optuna's TPE sampler models the results."""
+SAVE_EVERY_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,11 @@ class Tuning:
         self, ranker: Ranker, train: RankingSet, valid: RankingSet, journal: Path | None = None
     ) -> tuple[Ranker, dict[str, Any], list[Trial], Floats]:
         """As `search`, with the validation scores at each half's own best trial and step."""
-        import optuna  # noqa: F401  Loading it is no part of a trial's time.
-
         trials: list[Trial] = []
         if journal:
             with suppress(FileError):  # An absent or damaged journal starts again.
                 trials = [Trial(**trial) for trial in read_checked(journal)["trials"]]
+        proposer = _Proposer(self.space, ranker.seed, trials)
         measure, parts = Measure.of(valid, ranker.metric), halves(valid)
 
         def fit(point: Mapping[str, Any]) -> tuple[Ranker, Floats, Floats]:
@@ -84,58 +85,45 @@ class Tuning:
             scores = fitted.predict(valid)
             return fitted, scores, np.array([scores, scores]) if choices is None else choices
 
-        kept = {}
+        kept, winners = {}, _winners(trials, range(len(trials))) if trials else []
         numbers = range(len(trials), self.trials) if self.trials else count(len(trials))
-        for number in track(numbers, "Trials") if self.trials else numbers:
-            if self.seconds and sum(trial.cpu_seconds for trial in trials) >= self.seconds:
-                break
-            start = time.process_time()
-            point = self._propose(trials, ranker.seed) if trials else {}
-            with section(f"trial{number + 1}"):
-                kept[number] = _, scores, choices = fit(point)
-            shares = np.array([measure(chosen) for chosen in choices]) / len(valid)
-            own, other = ((shares * half).sum(axis=1).tolist() for half in (parts, ~parts))
-            value = measure.mean(scores)
-            trials.append(Trial(point, value, time.process_time() - start, own, other))
-            kept = {index: kept[index] for index in _winners(trials) if index in kept}
-            if journal:
-                write_checked(journal, {"trials": [asdict(trial) for trial in trials]})
-        best, first, second = winners = _winners(trials)
-        kept |= {index: fit(trials[index].point) for index in set(winners).difference(kept)}
+        with reusing(), _journalled(trials, journal) as save_if_due:
+            for number in track(numbers, "Trials") if self.trials else numbers:
+                if self.seconds and sum(trial.cpu_seconds for trial in trials) >= self.seconds:
+                    break
+                start = time.process_time()
+                point = proposer.ask(number) if trials else {}
+                with section(f"trial{number + 1}"):
+                    kept[number] = _, scores, choices = fit(point)
+                shares = np.array([measure(chosen) for chosen in choices]) / len(valid)
+                own, other = ((shares * half).sum(axis=1).tolist() for half in (parts, ~parts))
+                value = measure.mean(scores)
+                if trials:
+                    proposer.tell(value)
+                trials.append(Trial(point, value, time.process_time() - start, own, other))
+                winners = _winners(trials, {*winners, number})
+                kept = {index: kept[index] for index in winners if index in kept}
+                save_if_due()
+            kept |= {index: fit(trials[index].point) for index in set(winners).difference(kept)}
+        best, first, second = winners
         choices = np.array([kept[first][2][0], kept[second][2][1]])
         return kept[best][0], self._settings(trials[best].point), trials, choices
 
     def history(self, trials: list[Trial]) -> list[dict[str, Any]]:
         """Each trial as a job stores it, with the fair figure of the search up to there."""
-        return [
-            {
-                "number": number,
-                "settings": self._settings(trial.point),
-                "validation": trial.value,
-                "fair_validation": sum(
-                    trials[index].other[half]
-                    for half, index in enumerate(_winners(trials[:number])[1:])
-                ),
-                "cpu_seconds": trial.cpu_seconds,
-            }
-            for number, trial in enumerate(trials, 1)
-        ]
-
-    def _propose(self, trials: list[Trial], seed: int) -> dict[str, Any]:
-        import optuna
-
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        distributions = {name: _distribution(name, span) for name, span in self.space.items()}
-        # One sampler per trial: its state then follows from the trials so far, and needs no saving.
-        sampler = optuna.samplers.TPESampler(
-            seed=(seed * 100_003 + len(trials)) % 2**32, n_startup_trials=RANDOM_TRIALS
-        )
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.add_trials(
-            optuna.trial.create_trial(params=t.point, distributions=distributions, value=t.value)
-            for t in trials[1:]
-        )
-        return study.ask(distributions).params
+        history, winners = [], []
+        for number, trial in enumerate(trials):
+            _, first, second = winners = _winners(trials, {*winners, number})
+            history.append(
+                {
+                    "number": number + 1,
+                    "settings": self._settings(trial.point),
+                    "validation": trial.value,
+                    "fair_validation": trials[first].other[0] + trials[second].other[1],
+                    "cpu_seconds": trial.cpu_seconds,
+                }
+            )
+        return history
 
     def _settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -144,9 +132,56 @@ class Tuning:
         }
 
 
-def _winners(trials: list[Trial]) -> list[int]:
-    """The best trial by all validation queries, and by each half of them."""
-    return np.argmax([[trial.value, *trial.own] for trial in trials], axis=0).tolist()
+class _Proposer:
+    """Optuna's study of the trials after the first, which is no point of the space."""
+
+    def __init__(self, space: Mapping[str, Any], seed: int, trials: list[Trial]) -> None:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self.seed, self.space = seed, {key: _distribution(key, span) for key, span in space.items()}
+        self.study = optuna.create_study(direction="maximize")
+        self.study.add_trials(
+            optuna.trial.create_trial(params=t.point, distributions=self.space, value=t.value)
+            for t in trials[1:]
+        )
+
+    def ask(self, number: int) -> dict[str, Any]:
+        from optuna.samplers import TPESampler
+
+        # One sampler per trial: its state then follows from the trials so far, and needs no saving.
+        seed = (self.seed * 100_003 + number) % 2**32
+        self.study.sampler = TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        self.asked = self.study.ask(self.space)
+        return self.asked.params
+
+    def tell(self, value: float) -> None:
+        self.study.tell(self.asked, value)
+
+
+@contextmanager
+def _journalled(trials: list[Trial], journal: Path | None) -> Iterator[Callable[[], None]]:
+    """Write `trials` when the block ends in any way, and when the function finds that it is due."""
+    due = 0.0
+
+    def save_if_due() -> None:
+        nonlocal due
+        if journal and time.monotonic() >= due:
+            write_checked(journal, {"trials": [vars(trial) for trial in trials]})
+            due = time.monotonic() + SAVE_EVERY_SECONDS
+
+    try:
+        yield save_if_due
+    finally:
+        due = 0.0
+        save_if_due()
+
+
+def _winners(trials: list[Trial], among: Iterable[int]) -> list[int]:
+    """The first of the best trials by all validation queries, and by each half of them."""
+    numbers = sorted(among)
+    best = np.argmax([[trials[number].value, *trials[number].own] for number in numbers], axis=0)
+    return [numbers[place] for place in best]
 
 
 def _distribution(name: str, span: Any) -> "BaseDistribution":

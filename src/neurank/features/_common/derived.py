@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import polars as pl
 
@@ -15,6 +15,16 @@ OfCollection = Callable[Concatenate[Collection, P], T]
 Results = dict[Hashable, Any]
 
 
+class KeepsResults(Protocol):
+    """A collection of venues or of texts."""
+
+    @property
+    def derived(self) -> Results: ...
+
+
+C = TypeVar("C", bound=KeepsResults)
+
+
 @dataclass(eq=False)
 class ReviewWork:
     """The venues, sources and texts of some reviews, and what was computed from them alone."""
@@ -23,7 +33,7 @@ class ReviewWork:
     results: Results = field(default_factory=dict)
 
 
-def per_collection(function: OfCollection[P, T]) -> OfCollection[P, T]:
+def per_collection(function: Callable[Concatenate[C, P], T]) -> Callable[Concatenate[C, P], T]:
     """Call `function` once for each collection and set of hashable arguments."""
     return _remembering(function, lambda collection: collection.derived)
 
@@ -55,10 +65,10 @@ def _review_work(collection: Collection) -> ReviewWork:
 
 
 def _remembering(
-    function: OfCollection[P, T], results: Callable[[Collection], Results]
-) -> OfCollection[P, T]:
+    function: Callable[Concatenate[C, P], T], results: Callable[[C], Results]
+) -> Callable[Concatenate[C, P], T]:
     @wraps(function)
-    def remembering(collection: Collection, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def remembering(collection: C, /, *args: P.args, **kwargs: P.kwargs) -> T:
         known, key = results(collection), (remembering, args, tuple(kwargs.items()))
         if key not in known:
             known[key] = function(collection, *args, **kwargs)

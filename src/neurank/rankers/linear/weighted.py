@@ -1,6 +1,7 @@
 """What every linear ranker shares: standardised columns in, weights on the raw columns out."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -9,8 +10,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
-from neurank.evaluation.kernels import Floats
+from neurank.evaluation.kernels import Floats, Ints
 from neurank.rankers.ranker import Ranker, require_width
+from neurank.rankers.reuse import reused
 from neurank.threads import one_blas_thread
 
 Matrix = NDArray[np.float32]
@@ -34,7 +36,7 @@ class WeightedSum(Ranker):
         """The weights of the `standardised` columns, and the intercept."""
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        self.means_, self.spreads_, self.missing_ = _moments(train.matrix)
+        self.means_, self.spreads_, self.missing_ = _described(train)
         with one_blas_thread():
             weights, intercept = self.solve(train, valid or None)
         self.weights_ = weights * self._scales()
@@ -45,12 +47,33 @@ class WeightedSum(Ranker):
         require_width(data, len(self.weights_))
         return weighted_sum(data.matrix, self.weights_, self.means_) + self.intercept_
 
+    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
+        # The other columns are summed without this one, not by taking it off, so that ties stay.
+        def term(column: int) -> Floats:
+            values = data.matrix[:, column].astype(np.float64)
+            return self.weights_[column] * np.where(np.isnan(values), self.means_[column], values)
+
+        def rescored(columns: range, others: Floats) -> Iterator[Floats]:
+            if len(columns) == 1:
+                yield others + term(columns[0])[orders]
+                return
+            left, right = columns[: len(columns) // 2], columns[len(columns) // 2 :]
+            yield from rescored(left, sum(map(term, right), others))
+            yield from rescored(right, sum(map(term, left), others))
+
+        return rescored(range(len(self.weights_)), np.full(len(data.labels), self.intercept_))
+
     def standardised(self, data: RankingSet) -> Matrix:
         """Columns by rows, with mean 0 and variance 1 in training. Constant or missing is 0."""
         return _standardise(data.matrix, self.means_, self._scales())
 
     def _scales(self) -> Floats:
         return np.divide(1, self.spreads_, np.zeros_like(self.spreads_), where=self.spreads_ > 0)
+
+
+@reused
+def _described(train: RankingSet) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    return _moments(train.matrix)
 
 
 @njit(cache=True)

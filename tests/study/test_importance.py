@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from neurank.rankers.linear import Linear
+from neurank.rankers.rankboost import RankBoost
+from neurank.rankers.trees import LambdaMart, RandomForest
+from neurank.testing.samples import branded, planted
+
+
+class Squared(Linear):
+    def predict(self, data):
+        return super().predict(data) ** 2
+
+
+@pytest.mark.parametrize("data", [planted(20, gaps=True), branded(20)], ids=["gaps", "category"])
+@pytest.mark.parametrize(
+    "ranker",
+    [
+        Linear(),
+        Squared(),
+        RankBoost(rounds=9),
+        LambdaMart(num_iterations=4, num_leaves=3),
+        RandomForest(num_iterations=3),
+    ],
+    ids=lambda ranker: type(ranker).__name__,
+)
+def test_shuffled_scores_are_those_of_a_shuffled_matrix(ranker, data):
+    fitted, random = ranker.clone().fit(data), np.random.default_rng(0)
+    keys = random.random((2, len(data.labels)))
+    orders = np.array([np.lexsort((key, data.query_index)) for key in keys])
+    shuffled = fitted.predict_shuffled(data, orders)
+    for column, scores in zip(range(len(data.columns)), shuffled, strict=True):
+        for order, found in zip(orders, scores, strict=True):
+            matrix = data.matrix.copy()
+            matrix[:, column] = matrix[order, column]
+            assert_allclose(found, fitted.predict(replace(data, matrix=matrix)), atol=1e-9)
