@@ -31,7 +31,9 @@ def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
     ranker = config["ranker"]
     if str(ranker.get("_target_")).startswith("neurank.") and "preset" in settings_of(ranker, ""):
         # What networks and trees had before there were presets.
-        ranker.setdefault("preset", "plain" if "scorer" in settings_of(ranker, "") else "ranklib")
+        if "preset" not in ranker and "scorer" in settings_of(ranker, ""):
+            ranker |= {"preset": "plain", "reuse_noise": False}
+        ranker.setdefault("preset", "ranklib")
     for name, node in stored.get("features", {}).items():
         if isinstance(node, dict) and "encoder" in node:
             option = defaults["features"].get(name) or {}

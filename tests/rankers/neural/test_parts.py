@@ -9,8 +9,11 @@ from scipy.stats import rankdata
 
 from neurank.data.columns import ColumnInfo
 from neurank.evaluation.metrics import Measure
-from neurank.rankers.neural.encoding import RANK_UNIT, Encoder, Encoding, list_ranks
+from neurank.rankers.neural.batches import RowBatches
+from neurank.rankers.neural.encoder import Encoder
+from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ranker import NeuralRanker
+from neurank.rankers.neural.ranks import LONG, RANK_UNIT, list_ranks
 from neurank.rankers.neural.recipe import Recipe
 from neurank.rankers.validation import halves
 from neurank.testing.samples import lists
@@ -36,15 +39,16 @@ def ndcg(train, test, **settings):
     return Measure.of(test, "ndcg@5").mean(ranker.predict(test))
 
 
-def test_ranks_are_scipys_mid_ranks_and_a_missing_value_is_in_the_middle():
+@pytest.mark.parametrize("total", [30, 30 + LONG])
+def test_ranks_are_scipys_mid_ranks_and_a_missing_value_is_in_the_middle(total):
     rng = np.random.default_rng(0)
-    matrix = rng.choice([0, 1, 2, 3, np.nan], (30, 3)).astype(np.float32)
-    offsets = np.array([0, 1, 8, 18, 30])
+    matrix = rng.choice([0, 1, 2, 3, np.nan], (total, 3)).astype(np.float32)
+    offsets = np.array([0, 1, 8, 18, total])
     expected = [
         (2 * rankdata(rows, axis=0, nan_policy="omit") - 1) / (~np.isnan(rows)).sum(0) - 1
         for rows in np.split(matrix, offsets[1:-1])
     ]
-    ranks = list_ranks(matrix, offsets, [0, 1, 2]).numpy() / RANK_UNIT
+    ranks = list_ranks(matrix, offsets, [0, 1, 2]) / RANK_UNIT
     assert ranks == pytest.approx(np.nan_to_num(np.vstack(expected)), abs=0.5 / RANK_UNIT + 1e-6)
 
 
@@ -52,8 +56,8 @@ def test_a_value_fills_the_bins_below_it_and_blocks_get_neither_bins_nor_ranks()
     values = np.tile(np.arange(5.0), 2)
     data = simulated(np.c_[values, values], values, {1: ColumnInfo(block="vector")})
     encoding, rows = Encoding.fit(data, "standard", bins=2, ranks=True)
-    inputs, _ = Encoder(encoding, Recipe())(rows)
-    assert inputs.shape == (10, 2 + 1 + 2)
+    inputs, _ = Encoder(encoding, Recipe(), packed=True)(rows, *RowBatches(data.offsets))
+    assert inputs.shape[1] == 2 + 1 + 2
     bins = inputs[data.matrix[:, 0].argsort()[::2], 3:]
     expected = torch.tensor([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1]])
     torch.testing.assert_close(bins - bins[0], expected)

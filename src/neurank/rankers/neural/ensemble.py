@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from neurank.rankers.neural.network import arguments
+from neurank.rankers.neural.batches import Batch
+from neurank.rankers.neural.network import Extended
 
 
 class Ensemble(nn.Module):
@@ -16,15 +17,27 @@ class Ensemble(nn.Module):
         super().__init__()
         self.size, self.stacked = len(members), members[0]
         parameters, buffers = stack_module_state(members)
+        own = self._weights()
         for name, weights in (parameters | buffers).items():
-            self.stacked.state_dict(keep_vars=True)[name].data = weights.detach()
+            own[name].data = weights.detach()
 
     def forward(self, features: Tensor, mask: Tensor, codes: Tensor | None = None) -> Tensor:
-        given = arguments(self.stacked, features, mask, codes)
+        """Score padded lists with any scorer."""
+        given = (features, mask, codes) if isinstance(self.stacked, Extended) else (features, mask)
 
         def member(weights: dict[str, Tensor]) -> Tensor:
             return functional_call(self.stacked, weights, given, tie_weights=False)
 
-        weights = dict(self.stacked.named_parameters()) | dict(self.stacked.named_buffers())
         with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels cannot be vmapped.
-            return vmap(member, randomness="different")(weights)
+            return vmap(member, randomness="different")(self._weights())
+
+    def scores(self, batch: Batch, inputs: Tensor, codes: Tensor) -> Tensor:
+        """Members by queries by candidates, from what the `Encoder` gives for the batch."""
+        if inputs.dim() == 3:
+            return self(inputs, batch.mask, codes)  # type: ignore[no-any-return]
+        given = (inputs, codes) if isinstance(self.stacked, Extended) else (inputs,)
+        scores: Tensor = self.stacked.together(*given)  # type: ignore[operator]
+        return scores.gather(1, batch.places.expand(self.size, -1)).view(-1, *batch.mask.shape)
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {**dict(self.stacked.named_parameters()), **dict(self.stacked.named_buffers())}

@@ -1,5 +1,7 @@
 """What a network is fed: columns squashed and standardised, with flags for missing values."""
 
+import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -13,6 +15,8 @@ CLIP = 5.0
 CHUNK_VALUES = 2**20
 
 Floats = NDArray[np.float64]
+StandIns = Mapping[int, NDArray[np.float32]]
+"""Columns to use in place of some of a matrix's, which spares a copy of the matrix."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,12 @@ class InputTransform:
     """The columns that get a flag. Of those that are always missing together, only the first."""
 
     @classmethod
-    def fit(cls, matrix: NDArray[np.float32], kind: str) -> Self:
+    def fit(cls, matrix: NDArray[np.float32], kind: str, stand_ins: StandIns | None = None) -> Self:
         width = matrix.shape[1]
         quantiles, (centres, factors) = np.zeros((width, len(LEVELS))), np.zeros((2, width))
         patterns: dict[bytes, int] = {}
-        for index, column in enumerate(matrix.T):
+        for index in range(width):
+            column = np.ascontiguousarray((stand_ins or {}).get(index, matrix[:, index]))
             missing = np.isnan(column)
             if missing.any() and not missing.all():
                 patterns.setdefault(np.packbits(missing).tobytes(), index)
@@ -40,7 +45,7 @@ class InputTransform:
             distinct = 1 + np.count_nonzero(np.diff(values))
             if distinct == 1:
                 continue
-            quantiles[index] = np.quantile(values, LEVELS, method="nearest")
+            quantiles[index] = quantiles_of(values, LEVELS)
             squashed = _squash(kind, values, quantiles[index])
             centres[index] = squashed.mean()
             # Dividing a rare flag by its tiny deviation would make it the loudest input.
@@ -52,18 +57,29 @@ class InputTransform:
     def width(self) -> int:
         return len(self.centres) + len(self.flagged)
 
-    def __call__(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+    def __call__(
+        self, matrix: NDArray[np.float32], stand_ins: StandIns | None = None
+    ) -> NDArray[np.float32]:
         inputs = np.empty((len(matrix), self.width), np.float32)
         step = max(1024, CHUNK_VALUES // self.width)
         for start in range(0, len(matrix), step):
             columns = matrix[start : start + step].T.astype(np.float64, order="C")
-            squashed = np.stack(
-                [_squash(self.kind, *pair) for pair in zip(columns, self.quantiles, strict=True)],
-                axis=1,
-            )
-            standard = np.nan_to_num((squashed - self.centres) * self.factors).clip(-CLIP, CLIP)
-            inputs[start : start + step] = np.hstack([standard, np.isnan(columns[self.flagged]).T])
+            for index, column in (stand_ins or {}).items():
+                columns[index] = column[start : start + step]
+            values, flags = np.hsplit(inputs[start : start + step], [len(columns)])
+            flags[:] = np.isnan(columns[self.flagged]).T
+            for column, quantiles in zip(columns, self.quantiles, strict=True):
+                column[:] = _squash(self.kind, column, quantiles)
+            columns -= self.centres[:, None]
+            columns *= self.factors[:, None]
+            columns[np.isnan(columns)] = 0
+            values[:] = columns.clip(-CLIP, CLIP, out=columns).T
         return inputs
+
+
+def quantiles_of(ascending: NDArray[np.floating], levels: Floats) -> NDArray[np.floating]:
+    """The values nearest to these quantiles."""
+    return ascending[np.rint(levels * (len(ascending) - 1)).astype(np.int64)]
 
 
 def _squash(kind: str, values: Floats, quantiles: Floats) -> Floats:
@@ -71,8 +87,8 @@ def _squash(kind: str, values: Floats, quantiles: Floats) -> Floats:
     match kind:
         case "asinh":  # Linear near the median and logarithmic far from it, in any unit.
             median = quantiles[len(quantiles) // 2]
-            distances = np.abs(quantiles[quantiles != median] - median)
-            return np.arcsinh((values - median) / (np.median(distances) if len(distances) else 1))
+            distances = np.abs(quantiles[quantiles != median] - median).tolist()
+            return np.arcsinh((values - median) / statistics.median(distances or [1]))
         case "log1p":
             return np.sign(values) * np.log1p(np.abs(values))
         case "quantile":  # To a normal distribution; equal values share their middle rank.

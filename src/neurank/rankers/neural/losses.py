@@ -11,6 +11,7 @@ from torch.nn.functional import softplus
 
 from neurank.data.ranking_set import LabelScale
 from neurank.evaluation.metrics import DEFAULT_METRIC
+from neurank.rankers.neural.pairs import PairLoss
 from neurank.rankers.neural.swaps import swap_differences
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -34,6 +35,8 @@ def ranknet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         >>> ranknet(scores, labels, torch.tensor([[True, True]]))
         tensor([0.6931])
     """
+    if _is_compiled(scores, labels):
+        return PairLoss.apply(scores, labels, mask, False)  # type: ignore[no-any-return]
     pairs = _preferred(labels, mask).to(scores)
     return _logistic(scores, pairs) / pairs.sum((-2, -1)).clamp(min=1)
 
@@ -113,6 +116,8 @@ def gain_pairs(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         tensor([0.6931])
     """
     gains = _normalised_gains(labels, mask)
+    if _is_compiled(scores, labels):
+        return 2 * PairLoss.apply(scores, gains, mask, True) / mask.sum(-1)  # type: ignore[no-any-return]
     highs, lows = gains.masked_fill(~mask, -torch.inf), gains.masked_fill(~mask, torch.inf)
     gaps = (highs[..., :, None] - lows[..., None, :]).clamp_(min=0)
     return 2 * _logistic(scores, gaps) / mask.sum(-1).clamp(min=1)
@@ -192,6 +197,15 @@ LOSSES: dict[str, Loss] = {
     loss.__name__: loss
     for loss in (ranknet, lambdarank, lambdaloss, gain_pairs, listnet, listmle, approx_ndcg)
 }
+FOR_ENSEMBLES = (ranknet, gain_pairs, listnet)
+"""The losses that also take a batch's scores with members on a first axis, and read labels once."""
+
+
+def _is_compiled(scores: Tensor, labels: Tensor) -> bool:
+    """Whether these are an ensemble's scores that `PairLoss` can take."""
+    return (
+        (scores.dim(), labels.dim()) == (3, 2) and scores.is_cpu and scores.dtype == torch.float32
+    )
 
 
 def _differences(values: Tensor) -> Tensor:

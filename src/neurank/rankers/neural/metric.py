@@ -1,45 +1,41 @@
-"""The project's metrics behind torchmetrics' interface."""
+"""The validation metric of each member of an ensemble."""
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torchmetrics import Metric
 
 from neurank.evaluation.metrics import Measure
+from neurank.rankers.neural.batches import Batch
 
 
-class RankingMetric(Metric):
+class RankingMetric:
     """Collects each member's scores batch by batch, and gives its mean over its own queries.
 
-    torchmetrics' retrieval metrics take a score of 0 or less as irrelevant, and would differ from
-    what reports print. `watched` is members by queries, and `parts` is parts by queries.
+    `watched` is members by queries, and `parts` is parts by queries.
     """
-
-    higher_is_better = True
-    full_state_update = False
-    scores: Tensor
-    seen: Tensor
-    """The queries that were scored: all, unless the Trainer limits its validation batches."""
 
     def __init__(
         self, measure: Measure, watched: NDArray[np.bool_], parts: NDArray[np.bool_]
     ) -> None:
-        super().__init__(sync_on_compute=False)
         self.measure, self.watched = measure, watched
         self.parts = np.vstack([np.ones(watched.shape[1], bool), parts])
-        self.add_state("scores", torch.zeros(len(watched), len(measure.gains)), "sum")
-        self.add_state("seen", torch.zeros(watched.shape[1], dtype=torch.bool), "max")
+        self.reset()
 
-    def update(self, scores: Tensor, rows: Tensor, queries: Tensor) -> None:
-        if self.scores.dtype.itemsize < 4:  # Half precision converts every state.
-            self.scores = self.scores.float()
-        self.scores[:, rows] = scores.to(self.scores.dtype)
+    def reset(self) -> None:
+        self.scores = np.zeros((len(self.watched), len(self.measure.gains)), np.float32)
+        self.seen = np.zeros(self.watched.shape[1], bool)
+        """The queries that were scored: all, unless the Trainer limits its validation batches."""
+
+    def update(self, scores: Tensor, batch: Batch) -> None:
+        """`scores` is members by the batch's queries by candidates."""
+        queries, rows, mask = (x.cpu().numpy() for x in (batch.queries, batch.rows, batch.mask))
+        rows = rows[mask]
+        for own, given in zip(self.scores, scores.float().cpu().numpy(), strict=True):
+            own[rows] = given[mask]
         self.seen[queries] = True
 
-    def compute(self) -> Tensor:
+    def compute(self) -> NDArray[np.float64]:
         """For all the watched queries, and then for each part of them: a mean per member."""
-        values = np.array([self.measure(scores) for scores in self.scores.cpu().numpy()])
-        counted = self.parts[:, None] & self.watched & self.seen.cpu().numpy()
-        means = (counted * values).sum(-1) / counted.sum(-1).clip(min=1)
-        return torch.from_numpy(means)
+        values = np.array([self.measure(scores) for scores in self.scores])
+        counted = self.parts[:, None] & self.watched & self.seen
+        return np.asarray((counted * values).sum(-1) / counted.sum(-1).clip(min=1))

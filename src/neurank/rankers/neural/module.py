@@ -1,6 +1,7 @@
 """The LightningModule: an ensemble learns by a loss, and each member keeps its best epoch."""
 
 import math
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,17 +12,20 @@ from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn.functional import softshrink
-from torch.optim.swa_utils import AveragedModel
 
 from neurank.errors import NeurankError
 from neurank.rankers.neural.batches import Batch
-from neurank.rankers.neural.encoding import Encoder, Rows
+from neurank.rankers.neural.encoder import Encoder
+from neurank.rankers.neural.encoding import Rows
 from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.losses import Loss
+from neurank.rankers.neural.losses import FOR_ENSEMBLES, Loss
 from neurank.rankers.neural.metric import RankingMetric
 from neurank.rankers.neural.network import PULLS
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
 from neurank.rankers.neural.stopping import BestEpochs
+
+KEPT_INPUTS = 2**24
+"""Validation inputs are encoded only once if there are no more of them than this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,18 +65,16 @@ class RankingModule(LightningModule):
         weight_decay: float,
         scheduler: Scheduler | None,
         scheduler_interval: Interval | None,
-        packed: bool,
     ) -> None:
-        """With `packed`, the scorer gets a batch's rows as one list without padding."""
         super().__init__()
         self.ensemble, self.encoder, self.loss, self.metric = ensemble, encoder, loss, metric
-        self.recipe, self.packed = encoder.recipe, packed
+        self.recipe = encoder.recipe
         self.learning_rate, self.weight_decay = self.recipe.learning_rate, weight_decay
         self.scheduler, self.scheduler_interval = scheduler, scheduler_interval
         # Not buffers, which half precision would round.
         self.train_rows, self.valid_rows = arrays.train, arrays.valid
         self.labels, self.shares = torch.from_numpy(arrays.labels), torch.from_numpy(arrays.shares)
-        self.average = AveragedModel(ensemble, avg_fn=_favour_recent).requires_grad_(False)
+        self.average = deepcopy(ensemble).requires_grad_(False).eval()
         self.best, *self.best_by_half = (
             BestEpochs(ensemble.size, self.recipe.patience) for _ in metric.parts
         )
@@ -81,6 +83,11 @@ class RankingModule(LightningModule):
         """The validation queries that took part in choosing an epoch."""
         self._losses: list[Tensor] = []
         self._steps = 0
+        self._valid_inputs: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Lightning notes each hook's name here, and `Module` would check it for being a weight.
+        (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
 
     def configure_optimizer(self) -> torch.optim.Optimizer:
         """The optimiser, to which `configure_optimizers` adds the ranker's scheduler."""
@@ -109,34 +116,29 @@ class RankingModule(LightningModule):
         self.valid_rows = self.train_rows if shared else moved(self.valid_rows)
         wide = torch.promote_types(dtype, torch.float32)
         self.labels, self.shares = (x.to(wide).to(self.device) for x in (self.labels, self.shares))
+        own, mean = (e.stacked.state_dict(keep_vars=True) for e in (self.ensemble, self.average))
+        names = dict(self.ensemble.stacked.named_parameters()) | own  # Parameters come first.
+        self._tracked = [(name, own[name], mean[name]) for name in names]
 
-    def scores(self, batch: Batch) -> Tensor:
-        """Members by queries by candidates: of training rows, or in validation of the average."""
-        _, rows, mask = batch
-        lists = torch.arange(len(rows), device=rows.device)[:, None].expand_as(rows)
-        if self.packed:
-            rows, lists, mask = (x[batch.mask][None] for x in (rows, lists, mask))
-        held = self.train_rows if self.training else self.valid_rows
-        inputs, codes = self.encoder(
-            Rows(*(x[rows] for x in held)), lists if self.training else None
-        )
-        scores: Tensor = (self.ensemble if self.training else self.average)(inputs, mask, codes)
-        if self.packed:  # Padding repeats the last real score before it.
-            places = batch.mask.flatten().cumsum(0) - 1
-            scores = scores[:, 0].index_select(1, places).unflatten(1, batch.mask.shape)
-        return scores
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:  # type: ignore[override]
+        return batch if device.type == "cpu" else Batch(*(part.to(device) for part in batch))
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the members."""
-        scores = self.scores(batch).to(self.labels.dtype)
-        labels, mask = (x.repeat(len(scores), 1) for x in (self.labels[batch.rows], batch.mask))
+        inputs = self.encoder(self.train_rows, batch, corrupt=True)
+        scores = self.ensemble.scores(batch, *inputs).to(self.labels.dtype)
+        labels, mask = self.labels.gather(0, batch.rows.view(-1)).view_as(batch.rows), batch.mask
+        shares = self.shares.index_select(1, batch.queries)
+        if self.loss in FOR_ENSEMBLES:
+            return (self.loss(scores, labels, mask) * shares).sum()
+        labels, mask = (x.repeat(len(scores), 1) for x in (labels, mask))
         losses = self.loss(scores.flatten(0, 1), labels, mask)
         if losses.shape != (len(mask),):
             raise NeurankError(
                 f"A loss must give one value per query, shape ({len(mask)},), not "
                 f"{tuple(losses.shape)}. Reduce over the candidates only."
             )
-        return (losses * self.shares[:, batch.queries].flatten()).sum()
+        return (losses * shares.flatten()).sum()
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         trainer = self.trainer
@@ -144,8 +146,9 @@ class RankingModule(LightningModule):
             self._losses.append(outputs["loss"])
         if trainer.global_step > self._steps:  # Not while gradients accumulate.
             self._steps = trainer.global_step
-            self._shrink_input_weights()
-            self.average.update_parameters(self.ensemble)
+            with torch.no_grad():
+                self._shrink_input_weights()
+                self._update_average()
         ends_epoch = batch_idx + 1 == trainer.num_training_batches
         last = ends_epoch and trainer.current_epoch + 1 == trainer.max_epochs
         if last or self._steps == trainer.max_steps or (trainer.should_stop and self._may_stop()):
@@ -153,21 +156,28 @@ class RankingModule(LightningModule):
             trainer.should_stop, trainer.check_val_every_n_epoch = True, 1
             trainer.fit_loop.min_epochs = trainer.fit_loop.epoch_loop.min_steps = None
 
+    def on_validation_model_eval(self) -> None:
+        """Validation runs the average, which is never in training mode."""
+        self.training = False
+
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
-        scores = self.scores(batch)
-        self.metric.update(scores[:, batch.mask], batch.rows[batch.mask], batch.queries)
+        inputs = self._valid_inputs.get(batch_idx) or self.encoder(self.valid_rows, batch)
+        if len(self.valid_rows.values) * self.encoder.width <= KEPT_INPUTS:
+            self._valid_inputs[batch_idx] = inputs
+        self.metric.update(self.average.scores(batch, *inputs), batch)
 
     def on_validation_epoch_end(self) -> None:
         if not self.trainer.sanity_checking:
-            self._require_finite(self.metric.scores)
-            values, *by_half = self.metric.compute().reshape(-1, self.ensemble.size).numpy()
+            scores = torch.from_numpy(self.metric.scores)
+            self._require_finite(scores.sum())
+            values, *by_half = self.metric.compute()
             self._record(validation=float(values.mean()))
             if self.recipe.stop_on != "nothing":
                 epoch, may_stop = self.current_epoch, self._may_stop()
                 self.best.update(epoch, values, self._weights(), may_stop)
                 for best, own in zip(self.best_by_half, by_half, strict=True):
-                    best.update(epoch, own, {"scores": self.metric.scores}, may_stop)
-                self.validated = self.metric.seen.cpu().numpy().copy()
+                    best.update(epoch, own, {"scores": scores}, may_stop)
+                self.validated = self.metric.seen
                 self.trainer.should_stop |= bool(self.best.finished.all())
         self.metric.reset()
 
@@ -180,12 +190,20 @@ class RankingModule(LightningModule):
             self._require_finite(*self.average.parameters())
             self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size), self._weights())
         # The Trainer's cycles keep this module alive for several folds more.
-        del self.train_rows, self.valid_rows, self.labels, self.shares
+        del self.train_rows, self.valid_rows, self.labels, self.shares, self._valid_inputs
 
     def _weights(self) -> dict[str, Tensor]:
-        return self.average.get_submodule("module.stacked").state_dict()
+        return {name: mean for name, _, mean in self._tracked}
 
-    @torch.no_grad()
+    def _update_average(self) -> None:
+        """The mean over all steps so far, each weighted by about the square of its number."""
+        share = 3 / (self._steps + 3) if self._steps > 1 else 1.0
+        for _, weights, mean in self._tracked:
+            if weights.requires_grad:
+                mean.lerp_(weights, share)
+            else:
+                mean.copy_(weights)
+
     def _shrink_input_weights(self) -> None:
         """Pull the input weights toward zero, and embeddings harder.
 
@@ -196,7 +214,7 @@ class RankingModule(LightningModule):
             trainer = self.trainer
             rate = trainer.optimizers[0].param_groups[0]["lr"]
             steps = trainer.num_training_batches / trainer.accumulate_grad_batches
-            for index, (name, weights) in enumerate(self.ensemble.stacked.named_parameters()):
+            for index, (name, weights, _) in enumerate(self._tracked):
                 if z := sparsity * (1 if index == 0 else PULLS.get(name, 0)):
                     pull = rate * z / math.sqrt(z**2 + math.ceil(steps))
                     weights.copy_(softshrink(weights, pull))
@@ -233,8 +251,3 @@ class RankingModule(LightningModule):
                 "raise trainer.precision if you lowered it, or check that your own loss and its "
                 "gradient are finite on padded lists."
             )
-
-
-def _favour_recent(average: Tensor, weights: Tensor, steps: Tensor | int) -> Tensor:
-    """The mean over all steps so far, each weighted by about the square of its number."""
-    return average + (weights - average) * (3 / (steps + 4))

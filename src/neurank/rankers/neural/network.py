@@ -45,9 +45,18 @@ class Extended(nn.Module):
     def forward(self, features: Tensor, mask: Tensor, codes: Tensor) -> Tensor:
         added = self.interaction(features) if self.interaction else 0
         if self.embeddings:
-            embedded = self.embeddings(codes + codes.new_tensor(self.starts))
-            features = torch.cat([features, embedded.flatten(-2)], -1)
+            features = torch.cat([features, self._embedded(self.embeddings.weight, codes)], -1)
         return self.scorer(features, mask) + added
+
+    def together(self, inputs: Tensor, codes: Tensor) -> Tensor:
+        """As `Perceptron.together`."""
+        own = self._embedded(self.embeddings.weight, codes) if self.embeddings else None
+        scores: Tensor = self.scorer.together(inputs, own)  # type: ignore[operator]
+        return scores + self.interaction(inputs) if self.interaction else scores
+
+    def _embedded(self, table: Tensor, codes: Tensor) -> Tensor:
+        entries = table.index_select(-2, (codes + codes.new_tensor(self.starts)).flatten())
+        return entries.unflatten(-2, codes.shape).flatten(-2)
 
 
 class Interaction(nn.Module):
@@ -68,15 +77,10 @@ class Interaction(nn.Module):
         nn.init.zeros_(self.document.weight)
 
     def forward(self, features: Tensor) -> Tensor:
+        """It also takes rows by inputs where the weights are stacked, and gives members by rows."""
         query, document = (features[..., side] for side in self.sides)
-        scores = (self.query(query) * self.document(document)).sum(-1)
+        scores = ((query @ self.query.weight.mT) * (document @ self.document.weight.mT)).sum(-1)
         for index, (q, d) in enumerate(self.pairs):
-            scores = scores + self.dots[index] * (features[..., q] * features[..., d]).sum(-1)
+            dot = (features[..., q] * features[..., d]).sum(-1)
+            scores = scores + self.dots[..., index, None] * dot
         return scores
-
-
-def arguments(
-    member: nn.Module, features: Tensor, mask: Tensor, codes: Tensor | None
-) -> tuple[Tensor | None, ...]:
-    """What to call a member with. A bare scorer takes no codes."""
-    return (features, mask, codes) if isinstance(member, Extended) else (features, mask)

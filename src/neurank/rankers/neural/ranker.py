@@ -17,12 +17,13 @@ from torch import nn
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
-from neurank.rankers.neural.batches import Batches
-from neurank.rankers.neural.encoding import Encoder, Encoding, Rows
+from neurank.rankers.neural.batches import Batches, RowBatches
+from neurank.rankers.neural.encoder import Encoder
+from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.inputs import InputTransform, Transform
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
-from neurank.rankers.neural.network import arguments, network
+from neurank.rankers.neural.network import network
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
@@ -39,8 +40,6 @@ Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and bel
 TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
 """The ranker's settings that are also arguments of the Trainer, and their names there."""
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
-CHUNK = 64
-"""A scorer of single rows scores them in lists of this length, whatever their queries."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -93,6 +92,8 @@ class NeuralRanker(Ranker):
     """The chance that an input is dropped in training, or a category's value taken as unseen."""
     column_dropout: Share | None = None
     """The share of training queries that lose some whole columns in each epoch."""
+    reuse_noise: bool = True
+    """Whether noise is read from a pool that is drawn once. Release 0.1 drew it for each step."""
     sparsity: Amount | None = None
     """An input weight shrinks to 0 unless its gradient is about this many standard errors."""
     dropout: Dropout = 0.0
@@ -168,12 +169,14 @@ class NeuralRanker(Ranker):
             most_lists=recipe.batch_size,
             members=self.ensemble,
             rng=np.random.default_rng(self.seed),
+            rotate=not self.reuse_noise,
         )
         with seeded(self.seed), one_torch_thread():
             encoding, rows = Encoding.fit(train, self.transform, bins=recipe.bins, ranks=self.ranks)
+            encoder = Encoder(encoding, recipe, packed=self._rowwise and self.reuse_noise)
             module = (self.module or RankingModule)(
-                Ensemble([self._network(encoding, recipe) for _ in range(self.ensemble)]),
-                Encoder(encoding, recipe),
+                self._ensemble(encoding, encoder, self.ensemble),
+                encoder,
                 self._loss(train.scale),
                 RankingMetric(Measure.of(checked, self.metric), watched, halves(checked)),
                 Arrays(
@@ -187,13 +190,12 @@ class NeuralRanker(Ranker):
                 weight_decay=self.weight_decay,
                 scheduler=self.scheduler,
                 scheduler_interval=self.scheduler_interval,
-                # Noise is drawn for padding too where stored jobs must repeat.
-                packed=self._rowwise and self.preset != "plain",
             )
             del rows
             if not isinstance(module, RankingModule):
                 raise NeurankError("ranker.module must be a subclass of RankingModule.")
-            checks = Batches(checked.offsets, members=self.ensemble)
+            whole = encoder.packed and not {"limit_val_batches", "overfit_batches"} & set(options)
+            checks = _scoring_batches(checked, self.ensemble, whole)
             run_trainer(module, steps, checks, options, callbacks)
         self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
         self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
@@ -222,15 +224,14 @@ class NeuralRanker(Ranker):
         encoding = Encoding(transform=InputTransform(**self.transform_), **self.encoding_)
         require_width(data, len(encoding.transform.centres))
         scores = torch.zeros(len(data.matrix))
-        chunks = np.append(np.arange(0, len(scores), CHUNK), len(scores))
+        members = len(self.best_epochs_)
         with torch.random.fork_rng(devices=[]), torch.no_grad(), one_torch_thread():
-            held, encoder = encoding.rows(data), Encoder(encoding, recipe)
-            members = [self._member(i, encoding, recipe) for i in range(len(self.best_epochs_))]
-            for _, rows, mask in Batches(chunks if self._rowwise else data.offsets):
-                inputs, codes = encoder(Rows(*(tensor[rows] for tensor in held)))
-                given = arguments(members[0], inputs.double(), mask, codes)
-                mean = torch.stack([member(*given) for member in members]).mean(0)
-                scores[rows[mask]] = mean[mask].float()
+            held, encoder = encoding.rows(data), Encoder(encoding, recipe, self._rowwise)
+            ensemble = self._with_weights(self._ensemble(encoding, encoder, members))
+            for batch in _scoring_batches(data, members, self._rowwise):
+                inputs, codes = encoder(held, batch)
+                mean = ensemble.scores(batch, inputs.double(), codes).mean(0)
+                scores[batch.rows[batch.mask]] = mean[batch.mask].float()
         return scores.double().numpy()
 
     @property
@@ -279,7 +280,8 @@ class NeuralRanker(Ranker):
             return partial(lambdarank, metric=self.metric, scale=scale)
         return self.loss if callable(self.loss) else LOSSES[self.loss]
 
-    def _network(self, encoding: Encoding, recipe: Recipe) -> nn.Module:
+    def _ensemble(self, encoding: Encoding, encoder: Encoder, members: int) -> Ensemble:
+        recipe = encoder.recipe
         hidden = [] if self.scorer == "linear" else [recipe.width] * recipe.layers
         scorer: Callable[[int], nn.Module] = partial(
             Perceptron, hidden=hidden, dropout=self.dropout
@@ -288,19 +290,22 @@ class NeuralRanker(Ranker):
             scorer = self.scorer
         elif self.scorer == "attention":
             scorer = partial(Attention, hidden=hidden, dropout=self.dropout, heads=self.heads)
-        inputs = Encoder(encoding, recipe).width
-        return network(scorer, encoding, inputs, self.embedding, self.interaction)
+        parts = scorer, encoding, encoder.width, self.embedding, self.interaction
+        return Ensemble([network(*parts) for _ in range(members)])
 
-    def _member(self, index: int, encoding: Encoding, recipe: Recipe) -> nn.Module:
-        member = self._network(encoding, recipe)
+    def _with_weights(self, ensemble: Ensemble) -> Ensemble:
         try:
-            member.load_state_dict({k: torch.tensor(v[index]) for k, v in self.weights_.items()})
+            ensemble.stacked.load_state_dict({k: torch.tensor(v) for k, v in self.weights_.items()})
         except RuntimeError as error:
             raise NeurankError(
                 "The model's weights do not fit its scorer. A scorer of your own is not saved: "
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
             ) from error
-        return member.double().eval()
+        return ensemble.double().eval()
+
+
+def _scoring_batches(data: RankingSet, members: int, rowwise: bool) -> Batches | RowBatches:
+    return RowBatches(data.offsets) if rowwise else Batches(data.offsets, members=members)
 
 
 def _with_preferences(data: RankingSet) -> NDArray[np.bool_]:

@@ -21,6 +21,7 @@ class Recipe:
     noise: float = 0.5
     input_dropout: float = 0.0
     column_dropout: float = 0.0
+    reuse_noise: bool = True
     sparsity: float = 1.25
     learning_rate: float = 0.02
     batch_size: int = 128

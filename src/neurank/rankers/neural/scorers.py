@@ -9,6 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from neurank.rankers.neural.products import linear
+
 ATTENTION_ROWS = 2048
 """How many candidates attend at a time, which bounds the memory for a very long list."""
 
@@ -23,6 +25,26 @@ class Perceptron(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         return self.head(self.encoder(features)).squeeze(-1)
+
+    def together(self, inputs: Tensor, own: Tensor | None = None) -> Tensor:
+        """Members by rows, once an `Ensemble` has stacked the weights. It is faster than `vmap`.
+
+        Args:
+            inputs: Rows by the inputs that all members share.
+            own: Members by rows by the inputs that follow those.
+        """
+        first, *rest = (*self.encoder, self.head)
+        if own is None:
+            hidden = linear(inputs.T.unsqueeze(0), first.weight, first.bias)
+        else:
+            of_shared, of_own = first.weight.tensor_split([inputs.shape[1]], -1)
+            hidden = linear(inputs.T.unsqueeze(0), of_shared, first.bias) + linear(own.mT, of_own)
+        for layer in rest:
+            is_linear = isinstance(layer, nn.Linear)
+            hidden = (
+                linear(hidden, layer.weight, layer.bias) if is_linear else layer.forward(hidden)
+            )
+        return hidden.squeeze(1)
 
 
 class Attention(nn.Module):

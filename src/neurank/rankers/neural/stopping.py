@@ -34,7 +34,7 @@ class BestEpochs:
         self.waited = np.where(keep & (values > self.values), 0, self.waited + 1)
         self.finished |= (self.waited >= self.patience) & may_finish
         self.values[keep], self.epochs[keep] = values[keep], epoch
-        for name, tensor in tensors.items():
+        for name, tensor in tensors.items() if keep.any() else ():
             array = (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy()
             self.kept.setdefault(name, array.copy())[keep] = array[keep]
 

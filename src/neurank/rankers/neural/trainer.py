@@ -67,7 +67,7 @@ RANGES = {
 def run_trainer(
     module: LightningModule,
     train: Batches,
-    valid: Batches,
+    valid: Iterable[Batch],
     arguments: Mapping[str, Any],
     callbacks: Sequence[Any],
 ) -> None:
@@ -143,7 +143,7 @@ def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback], custom
     merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
         "plugins": plugins,
-        "callbacks": [_Signals(), _Progress(), *callbacks],
+        "callbacks": [_Housekeeping(), *callbacks],
         "logger": logger and [*as_list(None if logger is True else logger), _JobLogger()],
         # Never the working directory: under Slurm, Lightning resumes from any checkpoint there.
         "default_root_dir": Path(given.get("default_root_dir", to.root), to.job, *to.sections),
@@ -178,8 +178,11 @@ class _JobLogger(Logger):
         """The job logs its settings itself."""
 
 
-class _Signals(Callback):
-    """Gives SIGTERM back to its owner. Lightning would end the process with exit status 0."""
+class _Housekeeping(Callback):
+    """Counts epochs, and gives SIGTERM back to its owner, as Lightning would exit with status 0.
+
+    The bar goes when its iterator is dropped, however training ends.
+    """
 
     def __init__(self) -> None:
         self.handler = signal.getsignal(signal.SIGTERM)
@@ -189,12 +192,6 @@ class _Signals(Callback):
             signal.signal(signal.SIGTERM, self.handler)
             if trainer.received_sigterm:
                 signal.raise_signal(signal.SIGTERM)
-
-
-class _Progress(Callback):
-    """Counts epochs. The bar goes when its iterator is dropped, however training ends."""
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         most = trainer.max_epochs or -1
         epochs = range(most) if most > 0 else itertools.count()
         self.epochs = iter(epochs) if trainer.progress_bar_callback else track(epochs, "Epochs")

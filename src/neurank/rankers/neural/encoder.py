@@ -1,0 +1,99 @@
+"""From a batch's rows to a network's inputs: bins, and in training noise and dropout."""
+
+import torch
+from torch import Tensor, nn
+
+from neurank.rankers.neural.batches import Batch
+from neurank.rankers.neural.draws import Draws
+from neurank.rankers.neural.encoding import Encoding, Rows
+from neurank.rankers.neural.ranks import RANK_UNIT
+from neurank.rankers.neural.recipe import Recipe
+
+
+class Encoder(nn.Module):
+    """Turns a batch of `Rows` into inputs and codes, which it corrupts in training.
+
+    It learns nothing, and the members of an ensemble share what it gives. With `packed` it gives
+    the batch's packed rows, for a scorer of single rows, and otherwise padded lists.
+    """
+
+    binned: Tensor
+    bins: Tensor
+    sources: Tensor
+    blank: Tensor
+    missing: Tensor
+
+    def __init__(self, encoding: Encoding, recipe: Recipe, packed: bool) -> None:
+        super().__init__()
+        self.recipe, self.packed, transform = recipe, packed, encoding.transform
+        self.columns = len(transform.centres)
+        sources = [*range(self.columns), *transform.flagged, *encoding.ranked, *encoding.categories]
+        blank = [0] * self.columns + [1] * len(transform.flagged) + [0] * len(encoding.ranked)
+        self.parts = [len(blank), self.columns if recipe.column_dropout else 0, len(encoding.bins)]
+        """The number of inputs that are values or ranks, marks of missing values, and bins."""
+        self.width = sum(self.parts)
+        lows, widths, means = encoding.bins[:, 1:].T
+        buffers = {
+            "binned": torch.tensor(encoding.bins[:, 0]).long(),
+            "bins": torch.stack([torch.tensor(row) for row in (lows, 1 / widths, means)]).float(),
+            "sources": torch.tensor(sources).long(),
+            "blank": torch.tensor(blank).float(),
+            "missing": torch.tensor([len(table) - 1 for table in encoding.effects]).long(),
+        }
+        for name, tensor in buffers.items():
+            self.register_buffer(name, tensor, persistent=False)
+        kept = 1 - recipe.input_dropout
+        self.noise = Draws(torch.randn_like, recipe.reuse_noise, 0)
+        self.kept = Draws(lambda x: torch.rand_like(x).lt_(kept).div_(kept), recipe.reuse_noise, 1)
+
+    def forward(self, held: Rows, batch: Batch, corrupt: bool = False) -> tuple[Tensor, Tensor]:
+        rows, recipe = batch.packed if self.packed else batch.rows.flatten(), self.recipe
+        inputs = held.values.index_select(0, rows)
+        codes = held.codes.index_select(0, rows)
+        if held.ranks.shape[1]:
+            ranks = held.ranks.index_select(0, rows).to(inputs.dtype)
+            inputs = torch.cat([inputs, ranks.div_(RANK_UNIT)], 1)
+        if corrupt and recipe.column_dropout:
+            inputs, codes = self._without_some_columns(inputs, codes, batch)
+        inputs = self._widened(inputs, recipe.noise if corrupt else 0)
+        if corrupt and (chance := recipe.input_dropout):
+            inputs *= self.kept.like(inputs)
+            if codes.numel():
+                unseen = torch.rand(codes.shape, device=codes.device) < chance
+                codes = torch.where(unseen, self.missing - 1, codes)
+        if self.packed:
+            return inputs, codes
+        shape = batch.rows.shape
+        return inputs.contiguous().unflatten(0, shape), codes.unflatten(0, shape)
+
+    def _widened(self, values: Tensor, noise: float) -> Tensor:
+        """The values with noise, then their marks and bins."""
+        if self.width == values.shape[1]:
+            return values.add_(self.noise.like(values), alpha=noise) if noise else values
+        # Each input lies whole in memory, so that picking a bin's column is a plain copy.
+        inputs = values.new_empty(self.width, len(values))
+        own, marks, bins = inputs.split(self.parts)
+        own.copy_(values.T)
+        if len(marks):  # A missing value is exactly the mean, and must differ from a middling one.
+            marks.copy_(own[: len(marks)]).eq_(0)
+        if noise:
+            own.add_(self.noise.like(own), alpha=noise)
+        lows, slopes, means = self.bins[..., None]
+        torch.index_select(own, 0, self.binned, out=bins)
+        bins.sub_(lows).mul_(slopes).clamp_(0, 1).sub_(means)
+        return inputs.T
+
+    def _without_some_columns(
+        self, inputs: Tensor, codes: Tensor, batch: Batch
+    ) -> tuple[Tensor, Tensor]:
+        """Some lists lose a random share of their columns, as if those were missing."""
+        draws = torch.rand(len(batch.rows), self.columns + 2, device=inputs.device)
+        lost = (draws[:, :1] < self.recipe.column_dropout) & (draws[:, 2:] < draws[:, 1:2])
+        ends = (batch.mask if self.packed else torch.ones_like(batch.mask)).sum(1).cumsum(0)
+        lists = torch.bucketize(
+            torch.arange(len(inputs), device=ends.device), ends[:-1], right=True
+        )
+        of_inputs, of_codes = lost[:, self.sources][lists].tensor_split([len(self.blank)], -1)
+        return torch.where(of_inputs, self.blank, inputs), torch.where(
+            of_codes, self.missing, codes
+        )
