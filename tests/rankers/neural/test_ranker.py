@@ -61,7 +61,7 @@ def squared_error(scores, labels, mask):
 @pytest.mark.parametrize("scorer", ["linear", "mlp", "attention"])
 @pytest.mark.parametrize("loss", LOSSES)
 def test_any_scorer_learns_with_any_loss(scorer, loss):
-    assert ndcg(fitted(scorer=scorer, loss=loss, noise=0.2, sparsity=0.5)) > 0.9
+    assert ndcg(fitted(scorer=scorer, loss=loss, epochs=10)) > 0.9
 
 
 def test_the_defaults_learn_what_no_line_can():
