@@ -35,18 +35,19 @@ VENUE_NAMES = {
     "person": "person_id user_id uid reviewer_id customer_id person user reviewer "
     "> author_id author",
     "venue": "venue_id place_id business_id item_id poi_id restaurant_id "
-    "venue place business item poi restaurant > location_id",
+    "venue place business item poi restaurant > location_id "
+    "> movie_id film_id book_id product_id track_id song_id artist_id game_id asin isbn movie",
     "rating": "rating stars score user_rating > value count visits",
     "date": "date datetime timestamp created_at rated_at visited_at > time",
     "text": "text > review_text > review > comment > body > content",
-    "name": "name > title > venue_name",
+    "name": "name > title > venue_name > movie_title",
     "url": "url > website",
     "description": "description",
     "city": "city > town",
     "state": "state > region > province",
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
-    "categories": "categories > category > cuisines > cuisine > types > type",
+    "categories": "categories > category > cuisines > cuisine > types > type > genres > genre > class",
     "keywords": "keywords > keyword > tags",
     "source": "source",
     "photos": "photos > photo_count",

@@ -11,6 +11,7 @@ import polars as pl
 
 from neurank.data import roles
 from neurank.data.roles import VENUE_NAMES, all_names
+from neurank.data.tables.sheet import Sheet
 from neurank.errors import FileError, NeurankError, listing, unknown
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
@@ -20,6 +21,16 @@ SYNONYMS = {key: all_names(names) for key, names in VENUE_NAMES.items()}
 """The names under which each column is found without a setting."""
 
 SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")
+OTHER_SUFFIXES = ("dat", "xlsx", "xls", "ods")
+OTHER_NAMES = {"ratings": ("interactions",), "venues": ("items", "places", "movies", "products")}
+"""Other names and suffixes count only where no file has a table's own."""
+ATOMIC = {"ratings": ".inter", "venues": ".item", "people": ".user"}
+"""The suffixes of RecBole's files."""
+COLON_HEADERS = {
+    "ratings": ("person", "venue", "rating", "date"),
+    "venues": ("venue", "name", "categories"),
+}
+"""The columns of files with `::` between fields and no header, as MovieLens has them."""
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +90,8 @@ class Folder:
     encoding: str = "utf-8"
     decimal: str | None = None
     date_format: str | None = None
-    opened: dict[str, list[Table]] = field(default_factory=dict, init=False)
+    strict: bool = True
+    opened: dict[str, list[Sheet]] = field(default_factory=dict, init=False)
     """The tables read so far, by kind."""
     found: dict[Table, dict[str, str]] = field(default_factory=dict, init=False)
     """Each table's columns that have been given a role, by role."""
@@ -95,7 +107,7 @@ class Folder:
         """The files of one kind of table."""
         return [self.path / name for name in listed(getattr(self.files, kind))] or self._named(kind)
 
-    def tables(self, kind: str, required: bool = False) -> list[Table]:
+    def tables(self, kind: str, required: bool = False) -> list[Sheet]:
         """The table of one kind, in as many parts as it has files."""
         if self.opened.get(kind):
             return self.opened[kind]
@@ -106,17 +118,20 @@ class Folder:
                 f"There is no {kind}.csv, .tsv, .jsonl or .parquet here. "
                 f"Add it, or name the file with data.files.{kind}=NAME.",
             )
-        self.opened[kind] = [
+        tables = (
             read_table(
                 path,
                 expect=["id", *(name for key in SYNONYMS for name in self._names(key))],
                 header=self.header.get(kind),
+                default_header=COLON_HEADERS.get(kind, ()),
                 encoding=self.encoding,
                 decimal=self.decimal,
                 date_format=self.date_format,
+                strict=self.strict,
             )
             for path in paths
-        ]
+        )
+        self.opened[kind] = [Sheet.of(table, self.strict) for table in tables]
         return self.opened[kind]
 
     def find(self, table: Table, key: str, *others: str) -> str | None:
@@ -163,7 +178,7 @@ class Folder:
             return next(iter(columns), None)
         columns = [c for c in columns if roles.cells(table, c).is_not_null().any()] or columns[:1]
         if key == "date":
-            return _finest_date(table, columns, setting)
+            return _finest_date(Sheet.of(table, strict=True), columns, setting)
         if key not in ("person", "venue", "friend"):
             return roles.choose(table, columns, setting)
         # Tables are joined by the ids that they share.
@@ -181,25 +196,22 @@ class Folder:
         return [*listed(getattr(self.columns, key)), *SYNONYMS[key]]
 
     def _named(self, kind: str) -> list[Path]:
-        names = {f"{kind}.{suffix}{packed}" for suffix in SUFFIXES for packed in ("", ".gz")}
-        found = sorted(file for file in self.path.iterdir() if file.name.lower() in names)
+        def files(stems: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
+            names = {
+                f"{s}.{suffix}{gz}" for s in stems for suffix in suffixes for gz in ("", ".gz")
+            }
+            return [file for file in present if file.name.lower() in names]
+
+        present = sorted(self.path.iterdir())
+        found = (
+            files([kind], SUFFIXES)
+            or files([kind, *OTHER_NAMES.get(kind, ())], SUFFIXES + OTHER_SUFFIXES)
+            or [file for file in present if file.suffix == ATOMIC.get(kind) and file.name[0] != "."]
+        )
         if len(found) > 1:
             both = " and ".join(file.name for file in found)
             raise FileError(self.path, f"It holds {both}. Choose with data.files.{kind}=NAME.")
         return found
-
-
-def usable_rows(
-    table: Table, faulty: pl.Series, column: str, problem: str, remedy: str, strict: bool
-) -> pl.Series:
-    """The rows that are not `faulty`, after an error or a warning about those that are."""
-    if strict:
-        table.refuse(
-            faulty, column, problem, f"{remedy}, or drop such rows with data.strict=false."
-        )
-    elif faulty.any():
-        log.warning("%s", table.fault(faulty, column, problem, "Such rows are left out."))
-    return ~faulty.fill_null(False)
 
 
 def _finest_date(table: Table, columns: Sequence[str], setting: str) -> str:

@@ -7,9 +7,9 @@ import polars as pl
 
 from neurank.data.collection import SCHEMAS, Collection, RatingScale
 from neurank.data.matching import check_match
-from neurank.data.tables.folder import Folder, usable_rows
+from neurank.data.tables.folder import Folder
+from neurank.data.tables.sheet import Sheet
 from neurank.errors import FileError
-from neurank.io.table import Table
 from neurank.settings import InputFile
 
 SOURCE = "tables"
@@ -37,8 +37,9 @@ def read_venues(
 def read_places(folder: Folder, scale: RatingScale, strict: bool = True) -> Collection:
     """A `tables` folder with nothing held out: its venues, and any ratings and reviews.
 
-    Unless `strict`, a rating off the scale is reported and left out, in place of an error.
+    Unless `strict`, a bad row is reported and left out, in place of an error.
     """
+    folder.strict = strict
     venues, listings = venues_of(folder, published=True)
     parts = [pl.DataFrame(schema=SCHEMAS["reviews"])]
     for table in (*folder.tables("ratings"), *folder.tables("reviews")):
@@ -52,8 +53,8 @@ def read_places(folder: Folder, scale: RatingScale, strict: bool = True) -> Coll
             beyond = ~rows["rating"].is_between(scale.low, scale.high).fill_null(True)
             problem = f"is outside the scale of {scale.low:g} to {scale.high:g}"
             remedy = "Set data.scale.low and data.scale.high"
-            rows = rows.filter(usable_rows(table, beyond, column, problem, remedy, strict))
-        parts.append(rows)
+            table.leave_out(beyond, column, problem, remedy)
+        parts.append(table.kept(rows))
     folder.check_columns()
     reviews = pl.concat(parts, how="diagonal")
     # A rating and its review may be in two tables.
@@ -67,10 +68,17 @@ def read_places(folder: Folder, scale: RatingScale, strict: bool = True) -> Coll
     )
 
 
-def venues_of(folder: Folder, published: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`venues` and `listings`. A venue may have a row for each source that lists it."""
-    tables = folder.tables("venues", required=True)
-    rows = pl.concat([_venue_rows(folder, table, published) for table in tables], how="diagonal")
+def venues_of(
+    folder: Folder, published: bool, rated: pl.Series | None = None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`venues` and `listings`. A venue may have a row for each source that lists it.
+
+    The `rated` ids stand in for a table of venues, if the folder has none.
+    """
+    tables = folder.tables("venues", required=rated is None)
+    parts = [_venue_rows(folder, table, published) for table in tables]
+    bare = pl.DataFrame({"venue": rated}).with_columns(source=pl.lit(SOURCE))
+    rows = pl.concat(parts, how="diagonal") if parts else bare
     if rows.is_empty():
         raise FileError(tables[0].path, "The table has no venues.")
     rows = pl.concat(
@@ -88,7 +96,7 @@ def venues_of(folder: Folder, published: bool) -> tuple[pl.DataFrame, pl.DataFra
     return venues, listings
 
 
-def _venue_rows(folder: Folder, table: Table, published: bool) -> pl.DataFrame:
+def _venue_rows(folder: Folder, table: Sheet, published: bool) -> pl.DataFrame:
     venue = folder.need(table, "venue", "id")
     texts = dict.fromkeys(("name", "url", "description", "city", "state", "source"), "texts")
     numbers = dict.fromkeys(("latitude", "longitude", "photos"), "numbers")
@@ -111,10 +119,10 @@ def _venue_rows(folder: Folder, table: Table, published: bool) -> pl.DataFrame:
         differs = rival & rows.hash_rows().is_first_distinct()
         remedy = "Give a venue one row, and its categories as a list or in a categories table."
         table.refuse(differs, venue, "has two different rows", remedy)
-    return rows
+    return table.kept(rows)
 
 
-def _with_categories(folder: Folder, table: Table, listings: pl.DataFrame) -> pl.DataFrame:
+def _with_categories(folder: Folder, table: Sheet, listings: pl.DataFrame) -> pl.DataFrame:
     """Add a table's categories, one per row, to every listing of their venue."""
     column = folder.need(table, "categories")
     nested = table.rows[column].dtype.is_nested()
@@ -124,7 +132,7 @@ def _with_categories(folder: Folder, table: Table, listings: pl.DataFrame) -> pl
             "more": table.lists(column) if nested else table.texts(column),
         }
     )
-    pairs = pairs.explode("more") if nested else pairs
+    pairs = table.kept(pairs).explode("more") if nested else table.kept(pairs)
     venues = listings.select("venue").unique(maintain_order=True)
     matched = check_match(table.path, pairs.select("venue"), venues, "the venues table")
     log.info("%s covers %s of %s venues.", table.path, f"{matched:,}", f"{len(venues):,}")

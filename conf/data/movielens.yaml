@@ -1,0 +1,4 @@
+_target_: neurank.data.movielens.read_movielens
+path: ???
+holdout:
+  _target_: neurank.data.holdout.Holdout

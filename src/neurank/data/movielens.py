@@ -1,0 +1,140 @@
+"""Any release of MovieLens as it is downloaded, and data sets that copy its layout."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from neurank.data.collection import RatingScale, VenueData
+from neurank.data.holdout import Holdout
+from neurank.data.tables import read_folder
+from neurank.data.tables.folder import FileNames, Folder
+from neurank.data.tables.sheet import Sheet
+from neurank.errors import FileError
+from neurank.settings import Amount, Count, InputFile, checked
+
+GENRES = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),
+    *("Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery"),
+    *("Romance", "Sci-Fi", "Thriller", "War", "Western"),
+)
+"""The columns of flags in the 100K release."""
+NO_GENRE = ("unknown", "(no genres listed)")
+STARS, HALF_STARS, TENS = RatingScale(1, 5), RatingScale(0.5, 5), RatingScale(0, 10)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Release:
+    """The files of a release, and how they are written."""
+
+    name: str
+    files: Mapping[str, str]
+    scale: RatingScale
+    encoding: str = "utf-8"
+    header: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+_DAT = {"ratings": "ratings.dat", "venues": "movies.dat"}
+RELEASES = (
+    Release(
+        "MovieLens 100K",
+        {"ratings": "u.data", "venues": "u.item", "people": "u.user"},
+        STARS,
+        "latin-1",
+        {
+            "ratings": ("person", "venue", "rating", "date"),
+            "venues": ("venue", "name", "released", "on_video", "imdb", *GENRES),
+            "people": ("person", "age", "gender", "occupation", "zip"),
+        },
+    ),
+    Release(
+        "MovieLens 1M",
+        {**_DAT, "people": "users.dat"},
+        STARS,
+        "latin-1",
+        {"people": ("person", "gender", "age_group", "occupation", "zip")},
+    ),
+    Release("MovieLens 10M", _DAT, HALF_STARS),
+    Release("MovieTweetings", _DAT, TENS),
+    Release(
+        "MovieLens 20M or later", {"ratings": "ratings.csv", "venues": "movies.csv"}, HALF_STARS
+    ),
+)
+
+
+@checked("data")
+def read_movielens(
+    path: InputFile,
+    holdout: Holdout | None = None,
+    relevant_from: Amount | None = None,
+    sample: Count | None = None,
+    strict: bool = True,
+    encoding: str | None = None,
+) -> VenueData:
+    """Read a MovieLens folder, and hold out some of each person's ratings.
+
+    Tags and the tag genome are not read, as the raters made them, of held-out films too.
+
+    Args:
+        path: The unpacked folder of any release, or of MovieTweetings.
+        holdout: Which ratings become candidates. By default, each person's latest.
+        relevant_from: The lowest relevant rating. By default it is any above the middle of the
+            scale or, among negatives, any at all.
+        sample: How many people get a request. By default all do.
+        strict: If false, a row that cannot be used is reported and left out.
+        encoding: The encoding of the files, if it is no longer the release's.
+
+    Returns:
+        The requests and their labels. Films are the venues, and genres their categories.
+
+    Example:
+        >>> data = read_movielens("ml-1m", Holdout(negatives="all"))  # doctest: +SKIP
+    """
+    folder = Folder(Path(path), strict=strict)
+    release = _release(folder)
+    scale = release.scale
+    log.info("%s is read as %s, rated %g to %g.", path, release.name, scale.low, scale.high)
+    folder.files = FileNames(**_present(folder.path, release))
+    folder.header, folder.encoding = release.header, encoding or release.encoding
+    folder.opened["venues"] = [_with_genres(table) for table in folder.tables("venues")]
+    return read_folder(folder, scale, holdout or Holdout(), relevant_from, sample)
+
+
+def _present(folder: Path, release: Release) -> dict[str, str]:
+    return {kind: name for kind, name in release.files.items() if (folder / name).is_file()}
+
+
+def _release(folder: Folder) -> Release:
+    """Told by the files' names and, among those that share them, by the ratings in use."""
+    fitting = [release for release in RELEASES if "ratings" in _present(folder.path, release)]
+    if not fitting:
+        raise FileError(
+            folder.path,
+            "There is no u.data, ratings.dat or ratings.csv here. Name the unpacked folder of a "
+            "release, such as ml-1m, or use data=tables.",
+        )
+    folder.files, folder.header = FileNames(ratings=fitting[0].files["ratings"]), fitting[0].header
+    (table,) = folder.tables("ratings")
+    ratings = table.numbers(folder.need(table, "rating")).drop_nulls()
+    # A few stray values are faults, and must not change the scale.
+    tens, halves = (100 * odd.sum() > len(ratings) for odd in (ratings > 5, ratings % 1 == 0.5))
+    scale = TENS if tens else HALF_STARS if halves else STARS
+    same = [release for release in fitting if release.files["ratings"] == folder.files.ratings]
+    return next((release for release in same if release.scale == scale), same[0])
+
+
+def _with_genres(table: Sheet) -> Sheet:
+    """The films with their genres as a list, without the words that stand for none."""
+    if column := table.find("categories", "genres"):
+        genres = pl.lit(table.texts(column)).str.split("|")
+    elif table.find(GENRES[-1]):
+        column = "genres"
+        genres = pl.concat_list(pl.when(table.numbers(g) == 1).then(pl.lit(g)) for g in GENRES)
+    else:
+        return table
+    named = genres.list.filter(~pl.element().is_in(NO_GENRE))
+    return replace(table, rows=table.rows.with_columns(named.alias(column)))
