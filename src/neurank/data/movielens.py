@@ -38,6 +38,17 @@ class Release:
     header: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScaleEnds:
+    """The lowest and the highest rating, where they are not the release's."""
+
+    low: float | None = None
+    high: float | None = None
+
+    def of(self, release: Release) -> RatingScale:
+        return replace(release.scale, **{k: v for k, v in vars(self).items() if v is not None})
+
+
 _DAT = {"ratings": "ratings.dat", "venues": "movies.dat"}
 RELEASES = (
     Release(
@@ -70,6 +81,7 @@ RELEASES = (
 def read_movielens(
     path: InputFile,
     holdout: Holdout | None = None,
+    scale: ScaleEnds = ScaleEnds(),
     relevant_from: Amount | None = None,
     sample: Count | None = None,
     strict: bool = True,
@@ -82,6 +94,7 @@ def read_movielens(
     Args:
         path: The unpacked folder of any release, or of MovieTweetings.
         holdout: Which ratings become candidates. By default, each person's latest.
+        scale: The range of the ratings, if it is not the release's.
         relevant_from: The lowest relevant rating. By default it is any above the middle of the
             scale or, among negatives, any at all.
         sample: How many people get a request. By default all do.
@@ -96,12 +109,12 @@ def read_movielens(
     """
     folder = Folder(Path(path), strict=strict)
     release = _release(folder)
-    scale = release.scale
-    log.info("%s is read as %s, rated %g to %g.", path, release.name, scale.low, scale.high)
+    ends = scale.of(release)
+    log.info("%s is read as %s, rated %g to %g.", path, release.name, ends.low, ends.high)
     folder.files = FileNames(**_present(folder.path, release))
     folder.header, folder.encoding = release.header, encoding or release.encoding
     folder.opened["venues"] = [_with_genres(table) for table in folder.tables("venues")]
-    return read_folder(folder, scale, holdout or Holdout(), relevant_from, sample)
+    return read_folder(folder, ends, holdout or Holdout(), relevant_from, sample)
 
 
 def _present(folder: Path, release: Release) -> dict[str, str]:

@@ -47,7 +47,8 @@ VENUE_NAMES = {
     "state": "state > region > province",
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
-    "categories": "categories > category > cuisines > cuisine > types > type > genres > genre > class",
+    "categories": "categories > category > cuisines > cuisine > types > type "
+    "> genres > genre > class",
     "keywords": "keywords > keyword > tags",
     "source": "source",
     "photos": "photos > photo_count",

@@ -3,16 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
-from neurank.data.holdout import PAIR, Holdout
+from neurank.data.collection import Collection, RatingScale, VenueData
+from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import shuffle_keys
-from neurank.data.roles import cells, holds_dates
 from neurank.data.tables.folder import ColumnNames, FileNames, Folder
 from neurank.data.tables.opinions import (
     check_scale,
@@ -25,8 +23,6 @@ from neurank.data.tables.people import read_friends, read_people
 from neurank.data.tables.reviewers import check_reviewers
 from neurank.data.tables.venues import SOURCE, venues_of
 from neurank.errors import FileError, NeurankError
-from neurank.io.faults import shorten
-from neurank.io.table import Table
 from neurank.settings import Amount, Count, InputFile, checked
 
 VISITS = RatingScale(0, 1)

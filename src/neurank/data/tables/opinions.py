@@ -22,23 +22,19 @@ log = logging.getLogger(__name__)
 
 def lacks_ratings(folder: Folder) -> bool:
     """Whether the ratings table only says who visited what. If that is in doubt, it is refused."""
-    tables = folder.tables("ratings")
-    if any(folder.find(table, "rating") for table in tables):
-        return False
-    for table in tables:
-        taken = [
-            folder.need(table, "person"),
-            folder.need(table, "venue"),
-            folder.find(table, "date"),
-        ]
-        for column in table.rows.columns:
-            if column not in taken and table.is_numeric(column) and not holds_dates(table, column):
-                raise FileError(
-                    table.path,
-                    f"There is no column 'rating'. Found: {listing(map(shorten, table.rows.columns))}. "
-                    "Name the right one with data.columns.rating=NAME, or give data.counts=true if "
-                    "each row is a visit.",
-                )
+    for table in folder.tables("ratings"):
+        taken = [folder.need(table, "venue"), folder.find(table, "rating")]
+        if taken[-1]:
+            return False
+        taken += [folder.find(table, key) for key in ("person", "date", "text", "source")]
+        if any(c not in taken and not holds_dates(table, c) for c in table.rows.columns):
+            folder.need(table, "person")
+            raise FileError(
+                table.path,
+                f"There is no column 'rating'. Found: {listing(map(shorten, table.rows.columns))}. "
+                "Name the right one with data.columns.rating=NAME. If each row is a visit, give "
+                "data.counts=true.",
+            )
     return True
 
 

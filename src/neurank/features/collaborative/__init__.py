@@ -1,0 +1,1 @@
+"""Scores from other people's ratings: neighbours, EASE, factorisations and recency."""

@@ -1,0 +1,64 @@
+"""EASE (Steck, 2019): a ridge regression of each venue on the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from neurank.features._common.arrays import Floats
+from neurank.features.collaborative.base import Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.matrix import RatingMatrix
+from neurank.settings import Count, Positive
+
+MAX_WEIGHTS = 1 << 28
+BLOCK = 2048
+
+
+@dataclass(kw_only=True, eq=False)
+class Ease(CollaborativeFeature):
+    """Predicts whether the person rates a candidate from which other venues they rated.
+
+        B = argmin |X - X B|^2 + regularisation * |B|^2, with a diagonal of 0
+        ease(v) = sum of B[u, v] over the person's venues u
+
+    X is 1 where a person rated a venue. Only the most rated venues are inputs, which keeps B small
+    in any catalogue. Every venue is predicted. In `ease_latest`, a venue's weight halves with each
+    `half_life` venues that the person rated after it.
+
+    Args:
+        regularisation: The weight of the penalty.
+        inputs: How many venues are inputs. It is lowered to keep B within 2^28 weights.
+        half_life: For `ease_latest`, which needs dates.
+
+    Example:
+        >>> from neurank.data.demo import simulate
+        >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
+        >>> list(Ease().fit(venues).transform(venues))[0]
+        'ease'
+    """
+
+    regularisation: Positive = 500
+    inputs: Count = 2000
+    half_life: Positive = 10
+
+    names = ("ease", "ease_latest")
+
+    def learn(self, ratings: RatingMatrix) -> Scorer:
+        count = min(self.inputs, MAX_WEIGHTS // len(ratings.venues))
+        inputs = np.sort(np.argsort(-ratings.counts, kind="stable")[:count])
+        rated = ratings.sparse().tocsc()
+        given = rated[:, inputs].T
+        gram = (given @ given.T).toarray() + self.regularisation * np.eye(len(inputs))
+        inverse = linalg.inv(gram).astype(np.float32)
+        weights = np.empty((len(inputs), len(ratings.venues)), np.float32)
+        for start in range(0, len(ratings.venues), BLOCK):
+            block = slice(start, start + BLOCK)
+            weights[:, block] = (given @ rated[:, block]).T.dot(inverse).T
+        weights[:, inputs] = np.eye(len(inputs)) - inverse / inverse.diagonal()
+
+        def score(batch: Batch) -> tuple[Floats, ...]:
+            own = batch.histories
+            both = own.sparse(), own.sparse(0.5 ** (own.ages / self.half_life))
+            return tuple(batch.standardised(history[:, inputs] @ weights) for history in both)
+
+        return score
