@@ -15,8 +15,10 @@ from neurank.settings import Amount, Count
 class ItemNeighbours(CollaborativeFeature):
     """How similar a candidate is to the person's venues, by the raters that they share.
 
-        similarity(u, v) = raters of both / sqrt((raters of u + shrinkage) * (those of v + shrinkage))
+        similarity(u, v) = raters of both / sqrt((n(u) + shrinkage) * (n(v) + shrinkage))
         item_knn(v) = sum of similarity(u, v) over the person's venues u among v's neighbours
+
+    n counts a venue's raters.
 
     Args:
         neighbours: How many of the most similar venues each candidate has.

@@ -65,11 +65,11 @@ class LatestItems(CollaborativeFeature):
 
     Everybody's ratings are cut, in order of time, into overlapping runs.
 
-        match(run) = sum over the person's venues u in it of 2^(-later(u) / half_life) / sqrt(runs with u)
+        match(run) = sum of 2^(-later(u) / half_life) / sqrt(n(u)) over the person's u in it
         latest(v) = sum of match(run)^2 over the runs with v
 
-    later(u) counts the venues that the person rated after u. `latest_cosine` divides `latest` by
-    the square root of the number of runs with v.
+    later(u) counts the venues that the person rated after u, and n(u) the runs with u. Their own
+    runs do not count. `latest_cosine` is `latest / sqrt(n(v))`.
 
     Args:
         run: The number of ratings in a run.
