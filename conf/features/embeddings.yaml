@@ -24,3 +24,11 @@ emb_crowd:
 emb_tags:
   _target_: neurank.features.embeddings.tags.Tags
   encoder: ${encoder}
+
+# On text data.
+emb_cosine:
+  _target_: neurank.features.text.dense.Cosine
+  encoder: ${encoder}
+emb_feedback:
+  _target_: neurank.features.text.dense.VectorFeedback
+  encoder: ${encoder}

@@ -1,4 +1,8 @@
-# Every hand-engineered score that the data supports.
+# Every hand-engineered score that the data supports. On text data, those are `text`.
+defaults:
+  - text
+  - _self_
+
 optional: true
 s_cat:
   _target_: neurank.features.s_cat.CategoryScore

@@ -6,12 +6,14 @@ from .data.frame import read_frame as read_frame
 from .data.letor import read_letor as read_letor
 from .data.ranking_set import RankingSet as RankingSet
 from .data.tables import read_tables as read_tables
+from .data.text import read_text as read_text
 from .data.trec import read_trec as read_trec
 from .data.yelp import read_yelp as read_yelp
 from .errors import NeurankError as NeurankError
 from .features.embeddings.base import HistoryFeature as HistoryFeature
 from .features.feature import Feature as Feature
 from .features.feature_set import FeatureSet as FeatureSet
+from .features.text.base import QueryFeature as QueryFeature
 from .rankers.catboost import CatBoost as CatBoost
 from .rankers.linear import Linear as Linear
 from .rankers.linear.adarank import AdaRank as AdaRank

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from neurank.data.collection import Collection
 from neurank.features._reviews.pruning import KeywordRule, ReviewRule
 from neurank.features.embeddings.base import HistoryFeature
 from neurank.features.feature import Feature
@@ -18,11 +19,12 @@ from neurank.testing.features import FeatureContract
 
 
 def configured():
-    """Each distinct feature of each option, as `option/name`."""
+    """Each distinct feature of venue data in each option, as `option/name`."""
     found = {}
     for path in sorted((Path(__file__).parents[2] / "conf" / "features").glob("*.yaml")):
         for name, feature in feature_set(path.stem).features.items():
-            found.setdefault(repr(feature), (f"{path.stem}/{name}", feature))
+            if feature.reads is Collection:
+                found.setdefault(repr(feature), (f"{path.stem}/{name}", feature))
     return dict(found.values())
 
 

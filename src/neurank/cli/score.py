@@ -13,6 +13,7 @@ Writes a TREC run.
 
   neurank score model=results data=trec data.path=new_requests out=run.txt
   neurank score model=results/JOB data=trec data.path=new_requests out=run.txt
+  neurank score model=results data=text data.path=nfcorpus data.queries=new.tsv out=run.txt
   neurank score model=lambdamart.model data=letor data.path=test.txt out=run.txt
 
 Scores are the mean over the folds; fold=N picks one, from 1."""
@@ -26,6 +27,7 @@ def main(argv: list[str]) -> None:
     import numpy as np
     import polars as pl
 
+    from neurank.data.text.collection import NO_CANDIDATE
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run
@@ -62,6 +64,7 @@ def main(argv: list[str]) -> None:
         scores = model.predict(data, config.fold)
         trained = model.trained_queries(data, config.fold)
     run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
+    run = run.filter(pl.col("document") != NO_CANDIDATE)
     seen = pl.col("query").is_in(trained.implode())
     tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))
     with whole_file(out) as draft:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,11 @@ from neurank.data.feature_columns import FeatureFinder, Use, categorical_columns
 from neurank.data.frame_roles import FrameRoles, people_of
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.leaks import Evidence
-from neurank.data.ranking_set import RankingSet, Role
+from neurank.data.ranking_set import SPLIT_WORDS, RankingSet, Role
 from neurank.data.roles import FRAME_NAMES, all_names
+from neurank.data.text.collection import Language
+from neurank.data.text.frame import FrameTexts
+from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, listing
 from neurank.io.frames import as_table
 from neurank.io.table import Table
@@ -25,12 +28,6 @@ from neurank.settings import InputFile, Name, Names, Positive, checked, listed
 
 ColumnSetting = Name | Literal[False] | None
 """A column's name. None finds it by its usual names, and False says that there is none."""
-
-_SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training"], Role.TRAIN),
-    **dict.fromkeys(["val", "vali", "valid", "validation", "dev"], Role.VALIDATION),
-    **dict.fromkeys(["test", "testing"], Role.TEST),
-}
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +51,13 @@ def read_frame(
     weight: Name | None = None,
     time: Name | None = None,
     date_format: str | None = None,
+    query_text: Name | None = None,
+    document_text: Names = None,
+    queries: InputFile | None = None,
+    corpus: InputFile | None = None,
+    language: Language = "english",
     model_columns: ModelColumns | None = None,
-) -> RankingSet:
+) -> RankingSet | TextData:
     """Read a feature table from a CSV, TSV, JSON or Parquet file.
 
     Args:
@@ -91,11 +93,22 @@ def read_frame(
         categorical=categorical,
         weight=weight,
         time=time,
+        query_text=query_text,
+        document_text=document_text,
+        queries=queries,
+        corpus=corpus,
+        language=language,
         model_columns=model_columns,
     )
 
 
-@checked("data")
+@overload
+def from_frame(
+    frame: Any, *, query_text: Name | None, **settings: Any
+) -> RankingSet | TextData: ...
+@overload
+def from_frame(frame: Any, **settings: Any) -> RankingSet: ...
+@checked("data")  # type: ignore[misc]
 def from_frame(
     frame: Any,
     *,
@@ -112,8 +125,13 @@ def from_frame(
     categorical: Names = (),
     weight: Name | None = None,
     time: Name | None = None,
+    query_text: Name | None = None,
+    document_text: Names = None,
+    queries: InputFile | None = None,
+    corpus: InputFile | None = None,
+    language: Language = "english",
     model_columns: ModelColumns | None = None,
-) -> RankingSet:
+) -> RankingSet | TextData:
     """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
 
     Columns with the usual names are found without an argument, and `False` says that the frame has
@@ -135,11 +153,17 @@ def from_frame(
         categorical: Columns of numbers or ids that are categories.
         weight: A column that says how much each query counts in training.
         time: A column of dates or numbers that says when each query was asked, for folds in time.
+        query_text: The column of the queries' text, in the frame or in `queries`.
+        document_text: The columns of the documents' text, in the frame or in `corpus`.
+        queries: A file with the text of each query id.
+        corpus: A file with the text of each document id. Its other fields become columns.
+        language: Whose stemmer and stop words the text features use, or "none".
         model_columns: The columns of a fitted model that is to score the frame. They are features
             whatever their names and values, and no label, split or person is asked for.
 
     Returns:
         The rows, grouped into queries. Its `in_input_order` puts scores in the frame's order.
+        With texts it is `TextData`, which a `FeatureSet` turns into a `RankingSet`.
 
     Example:
         >>> import polars as pl
@@ -153,7 +177,8 @@ def from_frame(
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
     table = as_table(frame)
     scoring = model_columns is not None
-    ignored = [table.need(name) for name in listed(ignore)]
+    texts = FrameTexts(table, query_text, document_text, queries, corpus, language)
+    ignored = [*map(table.need, listed(ignore)), *texts.fields]
     forced = forced_columns(table, features, model_columns)
     categories = categorical_columns(table, categorical, model_columns)
     declared = {
@@ -188,7 +213,8 @@ def from_frame(
         found=found,
         forced=set(forced),
         categorical=categories,
-        ignored=ignored,
+        ignored=[*ignored, *texts.query_columns],
+        may_be_empty=bool(texts),
         evidence=evidence,
     )
     columns = finder.read()
@@ -215,7 +241,9 @@ def from_frame(
         weights=_weights(table, found)[_first_rows(data)] if "weight" in found else None,
         times=_times(table, found)[_first_rows(data)] if "time" in found else None,
     )
-    return _with_split(data, table, found) if "split" in found and data.judged else data
+    if "split" in found and data.judged:
+        data = _with_split(data, table, found)
+    return texts.added_to(data, model_columns) if texts else data
 
 
 def frame_features(
@@ -313,7 +341,7 @@ def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
         by_fold = np.select([after == 0, after == 1], [Role.TEST, Role.VALIDATION], Role.TRAIN)
         return by_fold.astype(np.int8)
     roles = values.replace_strict(
-        {word: int(role) for word, role in _SPLIT_WORDS.items()}, default=None
+        {word: int(role) for word, role in SPLIT_WORDS.items()}, default=None
     )
     table.refuse(roles.is_null(), split, "is not train, validation or test")
     _refuse_divided(table, query, roles, "is in two splits")

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ from neurank.io.faults import shorten
 from neurank.io.npz_file import read_npz
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.settings import InputFile, Name, Names, check_settings
+from neurank.settings import InputFile, Name, Names, check_settings, listed
 
 KEY_NAMES = {
     "query": FRAME_NAMES["query"] + " > queries query_ids qids",
@@ -48,7 +48,7 @@ log = logging.getLogger(__name__)
 
 def join(
     data: RankingSet,
-    path: InputFile,
+    path: InputFile | Sequence[InputFile],
     keys: JoinKeys | None = None,
     features: Names = None,
     model_columns: ModelColumns | None = None,
@@ -57,9 +57,10 @@ def join(
 
     Args:
         data: The data to add to.
-        path: A table or an `.npz` file, with ids of queries, people or documents.
+        path: A table or an `.npz` file, with ids of queries, people or documents; or several.
         keys: The file's id columns, as in `{"document": "movieId"}`. By default they are those
-            that are named like the data's own, or have the usual names.
+            that are named like the data's own, or have the usual names. Of several files, each
+            takes those that it has.
         features: Columns that are features although they look like ids or the like.
         model_columns: The columns of a fitted model that is to score the data. They are features
             whatever their names and values.
@@ -69,11 +70,31 @@ def join(
     """
     check_settings(_settings, {"join": path, "join_keys": keys, "join_features": features}, "data")
     own = [name for name in data.id_columns.values() if name]
-    table = _open(path, [*map(str, (keys or {}).values()), *own])
+    named_keys = {role: str(name) for role, name in (keys or {}).items()}
+    tables = [_open(file, [*named_keys.values(), *own]) for file in listed(path)]
+    # Each file is asked for the names that it has, and the first for those that none has.
+    names = [*named_keys.values(), *listed(features)]
+    lost = [name for name in names if not any(table.find(name) for table in tables)]
+    for table in tables:
+        asked = {name for name in names if name in lost or table.find(name)}
+        own_keys = {role: name for role, name in named_keys.items() if name in asked}
+        forced = [name for name in listed(features) if name in asked]
+        data = _join(data, table, own_keys, forced, model_columns)
+    return data
+
+
+def _join(
+    data: RankingSet,
+    table: Table,
+    keys: Mapping[Any, str],
+    features: Names,
+    model_columns: ModelColumns | None,
+) -> RankingSet:
+    path = table.path
     forced = forced_columns(table, features, model_columns)
     found = {
         str(role): table.need(str(name), setting=f"data.join_keys.{role}")
-        for role, name in (keys or {}).items()
+        for role, name in keys.items()
     } or _find_keys(table, data, forced)
     theirs = _ids(table, found, " If a key is missing, name all with data.join_keys.ROLE=NAME.")
     ours = data.ids().with_columns(person=data.people.gather(data.query_index)).select(*found)
@@ -103,12 +124,11 @@ def join(
         *(path, len(columns.info), " and ".join(found)),
         *(f"{covered:,}", f"{len(ours):,}", 100 * matched.mean()),
     )
-    matrix = np.hstack([data.matrix, columns.matrix[rows]])
-    matrix[~matched, len(data.columns) :] = np.nan
-    info = {name: replace(info, feature="join") for name, info in columns.info.items()}
-    joined = replace(
-        data, matrix=matrix, columns=(*data.columns, *info), info={**data.info, **info}
-    )
+    matrix = columns.matrix[rows]
+    matrix[~matched] = np.nan
+    tags = [Path(path).name.partition(".")[0]]
+    info = {name: replace(own, feature="join", tags=tags) for name, own in columns.info.items()}
+    joined = data.with_columns(matrix, info)
     if model_columns is None:
         leaks.log_perfect_columns(path, joined, first=len(data.columns))
     return joined
@@ -131,7 +151,9 @@ def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
     return ids, FeatureFinder(table=table, found=found, ignored=texts).read().matrix
 
 
-def _settings(join: InputFile, join_keys: JoinKeys | None, join_features: Names) -> None:
+def _settings(
+    join: InputFile | Sequence[InputFile], join_keys: JoinKeys | None, join_features: Names
+) -> None:
     """The arguments of `join`, under the names that they have in a configuration."""
 
 

@@ -31,6 +31,13 @@ class Role(IntEnum):
     TEST = 3
 
 
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], Role.TRAIN),
+    **dict.fromkeys(["val", "vali", "valid", "validation", "dev"], Role.VALIDATION),
+    **dict.fromkeys(["test", "testing"], Role.TEST),
+}
+
+
 @dataclass(frozen=True)
 class LabelScale:
     """Labels run from 0 to `max_label`, and are relevant from `relevant_from` up."""
@@ -220,6 +227,16 @@ class RankingSet:
             unranked=self.unranked.filter(pl.col("query").is_in(names.implode())),
             context=None if self.context is None else self.context[chosen],
             baselines={name: scores[rows] for name, scores in self.baselines.items()},
+        )
+
+    def with_columns(self, matrix: ArrayLike, info: Mapping[str, ColumnInfo]) -> Self:
+        """The data with more columns after its own. `info` names and describes them, in order."""
+        values = np.asarray(matrix, np.float32)
+        return replace(
+            self,
+            matrix=np.hstack([self.matrix, values]) if self.columns else values,
+            columns=(*self.columns, *info),
+            info={**self.info, **info},
         )
 
     def find(self, pattern: str | int) -> list[str]:

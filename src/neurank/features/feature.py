@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
 from neurank.component import Component
 from neurank.data.collection import Collection, VenueData
 from neurank.data.columns import ColumnInfo
+from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
 
 NamedArrays = Mapping[str, ArrayLike]
@@ -44,22 +45,27 @@ class Feature(Component, ABC):
         ('personal',)
     """
 
+    reads: ClassVar[type] = Collection
+    """The kind of collection that its methods take: `Collection` or `TextCollection`."""
     needs: ClassVar[tuple[str, ...]] = ()
     """Keys of `neurank.data.collection.NEEDS`."""
     column_tags: ClassVar[tuple[str, ...]] = ()
     """Tags of all its columns, such as `personal`, which `columns.drop=[@TAG]` finds."""
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: Any) -> None:
         """Raise `UnsupportedError` with the rest of a sentence that starts with the name."""
         if lacking := [need for need in self.needs if not collection.has(need)]:
             raise UnsupportedError(f"needs {' and '.join(lacking)}, and this collection has none")
 
-    def fit(self, collection: Collection) -> Self:
+    def check_new(self, collection: Any) -> None:
+        """Raise a `NeurankError` if new data differs from the fitted in a way that matters."""
+
+    def fit(self, collection: Any) -> Self:
         """Learn the state that fixes what the columns mean. It is saved with the model."""
         return self
 
     @abstractmethod
-    def transform(self, collection: Collection) -> NamedArrays:
+    def transform(self, collection: Any) -> NamedArrays:
         """Compute the columns.
 
         Args:
@@ -90,7 +96,7 @@ class Feature(Component, ABC):
         return ""
 
     def _check_input(self, data: object) -> None:
-        if isinstance(data, VenueData):
+        if isinstance(data, VenueData | TextData):
             raise NeurankError(
                 "A single feature takes a Collection, such as data.common. "
                 "For a matrix of all candidates, put it in a FeatureSet."

@@ -1,23 +1,24 @@
-"""From venue data to a RankingSet: a set of named features, side by side."""
+"""From venue or text data to a RankingSet: a set of named features, side by side."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from neurank.component import Component, FilePath
-from neurank.data.collection import CONTEXTS, Collection, VenueData
-from neurank.data.ranking_set import JUDGEMENTS, RankingSet
+from neurank.data.collection import Collection
+from neurank.data.ranking_set import RankingSet
+from neurank.data.text.collection import TextCollection
+from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError, unknown
 from neurank.features._common.derived import share_review_work
-from neurank.features.baselines import baselines
+from neurank.features.assembly import Block, Data, assemble
 from neurank.features.embeddings.base import EmbeddingFeature
-from neurank.features.embeddings.encoder import Encoder
+from neurank.features.embeddings.encoder import Encoder, TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature import Feature, NamedArrays
 from neurank.settings import check_settings
@@ -25,13 +26,15 @@ from neurank.settings import check_settings
 ENCODER = "encoder"
 """The name of the shared encoder, in a cache and among a model's files."""
 
-Block = dict[str, NDArray[np.float32]]
-"""One feature's columns, over the candidates of all collections in turn."""
+_KINDS = {
+    Collection: "needs venue data",
+    TextCollection: "needs the text of queries and documents",
+}
 
 log = logging.getLogger(__name__)
 
 
-def transform(name: str, feature: Feature, data: VenueData) -> Block:
+def transform(name: str, feature: Feature, data: Data) -> Block:
     """A fitted feature's columns, checked."""
     parts = [feature.transform(collection) for collection in data.collections]
     block = {}
@@ -47,7 +50,7 @@ def transform(name: str, feature: Feature, data: VenueData) -> Block:
     return block
 
 
-def fit_transform(name: str, feature: Feature, data: VenueData) -> Block:
+def fit_transform(name: str, feature: Feature, data: Data) -> Block:
     """Fit a feature, on nothing that is held out, and give its columns."""
     feature.fit(data.common)
     return transform(name, feature, data)
@@ -60,6 +63,7 @@ class FeatureSet(Component):
     Args:
         features: The features by name. `set_params(NAME__SETTING=...)` reaches into one.
         optional: Leave out the features that the data cannot support, instead of refusing it.
+            One set can then hold features for venue data and for text.
         encoder: Gives vectors to every embedding feature that has no encoder of its own. It is
             fitted and saved once.
 
@@ -85,18 +89,18 @@ class FeatureSet(Component):
 
     settings_group = "features"
 
-    def fit(self, data: VenueData) -> Self:
+    def fit(self, data: Data) -> Self:
         """As `fit_transform`, for when only new data is to be transformed."""
         self.fit_transform(data)
         return self
 
     def fit_transform(
-        self, data: VenueData, compute: Callable[[str, Feature, VenueData], Block] = fit_transform
+        self, data: Data, compute: Callable[[str, Feature, Data], Block] = fit_transform
     ) -> RankingSet:
         """Fit every feature, on nothing that is held out, and build the matrix.
 
         Args:
-            data: What a reader of venue data returned.
+            data: What a reader of venue or text data returned.
             compute: Fits one feature and gives its columns, so that a cache can step in. The
                 encoder goes through it first, as a feature named "encoder" without columns.
 
@@ -107,16 +111,19 @@ class FeatureSet(Component):
         self._check_input(data)
         self._lend_encoder()
         self._share_work([data.common, *data.collections])
-        left_out = _unsupported(self.features, data)
+        fitting = [name for name, f in self.features.items() if isinstance(data.common, f.reads)]
+        tried = fitting if self.optional and fitting else list(self.features)
+        left_out = _unsupported({name: self.features[name] for name in tried}, data)
         reasons = [f"{name} {reason}." for name, reason in left_out.items()]
-        if reasons and (not self.optional or len(reasons) == len(self.features)):
+        if reasons and (not self.optional or len(reasons) == len(tried)):
             remedy = "" if self.optional else " Use features=full, which takes what the data has."
             raise UnsupportedError(" ".join(reasons) + remedy)
         for reason in reasons:
             log.info("Left out: %s", reason)
-        names = [name for name in self.features if name not in left_out]
+        names = [name for name in tried if name not in left_out]
         if self._uses_encoder(names):
             compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
+        data = self._with_candidates(data, names)
         blocks = {name: compute(name, self.features[name], data) for name in names}
         for name in names:
             omissions = self.features[name].omissions()
@@ -126,22 +133,27 @@ class FeatureSet(Component):
             left_out |= {f"{name}.{column}": why for column, why in omissions.items()}
         self.names_, self.left_out_ = names, left_out
         self.columns_ = {name: list(block) for name, block in blocks.items()}
-        return _assemble(self.features, blocks, data)
+        return assemble(self.features, blocks, data)
 
-    def transform(self, data: VenueData) -> RankingSet:
+    def transform(self, data: Data) -> RankingSet:
         """The matrix of new data, with columns that mean what they meant when fitted."""
         fitted = {name: self.features[name] for name in self.names_}
         self._check_input(data)
         self._lend_encoder()
         self._share_work(data.collections)
         if lacking := _unsupported(fitted, data):
+            if all(feature.reads is TextCollection for feature in fitted.values()):
+                raise UnsupportedError("The model was trained on text. Give it text to score.")
             raise UnsupportedError(
                 "The model needs features that this data cannot support: "
                 + "; ".join(f"{name} {reason}" for name, reason in lacking.items())
                 + ". Train with features=portable for a model that carries over."
             )
+        for feature, collection in product(fitted.values(), data.collections):
+            feature.check_new(collection)
+        data = self._with_candidates(data, self.names_)
         blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
-        return _assemble(fitted, blocks, data)
+        return assemble(fitted, blocks, data)
 
     def fingerprint(self) -> dict[str, str]:
         """Each feature's `fingerprint`, if it has one. It changes with an encoder's weights."""
@@ -149,9 +161,18 @@ class FeatureSet(Component):
         return {name: found for name, f in self.features.items() if (found := f.fingerprint())}
 
     def names_for(self, columns: Iterable[str]) -> list[str]:
-        """The fitted features that give any of `columns`, or else the first, to give the rows."""
+        """The fitted features that give any of `columns`, or else the first, to give the rows.
+
+        On text data one that uses the encoder stays too, as the encoder also finds candidates.
+        """
         wanted, given = set(columns), self.columns_
         needed = [n for n in self.names_ if n not in given or wanted.intersection(given[n])]
+        dense = [
+            n
+            for n in self.names_
+            if self.features[n].reads is TextCollection and self._uses_encoder([n])
+        ]
+        needed += [] if self._uses_encoder(needed) else dense[:1]
         return needed or self.names_[:1]
 
     def save(self, path: FilePath, names: Sequence[str] | None = None) -> None:
@@ -222,10 +243,10 @@ class FeatureSet(Component):
         return {k: v for k, v in super().__getstate__().items() if k != "_review_work"}
 
     def _check_input(self, data: object) -> None:
-        if not isinstance(data, VenueData):
+        if not isinstance(data, Data):
             raise NeurankError(
                 "A FeatureSet takes the VenueData that simulate, read_trec, read_yelp or "
-                f"read_tables returns, not a {type(data).__name__}."
+                f"read_tables returns, or the TextData of read_text, not a {type(data).__name__}."
             )
 
     def _lend_encoder(self) -> None:
@@ -237,10 +258,19 @@ class FeatureSet(Component):
         features = (self.features[name] for name in names)
         return any(isinstance(f, EmbeddingFeature) and f.borrows for f in features)
 
-    def _share_work(self, collections: Iterable[Collection]) -> None:
+    def _with_candidates(self, data: Data, names: Iterable[str]) -> Data:
+        if not isinstance(data, TextData):
+            return data
+        from neurank.features.text.retrieval import retrieved
+
+        encoder = self.encoder if self._uses_encoder(names) else None
+        return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None)
+
+    def _share_work(self, collections: Iterable[object]) -> None:
         """Keep the work on these reviews for the next call, such as one more request."""
         earlier = vars(self).get("_review_work", [])
-        self._review_work = share_review_work(collections, earlier)
+        venues = (one for one in collections if isinstance(one, Collection))
+        self._review_work = share_review_work(venues, earlier)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -251,10 +281,12 @@ class _EncoderStep(EmbeddingFeature):
         return {}
 
 
-def _unsupported(features: Mapping[str, Feature], data: VenueData) -> dict[str, str]:
+def _unsupported(features: Mapping[str, Feature], data: Data) -> dict[str, str]:
     """The features that none of the collections supports, each with the reason."""
 
-    def objection(feature: Feature, collection: Collection) -> str:
+    def objection(feature: Feature, collection: object) -> str:
+        if not isinstance(collection, feature.reads):
+            return _KINDS[feature.reads]
         try:
             feature.check(collection)
         except UnsupportedError as error:
@@ -263,57 +295,3 @@ def _unsupported(features: Mapping[str, Feature], data: VenueData) -> dict[str, 
 
     found = {name: [objection(f, c) for c in data.collections] for name, f in features.items()}
     return {name: reasons[0] for name, reasons in found.items() if all(reasons)}
-
-
-def _assemble(
-    features: Mapping[str, Feature], blocks: Mapping[str, Block], data: VenueData
-) -> RankingSet:
-    columns: Block = {}
-    for name, block in blocks.items():
-        if shared := sorted(columns.keys() & block.keys()):
-            raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")
-        columns |= block
-    if not columns:
-        raise UnsupportedError("These features give no column on this data. Use features=full.")
-
-    requests = pl.concat(part.requests for part in data.collections)
-    labels = JUDGEMENTS.to_frame() if data.labels is None else data.labels
-    labels = labels.select(*JUDGEMENTS).cast(JUDGEMENTS)
-    rows = (
-        pl.concat(part.candidates for part in data.collections)
-        .rename({"venue": "document"})
-        .join(requests.select("query", "person"), on="query", how="left", maintain_order="left")
-        .join(labels, on=["query", "document"], how="left", maintain_order="left")
-        .with_columns(pl.col("person").fill_null(pl.col("query")))
-    )
-    ranking = RankingSet.from_rows(
-        np.column_stack(list(columns.values())),
-        list(columns),
-        rows["query"],
-        rows["document"],
-        None if data.labels is None else rows["label"],
-        people=rows["person"],
-        scale=data.scale,
-    )
-    context = ranking.queries.to_frame().join(
-        requests, on="query", how="left", maintain_order="left"
-    )
-    times = context.get_column("time", default=pl.Series([None], dtype=pl.Datetime("us")))
-    known = [c for c in (*CONTEXTS, "city", "latitude", "longitude") if context[c].count()]
-    return replace(
-        ranking,
-        unranked=labels.join(rows, on="query", how="semi", maintain_order="left").join(
-            rows, on=["query", "document"], how="anti", maintain_order="left"
-        ),
-        info={
-            column: replace(features[name].column_info(column), feature=name)
-            for name, block in blocks.items()
-            for column in block
-        },
-        id_columns={"person": None},
-        times=times.cast(pl.Float64).to_numpy() / 1e6 if times.count() == len(times) else None,
-        context=context.select(known) if known else None,
-        baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
-        # TREC lists candidates by id, which gives labels away, so that order breaks no tie.
-        positions=np.arange(len(rows)),
-    )

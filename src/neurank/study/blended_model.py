@@ -10,11 +10,11 @@ from typing import NoReturn, Self
 import numpy as np
 import polars as pl
 
-from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError, UnsupportedError, listing, unknown
 from neurank.evaluation.kernels import Floats
+from neurank.features.assembly import Data
 from neurank.study.blend import Rivals, standardised
 from neurank.study.current import newest, with_distinct_names
 from neurank.study.model import Model
@@ -83,7 +83,7 @@ class BlendedModel(Model):
             kinds |= own if isinstance(own, dict) else {}
         return kinds  # type: ignore[return-value]
 
-    def matrix(self, data: VenueData | RankingSet) -> RankingSet:
+    def matrix(self, data: Data | RankingSet) -> RankingSet:
         """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
         if isinstance(data, RankingSet):
             return data

@@ -7,10 +7,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from neurank.component import Component
-from neurank.data.collection import VenueData
 from neurank.errors import FileError
+from neurank.features.assembly import Block, Data
 from neurank.features.feature import Feature
-from neurank.features.feature_set import Block, fit_transform
+from neurank.features.feature_set import fit_transform
 from neurank.study.digests import code_digest, digest, settings_digest, sources_digest
 from neurank.study.nodes import with_defaults
 from neurank.study.parts import uses_encoder
@@ -36,9 +36,9 @@ class FeatureCache:
     config: DataConfig
     data_digest: str
 
-    def fit_transform(self, name: str, feature: Feature, data: VenueData) -> Block:
+    def fit_transform(self, name: str, feature: Feature, data: Data) -> Block:
         """Restore `feature` and its columns, or compute them if the entry is absent or damaged."""
-        file = Path(self.config.cache or "", "features", f"{self._key(name, feature)}.npz")
+        file = Path(self.config.cache or "", "features", f"{self._key(name, feature, data)}.npz")
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
             try:
@@ -49,7 +49,7 @@ class FeatureCache:
             _Entry(feature=feature, block=block).save(file)
             return block
 
-    def _key(self, name: str, feature: Feature) -> str:
+    def _key(self, name: str, feature: Feature, data: Data) -> str:
         node, nodes = self.config.features.get(name), {}
         if node:
             nodes["feature"] = with_defaults(node, f"features.{name}")
@@ -57,4 +57,6 @@ class FeatureCache:
             nodes["encoder"] = with_defaults(self.config.encoder, "encoder")
         own = settings_digest(nodes, self.config), sources_digest(nodes, self.config)
         code = code_digest(*CODE_OF_FEATURES)
-        return digest(self.data_digest, own, feature.fingerprint(), code)[:24]
+        # Those of text data may have been retrieved with the encoder.
+        candidates = data.collections[0].candidates
+        return digest(self.data_digest, candidates, own, feature.fingerprint(), code)[:24]

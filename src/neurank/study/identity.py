@@ -13,7 +13,13 @@ from neurank.study.config import compose_options
 from neurank.study.digests import digest, is_hashed, sources_digest
 from neurank.study.nodes import TRAINING_ONLY, Leaf, leaves, with_absolute_paths, with_defaults
 from neurank.study.overrides import key_of, search_range
-from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, lightning_nodes, uses_encoder
+from neurank.study.parts import (
+    LIGHTNING_GROUPS,
+    feature_nodes,
+    lightning_nodes,
+    of_kind,
+    uses_encoder,
+)
 from neurank.study.schema import GROUPS, JobConfig, Node, listed
 
 ALWAYS_MEASURED = "ndcg@5"
@@ -103,6 +109,7 @@ def _normalised(config: JobConfig, featured: type | None) -> JobConfig:
         if not folder or Path(folder).is_file():
             raise NeurankError(f"{key} must name a folder, not '{folder}'.")
     Convention.named(config.convention)
+    config = of_kind(config, featured) if featured else config
     groups = GROUPS if featured else ("data", "ranker")
     nodes: dict[str, Any] = {
         group: with_absolute_paths(with_defaults(getattr(config, group), group), group)

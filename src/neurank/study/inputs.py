@@ -3,26 +3,26 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
+from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet, fit_transform
 from neurank.study.best_column import first_stage
 from neurank.study.digests import digest
 from neurank.study.feature_cache import FeatureCache
-from neurank.study.parts import build_features
+from neurank.study.parts import build_features, of_kind
 from neurank.study.schema import DataConfig, listed
 
 
 def joined(
     data: RankingSet, config: DataConfig, model_columns: ModelColumns | None = None
 ) -> RankingSet:
-    """`data` with the columns of `data.join`, if that is set."""
-    path, keys, features = map(config.data.get, ("join", "join_keys", "join_features"))
-    if path:
-        return join(data, path, keys, features, model_columns)
+    """`data` with the columns of `data.join`, which may name several files."""
+    paths, keys, features = map(config.data.get, ("join", "join_keys", "join_features"))
+    if paths:
+        return join(data, paths, keys, features, model_columns)
     if keys or features:
         name = "join_keys" if keys else "join_features"
         raise NeurankError(f"data.{name} has no effect without a file. Add data.join=FILE.")
@@ -33,7 +33,7 @@ def joined(
 class Inputs:
     """Data that has been read, which all jobs of a sweep can share."""
 
-    data: VenueData | RankingSet
+    data: Data | RankingSet
 
     @cached_property
     def digest(self) -> str:
@@ -46,12 +46,13 @@ class Inputs:
 
     def features(self, config: DataConfig) -> FeatureSet | None:
         """The configured features, or None for data that brings its own columns."""
-        if isinstance(self.data, VenueData):
-            return build_features(config)
+        if not isinstance(self.data, RankingSet):
+            return build_features(of_kind(config, self.kind))
         if (name := config.options["features"]) != "full":
             raise UnsupportedError(
-                f"features={name} needs venue data, and this data brings its own columns. "
-                "Choose among them with columns.keep and columns.drop."
+                f"features={name} needs venue data or texts, and this data brings its own columns. "
+                "Choose among them with columns.keep and columns.drop, or name a table's texts "
+                "with data.query_text and data.document_text."
             )
         return None
 
@@ -60,7 +61,7 @@ class Inputs:
     ) -> RankingSet:
         """Fit `features`, join the user's columns, and keep or drop columns."""
         data = self.data
-        if isinstance(data, VenueData):
+        if not isinstance(data, RankingSet):
             assert features is not None
             compute = FeatureCache(config, self.digest).fit_transform if cached else fit_transform
             data = features.fit_transform(data, compute)

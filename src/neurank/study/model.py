@@ -15,10 +15,11 @@ import yaml
 from numpy.typing import NDArray
 
 from neurank.component import Component
-from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
+from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError
+from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import read_checked, write_checked
 from neurank.rankers.ranker import Ranker
@@ -91,13 +92,15 @@ class Model:
         """`data` with only the columns that the model reads."""
         return data.select(self.columns)
 
-    def matrix(self, data: VenueData | RankingSet) -> RankingSet:
+    def matrix(self, data: Data | RankingSet) -> RankingSet:
         """The features of new data, computed with the saved state."""
         if isinstance(data, RankingSet):
             return data
+        if self.features is None and isinstance(data, TextData) and data.rows is not None:
+            return data.rows
         if self.features is None:
             raise UnsupportedError(
-                "The model was trained on a table of features, and this is venue data. "
+                "The model was trained on a table of features, and this is venue or text data. "
                 "Give data=letor or data=frame, and data.path."
             )
         return self.features.transform(data)

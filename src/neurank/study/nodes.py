@@ -25,7 +25,7 @@ HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_", "_recursive_")
 STUDY_SETTINGS = {
     "data": {
         "name": Setting(Name | None, None),
-        "join": Setting(InputFile | None, None),
+        "join": Setting(InputFile | list[InputFile] | None, None),
         "join_keys": Setting(dict[str, Name | None] | None, None),
         "join_features": Setting(Names, None),
     },

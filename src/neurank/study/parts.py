@@ -1,12 +1,14 @@
 """Build the data, the features and the ranker of a configuration."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, unknown
+from neurank.features.assembly import Data
 from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature_set import FeatureSet
 from neurank.rankers.ranker import Ranker
@@ -14,17 +16,17 @@ from neurank.study.config import compose_options
 from neurank.study.nodes import build, settings_of, target_of
 from neurank.study.schema import DataConfig, JobConfig, Node
 
+C = TypeVar("C", bound=DataConfig)
+
 LIGHTNING_GROUPS = ("trainer", "callbacks")
 
 
-def load_data(
-    config: DataConfig, model_columns: ModelColumns | None = None
-) -> VenueData | RankingSet:
+def load_data(config: DataConfig, model_columns: ModelColumns | None = None) -> Data | RankingSet:
     """Read what `data=` names. To score, give the columns that the model was trained on."""
     return read_data(config.data, model_columns)
 
 
-def read_data(node: Node, model_columns: ModelColumns | None = None) -> VenueData | RankingSet:
+def read_data(node: Node, model_columns: ModelColumns | None = None) -> Data | RankingSet:
     """Call the reader of a `data` node."""
     if model_columns is not None and "model_columns" in settings_of(node, "data"):
         return build(node, "data", model_columns=model_columns)
@@ -40,6 +42,15 @@ def feature_nodes(config: DataConfig) -> dict[str, Node]:
             raise NeurankError(f"Write features.FEATURE.SETTING=VALUE, not features.{name}=.")
         raise unknown(f"feature in features={config.options.get('features')} called", name, real)
     return nodes
+
+
+def of_kind(config: C, kind: type | None) -> C:
+    """The configuration without the optional features that read another kind of collection."""
+    nodes = feature_nodes(config)
+    others = {n for n, node in nodes.items() if getattr(target_of(node), "reads", kind) is not kind}
+    if not config.features.get("optional") or len(others) == len(nodes):
+        return config
+    return replace(config, features={k: v for k, v in config.features.items() if k not in others})
 
 
 def uses_encoder(node: Node, config: DataConfig) -> bool:

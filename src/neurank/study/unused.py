@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
@@ -47,6 +48,8 @@ def refuse_unused_features(config: DataConfig, overrides: Sequence[str]) -> None
 
 def _reads_table(config: DataConfig) -> bool:
     returned = inspect.signature(target_of(config.data)).return_annotation
+    if RankingSet in get_args(returned):  # A frame, which may have texts.
+        return not (config.data.get("query_text") or config.data.get("queries"))
     return returned in (RankingSet, "RankingSet")
 
 

@@ -51,12 +51,12 @@ class EmbeddingFeature(Feature):
         """Use a set's encoder, unless this feature has its own."""
         self._borrowed = encoder
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: Any) -> None:
         super().check(collection)
         self.encoder.check_settings()
         self.encoder.check(collection)
 
-    def fit(self, collection: Collection) -> Self:
+    def fit(self, collection: Any) -> Self:
         if not self.borrows:
             self.encoder.fit(collection)
         return self
@@ -107,7 +107,7 @@ class TextFeature(EmbeddingFeature):
 
     encoder: TextEncoder
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: Any) -> None:
         if not isinstance(self.encoder, TextEncoder):
             raise UnsupportedError("needs an encoder of text, and this one only knows venues")
         super().check(collection)

@@ -4,10 +4,10 @@ import hashlib
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import joblib
 import numpy as np
@@ -20,7 +20,7 @@ from neurank.data.collection import Collection
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Ints, positions
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.embeddings.encoders.texts import corpus, sample_reviews
+from neurank.features.embeddings.encoders.texts import AnyCollection, corpus, sample_reviews
 from neurank.io.checksums import file_digest, folder_digest
 from neurank.settings import SettingRole, Whole
 
@@ -30,10 +30,10 @@ class Encoder(Component, ABC):
 
     settings_group = "encoder"
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: AnyCollection) -> None:
         """Raise `UnsupportedError` as `Feature.check` does, if no venue can get a vector."""
 
-    def fit(self, collection: Collection) -> Self:
+    def fit(self, collection: AnyCollection) -> Self:
         """Learn the state that fixes what the dimensions mean."""
         return self
 
@@ -85,11 +85,15 @@ class TextEncoder(Encoder):
     def embed(self, texts: list[str]) -> ArrayLike:
         """A row for each of some distinct texts, of any length; zeros for one it cannot read."""
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: AnyCollection) -> None:
         if corpus(collection, self.reviews, self.hosts).is_null().all():
-            raise UnsupportedError(
-                "needs names, categories, keywords or reviews, and this collection has none"
-            )
+            of_venues = isinstance(collection, Collection)
+            texts = "names, categories, keywords or reviews" if of_venues else "texts"
+            raise UnsupportedError(f"needs {texts}, and this collection has none")
+
+    def for_role(self, role: Literal["query", "document"]) -> Self:
+        """The encoder to use on the queries or the documents of text data. By default itself."""
+        return self
 
     def encode(self, texts: Sequence[str | None] | pl.Series) -> Vectors:
         """A vector of length 1 for each text; NaN for one that is null, blank or unknown."""
@@ -106,15 +110,19 @@ class TextEncoder(Encoder):
         """The rows of `collection.reviews` that the cap lets in, and a vector for each."""
         return sample_reviews(collection, self.reviews), self._encode_all(collection)[1]
 
-    def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
-        """The collection keeps the result, for all features and for equal encoders."""
-        done = collection.derived
+    def key(self, done: dict[Hashable, Any]) -> Hashable:
+        """The key under which equal encoders keep results in `done`, a collection's `derived`."""
         # A setting that is a function or another library's model counts by its identity.
         settings, saved = self.get_params(deep=False), self._contents()["settings"]
         code = [v for k, v in settings.items() if k not in saved and self._role(k) is None]
         key = (type(self), *map(id, code), self.fingerprint())
-        if key not in done:
-            done[key, "code"] = code  # Kept alive, so that their ids are not reused.
+        done[key, "code"] = code  # Kept alive, so that their ids are not reused.
+        return key
+
+    def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
+        """The collection keeps the result, for all features and for equal encoders."""
+        done = collection.derived
+        if (key := self.key(done)) not in done:
             ids, rows = collection.venues["venue"], sample_reviews(collection, self.reviews)
             profiles, reviews = np.split(
                 self.encode(corpus(collection, self.reviews, self.hosts)), [len(ids)]

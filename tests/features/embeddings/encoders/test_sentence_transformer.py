@@ -7,7 +7,7 @@ import pytest
 from toy_vectors import collect
 
 from neurank.errors import NeurankError
-from neurank.features.embeddings.encoders import sentence_transformer as module
+from neurank.features.embeddings.encoders import pretrained as module
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.embeddings.history import Similarity
 from neurank.features.feature_set import FeatureSet
@@ -16,7 +16,7 @@ DATA = collect({"q": {"pub": 5}}, ["bar"])
 
 
 def new_process():
-    module._cache.cache_clear()
+    module.outputs.cache_clear()
     module._load.cache_clear()
 
 

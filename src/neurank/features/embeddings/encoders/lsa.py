@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from neurank.data.collection import Collection
+from neurank.data.text.collection import TextCollection
 from neurank.errors import UnsupportedError
+from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.embeddings.encoders.texts import corpus
+from neurank.features.embeddings.encoders.texts import AnyCollection, corpus
+from neurank.features.text.terms import count_terms
 from neurank.settings import Count
 
 WORD = r"\b[^\W\d_]{2,}\b"
@@ -21,6 +26,8 @@ WORD = r"\b[^\W\d_]{2,}\b"
 @dataclass(kw_only=True, eq=False)
 class Lsa(TextEncoder):
     """A truncated SVD of the TF-IDF vectors of the venues' profiles and sampled reviews.
+
+    On text data it learns from the documents, with the terms of the lexical features.
 
         vector(text) = unit(tfidf(text) @ V), where U S V' approximates the fitted texts' matrix
 
@@ -38,39 +45,57 @@ class Lsa(TextEncoder):
     dimensions: Count = 128
     words: Count = 8000
 
-    def check(self, collection: Collection) -> None:
+    def check(self, collection: AnyCollection) -> None:
         super().check(collection)
-        if not corpus(collection, self.reviews, self.hosts).str.contains(WORD).any():
+        word = WORD if isinstance(collection, Collection) else r"\w"
+        if not corpus(collection, self.reviews, self.hosts).str.contains(word).any():
             raise UnsupportedError("needs texts with words, and this collection has none")
 
-    def fit(self, collection: Collection) -> Self:
+    def fit(self, collection: AnyCollection) -> Self:
         learned = _learn(collection, self.reviews, self.hosts, self.dimensions, self.words)
         self.words_, self.steps_, self.table_ = learned
+        self.language_ = _language(collection)
         return self
 
     def embed(self, texts: list[str]) -> Vectors:
-        from sklearn.feature_extraction.text import CountVectorizer
-
-        counter = CountVectorizer(token_pattern=WORD, vocabulary=self.words_, dtype=np.float32)
-        counts = counter.transform(texts)
+        words, counts = _counts(texts, getattr(self, "language_", None))
+        known = positions(words, pl.Series(self.words_))
+        counts = counts[:, known >= 0]
         counts.data = 1 + np.log(counts.data)
-        return counts @ (self.steps_[:, None] * self.table_)
+        return counts @ (self.steps_[:, None] * self.table_)[known[known >= 0]]
+
+
+def _language(collection: AnyCollection) -> str | None:
+    return collection.texts.language if isinstance(collection, TextCollection) else None
+
+
+def _counts(texts: list[str], language: str | None) -> tuple[pl.Series, sparse.csr_array]:
+    """The words or, given a language, the terms of some texts, and how often each text has each."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    if language is not None:
+        terms, (counts,) = count_terms([pl.Series(texts)], language)
+        return terms, counts
+    counter = CountVectorizer(token_pattern=WORD, stop_words="english", dtype=np.float32)
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError:  # There are only stop words.
+        return pl.Series(dtype=pl.String), sparse.csr_array((len(texts), 0), dtype=np.float32)
+    return pl.Series(counter.get_feature_names_out().tolist()), counts
 
 
 @per_collection
 def _learn(
-    collection: Collection, reviews: int, hosts: bool, dimensions: int, words: int
+    collection: AnyCollection, reviews: int, hosts: bool, dimensions: int, words: int
 ) -> tuple[list[str], Vectors, NDArray[np.int8]]:
     """The words, and their vectors times the idf: a step size, and one byte per dimension."""
-    from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+    from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
     texts = corpus(collection, reviews, hosts).drop_nulls().sort().to_list()
-    counter = CountVectorizer(token_pattern=WORD, stop_words="english", dtype=np.float32)
-    try:
-        counts = counter.fit_transform(texts)
-    except ValueError as error:
-        raise UnsupportedError("encoder=lsa finds only stop words in the venues' texts.") from error
+    vocabulary, counts = _counts(texts, _language(collection))
+    if vocabulary.is_empty():
+        raise UnsupportedError("encoder=lsa finds only stop words in the data's texts.")
     kept = np.sort(np.argsort(-np.bincount(counts.indices), kind="stable")[:words])
     weighting = TfidfTransformer(sublinear_tf=True)
     matrix = weighting.fit_transform(counts[:, kept])
@@ -83,4 +108,4 @@ def _learn(
     vectors = basis * weighting.idf_[:, None]
     steps = (abs(vectors).max(axis=1) / 127).astype(np.float32)
     table = np.rint(vectors / np.where(steps > 0, steps, 1)[:, None]).astype(np.int8)
-    return counter.get_feature_names_out()[kept].tolist(), steps, table
+    return vocabulary.gather(kept).to_list(), steps, table

@@ -5,9 +5,15 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import shuffle_keys
+from neurank.data.text.collection import TextCollection
 from neurank.features._common.arrays import Ints
 from neurank.features._common.derived import per_collection
 from neurank.features._common.sources import listed_items, written_reviews
+
+AnyCollection = Collection | TextCollection
+
+MOST_DOCUMENTS = 100_000
+"""The most documents of a corpus that an encoder learns from."""
 
 
 def as_words(items: pl.DataFrame) -> pl.DataFrame:
@@ -50,7 +56,10 @@ def sample_reviews(collection: Collection, cap: int) -> Ints:
     return rows[np.flatnonzero(drawn & known)]
 
 
-def corpus(collection: Collection, cap: int, hosts: bool) -> pl.Series:
-    """Every venue's profile, then the sampled reviews."""
+def corpus(collection: AnyCollection, cap: int, hosts: bool) -> pl.Series:
+    """Every venue's profile and then the sampled reviews, or an even sample of the documents."""
+    if isinstance(collection, TextCollection):
+        texts = collection.texts.text().drop_nulls()
+        return texts.gather_every(len(texts) // MOST_DOCUMENTS + 1)
     reviews = collection.reviews["text"].gather(sample_reviews(collection, cap))
     return pl.concat([profiles(collection, hosts), reviews])

@@ -16,6 +16,7 @@ from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import Encoder, rows_at, unit
 from neurank.features.embeddings.encoders.cache import Vectors
+from neurank.features.embeddings.encoders.texts import AnyCollection
 from neurank.io.checksums import file_digest
 from neurank.io.faults import shorten
 from neurank.settings import InputFile, Share
@@ -45,7 +46,8 @@ class VenueVectors(Encoder):
     path: InputFile
     min_coverage: Share = 0.5
 
-    def fit(self, collection: Collection) -> Self:
+    def fit(self, collection: AnyCollection) -> Self:
+        assert isinstance(collection, Collection)
         source = str(self.path), file_digest(self.path)
         (ids, given), venues = _read(*source), collection.venues["venue"]
         self.dimensions_ = _matched(collection, *source).shape[1]

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from neurank.data.collection import Collection
 from neurank.errors import FileError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
+from neurank.features.embeddings.encoders.texts import AnyCollection, corpus
 from neurank.io.checksums import file_digest
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, numbered
@@ -35,11 +35,11 @@ class WordVectors(TextEncoder):
 
     path: InputFile
 
-    def fit(self, collection: Collection) -> Self:
+    def fit(self, collection: AnyCollection) -> Self:
         self.identity_ = file_digest(self.path)
-        if np.isnan(self.venues(collection)).all():
+        if np.isnan(self.encode(corpus(collection, self.reviews, self.hosts))).all():
             raise FileError(
-                self.path, "None of its words is in a venue's text. Check its language."
+                self.path, "None of its words is in the data's texts. Check its language."
             )
         return self
 

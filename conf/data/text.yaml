@@ -1,0 +1,2 @@
+_target_: neurank.data.text.read_text
+path: null

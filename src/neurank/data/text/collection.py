@@ -1,0 +1,129 @@
+"""Queries, documents with named fields and candidates, without the candidates' labels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+NO_CANDIDATE = "(none)"
+"""The one candidate of a query for which nothing was retrieved, so that the query counts 0."""
+
+Language = Literal[
+    "arabic", "armenian", "basque", "catalan", "danish", "dutch", "english", "finnish", "french",
+    "german", "greek", "hindi", "hungarian", "indonesian", "irish", "italian", "lithuanian",
+    "nepali", "norwegian", "portuguese", "romanian", "russian", "serbian", "spanish", "swedish",
+    "tamil", "turkish", "yiddish", "none",
+]  # fmt: skip
+"""Those that have a Snowball stemmer."""
+
+CANDIDATES = pl.Schema({"query": pl.String, "document": pl.String})
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Texts:
+    """The documents and the queries, each sorted by id. A blank text is null."""
+
+    documents: pl.DataFrame
+    """`document`, and a column of text for each field."""
+    queries: pl.DataFrame
+    """`query` and `text`."""
+    language: Language = "english"
+    whole_corpus: bool = True
+    """False if the documents are only the candidates, too few to tell how common a word is."""
+
+    def __post_init__(self) -> None:
+        for name, key in (("documents", "document"), ("queries", "query")):
+            cleaned = pl.exclude(key).cast(pl.String).str.strip_chars().replace("", None)
+            object.__setattr__(self, name, getattr(self, name).with_columns(cleaned).sort(key))
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """Results computed from these texts, such as an index or vectors, that features share."""
+        return {}
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the documents' fields."""
+        return [name for name in self.documents.columns if name != "document"]
+
+    def text(self, name: str | None = None) -> pl.Series:
+        """One field of every document, or by default all fields with spaces between them."""
+        if name is not None:
+            return self.documents[name]
+        fields = (self.documents[name] for name in self.fields)
+        joined = pl.concat_str(fields, separator=" ", ignore_nulls=True)
+        return pl.select(text=joined.replace("", None)).to_series()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TextCollection:
+    """All that a feature of text data may see.
+
+    Example:
+        >>> texts = Texts(
+        ...     documents=pl.DataFrame({"document": ["a", "b"], "title": ["Tea", "Coffee"]}),
+        ...     queries=pl.DataFrame({"query": ["q"], "text": ["green tea"]}),
+        ... )
+        >>> collection = TextCollection(texts, pl.DataFrame({"query": "q", "document": ["b", "a"]}))
+        >>> collection.document_texts().to_list()
+        ['Coffee', 'Tea']
+    """
+
+    texts: Texts
+    candidates: pl.DataFrame = field(default_factory=CANDIDATES.to_frame)
+    """`query`, `document` and perhaps the first stage's `score`. A query's rows stand together,
+    and `texts` has a row for each id."""
+
+    def __repr__(self) -> str:
+        queries, documents = len(self.texts.queries), len(self.texts.documents)
+        return f"TextCollection({queries:,} queries, {documents:,} documents)"
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """Results that also depend on the candidates."""
+        return {}
+
+    @cached_property
+    def query_rows(self) -> NDArray[np.int64]:
+        """For each candidate, the row of its query in `texts.queries`."""
+        return _rows(self.candidates["query"], self.texts.queries["query"])
+
+    @cached_property
+    def document_rows(self) -> NDArray[np.int64]:
+        """For each candidate, the row of its document in `texts.documents`."""
+        return _rows(self.candidates["document"], self.texts.documents["document"])
+
+    def query_texts(self) -> pl.Series:
+        """For each candidate, its query's text."""
+        return self.texts.queries["text"].gather(self.query_rows)
+
+    def document_texts(self, name: str | None = None) -> pl.Series:
+        """For each candidate, one field of its document, or by default all of them."""
+        return self.texts.text(name).gather(self.document_rows)
+
+    def lists(self) -> list[slice]:
+        """The rows of `candidates` that belong to each query."""
+        starts = np.flatnonzero(np.diff(self.query_rows, prepend=-1)).tolist()
+        return list(map(slice, starts, [*starts[1:], len(self.candidates)]))
+
+    def highest(self, scores: NDArray[np.floating]) -> NDArray[np.floating]:
+        """For each candidate, the highest of its query's scores."""
+        best = np.full(len(self.texts.queries), np.nan)
+        np.fmax.at(best, self.query_rows, scores)
+        return best[self.query_rows]
+
+    def ranks(self, scores: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Each candidate's rank in its query, from 1. Ties go by document id, and NaN stays."""
+        ranks = np.empty(len(scores))
+        for rows in self.lists():
+            own, order = ranks[rows], np.lexsort((self.document_rows[rows], -scores[rows]))
+            own[order] = np.arange(1, len(order) + 1)
+        return np.where(np.isnan(scores), np.nan, ranks)
+
+
+def _rows(ids: pl.Series, among: pl.Series) -> NDArray[np.int64]:
+    return ids.replace_strict(among, np.arange(len(among)), return_dtype=pl.Int64).to_numpy()

@@ -1,0 +1,92 @@
+"""Files of documents or queries: tables, tab-separated lines without a header, and TREC's SGML."""
+
+import html
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from neurank.data import leaks
+from neurank.data.roles import named
+from neurank.errors import FileError
+from neurank.io.faults import refuse
+from neurank.io.files import blocks
+from neurank.io.table import Table
+from neurank.io.table_file import _codec, is_binary, read_table
+
+_QUOTED = r'^"(?:[^"]|"")*"$'
+_ELEMENT = re.compile(r"(?is)<(doc|top|topic)\b([^>]*)>(.*?)</\1>")
+_ID = re.compile(r"(?i)<(?:docno|num)>\s*(?:Number:\s*)?([^<\s]+)|^[^<]*number=\W([^\"']+)")
+_TITLE = re.compile(r"(?is)<(title|headline|head|hl|ti)>(.*?)</\1>")
+_QUERY = re.compile(r"(?i)<(?:title|query)>\s*(?:Topic:)?([^<]*)")
+_MARKUP = re.compile(r"(?is)<(docno|docid|dochdr)>.*?</\1>|<[^<>]*>")
+
+
+def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") -> Table:
+    """A file of texts as a table. `names` are likely column names, which tell a header.
+
+    Without a header, the first column is `id` and the last one `text`.
+    """
+    first = "" if is_binary(path) else _first_line(path, encoding)
+    if first.startswith("<"):
+        return _sgml(path, encoding)
+    if "\t" in first and not first.startswith(("{", "[")):
+        cells = [cell.strip('" ') for cell in first.split("\t")]
+        has_header = bool(named(cells, names)) or leaks.is_id_name(cells[0])
+        if table := _tab_separated(path, encoding, cells if has_header else None):
+            return table
+    return read_table(path, expect=names, encoding=encoding)
+
+
+def _first_line(path: str | Path, encoding: str) -> str:
+    filled = (block.strip() for _, block in blocks(path, _codec(encoding)))
+    return next(filter(None, filled), b"").partition(b"\n")[0].decode()
+
+
+def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) -> Table | None:
+    """One record per line, in which a quote is just a character, as in MS MARCO's files.
+
+    None leaves a file with a header and records of several lines to the reader of CSV.
+    """
+    lines = pl.concat(
+        pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
+        for first, block in blocks(path, _codec(encoding))
+    ).filter(pl.col("text").str.contains(r"\S"))
+    counts = lines["text"].str.count_matches("\t", literal=True) + 1
+    width = len(header) if header else counts[0]
+    if header and ((counts != width).any() or len(set(header)) < width or not all(header)):
+        return None
+    names = header or ["id", *(f"field{n}" for n in range(2, width)), "text"]
+    message = "The line has no tab between an id and a text. Write each text on one line."
+    refuse(path, lines.filter(counts == 1), message)
+    lines = lines[bool(header) :]
+    rows = lines["text"].str.splitn("\t", width).struct.rename_fields(names).struct.unnest()
+    cell = pl.all()
+    unquoted = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+    rows = rows.select(pl.when(cell.str.contains(_QUOTED)).then(unquoted).otherwise(cell))
+    return Table(path, rows, lines["line"], "\t")
+
+
+def _sgml(path: str | Path, encoding: str) -> Table:
+    """TREC's `<DOC>` elements with their title and text, or topics with their title as text."""
+    content = "".join(block.decode() for _, block in blocks(path, _codec(encoding)))
+    records, line, counted = [], 1, 0
+    for element in _ELEMENT.finditer(content):
+        line, counted = line + content.count("\n", counted, element.start()), element.start()
+        tag, attributes, body = element.groups()
+        if not (found := _ID.search(attributes + body)):
+            raise FileError(path, f"This <{tag}> has no <DOCNO> or <num>. Give it one.", line)
+        if tag.lower() == "doc":
+            title, text = " ".join(t for _, t in _TITLE.findall(body)), _TITLE.sub(" ", body)
+        else:
+            title, text = "", " ".join(_QUERY.findall(body))
+        records.append((line, found[1] or found[2], _plain(title), _plain(text)))
+    if not records:
+        raise FileError(path, "It has no whole <DOC> or <top> element. Check the file.")
+    rows = pl.DataFrame(records, ["line", "id", "title", "text"], orient="row")
+    return Table(path, rows.drop("line"), rows["line"])
+
+
+def _plain(markup: str) -> str:
+    return " ".join(html.unescape(_MARKUP.sub(" ", markup)).split())

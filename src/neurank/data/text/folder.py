@@ -1,0 +1,77 @@
+"""Finds the corpus, the queries and each split's qrels in a folder."""
+
+import re
+from pathlib import Path
+
+from neurank.data.ranking_set import SPLIT_WORDS, Role
+from neurank.errors import FileError, NeurankError, listing
+
+_WORDS = {
+    "qrels": {"qrels", "qrel", "judgments", "judgements"},
+    "queries": {"queries", "topics"},
+    "corpus": {"corpus", "collection", "documents", "docs"},
+}
+"""A file has the first role of which its name has a word."""
+_OTHER_FILES = (".md", ".zip", ".tar", ".tgz", ".py", ".bak", "~")
+
+
+def files_for(role: str, given: str | Path | None, folder: str | Path | None) -> list[Path]:
+    """The `qrels`, `queries` or `corpus` files: those `given`, or else those in `folder`."""
+    if given is not None:
+        return _inside(Path(given))
+    if folder is None:
+        return []
+    if not Path(folder).is_dir():
+        raise FileError(
+            folder,
+            "This is no folder. Give data.path a folder in BEIR's layout, or name the files with "
+            "data.corpus=, data.queries= and data.qrels=.",
+        )
+    entries = (entry for entry in sorted(Path(folder).iterdir()) if _role(entry) == role)
+    return [file for entry in entries for file in _inside(entry)]
+
+
+def needed(role: str, given: str | Path | None, folder: str | Path | None) -> list[Path]:
+    """As `files_for`, where there must be one at least."""
+    if files := files_for(role, given, folder):
+        return files
+    if folder is None:
+        raise NeurankError(f"data=text needs data.path=FOLDER or data.{role}=FILE.")
+    found = listing(sorted(entry.name for entry in Path(folder).iterdir()), 10) or "nothing"
+    raise FileError(folder, f"It has no {role} file. Found: {found}. Give data.{role}=FILE.")
+
+
+def by_split(files: list[Path]) -> dict[Role, Path]:
+    """Files of qrels by the split in their names. A single file needs none."""
+    if len(files) == 1:
+        return {Role.TEST: files[0]}
+    splits: dict[Role, Path] = {}
+    for file in files:
+        roles = {SPLIT_WORDS[word] for word in _words(file) if word in SPLIT_WORDS}
+        if len(roles) != 1 or roles & splits.keys():
+            raise FileError(
+                file,
+                "Several files of qrels need one each of train, dev and test in their names. "
+                "Rename it, or give data.qrels= one file or a folder of such files.",
+            )
+        splits[roles.pop()] = file
+    return splits
+
+
+def _inside(entry: Path) -> list[Path]:
+    if not entry.is_dir():
+        return [entry]
+    return [file for file in sorted(entry.iterdir()) if file.is_file() and _is_data(file)]
+
+
+def _role(entry: Path) -> str | None:
+    roles = (role for role, words in _WORDS.items() if words & _words(entry))
+    return next(roles, None) if _is_data(entry) else None
+
+
+def _is_data(entry: Path) -> bool:
+    return not entry.name.startswith(".") and not entry.name.endswith(_OTHER_FILES)
+
+
+def _words(file: Path) -> set[str]:
+    return set(re.findall("[a-z]+", file.name.lower()))

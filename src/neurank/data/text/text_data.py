@@ -1,0 +1,111 @@
+"""What a reader of text returns: a collection, and the labels that features never see."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.data.columns import ColumnInfo
+from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.data.text.collection import NO_CANDIDATE, TextCollection
+
+PAIR = ["query", "document"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Qrels:
+    """Judgements that were made without regard to the candidates."""
+
+    judgements: pl.DataFrame
+    """`query`, `document` and `label`."""
+    scale: LabelScale
+    splits: pl.DataFrame | None = None
+    """Each `query` and its `role`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Attributes:
+    """The documents' fields that are no text, such as a year, as columns."""
+
+    documents: pl.Series
+    matrix: NDArray[np.float32]
+    info: dict[str, ColumnInfo]
+
+    def added_to(self, rows: RankingSet) -> RankingSet:
+        """`rows` with these columns, except those that it already has."""
+        new = [name not in rows.columns for name in self.info]
+        padded = np.pad(self.matrix[:, new], ((0, 1), (0, 0)), constant_values=np.nan)
+        index = rows.documents.replace_strict(
+            self.documents, np.arange(len(self.documents)), default=-1
+        )
+        info = {name: about for name, about in self.info.items() if name not in rows.columns}
+        return rows.with_columns(padded[index.to_numpy()], info)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TextData:
+    """Text data. A `FeatureSet` turns it into a `RankingSet`, as it does `VenueData`."""
+
+    common: TextCollection
+    rows: RankingSet | None = None
+    """The candidates in the collection's order, with their labels and the columns that they came
+    with. None while they are still to be retrieved."""
+    qrels: Qrels | None = None
+    attributes: Attributes | None = None
+    depth: int = 100
+    """How many documents each first stage retrieves per query."""
+
+    def __repr__(self) -> str:
+        return f"TextData({self.common})"
+
+    @property
+    def collections(self) -> list[TextCollection]:
+        return [self.common]
+
+    def with_candidates(self, candidates: pl.DataFrame, column: str | None = None) -> Self:
+        """The data with these candidates, labelled by the qrels. No judged document is added.
+
+        Args:
+            candidates: `query`, `document` and `score`.
+            column: The name under which the score is a column of the matrix, if it is to be one.
+        """
+        texts = self.common.texts
+        bare = texts.queries.join(candidates, on="query", how="anti").select("query")
+        if len(bare):
+            log.info("Nothing was retrieved for %s queries.", f"{len(bare):,}")
+        filler = bare.with_columns(document=pl.lit(NO_CANDIDATE))
+        candidates = pl.concat([candidates, filler], how="diagonal")
+        columns = [column] if column else []
+        scores = candidates["score"].to_numpy()[:, None][:, : len(columns)]
+        labels = None
+        if self.qrels:
+            judged = candidates.join(self.qrels.judgements, PAIR, "left", maintain_order="left")
+            labels = judged["label"].to_numpy()
+        rows = RankingSet.from_rows(scores, columns, *candidates.select(PAIR), labels)
+        collection = TextCollection(texts, candidates[rows.positions])
+        rows = _judged(rows, self.qrels) if self.qrels else rows
+        rows = self.attributes.added_to(rows) if self.attributes else rows
+        return replace(self, common=collection, rows=rows)
+
+
+def _judged(rows: RankingSet, qrels: Qrels) -> RankingSet:
+    asked = qrels.judgements.filter(pl.col("query").is_in(rows.queries.implode()))
+    unranked = asked.join(rows.ids(), on=PAIR, how="anti", maintain_order="left")
+    relevant = pl.col("label") >= qrels.scale.relevant_from
+    missed = unranked.filter(relevant).group_by("query").len("missed")
+    totals = asked.filter(relevant).group_by("query").len().join(missed, on="query", how="left")
+    log.info(
+        "%.0f candidates per query; their mean recall is %.3f. Relevant documents that were not "
+        "retrieved count in the ideal ranking.",
+        len(rows.labels) / len(rows),
+        totals.select((1 - pl.col("missed").fill_null(0) / pl.col("len")).mean()).item() or 0,
+    )
+    roles = None
+    if qrels.splits is not None:
+        roles = rows.queries.replace_strict(*qrels.splits).cast(pl.Int8).to_numpy()[:, None]
+    return replace(rows, scale=qrels.scale, unranked=unranked, roles=roles, pooled=True)

@@ -1,0 +1,96 @@
+"""Puts features' columns beside the candidates' ids, labels and baselines."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.data.collection import CONTEXTS, VenueData
+from neurank.data.ranking_set import JUDGEMENTS, RankingSet
+from neurank.data.text.text_data import TextData
+from neurank.errors import NeurankError, UnsupportedError
+from neurank.features.baselines import baselines
+from neurank.features.feature import Feature
+
+Data = VenueData | TextData
+"""Data that features turn into a matrix."""
+Block = dict[str, NDArray[np.float32]]
+"""One feature's columns, over the candidates of all collections in turn."""
+
+
+def assemble(
+    features: Mapping[str, Feature], blocks: Mapping[str, Block], data: Data
+) -> RankingSet:
+    """The candidates with the columns that they came with, if any, and then the blocks."""
+    rows, order = _venue_rows(data) if isinstance(data, VenueData) else _text_rows(data)
+    info, values = {}, []
+    for name, block in blocks.items():
+        if shared := sorted(block.keys() & {*info, *rows.columns}):
+            raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")
+        info |= {c: replace(features[name].column_info(c), feature=name) for c in block}
+        values += [column[order] for column in block.values()]
+    if not info:
+        raise UnsupportedError("These features give no column on this data. Use features=full.")
+    return rows.with_columns(np.column_stack(values), info)
+
+
+def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
+    """The rows without columns, and where each stands among the collections' candidates."""
+    requests = pl.concat(part.requests for part in data.collections)
+    labels = JUDGEMENTS.to_frame() if data.labels is None else data.labels
+    labels = labels.select(*JUDGEMENTS).cast(JUDGEMENTS)
+    rows = (
+        pl.concat(part.candidates for part in data.collections)
+        .rename({"venue": "document"})
+        .join(requests.select("query", "person"), on="query", how="left", maintain_order="left")
+        .join(labels, on=["query", "document"], how="left", maintain_order="left")
+        .with_columns(pl.col("person").fill_null(pl.col("query")))
+    )
+    ranking = RankingSet.from_rows(
+        [],
+        [],
+        rows["query"],
+        rows["document"],
+        None if data.labels is None else rows["label"],
+        people=rows["person"],
+        scale=data.scale,
+    )
+    context = ranking.queries.to_frame().join(
+        requests, on="query", how="left", maintain_order="left"
+    )
+    known = [c for c in (*CONTEXTS, "city", "latitude", "longitude") if context[c].count()]
+    times = context["time"]
+    return replace(
+        ranking,
+        unranked=labels.join(rows, on="query", how="semi", maintain_order="left").join(
+            rows, on=["query", "document"], how="anti", maintain_order="left"
+        ),
+        id_columns={"person": None},
+        roles=data.roles(ranking.queries),
+        times=None if times.has_nulls() else times.dt.epoch("us").to_numpy() / 1e6,
+        context=context.select(known) if known else None,
+        baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
+        # TREC lists candidates by id, which gives labels away, so that order breaks no tie.
+        positions=np.arange(len(rows)),
+    ), ranking.positions
+
+
+def _text_rows(data: TextData) -> tuple[RankingSet, NDArray[np.int64]]:
+    from neurank.features.text.lexical import bm25
+
+    rows, collection = data.rows, data.common
+    assert rows is not None
+    scores = {"bm25": bm25(collection)}
+    given = collection.candidates.get_column("score", default=None)
+    if given is not None and not np.allclose(given, scores["bm25"], equal_nan=True):
+        scores["first_stage" if "first_stage" in rows.columns else "hybrid"] = given.to_numpy()
+    return replace(
+        rows,
+        context=collection.query_texts().gather(rows.offsets[:-1]).to_frame("query_text"),
+        baselines={
+            name: np.where(np.isnan(values), np.nanmin(values, initial=0) - 1, values)
+            for name, values in scores.items()
+        },
+    ), np.arange(len(rows.labels))

@@ -1,0 +1,99 @@
+"""Loads sentence-transformers models, and tells which weights a name stands for."""
+
+import functools
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from neurank.errors import NeurankError, import_extra
+from neurank.features.embeddings.encoders.cache import VectorCache
+from neurank.io.checksums import folder_digest
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model on the Hugging Face hub or in a folder."""
+
+    kind: str
+    """The library's class."""
+    group: str
+    """What messages put before the name of a setting."""
+    name: str
+    revision: str | None
+    device: str | int | None
+    trust_remote_code: bool
+
+    def identity(self, fitted: str | None) -> str:
+        """A digest of a folder's content, or the commit of a model on the hub.
+
+        The commit is read from the local hub cache. Only a model that is not there is loaded.
+        """
+        if Path(self.name).is_dir():
+            digest = folder_digest(Path(self.name))
+            if fitted not in (None, digest):
+                raise NeurankError(
+                    f"{self.name} has changed since the features were fitted on it. "
+                    "Put the earlier files back, or train again."
+                )
+            return digest
+        if commit := fitted or self._downloaded_commit():
+            return commit
+        _load(self, self.revision)
+        if commit := self._downloaded_commit():
+            return commit
+        raise NeurankError(
+            f"The hub cache does not say which commit of '{self.name}' was loaded, so a changed "
+            f"model could not be told from this one. Give {self.group}.model a folder."
+        )
+
+    def load(self, identity: str, max_tokens: int) -> Any:
+        """The model, set to cut texts at `max_tokens` or at its own limit if that is lower."""
+        model, limit = _load(self, identity)
+        if limit:
+            model.max_seq_length = min(max_tokens, limit)
+        return model
+
+    def _downloaded_commit(self) -> str | None:
+        hub = import_extra("huggingface_hub", "embeddings")
+        home = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
+        for name in (self.name, f"sentence-transformers/{self.name}"):
+            for file in ("modules.json", "config.json"):
+                try:
+                    found = hub.try_to_load_from_cache(name, file, home, self.revision)
+                except ValueError:  # Not a name that the hub allows.
+                    break
+                if isinstance(found, str):
+                    return Path(found).parent.name
+        return None
+
+
+@functools.cache
+def outputs(folder: str | Path | None, *recipe: object) -> VectorCache:
+    """The cache of what a model gives under one recipe: its identity and settings."""
+    name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    return VectorCache(None if folder is None else Path(folder, name))
+
+
+@functools.lru_cache(maxsize=1)
+def _load(source: Pretrained, revision: str | None) -> tuple[Any, int | None]:
+    """The model, and its own limit of tokens if it has one."""
+    library = import_extra("sentence_transformers", "embeddings")
+    try:
+        model = getattr(library, source.kind)(
+            source.name,
+            revision=revision,
+            device=source.device,
+            trust_remote_code=source.trust_remote_code,
+        )
+    except Exception as error:  # Each of five libraries has its own errors.
+        remedy = (
+            f"If you trust its code, set {source.group}.trust_remote_code=true."
+            if "trust_remote_code" in str(error)
+            else f"Check the name and the network, or give {source.group}.model a folder."
+        )
+        reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
+        raise NeurankError(f"Cannot load the model '{source.name}' ({reason}). {remedy}") from error
+    limit = model.max_seq_length
+    return model, limit if isinstance(limit, int) else None
