@@ -61,9 +61,9 @@ class FeatureSet(Component):
     """Named features, whose columns side by side are the matrix that a ranker sees.
 
     Args:
-        features: The features by name. `set_params(NAME__SETTING=...)` reaches into one.
+        features: The features by name. `set_params(NAME__SETTING=...)` reaches into one. A set may
+            hold features for venue data and for text, and uses those of the data's kind.
         optional: Leave out the features that the data cannot support, instead of refusing it.
-            One set can then hold features for venue data and for text.
         encoder: Gives vectors to every embedding feature that has no encoder of its own. It is
             fitted and saved once.
 
@@ -112,7 +112,7 @@ class FeatureSet(Component):
         self._lend_encoder()
         self._share_work([data.common, *data.collections])
         fitting = [name for name, f in self.features.items() if isinstance(data.common, f.reads)]
-        tried = fitting if self.optional and fitting else list(self.features)
+        tried = fitting or list(self.features)
         left_out = _unsupported({name: self.features[name] for name in tried}, data)
         reasons = [f"{name} {reason}." for name, reason in left_out.items()]
         if reasons and (not self.optional or len(reasons) == len(tried)):

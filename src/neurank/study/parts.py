@@ -45,10 +45,10 @@ def feature_nodes(config: DataConfig) -> dict[str, Node]:
 
 
 def of_kind(config: C, kind: type | None) -> C:
-    """The configuration without the optional features that read another kind of collection."""
+    """The configuration without the features that read another kind of collection."""
     nodes = feature_nodes(config)
     others = {n for n, node in nodes.items() if getattr(target_of(node), "reads", kind) is not kind}
-    if not config.features.get("optional") or len(others) == len(nodes):
+    if len(others) == len(nodes):
         return config
     return replace(config, features={k: v for k, v in config.features.items() if k not in others})
 
