@@ -67,6 +67,37 @@ def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offse
     for query in range(len(values)):
         rows = slice(offsets[query], offsets[query + 1])
         if gains[rows].any():
-            order = np.argsort(-scores[rows])
+            order = _order(scores[rows])
             values[query] = list_value(kind, weights, scores[rows], gains[rows], order)
     return values
+
+
+@njit(cache=True)
+def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each query's rows by descending score, with ties in input order.
+
+    Also the places in that order of the ties that hold a label, and where each one's tie starts.
+    """
+    order, starts = np.empty(len(scores), np.int64), np.empty(len(scores), np.int64)
+    telling = np.zeros(len(scores), np.bool_)
+    for query in range(len(offsets) - 1):
+        start, last = offsets[query], offsets[query + 1]
+        order[start:last] = start + _order(scores[start:last])
+        while start < last:
+            end, judged = start + 1, not np.isnan(labels[order[start]])
+            while end < last and scores[order[end]] == scores[order[start]]:
+                end, judged = end + 1, judged or not np.isnan(labels[order[end]])
+            if judged and end > start + 1:
+                telling[start:end], starts[start:end] = True, start
+            start = end
+    places = np.flatnonzero(telling)
+    return order, places, starts[places]
+
+
+@njit(cache=True)
+def _order(scores: Floats) -> Ints:
+    """A run file is in order already."""
+    for row in range(1, len(scores)):
+        if scores[row] > scores[row - 1]:
+            return np.argsort(-scores, kind="mergesort")
+    return np.arange(len(scores))

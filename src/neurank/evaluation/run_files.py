@@ -12,11 +12,13 @@ from neurank.data.ranking_set import LabelScale
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.evaluation import trec2014
 from neurank.evaluation.metrics import Convention, Metric, metric_names
-from neurank.evaluation.runs import evaluate, with_relevant
+from neurank.evaluation.runs import labelled, measure, with_relevant
 from neurank.io.ids import refuse_near_misses
 from neurank.io.trec_files import TRAINED_TAG, read_qrels, read_run
 
 METRICS = ("ndcg@5", "p@5", "mrr")
+SAMPLED_ROWS = 200_000
+"""About this many rows of a run show whether it spells its ids as the qrels do."""
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def evaluate_files(
     max_label: float | None = None,
     skip_empty: bool = False,
 ) -> Evaluation:
-    """Evaluate TREC runs, as `neurank eval` does.
+    """Evaluate run files, as `neurank eval` does.
 
     Args:
         qrels: A qrels file, or TREC 2014's judgements, which set their own rules.
@@ -68,10 +70,10 @@ def evaluate_files(
     thresholded = any(not m.graded and m.name != "judged" for m in map(Metric.parse, names))
     means = []
     for path in runs:
-        run, labels = _run(path, qrels, judgements)
+        rows = _run(path, qrels, judgements)
         if thresholded and relevant_from is None:
-            _check_threshold(qrels, judgements["label"], labels)
-        figures = evaluate(judgements, run, names, convention, scale, skip_empty=skip_empty)
+            _check_threshold(qrels, judgements["label"], rows["label"])
+        figures = measure(judgements, rows, names, convention, scale, skip_empty=skip_empty)
         means.append(_means(figures))
     judged = judgements["query"].n_unique()
     counted = len(with_relevant(judgements, scale, convention)) if skip_empty else judged
@@ -106,20 +108,21 @@ def _check_threshold(qrels: str | Path, judged: pl.Series, ranked: pl.Series) ->
     raise FileError(qrels, f"{problem} Give the lowest relevant label as --relevant-from N.")
 
 
-def _run(
-    path: str | Path, qrels: str | Path, judgements: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.Series]:
-    """The run's judged queries, and the label of each row, which is null if there is none."""
+def _run(path: str | Path, qrels: str | Path, judgements: pl.DataFrame) -> pl.DataFrame:
+    """The run's judged queries, with the `label` of each row, which is null if there is none."""
     run = read_run(path, tags=True)
-    judged, ranked = judgements["query"].unique().sort(), run["query"].unique().sort()
-    run = run.filter(pl.col("query").is_in(judged.implode()))
+    judged, ranked = (
+        judgements["query"].unique().sort(),
+        run["query"].rle().struct[1].unique().sort(),
+    )
+    run = labelled(judgements, run)
     if run.is_empty():
         raise FileError(
             path,
             f"The run shares no query with the qrels: it has ids such as {ranked[0]!r}, and they "
             f"have {judged[0]!r}. Give the qrels that were made for it.",
         )
-    labels = run.join(judgements, on=["query", "document"], how="left")["label"]
+    labels = run["label"]
     if not labels.count():
         query, document = run.select("query", "document").row(0)
         other = judgements.filter(query=query)["document"][0]
@@ -128,18 +131,22 @@ def _run(
             f"The run ranks no judged document: for query {query!r} it has ids such as "
             f"{document!r}, and the qrels have {other!r}. Use the same ids in both.",
         )
-    if missing := len(judged) - run["query"].n_unique():
+    if missing := (~judged.is_in(ranked.implode())).sum():
         refuse_near_misses(path, "query", ranked, judged)
         message = "%s lacks %d of the %d judged queries; they count 0."
         log.warning(message, path, missing, len(judged))
     if labels.has_nulls():
         if labels.count() < len(judgements):
-            refuse_near_misses(qrels, "document", judgements["document"], run["document"])
+            sample = judged.gather_every(1 + len(run) // SAMPLED_ROWS).implode()
+            ids = (
+                rows.filter(pl.col("query").is_in(sample))["document"] for rows in (judgements, run)
+            )
+            refuse_near_misses(qrels, "document", *ids)
         log.info("%s: %d of its %d rows are judged.", path, labels.count(), len(labels))
     if trained := run.filter(tag=TRAINED_TAG)["query"].n_unique():
         message = "%s: its model was trained on %d judged queries, so these are not test figures."
         log.warning(message, path, trained)
-    return run.drop("tag"), labels
+    return run.drop("tag")
 
 
 def _submissions(qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]) -> Evaluation:

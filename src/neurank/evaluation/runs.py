@@ -1,16 +1,19 @@
 """Evaluate a run, a table of scored documents, against a table of judgements."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale, shuffle_keys
 from neurank.errors import NeurankError
-from neurank.evaluation.kernels import Ints
+from neurank.evaluation.kernels import Floats, Ints, descending
 from neurank.evaluation.metrics import Convention, Measure, metric_names
 
 NO_DOCUMENT = "(unjudged)"
+ROWS_AT_ONCE = 1 << 16
 
 
 def ranked(run: pl.DataFrame, convention: str = "default") -> pl.DataFrame:
@@ -56,24 +59,56 @@ def evaluate(
     >>> evaluate(judgements, run, ["mrr"]).rows()
     [('q', 0.5)]
     """
-    judgements = judgements.cast({"label": pl.Float64}).sort("query")
-    queries = judgements["query"].unique(maintain_order=True)
-    rows = ranked(run.filter(pl.col("query").is_in(queries.implode())), convention).join(
-        judgements, on=["query", "document"], how="left", maintain_order="left"
-    )
-    averaged = average_ties or Convention.named(convention).ties == "average"
-    scores = rows["score"].to_numpy() if averaged else -np.arange(len(rows))
-    labels, offsets = rows["label"].to_numpy(), _offsets(rows, queries)
-    judged = judgements["label"].to_numpy(), _offsets(judgements, queries)
-    scale = scale or LabelScale(max_label=judged[0].max(initial=1))
-    answered = np.diff(offsets) > 0
-    values = {
-        name: Measure(name, labels, offsets, scale, convention, judged)(scores) * answered
-        for name in metric_names(metrics, convention)
-    }
-    figures = pl.DataFrame({"query": queries, **values})
+    rows = labelled(judgements, run)
+    return measure(judgements, rows, metrics, convention, scale, average_ties, skip_empty)
+
+
+def labelled(judgements: pl.DataFrame, run: pl.DataFrame) -> pl.DataFrame:
+    """The run's judged queries, with a `label` that is null where a document has none."""
+    queries = judgements["query"].unique().implode()
+    if not run["query"].rle().struct[1].is_in(queries).all():
+        run = run.filter(pl.col("query").is_in(queries))
+    # Few rows of a long run are judged, and a set finds them faster than a join does.
+    likely = run["document"].is_in(judgements["document"].implode()).arg_true()
+    found = run.select("query", "document")[likely].with_columns(row=likely)
+    found = found.join(judgements, on=["query", "document"]).sort("row")
+    labels = pl.repeat(None, len(run), dtype=pl.Float64, eager=True)
+    return run.with_columns(label=labels.scatter(found["row"], found["label"].cast(pl.Float64)))
+
+
+def measure(
+    judgements: pl.DataFrame,
+    rows: pl.DataFrame,
+    metrics: Iterable[str],
+    convention: str = "default",
+    scale: LabelScale | None = None,
+    average_ties: bool = False,
+    skip_empty: bool = False,
+) -> pl.DataFrame:
+    """As `evaluate`, for the rows that `labelled` gives."""
+    names, rules = metric_names(metrics, convention), Convention.named(convention)
+    rows, sizes = _grouped(rows, judgements)
+    pool = sizes.join(judgements, on="query", maintain_order="left")
+    pool_labels = pool["label"].cast(pl.Float64).to_numpy()
+    offsets, pool_offsets = _offsets(sizes["len"]), _offsets(pool["query"].rle().struct[0])
+    scale = scale or LabelScale(max_label=pool_labels.max(initial=1))
+    values: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
+    cuts = np.unique(offsets[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
+    for first, last in pairwise([*cuts, len(sizes)]):
+        own, pooled = offsets[first : last + 1], pool_offsets[first : last + 1]
+        piece, own = rows[int(own[0]) : int(own[-1])], own - own[0]
+        labels, scores = _in_order(
+            piece, own, replace(rules, ties="average") if average_ties else rules
+        )
+        judged = pool_labels[pooled[0] : pooled[-1]], pooled - pooled[0]
+        for name in names:
+            measured = Measure(name, labels, own, scale, convention, judged)(scores)
+            values[name].append(measured * (np.diff(own) > 0))
+    columns = {name: np.concatenate(parts) for name, parts in values.items()}
+    figures = pl.DataFrame({"query": sizes["query"], **columns}).sort("query")
     if skip_empty:
-        return figures.filter(queries.is_in(with_relevant(judgements, scale, convention).implode()))
+        relevant = with_relevant(judgements, scale, convention)
+        return figures.filter(pl.col("query").is_in(relevant.implode()))
     return figures
 
 
@@ -104,6 +139,30 @@ def judgements_of(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([judged, filler])
 
 
-def _offsets(rows: pl.DataFrame, queries: pl.Series) -> Ints:
-    starts = rows["query"].search_sorted(queries).to_numpy()
-    return np.append(starts.astype(np.int64), len(rows))
+def _grouped(rows: pl.DataFrame, judgements: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows with each query's together, and the `len` of every judged `query` in that order."""
+    stretches = rows["query"].rle().struct.unnest()
+    if stretches["value"].is_duplicated().any():
+        return _grouped(rows.sort("query", maintain_order=True), judgements)
+    sizes = stretches.select(query="value", len=pl.col("len").cast(pl.Int64))
+    absent = judgements.select("query").unique().join(sizes, on="query", how="anti")
+    return rows, pl.concat([sizes, absent.with_columns(len=pl.lit(0, pl.Int64))])
+
+
+def _in_order(rows: pl.DataFrame, offsets: Ints, rules: Convention) -> tuple[Floats, Floats]:
+    """Labels in rank order, and scores that tie only where the convention averages."""
+    labels = rows["label"].to_numpy(writable=True)
+    rounded = rows["score"].cast(pl.Float32 if rules.single_precision else pl.Float64)
+    scores = rounded.to_numpy().astype(np.float64)
+    order, places, ties = descending(scores, labels, offsets)
+    if rules.ties != "input":
+        # Averaged ties are sorted too, so that the order of the lines cannot change the rounding.
+        tied = pl.DataFrame({"tie": ties, "row": order[places]})
+        tied = tied.with_columns(rows["document"].gather(tied["row"]))
+        order[places] = tied.sort("tie", "document", descending=[False, True])["row"].to_numpy()
+    averaged = rules.ties == "average"
+    return labels[order], scores[order] if averaged else -np.arange(len(order), dtype=np.float64)
+
+
+def _offsets(sizes: pl.Series) -> Ints:
+    return np.concatenate([[0], sizes.to_numpy().cumsum(dtype=np.int64)])

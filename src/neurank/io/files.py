@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from neurank.errors import FileError
@@ -21,6 +22,7 @@ FREELY_UNPACKED = 1 << 25
 SUSPECT_UNPACKING = 50
 """From this ratio on, a file is measured whole before it is read further."""
 
+_PIECE, _READ_AHEAD = 1 << 16, 1 << 17
 _UTF8, _SAVE_AS_UTF8 = "utf-8-sig", "Save it as UTF-8."
 
 Blocks = Iterator[tuple[int, bytes]]
@@ -35,7 +37,8 @@ def blocks(path: str | Path, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8)
         stream, measured = gzip.GzipFile(fileobj=raw), False
         try:
             for block in stream_blocks(path, stream, encoding, remedy):
-                if not measured and stream.tell() > SUSPECT_UNPACKING * raw.tell():
+                # gzip has read ahead of what it has unpacked, by 128 KiB since Python 3.12.
+                if not measured and stream.tell() > SUSPECT_UNPACKING * (raw.tell() - _READ_AHEAD):
                     _refuse_overpacked(path)
                     measured = True
                 yield block
@@ -49,28 +52,39 @@ def stream_blocks(
     """As `blocks`, from an open binary file, such as a member of an archive."""
     line = 1
     undecodable = f"This is not {encoding.removesuffix('-sig').upper()} text. {remedy}"
-    with_nul = f"It holds a NUL byte. {undecodable}"
     # A byte that does not decode is kept until `encode`, whose error tells its line.
     with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
-        try:
-            while block := text.read(BLOCK).encode():
-                if (nul := block.find(b"\0")) >= 0:
-                    raise FileError(path, with_nul, line + block.count(b"\n", 0, nul))
-                first, line = line, line + block.count(b"\n")
-                if begun := len(block) - block.rfind(b"\n") - 1:
-                    end = text.readline(MAX_LINE + 1).removesuffix("\n").encode()
-                    if begun + len(end) > MAX_LINE:
-                        message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
-                        raise FileError(path, message, line)
-                    if b"\0" in end:
-                        raise FileError(path, with_nul, line)
-                    block, line = block + (end + b"\n"), line + 1
-                yield first, block
-        except UnicodeEncodeError as error:
-            line += error.object.count("\n", 0, error.start)
-            raise FileError(path, undecodable, line) from None
-        except UnicodeError:
-            raise FileError(path, undecodable) from None
+        while True:
+            pieces: list[bytes] = []
+            try:
+                for piece in _pieces(text):
+                    pieces.append(piece.encode())
+            except UnicodeEncodeError as error:
+                line += b"".join(pieces).count(b"\n") + error.object.count("\n", 0, error.start)
+                raise FileError(path, undecodable, line) from None
+            except UnicodeError:
+                raise FileError(path, undecodable) from None
+            if not (block := b"".join(pieces)):
+                return
+            if (nul := block.find(b"\0")) >= 0:
+                message = f"It holds a NUL byte. {undecodable}"
+                raise FileError(path, message, line + block.count(b"\n", 0, nul))
+            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            if len(block) - block.rfind(b"\n", 0, -1) - 2 > MAX_LINE:
+                message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
+                raise FileError(path, message, line + count - 1)
+            yield line, block
+            line += count
+
+
+def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
+    """A block, up to a line's end. Small pieces are faster, as they reuse their memory."""
+    left, last = BLOCK, "\n"
+    while left and (piece := text.read(min(left, _PIECE))):
+        left, last = left - len(piece), piece[-1]
+        yield piece
+    if last != "\n":
+        yield text.readline(MAX_LINE + 1).removesuffix("\n") + "\n"
 
 
 def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:

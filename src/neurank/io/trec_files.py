@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+import numpy as np
 import polars as pl
 
 from neurank.errors import FileError
@@ -17,6 +18,7 @@ ESCAPE = "%:"
 TRAINED_TAG = "neurank-trained"
 """The run tag of the queries that the scoring model was trained on."""
 
+_ROWS_AT_ONCE = 1 << 18
 _LINE_OPENINGS = "#{["
 """Those of a comment and of JSON."""
 
@@ -92,7 +94,12 @@ def label_text(labels: pl.Series) -> pl.Series:
 def refuse_repeats(path: str | Path, rows: pl.DataFrame) -> None:
     """Raise at the second mention of a `document` in a `query`."""
     # Distinct hashes prove distinct pairs, at a fraction of the cost of comparing them.
-    if (rows["query"].hash(1) ^ rows["document"].hash(2)).n_unique() < len(rows):
+    hashes = np.empty(len(rows), np.uint64)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = rows.slice(start, _ROWS_AT_ONCE)
+        hashes[start : start + len(part)] = part["query"].hash(1) ^ part["document"].hash(2)
+    hashes.sort()
+    if (hashes[1:] == hashes[:-1]).any():
         refuse(
             path,
             rows.filter(~pl.struct("query", "document").is_first_distinct()),
@@ -109,7 +116,7 @@ def _read(path: str | Path, layout: Layout) -> pl.DataFrame:
 
 def _write(fields: pl.DataFrame, path: str | Path) -> None:
     with create(path) as file:
-        for part in fields.iter_slices(1 << 18):
+        for part in fields.iter_slices(_ROWS_AT_ONCE):
             file.write(
                 part.write_csv(include_header=False, separator=" ", quote_style="never").encode()
             )

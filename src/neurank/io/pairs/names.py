@@ -79,8 +79,10 @@ def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
 
 def header_fields(cells: Sequence[str], layout: Layout) -> Fields | None:
     """The field that each cell names, if they are a header."""
+    if len(cells) < 2 or any(re.fullmatch(r"[-+\d.e]*\d|-?inf", cell) for cell in cells):
+        return None
     ids = {"query": named(cells, QUERY), "document": named(cells, DOCUMENT)}
-    if not all(ids.values()) or any(re.fullmatch(r"[-+\d.e]*\d|-?inf", cell) for cell in cells):
+    if not all(ids.values()):
         return None
     roles = ids | {field: named(cells, names) for field, names in layout.names.items()}
     fields = {found[0]: field for field, found in roles.items() if found}
