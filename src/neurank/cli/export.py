@@ -1,7 +1,10 @@
 """`neurank export`: write a job's model in RankLib's format, or in its library's own."""
 
+import logging
 from argparse import ArgumentParser
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 
 def main(argv: list[str]) -> None:
@@ -49,7 +52,15 @@ def main(argv: list[str]) -> None:
     out = check_output(arguments.ranklib, inputs)
     with whole_file(out) as draft:
         rankers, sample = model.of_fold(arguments.fold), model.training_sample(arguments.fold)
-        write_model(rankers, model.columns, draft, model.numbered, sample)
+        shift = write_model(rankers, model.columns, draft, model.numbered, sample)
+    if shift is None:
+        log.info(
+            "A linear model can give negative scores, which Elasticsearch and OpenSearch do not "
+            "allow. For them, raise the intercept (the number after '0:') until no score is "
+            "below 0, or export trees."
+        )
+    elif shift:
+        log.info("Every score is raised by %.6g, so that none is negative.", shift)
     if not model.numbered:
         for number, name in enumerate(model.columns, 1):
             print(f"{number}\t{name}")

@@ -57,7 +57,7 @@ def read_table(
         table = Table(path, _parquet(path))
     else:
         remedy = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
-        text = blocks(path, _codec(encoding), remedy)
+        text = blocks(path, codec(encoding), remedy)
         first = next((block for block in text if block[1].strip()), None)
         if first is None:
             raise FileError(path, "The file is empty.")
@@ -78,7 +78,8 @@ def _magic(path: str | Path) -> bytes:
         return file.read(4)
 
 
-def _codec(encoding: str) -> str:
+def codec(encoding: str) -> str:
+    """Python's name for an encoding. That for UTF-8 passes over a byte-order mark."""
     try:
         "".encode(name := codecs.lookup(encoding).name)
     except (LookupError, UnicodeError):

@@ -84,6 +84,13 @@ def read(tmp_path_factory):
     return read
 
 
+def assert_exported(rankers, data, folder, expected):
+    """The export gives the expected scores plus the constant that it states."""
+    shift = write_model(rankers, data.columns, folder / "model.txt", data.sparse)
+    scores = read_model(folder / "model.txt").predict(data)
+    assert_allclose(scores - (shift or 0), expected, atol=1e-5)
+
+
 def exported(rankers, data, folder):
     write_model(rankers, data.columns, folder / "model.txt", data.sparse)
     return read_model(folder / "model.txt")
@@ -108,6 +115,12 @@ def test_an_id_is_a_letor_number_or_else_a_position(read):
     data, model = lists([[1, 10]], [0], [1], ["2", "5"]), read("## AdaRank\n1:7 2:1")
     assert model.predict(data) == [17]
     assert model.predict(replace(data, sparse=True)) == [1]
+
+
+def test_a_sparse_file_may_never_mention_the_last_feature(read):
+    data = replace(lists([[0.4, 0.3], [2.5, 0]], [0, 0], [2], ["1", "2"]), sparse=True)
+    scores = read("## Linear Regression\n0:0.5 1:1.0 2:0.25 3:0.5\n").predict(data)
+    assert_allclose(sorted(scores), [0.975, 3.0], atol=1e-6)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -180,7 +193,16 @@ def test_an_export_reads_back_to_the_mean_of_the_folds(ranker, tmp_path):
     folds = [ranker.clone().fit(planted(20, seed), planted(5, seed + 3)) for seed in range(3)]
     data = planted(30, seed=0)
     expected = np.mean([fold.predict(data) for fold in folds], axis=0)
-    assert_allclose(exported(folds, data, tmp_path).predict(data), expected, atol=1e-6)
+    assert_exported(folds, data, tmp_path, expected)
+
+
+@pytest.mark.parametrize("ranker", [LambdaMart(num_iterations=20), RankBoost(rounds=20)])
+def test_an_export_of_trees_or_stumps_gives_no_negative_score(ranker, tmp_path):
+    data = planted(30)
+    extremes = np.random.default_rng(0).choice([-3e38, 0, 3e38], data.matrix.shape)
+    extremes = replace(data, matrix=extremes.astype(np.float32))
+    assert ranker.fit(data).predict(extremes).min() < 0
+    assert exported([ranker], data, tmp_path).predict(extremes).min() >= 0
 
 
 @pytest.mark.parametrize("ranker", [Mart(num_iterations=1, min_data_in_bin=1), RankBoost(rounds=9)])
@@ -190,7 +212,7 @@ def test_neighbouring_32_bit_values_keep_their_sides(ranker, start, tmp_path):
     data = lists(values, [0, 1, 2, 3, 4, 5], [6])
     scores = ranker.fit(data).predict(data)
     assert len(set(scores)) > 3
-    assert_allclose(exported([ranker], data, tmp_path).predict(data), scores, atol=1e-6)
+    assert_exported([ranker], data, tmp_path, scores)
 
 
 def test_letor_columns_keep_their_numbers(tmp_path):
@@ -204,9 +226,7 @@ def test_letor_columns_keep_their_numbers(tmp_path):
 @pytest.mark.parametrize("ranker", [Mart(num_iterations=3), RankBoost(), Linear()])
 def test_a_model_that_learned_nothing_still_exports(ranker, tmp_path):
     data = lists([1, 1, 1], [0, 1, 2], [3])
-    assert_allclose(
-        exported([ranker.fit(data)], data, tmp_path).predict(data), ranker.predict(data)
-    )
+    assert_exported([ranker.fit(data)], data, tmp_path, ranker.predict(data))
 
 
 @pytest.mark.parametrize("ranker", EXPORTABLE, ids=lambda ranker: type(ranker).__name__)

@@ -13,7 +13,7 @@ from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks
 from neurank.io.table import Table
-from neurank.io.table_file import _codec, is_binary, read_table
+from neurank.io.table_file import codec, is_binary, read_table
 
 _QUOTED = r'^"(?:[^"]|"")*"$'
 _ELEMENT = re.compile(r"(?is)<(doc|top|topic)\b([^>]*)>(.*?)</\1>")
@@ -40,7 +40,7 @@ def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") 
 
 
 def _first_line(path: str | Path, encoding: str) -> str:
-    filled = (block.strip() for _, block in blocks(path, _codec(encoding)))
+    filled = (block.strip() for _, block in blocks(path, codec(encoding)))
     return next(filter(None, filled), b"").partition(b"\n")[0].decode()
 
 
@@ -51,7 +51,7 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
     """
     lines = pl.concat(
         pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
-        for first, block in blocks(path, _codec(encoding))
+        for first, block in blocks(path, codec(encoding))
     ).filter(pl.col("text").str.contains(r"\S"))
     counts = lines["text"].str.count_matches("\t", literal=True) + 1
     width = len(header) if header else counts[0]
@@ -70,7 +70,7 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
 
 def _sgml(path: str | Path, encoding: str) -> Table:
     """TREC's `<DOC>` elements with their title and text, or topics with their title as text."""
-    content = "".join(block.decode() for _, block in blocks(path, _codec(encoding)))
+    content = "".join(block.decode() for _, block in blocks(path, codec(encoding)))
     records, line, counted = [], 1, 0
     for element in _ELEMENT.finditer(content):
         line, counted = line + content.count("\n", counted, element.start()), element.start()

@@ -42,7 +42,8 @@ class RankLibModel(ABC):
         ids = np.setdiff1d(self.features, [LEAF])
         numbers = [int(name) for name in data.columns if name.isdecimal()]
         last = max(numbers, default=0) if data.sparse else len(data.columns)
-        if ids.max(initial=0) > last:
+        # A sparse file may never mention its last few features, which are then 0.
+        if (ids > last).sum() > (len(ids) / 2 if data.sparse else 0):
             raise UnsupportedError(
                 f"The model needs feature {ids[-1]}, and this data's features end at {last}. "
                 "Score data with the features that the model was trained on."

@@ -22,6 +22,7 @@ LIGHTGBM_ZERO = float(np.float32(1e-35))
 CATEGORICAL, MISSING_GO_LEFT, HAS_MISSING = 1, 2, 12
 """The bits of a LightGBM split's `decision_type`."""
 DEEPEST_INDENT = 40
+BELOW_ANY_VALUE = -1e39
 
 
 def write_model(
@@ -30,12 +31,16 @@ def write_model(
     path: str | Path,
     numbered: bool,
     trained: Any = None,
-) -> None:
+) -> float | None:
     """Write a model that scores the mean of `rankers`, which were fitted on `columns`.
 
     With `numbered`, a column's name is its LETOR feature id; otherwise ids count the columns
     from 1. What the format cannot express is refused, and nothing is written. `trained` goes
     into a comment, as JSON.
+
+    Returns:
+        The constant that has been added to every score so that none is negative, which search
+        engines require; None for a linear model, whose scores have no lower bound.
     """
     if len({type(ranker) for ranker in rankers}) != 1:
         raise NeurankError("A RankLib model is the mean of one or more rankers of one kind.")
@@ -45,29 +50,34 @@ def write_model(
             f"{', '.join(map(repr, categories))}. Export it with --native, or train again with "
             f"'columns.drop=[{','.join(categories)}]'."
         )
-    features, folds = _Features(columns, numbered), list[Any](rankers)
+    export, folds = _Export(columns, numbered), list[Any](rankers)
     if isinstance(rankers[0], WeightedSum | Column):
-        lines = _linear(folds, features)
+        lines = _linear(folds, export)
     elif isinstance(rankers[0], RankBoost):
-        lines = _rankboost(folds, features)
+        lines = _rankboost(folds, export)
     else:
-        lines = _trees(folds, features)
+        lines = _trees(folds, export)
     kind, *body = lines
-    features.refuse_missing()
+    export.refuse_missing()
     # RankLib passes over these lines. Its readers look for tags anywhere, so they hold none.
     names = [] if numbered else [f"## {COLUMNS} = {json.dumps(list(columns))}"]
     names += [f"## {TRAINED} = {json.dumps(trained)}"] if trained else []
     text = "\n".join([kind, *(line.replace("<", r"\u003c") for line in names), *body]) + "\n"
     with create(path) as file:
         file.write(text.encode())
+    return None if isinstance(rankers[0], WeightedSum | Column) else export.shift
 
 
 @dataclass
-class _Features:
+class _Export:
+    """The columns of the model that is being written, and what has been found on the way."""
+
     columns: Sequence[str]
     numbered: bool
     missing: set[int] = field(default_factory=set)
     """The columns whose missing values the model does not treat as 0."""
+    shift: float = 0
+    """What has been added to the scores."""
 
     def id(self, column: int) -> int:
         name = self.columns[column]
@@ -87,40 +97,43 @@ class _Features:
             )
 
 
-def _linear(rankers: list[WeightedSum | Column], features: _Features) -> Iterator[str]:
-    mean = np.mean([_intercept_and_weights(ranker, features) for ranker in rankers], axis=0)
+def _linear(rankers: list[WeightedSum | Column], export: _Export) -> Iterator[str]:
+    mean = np.mean([_intercept_and_weights(ranker, export) for ranker in rankers], axis=0)
     terms = [
-        f"{features.id(column)}:{mean[1 + column]}" for column in np.flatnonzero(mean[1:]).tolist()
+        f"{export.id(column)}:{mean[1 + column]}" for column in np.flatnonzero(mean[1:]).tolist()
     ]
     yield from ("## Linear Regression", f"## {TERMS} = {1 + len(terms)}")
     yield " ".join([f"0:{mean[0]}", *terms])
 
 
-def _intercept_and_weights(ranker: WeightedSum | Column, features: _Features) -> Floats:
+def _intercept_and_weights(ranker: WeightedSum | Column, export: _Export) -> Floats:
     if isinstance(ranker, Column):
         if ranker.missing_:
-            features.missing.add(features.columns.index(ranker.name_))
-        return np.array([0.0, *(name == ranker.name_ for name in features.columns)])
-    features.missing.update(
-        np.flatnonzero(ranker.missing_ & (ranker.weights_ * ranker.means_ != 0))
-    )
+            export.missing.add(export.columns.index(ranker.name_))
+        return np.array([0.0, *(name == ranker.name_ for name in export.columns)])
+    export.missing.update(np.flatnonzero(ranker.missing_ & (ranker.weights_ * ranker.means_ != 0)))
     return np.r_[ranker.intercept_, ranker.weights_]
 
 
-def _rankboost(rankers: list[RankBoost], features: _Features) -> Iterator[str]:
+def _rankboost(rankers: list[RankBoost], export: _Export) -> Iterator[str]:
     terms = []
     for ranker in rankers:
         stumps = zip(ranker.columns_.tolist(), ranker.thresholds_, ranker.alphas_, strict=True)
         for column, threshold, alpha in stumps:
             if ranker.missing_[column] and threshold < 0:
-                features.missing.add(column)
-            terms.append(f"{features.id(column)}:{threshold}:{alpha / len(rankers)}")
-    # RankLib cannot load a model without terms.
-    terms = terms or [f"{features.id(0)}:0.0:0.0"]
+                export.missing.add(column)
+            terms.append(f"{export.id(column)}:{threshold}:{alpha / len(rankers)}")
+            export.shift -= min(float(alpha), 0) / len(rankers)
+    # A stump that every row passes adds the constant, with a margin for rounding. It also serves
+    # a model without stumps, which RankLib could not load.
+    export.shift *= 1 + 1e-6
+    if export.shift or not terms:
+        column = next((int(c) for ranker in rankers for c in ranker.columns_), 0)
+        terms.append(f"{export.id(column)}:{BELOW_ANY_VALUE}:{export.shift}")
     yield from ("## RankBoost", f"## {TERMS} = {len(terms)}", " ".join(terms))
 
 
-def _trees(rankers: list[Any], features: _Features) -> Iterator[str]:
+def _trees(rankers: list[Any], export: _Export) -> Iterator[str]:
     if rankers[0].family == "neural":
         raise NeurankError(
             "RankLib's networks have logistic units only, so they cannot express this neural "
@@ -137,13 +150,14 @@ def _trees(rankers: list[Any], features: _Features) -> Iterator[str]:
     if all(ranker.averaged_ for ranker in rankers):
         yield from ("## Random Forests", f"## No. of bags = {len(rankers)}", "")
         for ranker in rankers:
-            yield from _ensemble([ranker], features)
+            yield from _ensemble([ranker], export)
+        export.shift /= len(rankers)
     else:
         yield from ("## LambdaMART" if isinstance(rankers[0], LambdaMart) else "## MART", "")
-        yield from _ensemble(rankers, features)
+        yield from _ensemble(rankers, export)
 
 
-def _ensemble(rankers: list[Any], features: _Features) -> Iterator[str]:
+def _ensemble(rankers: list[Any], export: _Export) -> Iterator[str]:
     yield "<ensemble>"
     count = 0
     for ranker in rankers:
@@ -153,12 +167,17 @@ def _ensemble(rankers: list[Any], features: _Features) -> Iterator[str]:
             count += 1
             entries = (line.partition("=") for line in tree.splitlines())
             yield f'\t<tree id="{count}" weight="{weight}">'
-            yield from _splits({name: values.split() for name, _, values in entries}, features)
+            fields = {name: values.split() for name, _, values in entries}
+            # With no negative leaf, no rounding can make a sum negative.
+            leaves = np.array(fields["leaf_value"], float)
+            lowest = min(float(leaves.min()), 0)
+            export.shift -= weight * lowest
+            yield from _splits(fields | {"leaf_value": list(map(str, leaves - lowest))}, export)
             yield "\t</tree>"
     yield "</ensemble>"
 
 
-def _splits(tree: dict[str, list[str]], features: _Features) -> Iterator[str]:
+def _splits(tree: dict[str, list[str]], export: _Export) -> Iterator[str]:
     """One tree of LightGBM's text, where a negative child is a leaf, as nested elements."""
     if tree["is_linear"] != ["0"]:
         raise NeurankError("RankLib's leaves are constants. Train without ranker.linear_tree.")
@@ -181,8 +200,8 @@ def _splits(tree: dict[str, list[str]], features: _Features) -> Iterator[str]:
                 "RankLib's splits are thresholds. Train without ranker.categorical_feature."
             )
         if rule & HAS_MISSING and bool(rule & MISSING_GO_LEFT) != (threshold >= 0):
-            features.missing.add(column)
-        yield f"{indent}\t<feature> {features.id(column)} </feature>"
+            export.missing.add(column)
+        yield f"{indent}\t<feature> {export.id(column)} </feature>"
         yield f"{indent}\t<threshold> {_in_32_bits(threshold)} </threshold>"
         pending.append((int(tree["right_child"][node]), depth + 1, ' pos="right"'))
         pending.append((int(tree["left_child"][node]), depth + 1, ' pos="left"'))
