@@ -66,7 +66,7 @@ class ReviewScore(Feature):
     def fit(self, collection: Collection) -> Self:
         tokens = review_tokens(collection, written_reviews(collection, self.source))
         self.words_ = tokens.vocabulary()
-        counts = self._counts(tokens)
+        counts = tokens.within(self.words_).counts()
         reviews_with = np.bincount(counts.indices, minlength=len(self.words_))
         self.idf_ = np.log((1 + counts.shape[0]) / (1 + reviews_with)) + 1
         return self
@@ -78,17 +78,9 @@ class ReviewScore(Feature):
         vectors = self._tf_idf(review_tokens(collection, rows))
         return {"s_rev": review_scores(collection, rows, vectors, self.classifier, kept)}
 
-    def _counts(self, tokens: Tokens) -> sparse.csr_array:
-        _, codes, _, offsets = tokens.within(self.words_)
-        shape = (len(offsets) - 1, len(self.words_))
-        # liblinear takes 32-bit indices only.
-        counts = sparse.csr_array((np.ones(len(codes)), codes, offsets.astype(np.int32)), shape)
-        counts.sum_duplicates()
-        return counts
-
     def _tf_idf(self, tokens: Tokens) -> sparse.csr_array:
         """One unit vector per review, as scikit-learn's `TfidfVectorizer` makes them."""
-        vectors = self._counts(tokens)
+        vectors = tokens.within(self.words_).counts()
         vectors.data *= self.idf_[vectors.indices]
         lengths = np.sqrt(vectors.power(2) @ np.ones(vectors.shape[1]))
         vectors.data /= np.repeat(lengths, np.diff(vectors.indptr))

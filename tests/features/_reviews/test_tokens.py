@@ -34,6 +34,15 @@ def test_words_keep_their_codes_from_one_chunk_to_the_next(monkeypatch):
     assert len(found.words) == 5
 
 
+def test_words_keep_their_codes_when_the_table_of_words_grows():
+    words = [f"w{number}" for number in range(3000)]
+    texts = [" ".join(words[:300]), " ".join(words), " ".join(words[::-7])]
+    collection = one_request({}, "x", reviews=[("x", 5, text) for text in texts])
+    found = review_tokens(collection, np.arange(3))
+    assert spelled(found) == [text.split() for text in collection.reviews["text"]]
+    assert len(found.words) == len(words)
+
+
 def test_a_review_is_tokenised_once_for_all_scores_and_pruning_points(monkeypatch):
     scanned, scan = [], tokens._scan
     monkeypatch.setattr(tokens, "_scan", lambda *text: scanned.append(len(text[1])) or scan(*text))

@@ -10,6 +10,7 @@ from scipy import sparse
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, mean_by
 from neurank.features._reviews.profiles import ReviewProfile, review_profiles
+from neurank.features._reviews.svm import fit_sparse_svm
 from neurank.progress import track
 
 NEIGHBOURS = 15
@@ -91,6 +92,9 @@ CLASSIFIERS: dict[str, Classifier] = {
 
 
 def _fit_svm(vectors: ReviewVectors, profile: ReviewProfile) -> Callable[[Ints], Floats]:
+    is_wide = vectors.shape[1] > len(profile.positive) + len(profile.negative)
+    if is_wide and isinstance(vectors, sparse.csr_array):
+        return fit_sparse_svm(vectors, profile.positive, profile.negative)
     from sklearn.svm import LinearSVC
 
     model = _fit(LinearSVC(random_state=0), vectors, profile)

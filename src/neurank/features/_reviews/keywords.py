@@ -1,18 +1,17 @@
 """Keywords for venues that no source gives any: the distinctive terms of their reviews."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Grouping, Ints, positions
+from neurank.features._common.arrays import Grouping, Ints
 from neurank.features._common.derived import per_collection, per_reviews
 from neurank.features._common.sources import listed_items, written_reviews
-from neurank.features._reviews.tokens import Tokens, review_tokens
+from neurank.features._reviews.terms import heaviest_terms, shared_terms, uses_of
+from neurank.features._reviews.tokens import review_tokens
 
 PER_VENUE = 20
 MIN_VENUES = 2
@@ -56,13 +55,9 @@ def learn_lexicon(collection: Collection, source: str | None = None) -> Lexicon:
         return Lexicon.empty()
     tokens = review_tokens(collection, rows)
     tokens = tokens.within([word for word in tokens.vocabulary() if word.isalpha()])
-    phrases = pl.Series(_phrases(tokens)).unique().sort().to_numpy()
-    terms = np.append(np.arange(len(tokens.words)), phrases)
-    mentions = _mentions(collection.reviews["venue"].gather(rows), tokens, terms)
-    venues = np.bincount(mentions.indices, minlength=len(terms))
-    kept = venues >= MIN_VENUES
-    idf = np.log((1 + mentions.shape[0]) / venues[kept])
-    return Lexicon(list(tokens.words), terms[kept], idf)
+    venues = Grouping.of(collection.reviews["venue"].gather(rows))
+    terms, counts = shared_terms(uses_of(tokens, venues.groups), MIN_VENUES)
+    return Lexicon(list(tokens.words), terms, np.log((1 + len(venues.ids)) / counts))
 
 
 @per_collection
@@ -97,43 +92,7 @@ def _extracted(collection: Collection, lexicon: Lexicon, source: str | None) -> 
 
 def _extract(collection: Collection, lexicon: Lexicon, rows: Ints) -> dict[str, Ints]:
     """For each venue of these reviews, the places of its keywords in the lexicon."""
-    venues, tokens = collection.reviews["venue"].gather(rows), review_tokens(collection, rows)
-    mentions = _mentions(venues, tokens.within(lexicon.words), lexicon.terms)
-    weights = mentions.data * lexicon.idf[mentions.indices]
-    return {
-        venue: _heaviest(mentions.indices[start:end], weights[start:end])
-        for venue, (start, end) in zip(
-            venues.unique(maintain_order=True), pairwise(mentions.indptr), strict=True
-        )
-    }
-
-
-def _heaviest(terms: Ints, weights: np.ndarray) -> Ints:
-    """The `PER_VENUE` terms of most weight; of equal ones, the first in the lexicon."""
-    if len(terms) <= PER_VENUE:
-        return terms.copy()  # A view would keep every mention in memory.
-    near = weights >= np.partition(weights, -PER_VENUE)[-PER_VENUE]
-    return terms[near][np.lexsort((terms[near], -weights[near]))[:PER_VENUE]]
-
-
-def _phrases(tokens: Tokens) -> Ints:
-    second = np.flatnonzero(tokens.joined)
-    first = tokens.codes[second - 1].astype(np.int64)
-    return (first + 1) * len(tokens.words) + tokens.codes[second]
-
-
-def _mentions(venues: pl.Series, tokens: Tokens, terms: Ints) -> sparse.csr_array:
-    """Venues by `terms`: in how many reviews each term occurs. `venues` names each review's."""
-    reviews, width = len(venues), len(terms) + 1  # The last column takes what `terms` lacks.
-    of_words = positions(pl.Series(np.arange(len(tokens.words))), pl.Series(terms)) % width
-    of_phrases = positions(pl.Series(_phrases(tokens)), pl.Series(terms)) % width
-    phrase_offsets = np.flatnonzero(tokens.joined).searchsorted(tokens.offsets)
-    owners = Grouping.of(venues).groups
-    by_venue = sparse.csr_array((np.ones(reviews, np.int32), (owners, np.arange(reviews))))
-
-    def count(columns: Ints, offsets: Ints) -> sparse.csr_array:
-        uses = sparse.csr_array((np.ones(len(columns), bool), columns, offsets), (reviews, width))
-        uses.sum_duplicates()
-        return (by_venue @ uses)[:, :-1]
-
-    return count(of_words[tokens.codes], tokens.offsets.copy()) + count(of_phrases, phrase_offsets)
+    venues = Grouping.of(collection.reviews["venue"].gather(rows))
+    uses = uses_of(review_tokens(collection, rows).within(lexicon.words), venues.groups)
+    best = heaviest_terms(uses, lexicon.terms, lexicon.idf, PER_VENUE)
+    return {venue: places[places >= 0] for venue, places in zip(venues.ids, best, strict=True)}

@@ -1,28 +1,34 @@
 """The words of a collection's reviews. A review is tokenised once, when first asked for."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numba
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Ints, spans
+from neurank.features._common.arrays import Floats, Ints, positions
 from neurank.features._common.derived import per_reviews
 
 CHUNK_BYTES = 2**24
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
+FNV_BASIS, FNV_PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
+
+Codes = NDArray[np.int32]
+Flags = NDArray[np.bool_]
 
 
 class Tokens(NamedTuple):
     """Review `i` is the tokens `offsets[i]:offsets[i + 1]`: lower case, without stop words."""
 
     words: Sequence[str]
-    codes: NDArray[np.int32]
+    codes: Codes
     """Each token's place in `words`."""
-    joined: NDArray[np.bool_]
+    joined: Flags
     """Whether only a space or a hyphen is between a token and the one before it."""
     offsets: Ints
 
@@ -30,20 +36,20 @@ class Tokens(NamedTuple):
         """The words that occur, sorted."""
         occurs = np.zeros(len(self.words), bool)
         occurs[self.codes] = True
-        return sorted(self.words[code] for code in np.flatnonzero(occurs).tolist())
+        return pl.Series(self.words, dtype=pl.String).filter(occurs).sort().to_list()
 
     def within(self, vocabulary: Sequence[str]) -> "Tokens":
         """The same reviews coded by `vocabulary`, less the words that it lacks."""
-        index = {word: code for code, word in enumerate(vocabulary)}
-        codes = np.array([index.get(word, -1) for word in self.words], np.int32)
-        return self._recoded(vocabulary, codes)
+        own, given = (pl.Series(words, dtype=pl.String) for words in (self.words, vocabulary))
+        codes = positions(own, given).astype(np.int32)
+        spans = self.offsets[:-1], self.offsets[1:]
+        return Tokens(vocabulary, *_recoded(self.codes, self.joined, *spans, codes))
 
-    def _recoded(self, words: Sequence[str], new_codes: NDArray[np.int32]) -> "Tokens":
-        codes = new_codes[self.codes]
-        kept = codes >= 0
-        joined = self.joined & np.roll(kept, 1)
-        dropped = np.flatnonzero(~kept).searchsorted(self.offsets)
-        return Tokens(words, codes[kept], joined[kept], self.offsets - dropped)
+    def counts(self) -> sparse.csr_array:
+        """Reviews by words: how often each occurs."""
+        shape = len(self.offsets) - 1, len(self.words)
+        counts, codes, offsets = _counted(self.codes, self.offsets, shape[1])
+        return sparse.csr_array((counts, codes, offsets.astype(np.int32)), shape)
 
 
 def review_tokens(collection: Collection, rows: Ints) -> Tokens:
@@ -56,16 +62,20 @@ class _Store:
 
     def __init__(self, texts: pl.Series) -> None:
         self.texts = texts
-        self.index: dict[str, int] = {}
+        self.words: list[str] = []
+        self.table, self.places = np.full((2**10, 2), -1), np.empty(0, np.int32)
+        """The words that `_scan` has numbered, and their places in `words`: -1 for a stop word."""
         self.codes, self.joined = np.empty(0, np.int32), np.empty(0, bool)
         self.starts, self.ends = np.full((2, len(texts)), -1)
 
     def take(self, rows: Ints) -> Tokens:
         if len(new := rows[self.starts[rows] < 0]):
             self._add(new)
-        starts, ends = self.starts[rows], self.ends[rows]
-        at, offsets = spans(starts, ends), np.append(0, (ends - starts).cumsum())
-        return Tokens(list(self.index), self.codes[at], self.joined[at], offsets)
+        spans, same = (
+            (self.starts[rows], self.ends[rows]),
+            np.arange(len(self.words), dtype=np.int32),
+        )
+        return Tokens(self.words, *_recoded(self.codes, self.joined, *spans, same))
 
     def _add(self, rows: Ints) -> None:
         texts = self.texts.gather(rows)
@@ -82,18 +92,21 @@ class _Store:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         # From here on every byte above 127 belongs to a letter, so the scan need not decode.
-        texts = texts.str.to_lowercase().str.replace_all(r"[^\w\x00-\x7f]", ".") + "\n"
-        data = texts.str.join().cast(pl.Binary).item()
-        ends = texts.str.len_bytes().to_numpy().cumsum(dtype=np.int64)
-        bounds, codes, joined, offsets = _scan(np.frombuffer(data, np.uint8), ends)
-        words = [data[start:end].decode() for start, end in bounds.tolist()]
-        shared = [
-            self.index.setdefault(word, len(self.index))
-            if len(word) > 1 and word not in ENGLISH_STOP_WORDS
-            else -1
-            for word in words
-        ]
-        return Tokens(words, codes, joined, offsets)._recoded((), np.array(shared, np.int32))
+        texts = texts.str.to_lowercase()
+        wide = (texts.str.len_bytes() > texts.str.len_chars()).arg_true()
+        texts.scatter(wide, texts.gather(wide).str.replace_all(r"[^\w\x00-\x7f]", "."))
+        data = texts.str.join("\n").cast(pl.Binary).item() + b"\n"
+        ends = (texts.str.len_bytes().to_numpy() + 1).cumsum(dtype=np.int64)
+        table, bounds, codes, joined, offsets = _scan(
+            np.frombuffer(data, np.uint8), ends, self.table.copy(), len(self.places)
+        )
+        new = [data[start:end].decode() for start, end in zip(*bounds.T.tolist(), strict=True)]
+        kept = np.array([len(word) > 1 and word not in ENGLISH_STOP_WORDS for word in new], bool)
+        places = np.where(kept, len(self.words) + kept.cumsum() - 1, -1).astype(np.int32)
+        # All at once, so that an interruption leaves them in step.
+        words, places = [*self.words, *compress(new, kept)], np.append(self.places, places)
+        self.table, self.words, self.places = table, words, places
+        return Tokens((), *_recoded(codes, joined, offsets[:-1], offsets[1:], self.places))
 
 
 @per_reviews
@@ -103,31 +116,85 @@ def _store(collection: Collection) -> _Store:
 
 @numba.njit(cache=True)
 def _scan(
-    data: NDArray[np.uint8], ends: Ints
-) -> tuple[Ints, NDArray[np.int32], NDArray[np.bool_], Ints]:
+    data: NDArray[np.uint8], ends: Ints, table: Ints, known: int
+) -> tuple[Ints, Ints, Codes, Flags, Ints]:
     """Split texts, each ending in a line break, into runs of word bytes, known by FNV-1a hash.
 
-    Returns where each distinct word first occurs, and `codes`, `joined` and `offsets`.
+    `table` has the hash and the number of `known` words. Returns it with the new words added,
+    where each of those first occurs, and `codes`, `joined` and `offsets`.
     """
     most = len(data) // 2
     bounds, offsets = np.empty((most, 2), np.int64), np.zeros(len(ends) + 1, np.int64)
     codes, joined = np.empty(most, np.int32), np.empty(most, np.bool_)
-    seen = numba.typed.Dict.empty(numba.uint64, numba.int64)
-    at, count, last_end = 0, 0, -2
+    at, count, new, last_end = 0, 0, 0, -2
     for text, end in enumerate(ends):
+        while len(table) < 2 * (known + new) + end - at:
+            table = _doubled(table)
         while at < end:
-            start, key = at, np.uint64(0xCBF29CE484222325)
+            start, key = at, FNV_BASIS
             while _IN_WORD[data[at]]:
-                key = (key ^ np.uint64(data[at])) * np.uint64(0x100000001B3)
+                key = (key ^ data[at]) * FNV_PRIME
                 at += 1
             if at > start:
-                code = seen.get(key, -1)
-                if code < 0:
-                    code = len(seen)
-                    seen[key], bounds[code, 0], bounds[code, 1] = code, start, at
-                codes[count] = code
+                slot = _slot(table, key)
+                if table[slot, 1] < 0:
+                    table[slot, 0], table[slot, 1] = key, known + new
+                    bounds[new, 0], bounds[new, 1] = start, at
+                    new += 1
+                codes[count] = table[slot, 1]
                 joined[count] = start == last_end + 1 and data[last_end] in (32, 45)
                 count, last_end = count + 1, at
             at += 1
         offsets[text + 1] = count
-    return bounds[: len(seen)], codes[:count], joined[:count], offsets
+    return table, bounds[:new], codes[:count], joined[:count], offsets
+
+
+@numba.njit(cache=True, inline="always")
+def _slot(table: Ints, key: int) -> int:
+    """Where `key` is, or else belongs. It is faster than numba's own dictionary."""
+    slot = (key ^ key >> 32) & len(table) - 1
+    while table[slot, 1] >= 0 and table[slot, 0] != key:
+        slot = slot + 1 & len(table) - 1
+    return slot
+
+
+@numba.njit(cache=True)
+def _doubled(table: Ints) -> Ints:
+    larger = np.full((2 * len(table), 2), -1)
+    for old in np.flatnonzero(table[:, 1] >= 0):
+        slot = _slot(larger, table[old, 0])
+        larger[slot, 0], larger[slot, 1] = table[old, 0], table[old, 1]
+    return larger
+
+
+@numba.njit(cache=True)
+def _recoded(
+    codes: Codes, joined: Flags, starts: Ints, ends: Ints, new_codes: Codes
+) -> tuple[Codes, Flags, Ints]:
+    """The tokens from each start to its end, less those whose new code is -1."""
+    room = (ends - starts).sum() + 1
+    kept_codes, kept_joined = np.empty(room, np.int32), np.empty(room, np.bool_)
+    offsets, count = np.zeros(len(starts) + 1, np.int64), 0
+    for review in range(len(starts)):
+        follows = False
+        for at in range(starts[review], ends[review]):
+            code = new_codes[codes[at]]
+            kept_codes[count], kept_joined[count] = code, joined[at] & follows
+            follows = code >= 0
+            count += follows
+        offsets[review + 1] = count
+    return kept_codes[:count], kept_joined[:count], offsets
+
+
+@numba.njit(cache=True)
+def _counted(codes: Codes, offsets: Ints, words: int) -> tuple[Floats, Codes, Ints]:
+    counts, distinct = np.zeros(len(codes)), np.empty_like(codes)
+    places, ends, count = np.full(words, -1), np.zeros_like(offsets), 0
+    for review in range(len(offsets) - 1):
+        for code in codes[offsets[review] : offsets[review + 1]]:
+            if places[code] < ends[review]:
+                places[code], distinct[count] = count, code
+                count += 1
+            counts[places[code]] += 1
+        ends[review + 1] = count
+    return counts[:count], distinct[:count], ends
