@@ -1,6 +1,6 @@
-# `full`, and every embedding feature that the data and the encoder support.
+# `collaborative`, and every embedding feature that the data and the encoder support.
 defaults:
-  - full
+  - collaborative
   - _self_
 
 emb_similarity:

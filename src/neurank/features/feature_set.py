@@ -123,7 +123,7 @@ class FeatureSet(Component):
         names = [name for name in tried if name not in left_out]
         if self._uses_encoder(names):
             compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
-        data = self._with_candidates(data, names)
+        data = self.with_candidates(data, names)
         blocks = {name: compute(name, self.features[name], data) for name in names}
         for name in names:
             omissions = self.features[name].omissions()
@@ -151,9 +151,19 @@ class FeatureSet(Component):
             )
         for feature, collection in product(fitted.values(), data.collections):
             feature.check_new(collection)
-        data = self._with_candidates(data, self.names_)
+        data = self.with_candidates(data)
         blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
         return assemble(fitted, blocks, data)
+
+    def with_candidates(self, data: Data, names: Iterable[str] | None = None) -> Data:
+        """Retrieve the candidates that text data lacks, also by the encoder if `names` use it."""
+        if not isinstance(data, TextData):
+            return data
+        from neurank.features.text.retrieval import retrieved
+
+        self._lend_encoder()
+        encoder = self.encoder if self._uses_encoder(names or self.names_) else None
+        return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None)
 
     def fingerprint(self) -> dict[str, str]:
         """Each feature's `fingerprint`, if it has one. It changes with an encoder's weights."""
@@ -257,14 +267,6 @@ class FeatureSet(Component):
     def _uses_encoder(self, names: Iterable[str]) -> bool:
         features = (self.features[name] for name in names)
         return any(isinstance(f, EmbeddingFeature) and f.borrows for f in features)
-
-    def _with_candidates(self, data: Data, names: Iterable[str]) -> Data:
-        if not isinstance(data, TextData):
-            return data
-        from neurank.features.text.retrieval import retrieved
-
-        encoder = self.encoder if self._uses_encoder(names) else None
-        return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None)
 
     def _share_work(self, collections: Iterable[object]) -> None:
         """Keep the work on these reviews for the next call, such as one more request."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
+from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError, listing, unknown
 from neurank.evaluation.kernels import Floats
 from neurank.features.assembly import Data
@@ -87,6 +88,10 @@ class BlendedModel(Model):
         """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
         if isinstance(data, RankingSet):
             return data
+        if isinstance(data, TextData):  # All members rank the longest lists that any retrieves.
+            sets = (one.model.features for one in self.members if one.model.features)
+            retrieved = [features.with_candidates(data) for features in sets]
+            data = max(retrieved, key=lambda one: len(one.common.candidates), default=data)
         made, info = {}, {}
         columns: dict[str, np.ndarray] = {}
         for number, member in enumerate(self.members):

@@ -10,9 +10,10 @@ Subclass one in a test file, under a name that starts with `Test`::
 
 import pytest
 
-pytest.register_assert_rewrite("neurank.testing.features", "neurank.testing.rankers")
+pytest.register_assert_rewrite(*(f"{__name__}.{name}" for name in ("features", "rankers", "texts")))
 
 from neurank.testing.features import FeatureContract  # noqa: E402
 from neurank.testing.rankers import RankerContract  # noqa: E402
+from neurank.testing.texts import TextFeatureContract  # noqa: E402
 
-__all__ = ["FeatureContract", "RankerContract"]
+__all__ = ["FeatureContract", "RankerContract", "TextFeatureContract"]

@@ -13,12 +13,22 @@ from numpy.typing import NDArray
 from neurank.data.collection import SCHEMAS, Collection
 from neurank.data.demo import simulate
 from neurank.data.holdout import Holdout
+from neurank.features.embeddings.encoders.texts import AnyCollection
 from neurank.features.feature import PERSONAL, Feature
 
 Values = dict[str, NDArray[np.float64]]
 
 
-class FeatureContract:
+class GivenFeature:
+    """Turns a subclass's attribute `feature` into a fixture."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if isinstance(given := vars(cls).get("feature"), Feature):
+            cls.feature = pytest.fixture(name="feature")(lambda self: given)  # type: ignore[attr-defined]
+
+
+class FeatureContract(GivenFeature):
     """Tests of one feature, on a small simulated collection.
 
     Give a subclass a name that starts with `Test`, and a `feature`: an attribute, or a fixture,
@@ -30,14 +40,9 @@ class FeatureContract:
         ...     feature = CategoryScore(merged=True)
     """
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if isinstance(given := vars(cls).get("feature"), Feature):
-            cls.feature = pytest.fixture(name="feature")(lambda self: given)  # type: ignore[attr-defined]
-
     def test_it_gives_columns_with_values(self, feature: Feature) -> None:
         feature.check(_whole())
-        columns = _fit_transform(feature, _whole())
+        columns = fitted_columns(feature, _whole())
         assert any(np.isfinite(values).any() for values in columns.values()), "All values are NaN."
 
     def test_a_restored_feature_gives_the_same_columns(
@@ -46,7 +51,7 @@ class FeatureContract:
         fitted = feature.clone().fit(_whole())
         fitted.save(tmp_path / "feature.npz")
         restored = feature.clone().restore(tmp_path / "feature.npz")
-        _assert_same(_transform(restored, replace(_whole())), _transform(fitted, _whole()))
+        assert_same(checked_columns(restored, replace(_whole())), checked_columns(fitted, _whole()))
 
     def test_the_order_of_the_input_changes_nothing(self, feature: Feature) -> None:
         tables = {t: getattr(_whole(), t).sample(fraction=1, shuffle=True, seed=1) for t in SCHEMAS}
@@ -54,18 +59,18 @@ class FeatureContract:
             pl.col("categories", "keywords").list.reverse()
         )
         shuffled = replace(_whole(), **tables)
-        _assert_same(_fit_transform(feature, shuffled), _fit_transform(feature, _whole()))
+        assert_same(fitted_columns(feature, shuffled), fitted_columns(feature, _whole()))
 
     def test_held_out_reviews_change_nothing(self, feature: Feature) -> None:
-        before, after = (_fit_transform(feature, _held_out(altered)) for altered in (False, True))
-        _assert_same(after, before)
+        before, after = (fitted_columns(feature, _held_out(altered)) for altered in (False, True))
+        assert_same(after, before)
 
     def test_a_request_scores_the_same_without_the_other_requests(self, feature: Feature) -> None:
         whole = _whole()
         fitted, own = feature.clone().fit(whole), pl.col("query") == whole.requests["query"][3]
         tables = {t: getattr(whole, t).filter(own) for t in ("requests", "history", "candidates")}
-        rows, expected = whole.candidates.select(own).to_series(), _transform(fitted, whole)
-        for column, values in _transform(fitted, replace(whole, **tables)).items():
+        rows, expected = whole.candidates.select(own).to_series(), checked_columns(fitted, whole)
+        for column, values in checked_columns(fitted, replace(whole, **tables)).items():
             # A matrix product of another shape may round differently.
             assert_allclose(values, expected[column][rows.to_numpy()], 1e-4, 1e-6, err_msg=column)
 
@@ -78,7 +83,7 @@ class FeatureContract:
         asked = replace(whole, candidates=pl.concat([whole.candidates, common]).unique())
         rows = asked.candidates["venue"].is_in(venues.implode()).to_numpy()
         fitted = feature.clone().fit(whole)
-        for column, values in _transform(fitted, asked).items():
+        for column, values in checked_columns(fitted, asked).items():
             if PERSONAL not in fitted.column_info(column).tags:
                 by_request = values[rows].reshape(-1, len(venues))
                 message = f'{column} depends on the request. Set column_tags = ("{PERSONAL}",).'
@@ -101,8 +106,8 @@ class FeatureContract:
             candidates=pl.concat([whole.candidates, bare[1:].drop("rating")]),
         )
         fitted = feature.clone().fit(whole)
-        assert list(_transform(fitted, awkward)) == list(_transform(fitted, whole))
-        assert _fit_transform(feature, awkward), "Fitted on these, it gives no column."
+        assert list(checked_columns(fitted, awkward)) == list(checked_columns(fitted, whole))
+        assert fitted_columns(feature, awkward), "Fitted on these, it gives no column."
 
     def test_nothing_but_ids_gets_the_same_columns_and_no_made_up_value(
         self, feature: Feature
@@ -113,8 +118,8 @@ class FeatureContract:
             candidates=whole.candidates.with_columns(venue="new " + pl.col("venue")),
         )
         fitted = feature.clone().fit(whole)
-        found = _transform(fitted, ids_only)
-        assert list(found) == list(_transform(fitted, whole))
+        found = checked_columns(fitted, ids_only)
+        assert list(found) == list(checked_columns(fitted, whole))
         made_up = [column for column, values in found.items() if not np.isnan(values).all()]
         assert not made_up, f"{made_up} must be NaN where there is nothing to compute them from."
 
@@ -143,11 +148,13 @@ def _held_out(altered: bool) -> Collection:
     return replace(asked, history=asked.history.drop("tags").join(tags, on="venue", how="left"))
 
 
-def _fit_transform(feature: Feature, collection: Collection) -> Values:
-    return _transform(feature.clone().fit(collection), collection)
+def fitted_columns(feature: Feature, collection: AnyCollection) -> Values:
+    """The columns of a clone that is fitted on the collection."""
+    return checked_columns(feature.clone().fit(collection), collection)
 
 
-def _transform(feature: Feature, collection: Collection) -> Values:
+def checked_columns(feature: Feature, collection: AnyCollection) -> Values:
+    """A fitted feature's columns, which must have the right length and no infinite value."""
     found = {k: np.asarray(v, np.float64) for k, v in feature.transform(collection).items()}
     for column, values in found.items():
         assert values.shape == (len(collection.candidates),), f"{column}: one value per candidate."
@@ -155,7 +162,7 @@ def _transform(feature: Feature, collection: Collection) -> Values:
     return found
 
 
-def _assert_same(found: Values, expected: Values) -> None:
+def assert_same(found: Values, expected: Values) -> None:
     assert list(found) == list(expected)
     for column in expected:
         assert_array_equal(found[column], expected[column], err_msg=column)

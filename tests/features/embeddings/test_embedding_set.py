@@ -28,8 +28,8 @@ def fitted(data):
     return features, features.fit_transform(data)
 
 
-def test_the_set_is_full_plus_columns_that_one_glob_drops(fitted):
-    added = feature_set("embeddings").features.keys() - feature_set("full").features.keys()
+def test_the_set_is_collaborative_plus_columns_that_one_glob_drops(fitted):
+    added = feature_set("embeddings").features.keys() - feature_set("collaborative").features.keys()
     assert added == embedding_features("embeddings").features.keys()
     assert fitted[1].find("emb_*") == list(fitted[1].columns)
 

@@ -38,7 +38,7 @@ class Texts:
     def __post_init__(self) -> None:
         for name, key in (("documents", "document"), ("queries", "query")):
             cleaned = pl.exclude(key).cast(pl.String).str.strip_chars().replace("", None)
-            object.__setattr__(self, name, getattr(self, name).with_columns(cleaned).sort(key))
+            object.__setattr__(self, name, getattr(self, name).select(key, cleaned).sort(key))
 
     @cached_property
     def derived(self) -> dict[Hashable, Any]:

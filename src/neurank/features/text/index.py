@@ -97,12 +97,19 @@ def dots(long: Matrix, rows: Ints, short: Matrix, others: Ints) -> Floats:
     Each pair takes time in line with its row of `short`. Pairs that share a row of `long` should
     stand together.
     """
-    arrays = (array for m in (long, short) for array in (m.indptr, m.indices, m.data))
-    return _dots(*arrays, rows, others, long.shape[1])
+    arrays = (*_plain(long, rows), *_plain(short, others))
+    return _dots(*arrays, long.shape[1])
+
+
+def _plain(matrix: Matrix, rows: Ints) -> list[np.ndarray]:
+    """Arrays of fixed types, so that the kernel is compiled once."""
+    arrays = matrix.indptr, matrix.indices, matrix.data, rows
+    kinds = np.int64, np.int32, np.float32, np.int64
+    return [np.require(array, kind, "CW") for array, kind in zip(arrays, kinds, strict=True)]
 
 
 @njit(cache=True)
-def _dots(starts, terms, values, own_starts, own_terms, own_values, rows, others, width):  # type: ignore[no-untyped-def]
+def _dots(starts, terms, values, rows, own_starts, own_terms, own_values, others, width):  # type: ignore[no-untyped-def]
     found, dense, row = np.full(len(rows), np.nan), np.zeros(width, np.float32), 0
     for pair, other in enumerate(others):
         if pair == 0 or rows[pair] != row:

@@ -1,0 +1,63 @@
+import polars as pl
+import pytest
+import pytrec_eval
+
+from neurank import Model, NeurankError, compare, read_text, run
+from neurank.cli import score
+from neurank.data.demo.search import write_search
+from neurank.io.trec_files import read_qrels, read_run
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text")
+    write_search(folder / "beir", documents=100, queries=40)
+    common = ["data=text", f"data.path={folder}/beir", "data.depth=10", f"out={folder}/results"]
+    common += ["ranker=linear", "convention=trec_eval", "metric=ndcg@10"]
+    return folder, [run(*common, f"features={name}") for name in ("full", "embeddings")]
+
+
+def nested(table, kind):
+    groups = table.group_by("query")
+    return {query: {d: kind(v) for _, d, v in rows.rows()} for (query,), rows in groups}
+
+
+def test_a_jobs_figure_is_trec_evals_on_the_original_qrels(study):
+    folder, jobs = study
+    qrels = nested(read_qrels(folder / "beir/qrels/test.tsv"), int)
+    for job in jobs:
+        figures = pytrec_eval.RelevanceEvaluator(qrels, ["ndcg_cut.10"]).evaluate(
+            nested(read_run(job.path / "run.txt"), float)
+        )
+        expected = sum(one["ndcg_cut_10"] for one in figures.values()) / len(qrels)
+        assert job.summary.test["ndcg@10"] == pytest.approx(expected)
+
+
+def test_jobs_with_different_candidates_share_a_table(study):
+    lexical, dense = study[1]
+    assert len(lexical.run()) < len(dense.run())
+    assert lexical.summary.judgements == dense.summary.judgements
+    assert "bm25" in repr(compare(study[0] / "results"))
+
+
+def test_a_saved_model_retrieves_and_scores_as_its_job_did(study):
+    folder, (_, job) = study
+    model = Model.load(job.path)
+    data = model.matrix(read_text(folder / "beir", depth=10))
+    scored = data.ids().with_columns(again=model.predict(data))
+    both = job.run().join(scored, on=["query", "document"], how="left")
+    assert both["again"].to_list() == pytest.approx(both["score"].to_list(), abs=1e-5)
+    with pytest.raises(NeurankError, match=r"data\.document_text=\[title,text\]"):
+        model.matrix(read_text(folder / "beir", document_text="text"))
+
+
+def test_the_blend_ranks_new_queries(study):
+    folder = study[0]
+    text = pl.read_ndjson(folder / "beir/queries.jsonl").filter(_id="q0")["text"].item()
+    (folder / "new.tsv").write_text(f"new\t{text}\nempty\tthe\n")
+    data = ["data=text", f"data.path={folder}/beir", f"data.queries={folder}/new.tsv"]
+    score.main([f"model={folder}/results", *data, f"out={folder}/new.run", f"cache={folder}/c"])
+    ranked = read_run(folder / "new.run")
+    relevant = read_qrels(folder / "beir/qrels/test.tsv").filter(query="q0")
+    assert ranked["document"][0] in relevant["document"]
+    assert ranked["query"].unique().to_list() == ["new"]
