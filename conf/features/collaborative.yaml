@@ -17,3 +17,5 @@ recent_popularity:
   _target_: neurank.features.collaborative.recency.RecentPopularity
 latest_items:
   _target_: neurank.features.collaborative.recency.LatestItems
+habits:
+  _target_: neurank.features.collaborative.habits.Habits

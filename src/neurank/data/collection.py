@@ -1,7 +1,7 @@
 """The Collection: venues, reviews, people and requests, without the candidates' labels."""
 
 import copy
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -253,14 +253,6 @@ class VenueData:
         for part, role in zip(later, (Role.TEST, Role.VALIDATION), strict=False):
             roles[queries.is_in(part.requests["query"].implode()).to_numpy()] = role
         return roles
-
-    def pieces(self, rows: int) -> Iterator["VenueData"]:
-        """The requests with the whole catalogue as candidates, about `rows` of them at a time."""
-        assert self.catalogue is not None
-        for collection, venues in zip(self.collections, self.catalogue.venues, strict=True):
-            for some in collection.requests.iter_slices(max(1, rows // len(venues))):
-                piece = collection.against(some["query"], venues)
-                yield VenueData([piece], self.labels, self.scale)
 
 
 def _complete(table: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:

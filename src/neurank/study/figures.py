@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
+from neurank.errors import NeurankError
+from neurank.evaluation.metrics import Metric
 from neurank.evaluation.runs import evaluate, judgements_of
 from neurank.study.digests import digest
 
@@ -51,9 +53,9 @@ def _baseline_figures(
     rows: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
 ) -> pl.DataFrame:
     columns = []
-    for name in ("baseline/random", *rows.select("^baseline/.*$").columns):
+    for name in dict.fromkeys(["baseline/random", *rows.select("^baseline/.*$").columns]):
         random = name not in rows.columns
-        score = pl.lit(0.0) if random else pl.col(name)
+        score = pl.col("score" if random else name)
         figures = _figures(rows, score, metrics, convention, scale, average_ties=random)
         columns += figures.select(pl.exclude("query").name.prefix(f"{name}/")).get_columns()
     return figures.select("query").hstack(columns)
@@ -67,8 +69,18 @@ def _figures(
     scale: LabelScale,
     average_ties: bool = False,
 ) -> pl.DataFrame:
-    run = rows.drop_nulls("score").select("query", "document", score=score)
+    run = rows.select("query", "document", score=score).drop_nulls("score")
     return evaluate(judgements_of(rows), run, metrics, convention, scale, average_ties)
+
+
+def check_depth(metrics: Sequence[str], depth: int | None) -> None:
+    """Refuse a metric that reads further than the `depth` at which the rankings are cut."""
+    for metric in map(Metric.parse, metrics if depth else ()):
+        if depth and (metric.depth or depth + 1) > depth:
+            raise NeurankError(
+                f"Only the top {depth} of the whole catalogue are kept, and {metric} reads "
+                f"further. Use a metric such as map@{depth}, or raise data.holdout.depth."
+            )
 
 
 def means(

@@ -6,13 +6,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from neurank.data.collection import VenueData
 from neurank.errors import NeurankError
 from neurank.evaluation.runs import with_relevant
+from neurank.features.feature_set import FeatureSet
+from neurank.rankers.ranker import Ranker
+from neurank.study.catalogue import cross_validate_catalogue, piece_matrix
 from neurank.study.config import compose
-from neurank.study.cross_validation import cross_validate
+from neurank.study.cross_validation import CrossValidation, cross_validate
 from neurank.study.digests import code_digest, digest
 from neurank.study.folds import splitter
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
@@ -85,22 +90,30 @@ def run_job(
         fresh = job is None
         if job is None:
             with one_blas_thread():
-                data = inputs.matrix(config, features, cached=True)
-                if config.skip_empty:
-                    kept = with_relevant(data.judgements(), data.scale, config.convention)
-                    data = data.take(data.queries.is_in(kept.implode()).to_numpy())
-                work.mkdir(exist_ok=True)
-                result = cross_validate(
-                    ranker,
-                    data,
-                    folds=splitter(config.split.kind, config.split.folds, config.split.seed),
-                    seed=config.split.seed,
-                    metrics=listed(config.metrics),
-                    convention=config.convention,
-                    tuning=Tuning(config.tune.trials, config.ranker["space"], config.tune.seconds),
-                    importance=config.importance,
-                    checkpoints=work,
-                )
+                result = _cross_validate(config, ranker, inputs, features, work)
             job = save_job(folder, work, identity, result, features, sources)
         shutil.rmtree(work, ignore_errors=True)
     return job, fresh
+
+
+def _cross_validate(
+    config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
+) -> CrossValidation:
+    data = inputs.matrix(config, features, cached=True)
+    if config.skip_empty:
+        kept = with_relevant(data.judgements(), data.scale, config.convention)
+        data = data.take(data.queries.is_in(kept.implode()).to_numpy())
+    work.mkdir(exist_ok=True)
+    how: dict[str, Any] = {
+        "folds": splitter(config.split.kind, config.split.folds, config.split.seed),
+        "seed": config.split.seed,
+        "metrics": listed(config.metrics),
+        "convention": config.convention,
+        "tuning": Tuning(config.tune.trials, config.ranker["space"], config.tune.seconds),
+        "importance": config.importance,
+        "checkpoints": work,
+    }
+    if features and isinstance(inputs.data, VenueData) and inputs.data.catalogue:
+        matrix = piece_matrix(config, features, data.columns)
+        return cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
+    return cross_validate(ranker, data, **how)

@@ -111,9 +111,10 @@ class StoredJob:
     def evaluate(self, metrics: Sequence[str], convention: str) -> pl.DataFrame:
         """`queries` again, measured from the stored scores by other metrics or conventions."""
         from neurank.evaluation.metrics import Metric
-        from neurank.study.figures import LIST, query_figures
+        from neurank.study.figures import LIST, check_depth, query_figures
 
         summary = self.summary
+        check_depth(metrics, summary.depth)
         old, pooled = summary.format == 1, summary.settings.get("data.qrels")
         if old and pooled and any(Metric.parse(name).needs_judged for name in metrics):
             raise FileError(

@@ -35,6 +35,8 @@ class Summary(Mapping[str, Any]):
     validation: MetricMeans
     fair_validation: bool = True
     """Whether the validation scores are ones that neither stopping nor tuning has seen."""
+    depth: int | None = None
+    """Where the stored rankings are cut, if they are those of the whole catalogue."""
     baselines: dict[str, MetricMeans]
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)

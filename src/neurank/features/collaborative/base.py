@@ -15,6 +15,7 @@ from neurank.features.collaborative.matrix import RatingMatrix, histories, publi
 from neurank.features.feature import PERSONAL, Feature, NamedArrays
 from neurank.threads import one_blas_thread
 
+UNDATED = "the ratings have no dates"
 BATCH_CELLS = 1 << 20
 """Requests are scored in batches, whose tables by venue or by person have about this many cells."""
 
@@ -64,25 +65,25 @@ class CollaborativeFeature(Feature):
     def learn(self, ratings: RatingMatrix) -> Scorer:
         """Fit the model."""
 
-    def objection(self, ratings: RatingMatrix) -> str:
-        """Why the model cannot be learned from these ratings, if it cannot."""
-        return ""
+    def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
+        """The columns that these ratings cannot give, each with the reason."""
+        return {}
 
     def fit(self, collection: Collection) -> Self:
         ratings, asked = public_ratings(collection), collection.candidates["venue"]
         rated = asked.is_in(pl.Series(ratings.venues, dtype=pl.String).implode())
-        self.objection_ = self.objection(ratings)
+        self.omitted_ = self.impossible(ratings)
         if not len(ratings) or (len(asked) and not rated.any()):
-            self.objection_ = "nobody else rated a candidate"
-        self.ratings_ = {} if self.objection_ else ratings.arrays()
+            self.omitted_ = dict.fromkeys(self.names, "nobody else rated a candidate")
+        self.ratings_ = ratings.arrays() if len(self.omitted_) < len(self.names) else {}
         self.follows_time_ = collection.time is not None
         return self
 
     def omissions(self) -> dict[str, str]:
-        return dict.fromkeys(self.names, self.objection_) if self.objection_ else {}
+        return self.omitted_
 
     def transform(self, collection: Collection) -> NamedArrays:
-        if self.objection_:
+        if not self.ratings_:
             return {}
         ratings, candidates = RatingMatrix(**self.ratings_), collection.candidates
         if self.follows_time_:
@@ -102,7 +103,7 @@ class CollaborativeFeature(Feature):
                 some = asking[start : start + step]
                 batch = Batch(some, rows[own] - start, columns[own], today(collection))
                 values[:, known[own]] = self._scorer(ratings)(batch)
-        return dict(zip(self.names, values, strict=True))
+        return {n: v for n, v in zip(self.names, values, strict=True) if n not in self.omitted_}
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle or copy leaves out the learned model."""

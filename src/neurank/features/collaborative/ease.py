@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from neurank.features._common.arrays import Floats
-from neurank.features.collaborative.base import Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import UNDATED, Batch, CollaborativeFeature, Scorer
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Count, Positive
 
@@ -43,6 +43,9 @@ class Ease(CollaborativeFeature):
 
     names = ("ease", "ease_latest")
 
+    def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
+        return {} if ratings.dated else {"ease_latest": UNDATED}
+
     def learn(self, ratings: RatingMatrix) -> Scorer:
         count = min(self.inputs, MAX_WEIGHTS // len(ratings.venues))
         inputs = np.sort(np.argsort(-ratings.counts, kind="stable")[:count])
@@ -53,12 +56,13 @@ class Ease(CollaborativeFeature):
         weights = np.empty((len(inputs), len(ratings.venues)), np.float32)
         for start in range(0, len(ratings.venues), BLOCK):
             block = slice(start, start + BLOCK)
-            weights[:, block] = (given @ rated[:, block]).T.dot(inverse).T
+            weights[:, block] = inverse @ (given @ rated[:, block]).toarray()
+        # An input may not predict itself, which has a closed form of its own.
         weights[:, inputs] = np.eye(len(inputs)) - inverse / inverse.diagonal()
 
         def score(batch: Batch) -> tuple[Floats, ...]:
             own = batch.histories
-            both = own.sparse(), own.sparse(0.5 ** (own.ages / self.half_life))
+            both = own.sparse(), own.sparse(own.recency(self.half_life))
             return tuple(batch.standardised(history[:, inputs] @ weights) for history in both)
 
         return score

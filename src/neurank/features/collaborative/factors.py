@@ -94,8 +94,8 @@ class BiasedFactors(CollaborativeFeature):
 
     names = ("mf_rating", "mf_taste")
 
-    def objection(self, ratings: RatingMatrix) -> str:
-        return "" if ratings.graded else "the data has visits, not ratings"
+    def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
+        return {} if ratings.graded else dict.fromkeys(self.names, "visits have no ratings")
 
     def learn(self, ratings: RatingMatrix) -> Scorer:
         # The first column of each side is its bias.

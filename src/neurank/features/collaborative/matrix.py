@@ -97,6 +97,14 @@ class RatingMatrix:
         """Whether the values are ratings that differ, and not visits or their counts."""
         return bool(len(self.ratings) and self.ratings.min() < self.ratings.max() <= 1)
 
+    def recency(self, half_life: float) -> Floats:
+        """A weight for each entry, which halves with each `half_life` later ones of its row.
+
+        A row without dates has no order, so all its weights are 1.
+        """
+        undated = np.isnan(self.days[self.offsets[self.rows + 1] - 1])
+        return np.where(undated, 1, 0.5 ** (self.ages / half_life))
+
     def sparse(self, values: ArrayLike = 1) -> csr_matrix:
         """The matrix with one value for each entry, by default 1."""
         data = np.broadcast_to(values, self.columns.shape).astype(np.float32)

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from neurank.features._common.arrays import Floats
-from neurank.features.collaborative.base import Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import UNDATED, Batch, CollaborativeFeature, Scorer
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Count, Positive
 
-UNDATED = "the ratings have no dates"
 WINDOWS = (1, 5, 25)
 """In per cent of all ratings, which suits data that spans days as well as decades."""
 
@@ -26,7 +25,6 @@ class RecentPopularity(CollaborativeFeature):
 
     Example:
         >>> from neurank.data.demo import simulate
-        >>> from neurank.data.holdout import Holdout
         >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
         >>> list(RecentPopularity().fit(venues).transform(venues))
         ['popular_1', 'popular_5', 'popular_25', 'venue_age']
@@ -34,8 +32,8 @@ class RecentPopularity(CollaborativeFeature):
 
     names = (*(f"popular_{share}" for share in WINDOWS), "venue_age")
 
-    def objection(self, ratings: RatingMatrix) -> str:
-        return "" if ratings.dated else UNDATED
+    def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
+        return {} if ratings.dated else dict.fromkeys(self.names, UNDATED)
 
     def learn(self, ratings: RatingMatrix) -> Scorer:
         order = np.argsort(ratings.days, kind="stable")[: np.isfinite(ratings.days).sum()]
@@ -87,8 +85,8 @@ class LatestItems(CollaborativeFeature):
 
     names = ("latest", "latest_cosine")
 
-    def objection(self, ratings: RatingMatrix) -> str:
-        return "" if ratings.dated else UNDATED
+    def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
+        return {} if ratings.dated else dict.fromkeys(self.names, UNDATED)
 
     def learn(self, ratings: RatingMatrix) -> Scorer:
         # Each rating is in two runs, which are half a run apart.
@@ -104,7 +102,7 @@ class LatestItems(CollaborativeFeature):
 
         def score(batch: Batch) -> tuple[Floats, ...]:
             own = batch.histories
-            weights = 0.5 ** (own.ages / self.half_life) * (own.ages < 6 * self.half_life)
+            weights = own.recency(self.half_life) * (own.ages < 6 * self.half_life)
             latest = own.sparse(weights * scales[own.columns])
             latest.eliminate_zeros()
             matches = (latest @ containing).power(2)

@@ -1,0 +1,184 @@
+"""Rank the whole catalogue: train on a sample of it, and score all of it piece by piece.
+
+Only the top of each ranking is kept. Every metric down to that depth is exact.
+"""
+
+import copy
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from neurank.data.collection import VenueData
+from neurank.data.ranking_set import RankingSet, Role
+from neurank.evaluation.kernels import Floats
+from neurank.evaluation.metrics import TITLES, Metric, metric_names
+from neurank.evaluation.runs import ranked
+from neurank.features.feature_set import FeatureSet
+from neurank.progress import track
+from neurank.rankers.ranker import Ranker
+from neurank.study.cross_validation import CrossValidation, cross_validate, predict
+from neurank.study.figures import check_depth
+from neurank.study.folds import Roles, Splitter, assign_roles
+from neurank.study.inputs import Inputs
+from neurank.study.schema import DataConfig
+from neurank.study.summary import Summary
+
+PIECE_ROWS = 1_000_000
+
+Matrix = Callable[[VenueData], RankingSet]
+"""Gives the columns of one piece."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CatalogueValidation(CrossValidation):
+    """`data` is the sample that trained, and the figures are those on the whole catalogue."""
+
+    tops: pl.DataFrame
+    depth: int
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The relevant rows and the top of each ranking. A score below its own top is null."""
+        return self.tops
+
+    def summarise(self, **about: Any) -> Summary:
+        return super().summarise(**about, depth=self.depth)
+
+
+def cross_validate_catalogue(
+    ranker: Ranker,
+    sample: RankingSet,
+    whole: VenueData,
+    matrix: Matrix,
+    *,
+    folds: int | str | Splitter | None,
+    seed: int,
+    metrics: Sequence[str],
+    convention: str,
+    **how: Any,
+) -> CatalogueValidation:
+    """As `cross_validate` of `sample`, but measured on all of `whole`'s catalogue.
+
+    A fifth of each fold's training people choose its steps and trials, on the sample. So the
+    validation figures are of the whole catalogue too, and have chosen nothing.
+    """
+    assert whole.catalogue is not None
+    depth = whole.catalogue.depth
+    names = metric_names([ranker.metric, *(_cut(name, depth) for name in metrics)], convention)
+    check_depth(names, depth)
+    roles = assign_roles(sample, folds, seed)
+    inner = np.where(roles == Role.VALIDATION, Role.UNUSED, roles).astype(np.int8)
+    # This baseline is made of other people's labels, of which a piece has only some.
+    baselines = {name: s for name, s in sample.baselines.items() if name != "mean_label"}
+    sample = replace(sample, roles=inner, pooled=True, baselines=baselines)
+    log.info("Rankers train on a sample, and then rank the whole catalogue.")
+    trained = cross_validate(ranker, sample, seed=seed, convention=convention, **how)
+
+    measured = sample.queries.filter(np.isin(roles, [Role.VALIDATION, Role.TEST]).any(axis=1))
+    tops = []
+    for piece in _pieces(whole, measured):
+        data = matrix(piece)
+        data = replace(
+            data, baselines={n: data.baselines[n] for n in data.baselines if n in baselines}
+        )
+        own = roles[sample.queries.search_sorted(data.queries).to_numpy()]
+        tops += _fold_tops(data, own, trained.rankers, depth, convention)
+    parts = {field.name: getattr(trained, field.name) for field in fields(trained)}
+    parts |= {"roles": roles, "metrics": names}
+    return CatalogueValidation(**parts, tops=pl.concat(tops, how="diagonal"), depth=depth)
+
+
+def catalogue_run(
+    whole: VenueData, matrix: Matrix, score: Callable[[RankingSet], Floats], convention: str
+) -> pl.DataFrame:
+    """`query`, `document` and `score` of each request's best venues in the whole catalogue."""
+    assert whole.catalogue is not None
+    queries, runs = pl.concat(part.requests["query"] for part in whole.collections), []
+    for data in map(matrix, _pieces(whole, queries)):
+        top = _top(data, score(data), whole.catalogue.depth, convention)
+        runs.append(_rows(data, {"score": top}).select("query", "document", "score").drop_nulls())
+    return pl.concat(runs)
+
+
+def piece_matrix(config: DataConfig, features: FeatureSet, columns: Sequence[str]) -> Matrix:
+    """Computes `columns` as they were for the sample, by only the features that give them."""
+    needed = copy.copy(features)
+    if config.columns.first_stage is None:
+        needed.names_ = features.names_for(columns)
+    whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
+    return lambda piece: Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
+
+
+def _cut(name: str, depth: int) -> str:
+    """A metric of the whole list becomes that of the part that is kept."""
+    metric = Metric.parse(name)
+    cuttable = metric.depth is None and "{}" in TITLES[metric.name]
+    return str(replace(metric, depth=depth)) if cuttable else name
+
+
+def _pieces(whole: VenueData, queries: pl.Series) -> Iterator[VenueData]:
+    """These requests, with the whole catalogue as their candidates, a few at a time."""
+    assert whole.catalogue is not None
+    plan = [
+        (collection, some["query"], venues)
+        for collection, venues in zip(whole.collections, whole.catalogue.venues, strict=True)
+        for some in collection.requests.filter(
+            pl.col("query").is_in(queries.implode())
+        ).iter_slices(max(1, PIECE_ROWS // len(venues)))
+    ]
+    for collection, asked, venues in track(plan, "Pieces of the catalogue"):
+        yield VenueData([collection.against(asked, venues)], whole.labels, whole.scale)
+
+
+def _fold_tops(
+    data: RankingSet, roles: Roles, rankers: Sequence[Ranker], depth: int, convention: str
+) -> Iterator[pl.DataFrame]:
+    """One piece's rows of `scores.parquet`."""
+    # A query's rows are in the order of a hash, which is a random ranking.
+    random = data.offsets[data.query_index] - np.arange(len(data.labels), dtype=np.float64)
+    fixed = {"random": random, **data.baselines}
+    fixed = {name: _top(data, scores, depth, convention) for name, scores in fixed.items()}
+    data = replace(data, baselines=fixed)
+    for number, (fold, ranker) in enumerate(zip(roles.T, rankers, strict=True), 1):
+        for role in (role for role in (Role.VALIDATION, Role.TEST) if role in fold):
+            part = data.take(fold == role)
+            tops = {f"baseline/{name}": top for name, top in part.baselines.items()}
+            tops["score"] = _top(part, predict(ranker, part), depth, convention)
+            yield _rows(part, tops).with_columns(fold=number, part=pl.lit(role.name.lower()))
+
+
+def _top(data: RankingSet, scores: Floats, depth: int, convention: str) -> Floats:
+    """The `depth` highest scores of each query, and NaN for its other rows."""
+    lists = (scores[start:end] for start, end in pairwise(data.offsets))
+    lowest = [np.partition(s, -min(depth, len(s)))[-min(depth, len(s))] for s in lists]
+    rows = np.flatnonzero(scores >= np.repeat(lowest, data.sizes))
+    rows = rows[np.argsort(data.positions[rows])]
+    run = ranked(_ids(data, rows).with_columns(score=scores[rows], row=rows), convention)
+    kept = run.filter(pl.int_range(pl.len()).over("query") < depth)["row"].to_numpy()
+    top = np.full(len(scores), np.nan)
+    top[kept] = scores[kept]
+    return top
+
+
+def _rows(data: RankingSet, tops: Mapping[str, Floats]) -> pl.DataFrame:
+    """The rows that are relevant or in any of `tops`. Only the relevant ones count as judged."""
+    rows = np.flatnonzero((data.labels > 0) | ~np.isnan(list(tops.values())).all(axis=0))
+    rows = rows[np.argsort(data.positions[rows])]
+    return _ids(data, rows).with_columns(
+        pl.Series("label", data.labels[rows]),
+        pl.Series("raw_label", data.labels[rows]).replace(0, None),
+        *(pl.Series(name, top[rows], nan_to_null=True) for name, top in tops.items()),
+    )
+
+
+def _ids(data: RankingSet, rows: np.ndarray) -> pl.DataFrame:
+    queries = data.queries.gather(np.searchsorted(data.offsets, rows, "right") - 1)
+    return pl.DataFrame({"query": queries, "document": data.documents.gather(rows)})
