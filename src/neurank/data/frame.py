@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -21,6 +23,7 @@ from neurank.data.text.frame import FrameTexts
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, listing
 from neurank.io.frames import as_table
+from neurank.io.splits import SPLIT_COLUMN, read_splits
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.io.trec_files import read_qrels, refuse_repeats
@@ -56,12 +59,15 @@ def read_frame(
     queries: InputFile | None = None,
     corpus: InputFile | None = None,
     language: Language = "english",
+    subset: str | None = None,
     model_columns: ModelColumns | None = None,
 ) -> RankingSet | TextData:
-    """Read a feature table from a CSV, TSV, JSON or Parquet file.
+    """Read a feature table from a CSV, TSV, JSON or Parquet file, or from a workbook.
 
     Args:
-        path: The file, which may be gzipped.
+        path: The file, which may be gzipped; or a folder of `train`, `test` and perhaps
+            `validation` files, which make one fold.
+        subset: A word in the names of the files to read, if the folder holds several sets.
         encoding: The encoding of a text file.
         decimal: `point` or `comma`, where the numbers leave it open.
         date_format: A format for `strptime`, where the dates leave it open.
@@ -76,10 +82,21 @@ def read_frame(
     """
     expect = [name for names in FRAME_NAMES.values() for name in all_names(names)]
     expect += [str(name) for name in (query, document, label, split, person) if name]
+    read = partial(
+        read_table, expect=expect, encoding=encoding, decimal=decimal, date_format=date_format
+    )
+    if Path(path).is_dir():
+        table = read_splits(Path(path), read, subset)
+        if split is None and model_columns is None:
+            split = SPLIT_COLUMN
+        else:
+            table = replace(table, rows=table.rows.drop(SPLIT_COLUMN))
+    elif subset is None:
+        table = read(path)
+    else:
+        raise FileError(path, "data.subset is for a folder. Leave it out.")
     return from_frame(
-        read_table(
-            path, expect=expect, encoding=encoding, decimal=decimal, date_format=date_format
-        ),
+        table,
         query=query,
         document=document,
         label=label,
@@ -297,6 +314,8 @@ def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
         line=pl.lit(table.lines),
         label=table.numbers(found["label"]) if "label" in found else pl.lit(None, pl.Float64),
     )
+    if table.files is not None:
+        rows = rows.with_columns(file=table.files)
     if "document" not in found:
         log.info("%s: no data.document column, so rows are named by position.", table.path)
         rows = rows.with_columns(document=pl.int_range(pl.len()).over("query").cast(pl.String))

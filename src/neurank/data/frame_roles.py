@@ -227,8 +227,11 @@ def _same_labels(table: Table, one: str, other: str) -> bool:
 def people_of(table: Table, person: str, query: str) -> pl.Series:
     """Each row's person. A query without one, as an anonymous visitor's, is a person of its own."""
     known = cells(table, person).is_not_null()
-    lines = None if table.lines is None else table.lines.filter(known)
-    ids = replace(table, rows=table.rows.select(person).filter(known), lines=lines).ids(person)
+    lines, files = (
+        None if one is None else one.filter(known) for one in (table.lines, table.files)
+    )
+    rows = table.rows.select(person).filter(known)
+    ids = replace(table, rows=rows, lines=lines, files=files).ids(person)
     people = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)
     rows = pl.DataFrame({"query": table.ids(query), "person": people})
     owner = rows.select(pl.col("person").drop_nulls().first().over("query")).to_series()

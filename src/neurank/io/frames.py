@@ -1,5 +1,6 @@
 """A pandas or polars frame as a `Table`."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -19,24 +20,44 @@ def as_table(frame: Any, index: bool = True) -> Table:
         raise NeurankError(f"Give a pandas or polars frame, not a {type(frame).__name__}.")
     if index and any(frame.index.names):
         frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
-    if len(twice := frame.columns[frame.columns.map(str).duplicated()]):
-        raise NeurankError(f"The frame has two columns named '{twice[0]}'. Rename one of them.")
-    columns = [_from_pandas(values).alias(str(name)) for name, values in frame.items()]
+    columns: dict[str, pl.Series] = {}
+    for label, values in frame.items():
+        name, column = str(label), _from_pandas(values)
+        # As from `pd.concat`: a copy adds nothing, and another column is named as pandas would.
+        if name in columns and not column.equals(columns[name]):
+            taken = {*columns, *map(str, frame.columns)}
+            name = next(new for n in count(1) if (new := f"{label}.{n}") not in taken)
+        columns[name] = column
     return Table("The frame", pl.DataFrame(columns))
 
 
 def _from_pandas(values: Any) -> pl.Series:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
-        return pl.Series(values.to_numpy())
+        array = values.to_numpy()
+        return pl.Series(array.astype("datetime64[us]") if array.dtype.kind == "M" else array)
     # Nullable floats and categories keep their width, which tells whether an id was rounded.
     inner = getattr(values.dtype, "categories", values).dtype
     if inner.kind == "f":
         return pl.Series(values.astype(f"float{8 * inner.itemsize}").to_numpy())
+    if (whole := _texts_or_vectors(values)) is not None:
+        return whole
     cells = zip(values.tolist(), values.isna(), strict=True)
     texts = pl.Series(
         [None if absent else _cell(value) for value, absent in cells], dtype=pl.String
     )
     return texts.cast(pl.Categorical) if hasattr(values.dtype, "categories") else texts
+
+
+def _texts_or_vectors(values: Any) -> pl.Series | None:
+    """A column of one of these kinds throughout, without a step in Python for each cell."""
+    import pyarrow as pa
+
+    try:
+        column = pl.Series(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):
+        return None
+    vectors = isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
+    return column if vectors or column.dtype == pl.String else None
 
 
 def _cell(value: Any) -> str:

@@ -1,10 +1,15 @@
 """The training, validation and test files of a folder, found by their names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from neurank.errors import FileError
+from neurank.io.faults import shorten
+from neurank.io.table import Table
 
 SPLITS = {
     "train": "train(ing)?(set)?",
@@ -12,6 +17,7 @@ SPLITS = {
     "test": "test(set)?",
 }
 _NOT_DATA = (".query", ".group", ".weight", ".init", ".position", ".conf", ".bin", ".qrels")
+SPLIT_COLUMN = "file's split"
 
 
 def data_files(folder: Path, subset: str | None = None) -> list[Path]:
@@ -36,6 +42,33 @@ def split_files(folder: Path, layout: str, subset: str | None = None) -> dict[st
         elif split != "validation":
             raise FileError(folder, f"There is no {split} file. {layout}")
     return found
+
+
+def read_splits(folder: Path, read: Callable[[Path], Table], subset: str | None = None) -> Table:
+    """The tables of a folder's splits as one, with each row's split in `SPLIT_COLUMN`."""
+    layout = "Name a table, or a folder with tables named train, test and perhaps validation."
+    tables = {split: read(file) for split, file in split_files(folder, layout, subset).items()}
+    first, *others = tables.values()
+    for table in others:
+        for one, other in ((first, table), (table, first)):
+            if lacking := [name for name in one.rows.columns if name not in other.rows.columns]:
+                message = f"It lacks the column '{shorten(lacking[0])}' of {Path(one.path).name}."
+                raise FileError(other.path, f"{message} Give the files the same columns.")
+    parts = [t.rows.with_columns(pl.lit(split).alias(SPLIT_COLUMN)) for split, t in tables.items()]
+    try:
+        rows = pl.concat(parts, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        message = f"A column has different types in its files ({shorten(str(error))})."
+        raise FileError(folder, f"{message} Save them alike.") from None
+    lines = [table.lines.cast(pl.Int64) for table in tables.values() if table.lines is not None]
+    paths = {split: str(table.path) for split, table in tables.items()}
+    return replace(
+        first,
+        path=folder,
+        rows=rows,
+        lines=pl.concat(lines) if len(lines) == len(tables) else None,
+        files=rows[SPLIT_COLUMN].replace(paths).cast(pl.Categorical),
+    )
 
 
 def find_part(files: Iterable[Path], word: str) -> Path | None:

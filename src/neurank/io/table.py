@@ -15,11 +15,16 @@ from neurank.io.faults import shorten
 from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
 from neurank.io.lists import cleaned, parse_lists
 from neurank.io.missing import MISSING, with_nulls
+from neurank.io.numbers import PLAIN, read_numbers
 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 1 << 31
 
-_NUMERIC = r"^([-+−$€£.,]*\d[\d.,\s]*(e[-+]?\d+|[%€])?|-?inf|true|false|\[\s*\x22?-?\.?\d(?s:.*))$"
+_SAMPLE = 1000
+_RARE = 0.1
+"""A column with a value in fewer of its rows may be one of notes."""
+_DOTTED = r"^v?\d+\.\d+(\.\d|-?[a-z]{2})"
+"""Versions, dates and addresses."""
 
 
 def normal_name(name: object) -> str:
@@ -48,6 +53,8 @@ class Table:
     date_format: str | None = None
     spaced: tuple[str, ...] = ()
     """The columns of text whose items, as lists, have spaces between them."""
+    files: pl.Series | None = None
+    """The file of each row, if there are several."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -80,9 +87,11 @@ class Table:
         shown = "" if value in (None, "") else f" '{shorten(str(value))}'"
         rows = "1 row" if count == 1 else f"first of {count:,} rows"
         message = f"{shorten(column)}{shown} {problem} ({rows}). {remedy}".strip()
+        path = self.path if self.files is None else self.files[row]
         if self.lines is None:
-            return FileError(self.path, f"Row {row + 1}: {message}")
-        return FileError(self.path, message, self.lines[row])
+            first = 0 if self.files is None else (self.files == path).arg_true()[0]
+            return FileError(path, f"Row {row - first + 1}: {message}")
+        return FileError(path, message, self.lines[row])
 
     def ids(self, column: str) -> pl.Series:
         """A column as `parse_ids` reads it. Every row must have a value."""
@@ -128,18 +137,35 @@ class Table:
         return numbers.fill_nan(None)
 
     def is_numeric(self, column: str) -> bool:
-        """Whether a column is meant to hold numbers or vectors: most of its values are such."""
-        values = self.rows[column].drop_nulls().head(1000)
+        """Whether a column holds numbers or vectors.
+
+        It does if all its values can be read as such. It also does if most are plain numbers, so
+        that a slip among them is refused, unless the others show it to hold versions or notes.
+        """
+        values = self.rows[column]
         if values.dtype.is_temporal() or values.dtype in (pl.Struct, pl.Binary, pl.Object):
             return False
-        if values.dtype.is_nested():
-            values = values.explode()
-        if values.dtype.is_nested():
+        if nested := values.dtype.is_nested():
+            values = values.drop_nulls().head(_SAMPLE).explode()
+        if values.dtype.is_nested() or values.dtype.is_numeric():
+            return values.dtype.is_numeric()
+        text = values.cast(pl.String)
+        text = text.filter(text != "")
+        sample = with_nulls(text.gather_every(1 + len(text) // _SAMPLE).str.strip_chars())
+        sample = sample.drop_nulls().str.to_lowercase()
+        plain = 2 * sample.str.contains(PLAIN).sum() >= len(sample)
+        if nested or (plain and sample.str.starts_with("[").any()):
+            return plain
+        if plain and len(text) >= _RARE * len(self) and not text.str.contains(_DOTTED).any():
+            return True
+        if all(read_numbers(sample, mark).has_nulls() for mark in ".,"):
             return False
-        text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
-        text = text.filter(~text.is_in(MISSING))
-        numeric = text.str.contains(_NUMERIC)
-        return 2 * numeric.sum() >= len(text)
+        try:
+            # Not `self`, which may be of a kind that passes over the rows at fault.
+            Table(self.path, self.rows, None, self.separator, self.decimal).numbers(column)
+        except FileError:
+            return False
+        return True
 
     def block(self, column: str) -> tuple[list[str], NDArray[np.float32]]:
         """A column of numbers, or of vectors of one length, as named columns of a matrix."""
@@ -193,16 +219,21 @@ class Table:
         remedy = "All vectors must have one length."
         self.refuse(given & (lengths != length), column, f"is not of length {length}", remedy)
         check_size(self.path, len(self), length)
+        if not length:
+            return np.empty((len(self), 0), np.float32)
         items = values.filter(given).explode()
         numbers = items.cast(pl.Float32, strict=False)
-        matrix = np.full((len(self), length), np.nan, np.float32)
-        if length:
+        if numbers.null_count() > items.null_count():
             unread = np.zeros(len(self), bool)
             unread[given] = (
                 (numbers.is_null() != items.is_null()).to_numpy().reshape(-1, length).any(1)
             )
             self.refuse(pl.Series(unread), column, "is not a list of numbers")
-            matrix[given] = numbers.to_numpy().reshape(-1, length)
+        vectors = numbers.to_numpy().reshape(-1, length)
+        if given.all():
+            return vectors
+        matrix = np.full((len(self), length), np.nan, np.float32)
+        matrix[given] = vectors
         return matrix
 
     def _parse_numbers(self, column: str) -> pl.Series:
@@ -211,7 +242,7 @@ class Table:
             if numbers.null_count() == self.rows[column].null_count():
                 return numbers
         text = self.texts(column)
-        readings = {mark: _read_numbers(text, mark) for mark in self.decimal or ".,"}
+        readings = {mark: read_numbers(text, mark) for mark in self.decimal or ".,"}
         mark = min(readings, key=lambda mark: readings[mark].null_count())
         remedy = f"Write it like 12{mark}5, or leave it empty if it is missing."
         self.refuse(
@@ -232,25 +263,10 @@ class Table:
     @cached_property
     def _evident_marks(self) -> list[str]:
         """The marks that some whole column shows to be decimal marks, as 0,25 or 12.5 does."""
-        sample = self.rows.head(1000)
+        sample = self.rows.head(_SAMPLE)
         marks = set()
         for column in sample.select(pl.col(pl.String)).columns:
             text = replace(self, rows=sample).texts(column).drop_nulls()
-            fitting = [mark for mark in ".," if not _read_numbers(text, mark).has_nulls()]
+            fitting = [mark for mark in ".," if not read_numbers(text, mark).has_nulls()]
             marks.update(fitting if len(fitting) == 1 else [])
         return sorted(marks)
-
-
-def _read_numbers(text: pl.Series, mark: str) -> pl.Series:
-    """Numbers with this decimal mark and perhaps grouped thousands; null where they are not."""
-    other = "." if mark == "," else ","
-    direct = text if mark == "." else text.str.replace_many([",", "."], [".", ","])
-    numbers = direct.cast(pl.Float64, strict=False)
-    if numbers.null_count() == text.null_count():
-        return numbers
-    group = rf"[{other}\s'’]"
-    cell = pl.lit(text).str.normalize("NFKC").str.replace_all("−", "-").str.to_lowercase()
-    grouped = cell.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{mark}]\d*)?$")
-    cell = pl.when(grouped).then(cell.str.replace_all(group, "")).otherwise(cell)
-    cell = cell.str.replace_many([other, mark], ["?", "."]).replace({"true": "1", "false": "0"})
-    return pl.select(cell.cast(pl.Float64, strict=False).alias(text.name)).to_series()
