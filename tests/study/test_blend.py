@@ -51,6 +51,15 @@ def test_copies_of_a_configuration_do_not_outvote_the_others(tmp_path):
     assert figure(blended(jobs + copies)) == pytest.approx(figure(blended(jobs)))
 
 
+def test_documents_that_only_a_later_job_retrieved_are_ranked(tmp_path):
+    sweep = Sweep(tmp_path)
+    narrow, wide = sweep.job("narrow", skill=0), sweep.job("wide", skill=5)
+    missed = pl.col("document").is_in(["town0", "town1", "town2"])
+    rows = narrow.rows().with_columns(score=pl.when(~missed).then("score"))
+    rows.write_parquet(narrow.path / "scores.parquet")
+    assert figure(blended([narrow, wide])) == pytest.approx(wide.summary.test[METRIC])
+
+
 def test_the_blend_of_noise_stays_at_chance(tmp_path):
     sweep = Sweep(tmp_path, size=600)
     jobs = [sweep.job(name) for name in "abcdefgh"]

@@ -13,6 +13,7 @@ import polars as pl
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.study.figures import LIST, own_figures
 from neurank.study.selection import Candidate, Figures, competing, grouped, mean_figures
+from neurank.study.store import StoredJob
 
 MOST_MEMBERS = 10
 MOST_ERRORS = 2.5
@@ -68,7 +69,7 @@ class Rivals:
         self.first = candidates[0]
         self.entries = grouped(candidates, lambda one: one.configuration)
         self.scores = cache(self._scores)
-        self._stored = self.first.job.rows().select(*ROW, "^(raw_)?label$", "score")
+        self._stored = _all_rows([one.job for one in candidates])
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
         sizes = self._rows.select(pl.struct(LIST).rle().struct.field("len")).to_series()
@@ -118,6 +119,22 @@ class Rivals:
         else:
             scores = self._rows.select(ROW).join(rows, ROW, "left", maintain_order="left")["score"]
         return scores.fill_null(LAST).to_numpy()
+
+
+def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
+    """The rows that any job holds, with a score where any ranked them.
+
+    Jobs differ in those if they retrieved their own candidates, or kept only their top ranks.
+    """
+    files = (pl.scan_parquet((job.path / "scores.parquet").read_bytes()) for job in jobs)
+    ranked = pl.col("document").filter(pl.col("score").is_not_null()).hash().sum()
+    marks = pl.collect_all([file.select(ranked) for file in files])
+    kinds = grouped(zip(marks, jobs, strict=True), lambda pair: pair[0].item())
+    tables = [same[0][1].rows().select(*ROW, "^(raw_)?label$", "score") for same in kinds.values()]
+    if len(tables) == 1:
+        return tables[0]
+    together = pl.concat(tables).group_by(ROW, maintain_order=True).max()
+    return together.sort(LIST, maintain_order=True)
 
 
 def repeats_of(candidates: Sequence[Candidate]) -> Iterator[Rivals]:

@@ -12,6 +12,7 @@ from neurank.report.findings import Findings
 from neurank.report.rows import BlendRow, Row, SelectedRow
 
 QUERIES, DEPTH = 4, 10
+QUERY_TEXT = "context/query_text"
 
 
 class RankedList(NamedTuple):
@@ -52,8 +53,10 @@ def examples(findings: Findings, board: Board) -> dict[str, dict[str, list[Ranke
         best = top(judgements.rename({"label": "score"}), queries[at])
         yield RankedList("best order", None, best)
 
+    texts = board.queries.get_column(QUERY_TEXT, default=None)
+    titles = queries if texts is None else (queries + ": " + texts).fill_null(queries)
     return {
-        heading: {queries[at]: list(lists(at)) for at in group}
+        heading: {titles[at]: list(lists(at)) for at in group}
         for heading, group in places.items()
         if group
     }

@@ -16,7 +16,7 @@ from neurank.report import plots, sweeps
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables
-from neurank.report.render.examples import examples
+from neurank.report.render.examples import QUERY_TEXT, examples
 from neurank.report.render.markup import template
 from neurank.report.rows import Row
 
@@ -103,7 +103,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     for column in board.queries.select(
         pl.selectors.starts_with("context/") & pl.selectors.string()
     ):
-        if column.drop_nulls().n_unique() > 1:
+        if column.name != QUERY_TEXT and column.drop_nulls().n_unique() > 1:
             context = column.name.removeprefix("context/")
             yield Picture(
                 f"By context: {context.replace('_', ' ')}",
