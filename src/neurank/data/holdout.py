@@ -168,7 +168,8 @@ class Holdout:
             new = new.sort("person", "date", hashed(new), "venue").with_columns(query=query)
             held = new.filter(pl.int_range(pl.len()).over("person") < self.size)
             history = known.join(held, on="person", how="semi").with_columns(query=query)
-            homes = main_city(history, collection.venues).with_columns(time=start)
+            homes = main_city(history, collection.venues)
+            homes = held.select("query", time=start).unique().join(homes, on="query", how="left")
             if len(held):
                 parts.append(_Part(before(collection, start), held, history, homes, areas))
         if len(parts) < 2 or held.is_empty():

@@ -1,0 +1,69 @@
+"""Ranking the whole catalogue of simulated ratings, against trec_eval on the uncut rankings."""
+
+import numpy as np
+import pytest
+import pytrec_eval
+from rating_files import simulated_ratings
+
+from neurank import Model, run
+from neurank.data.holdout import Holdout
+from neurank.data.tables import read_tables
+from neurank.errors import NeurankError
+from neurank.study import catalogue
+
+RATINGS = simulated_ratings()
+HOLDOUT = {"size": 3, "min_ratings": 8, "negatives": "all", "training_negatives": 6, "depth": 10}
+
+
+@pytest.fixture(scope="module")
+def overrides(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ratings")
+    RATINGS.write_csv(folder / "ratings.csv")
+    return [
+        *("data=tables", f"data.path={folder}", f"out={tmp_path_factory.mktemp('out')}"),
+        *(f"data.holdout.{key}={value}" for key, value in HOLDOUT.items()),
+        *("features=collaborative", "convention=trec_eval", "without_personal=false"),
+    ]
+
+
+@pytest.fixture(scope="module")
+def job(overrides):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalogue, "PIECE_ROWS", 450)
+        return run(*overrides, "ranker=linear")
+
+
+def test_the_figures_are_those_of_the_uncut_rankings(job, overrides):
+    # So many negatives that every unrated venue is drawn.
+    everything = Holdout(size=3, min_ratings=8, negatives=99)
+    data = read_tables(overrides[1].partition("=")[2], holdout=everything)
+    model, tested = Model.load(job.path), job.queries.filter(part="test")
+    matrix = model.matrix(data)
+    assert set(matrix.sizes) == {40 - 13}
+    folds = matrix.queries.replace_strict(tested["query"], tested["fold"]).to_numpy()
+    by_fold = [model.predict(matrix, fold) for fold in range(1, 6)]
+    own = np.choose(folds[matrix.query_index] - 1, by_fold)
+
+    def nested(values):
+        rows = matrix.ids().with_columns(value=values).group_by("query")
+        return {query: dict(part.drop("query").rows()) for (query,), part in rows}
+
+    names = {"ndcg@10": "ndcg_cut_10", "p@5": "P_5", "map@10": "map_cut_10"}
+    judge = pytrec_eval.RelevanceEvaluator(nested(matrix.labels.astype(int)), set(names.values()))
+    for prefix, scores in {"": own, "baseline/popularity/": matrix.baselines["popularity"]}.items():
+        expected = judge.evaluate(nested(scores))
+        for ours, theirs in names.items():
+            right = [expected[query][theirs] for query in tested["query"]]
+            assert tested[prefix + ours].to_list() == pytest.approx(right)
+
+
+def test_only_the_top_is_stored_and_no_deeper_metric_is_given(job, overrides):
+    assert set(job.run()["query"].value_counts()["count"]) == {10}
+    assert len(job.judgements()) == 30 * 3
+    assert job.summary.baselines["random"]["p@5"] == pytest.approx(3 / 27, abs=0.06)
+    assert job.summary.test["p@5"] > job.summary.baselines["random"]["p@5"]
+    for metric in ("map", "recall@20", "rprec"):
+        with pytest.raises(NeurankError, match=f"top 10 .* {metric} reads further"):
+            job.evaluate([metric], "default")
+    with pytest.raises(NeurankError, match="map@10"):
+        run(*overrides, "ranker=linear", "metric=map")
