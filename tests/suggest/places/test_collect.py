@@ -110,6 +110,13 @@ def test_overpass_gets_30_seconds_after_a_429_that_names_no_time(
     assert (len(rows(tmp_path)), failures(tmp_path)) == (1, {})
 
 
+@pytest.mark.parametrize(("contact", "times"), [([], 1), (["web.contact=me@example.org"], 0)])
+def test_wikimedias_wait_is_explained_once_unless_there_is_a_contact(run, caplog, contact, times):
+    limited = (429, {"Retry-After": 0}, "")
+    run({"/wikivoyage": [limited, limited, article("Town", GUIDE)]}, "sources=wikivoyage", *contact)
+    assert caplog.text.count("Give web.contact=") == times
+
+
 def test_a_query_that_ran_out_of_time_keeps_its_places_and_is_asked_again_next_time(run, tmp_path):
     part = {"elements": [node(1, "A")], "remark": "runtime error: Query timed out"}
     whole = {"elements": [node(1, "A"), node(2, "B")]}

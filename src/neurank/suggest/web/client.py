@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import math
 import time
 from collections import Counter, defaultdict
@@ -29,6 +30,8 @@ HOST_IS_DOWN, NETWORK_IS_DOWN = 10, 100
 _MISREAD = (AttributeError, LookupError, TypeError, ValueError, RecursionError, httpx.InvalidURL)
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class FetchError(Exception):
@@ -108,6 +111,7 @@ class Client:
         self._slots = asyncio.Semaphore(limits.concurrency)
         self._hosts: defaultdict[bytes, _Host] = defaultdict(_Host)
         self._unanswered, self._online = 0, False
+        self._advised: set[str] = set()
 
     async def __aenter__(self) -> Self:
         return self
@@ -132,6 +136,7 @@ class Client:
         days: float = CACHE_DAYS,
         delay: float | None = None,
         cooldown: float = 0,
+        advice: str | None = None,
         **parts: Any,
     ) -> T:
         """What `read` makes of the reply.
@@ -143,6 +148,7 @@ class Client:
             days: How long the result is reused. With 0 it is never stored.
             delay: The pause before this request, in place of `limits.delay`.
             cooldown: Seconds to wait after a 429 that has no Retry-After.
+            advice: What to tell the user, once, if the reply is a 429.
             **parts: httpx's `params`, `data`, `json` and `headers`.
         """
         try:
@@ -164,6 +170,11 @@ class Client:
                 async with self._slots:
                     reply = await self._send(request, cooldown)
                     return await asyncio.to_thread(_read, read, reply)
+            except TransientError as error:
+                if advice and str(error) == "HTTP 429" and advice not in self._advised:
+                    self._advised.add(advice)
+                    log.warning(advice)
+                raise
             finally:
                 host.replied = time.monotonic()
 

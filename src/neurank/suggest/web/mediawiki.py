@@ -7,6 +7,10 @@ from neurank.suggest.web.client import Client, FetchError, Reply, TransientError
 
 MAX_REPLIES = 100
 """Where a query that is continued again and again is cut off."""
+GIVE_CONTACT = (
+    "Wikimedia is making us wait, as it allows few requests to clients that give no contact. "
+    "Give web.contact=YOUR_EMAIL_OR_URL."
+)
 
 
 @dataclass
@@ -25,10 +29,12 @@ class Pages:
 async def query(client: Client, service: str, endpoint: str, **asked: Any) -> Pages:
     """Follow a query's continuations. If one fails, the pages gathered before it are kept."""
     asked |= {"action": "query", "format": "json", "redirects": 1, "maxlag": 5}
-    pages = Pages()
+    pages, advice = Pages(), None if client.limits.contact else GIVE_CONTACT
     further: dict[str, Any] = {}
     for _ in range(MAX_REPLIES):
-        answer = await client.ask(service, endpoint, _read_query, params=asked | further)
+        answer = await client.ask(
+            service, endpoint, _read_query, params=asked | further, advice=advice
+        )
         if answer is None:
             return pages
         pages.renamed |= answer["renamed"]
