@@ -53,11 +53,13 @@ def test_a_saved_model_retrieves_and_scores_as_its_job_did(study):
 
 def test_the_blend_ranks_new_queries(study):
     folder = study[0]
-    text = pl.read_ndjson(folder / "beir/queries.jsonl").filter(_id="q0")["text"].item()
-    (folder / "new.tsv").write_text(f"new\t{text}\nempty\tthe\n")
+    queries = pl.read_ndjson(folder / "beir/queries.jsonl").gather_every(4)
+    lines = [f"new-{query}\t{text}" for query, text in queries.rows()]
+    (folder / "new.tsv").write_text("\n".join([*lines, "empty\tthe"]))
     data = ["data=text", f"data.path={folder}/beir", f"data.queries={folder}/new.tsv"]
     score.main([f"model={folder}/results", *data, f"out={folder}/new.run", f"cache={folder}/c"])
-    ranked = read_run(folder / "new.run")
-    relevant = read_qrels(folder / "beir/qrels/test.tsv").filter(query="q0")
-    assert ranked["document"][0] in relevant["document"]
-    assert ranked["query"].unique().to_list() == ["new"]
+    first = read_run(folder / "new.run").unique("query", keep="first")
+    assert len(first) == len(queries)
+    qrels = read_qrels(folder / "beir/qrels/test.tsv").with_columns(query="new-" + pl.col("query"))
+    hits = first.join(qrels, on=["query", "document"])
+    assert len(hits) > len(queries) / 2  # By chance, one in twenty.
