@@ -52,7 +52,7 @@ def test_cfg_resolves_on_request_and_shows_python_defaults(printed):
     written = yaml.safe_load(printed(*LETOR, "seed=4", "--cfg", "job"))
     assert (written["split"]["seed"], "l2" in written["ranker"]) == ("${seed}", True)
     part = printed(*LETOR, "seed=4", "--cfg", "job", "--resolve", "--package", "split")
-    assert yaml.safe_load(part) == {"folds": 3, "seed": 4}
+    assert yaml.safe_load(part) == {"kind": None, "folds": 3, "seed": 4}
 
 
 def test_hydra_shows_its_own_config_and_how_it_composed(printed):

@@ -100,6 +100,8 @@ class RankingSet:
     pooled: bool = False
     """Whether the judgements stand apart from the candidates, as qrels do from a retrieved list.
     Results on other candidates are then comparable."""
+    sampled: bool = False
+    """Whether the candidates are only a sample to train on, of a catalogue to be ranked whole."""
 
     def __post_init__(self) -> None:
         if not self.judged:  # A copy without labels must not keep them here.

@@ -68,6 +68,7 @@ def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
             rows, on=["query", "document"], how="anti", maintain_order="left"
         ),
         id_columns={"person": None},
+        sampled=data.catalogue is not None,
         roles=data.roles(ranking.queries),
         times=None if times.has_nulls() else times.dt.epoch("us").to_numpy() / 1e6,
         context=context.select(known) if known else None,
