@@ -13,7 +13,7 @@ from filelock import FileLock
 NEURANK = str(Path(sys.executable).with_name("neurank"))
 SWEEP = [NEURANK, "run", "-m", "-cd", ".", "data=letor", "data.path=lists.txt", "ranker=waiting"]
 RANKER = """
-import os, signal, time
+import logging, os, signal, time
 from pathlib import Path
 from filelock import FileLock
 from neurank.rankers.ranker import Ranker
@@ -23,6 +23,8 @@ class Waiting(Ranker):
         lock = FileLock(f"{os.getpid()}.lock")
         lock.acquire()
         Path(f"{os.getpid()}.pid").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        logging.getLogger("neurank.waiting").info("A note of every fit")
+        logging.getLogger("neurank.waiting").info("Seed %d has %d thread", self.seed, self.threads)
         if self.seed == 13:
             os.kill(os.getpid(), signal.SIGKILL)
         deadline = time.monotonic() + 120
@@ -50,7 +52,8 @@ def _in_a_folder_with_a_ranker(tmp_path, monkeypatch):
 
 def start(*overrides):
     """The sweep's process, once both of its workers are training."""
-    process = subprocess.Popen([*SWEEP, *overrides], stderr=subprocess.PIPE, text=True)
+    command = [*SWEEP, *overrides]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
     while len(list(Path().glob("*.pid"))) < 2:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.05)
@@ -90,3 +93,29 @@ def test_with_submitit_a_killed_job_fails_alone_and_the_other_is_awaited():
         assert "1 of 2 jobs failed:\n  seed=13\n    The job was killed" in process.stderr.read()
     (folder,) = Path("at").iterdir()
     assert len(list(folder.glob("*seed1-*/run.txt"))) == 1
+
+
+def test_without_a_launcher_a_sweep_uses_two_cores_stops_on_ctrl_c_and_outlives_a_worker(
+    monkeypatch,
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with start("seed=0,1") as process:
+        os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
+        assert process.wait(30) == 128 + signal.SIGINT
+        for file in Path().glob("*.pid"):
+            FileLock(file.with_suffix(".lock")).acquire(timeout=0)
+            file.unlink()
+        notes = process.stderr.read()
+    assert "Traceback" not in notes
+    assert notes.count("A note of every fit") == notes.count("Seed 0 has 1 thread") == 1
+
+    with start("seed=0,1", "out=at/${now:%f}") as process:
+        (worker,) = {int(file.stem) for file in Path().glob("*.pid")} - {process.pid}
+        while "Seed 1 has 1 thread" not in (line := process.stderr.readline()):
+            assert line
+        os.kill(worker, signal.SIGKILL)
+        Path("go").touch()
+        assert process.wait(60) == 0
+    (folder,) = Path("at").iterdir()
+    assert len(list(folder.glob("*/run.txt"))) == 2

@@ -22,10 +22,9 @@ from omegaconf import DictConfig, read_write
 from neurank.errors import NeurankError
 from neurank.study.gpus import visible_gpus
 from neurank.study.hydra_node import Callbacks
+from neurank.study.machine import THREAD_VARIABLES, cores
 from neurank.study.overrides import quote
-from neurank.study.worker import Outcome, Worker, cores
-
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+from neurank.study.worker import Outcome, Worker
 
 
 @dataclass(frozen=True)

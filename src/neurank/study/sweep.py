@@ -1,10 +1,12 @@
-"""Run many jobs, in this process or through one of Hydra's launchers."""
+"""Run many jobs, on this machine's cores or through one of Hydra's launchers."""
 
 import logging
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +22,12 @@ from neurank.study.hydra_node import check_node, check_overrides
 from neurank.study.launching import Launch
 from neurank.study.overrides import key_of
 from neurank.study.schema import GROUPS, OPTIONAL_GROUPS, JobConfig
+from neurank.study.side_by_side import side_by_side
 from neurank.study.store import StoredJob
 from neurank.study.unused import refuse_unused
 from neurank.study.worker import Outcome, Worker
+
+DATA_SET = ("data", "data.path")
 
 log = logging.getLogger(__name__)
 
@@ -116,10 +121,25 @@ class Sweep:
         hydra = self.master.hydra
         is_basic = hydra.runtime.choices["hydra/launcher"] == "basic"
         if is_basic and not (hydra.callbacks or hydra.job.env_set):
-            follow(worker.attempt(job, partial(self.config, job)) for job in jobs)
+            with closing(self._on_this_machine(jobs, worker)) as ending:
+                follow(ending)
         else:
             Launch(self.master, jobs, worker, self.is_multirun, first).run(follow)
-        return outcomes
+        places = {tuple(job): place for place, job in enumerate(jobs)}
+        return sorted(outcomes, key=lambda each: places.get(tuple(each.overrides), len(jobs)))
+
+    def _on_this_machine(
+        self, jobs: list[list[str]], worker: Worker
+    ) -> Generator[Outcome, None, None]:
+        """One data set after another, as its size decides how many jobs fit into memory."""
+        for _, group in groupby(jobs, lambda job: [t for t in job if key_of(t) in DATA_SET]):
+            alike, processes, threads = list(group), 1, None
+            with suppress(Exception):  # The job meets the error again, and reports it.
+                if len(alike) > 1:
+                    processes, threads = worker.room(self.config(alike[0]), len(alike))
+            sharing = replace(worker, threads=threads if processes > 1 else None)
+            attempt = partial(_attempt, sharing, self)
+            yield from side_by_side(attempt, alike, processes, threads or 1)
 
     def _kinds_of_job(self) -> Iterator[tuple[JobConfig, list[str]]]:
         """One job for each choice of options, tuning budget and set of keys."""
@@ -129,6 +149,10 @@ class Sweep:
             for job in reversed(self.jobs)
         }
         return ((self.config(job, complete=False), job) for job in reversed(kinds.values()))
+
+
+def _attempt(worker: Worker, sweep: Sweep, job: list[str]) -> Outcome:
+    return worker.attempt(job, partial(sweep.config, job))
 
 
 def _note_failure(baseline: Outcome) -> None:

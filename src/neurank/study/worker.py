@@ -6,13 +6,11 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-import joblib
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
@@ -21,11 +19,15 @@ from neurank.io.atomic import whole_file
 from neurank.progress import show_notes
 from neurank.study.config import Composer
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
-from neurank.study.gpus import claim_gpu
+from neurank.study.gpus import claim_gpu, visible_gpus
 from neurank.study.inputs import Inputs
 from neurank.study.job import run_job
+from neurank.study.machine import cores, peak_memory, usable_memory
 from neurank.study.parts import read_data
 from neurank.study.schema import JobConfig
+
+GROWTH = 4
+"""A job is expected to need at most this many times the memory that reading its data took."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,15 @@ class Worker:
     """The devices that the workers of one machine share out."""
     tracks: bool = True
     """Whether jobs go to the configured logger."""
+    threads: int | None = None
+    """A job's share of the cores, where jobs run side by side without a launcher."""
     parent: int = field(default_factory=os.getpid)
 
     def attempt(self, overrides: list[str], configure: Callable[[], JobConfig]) -> Outcome:
         """Run the job that `configure` gives."""
         try:
             config = configure()
-            config = replace(config, threads=config.threads or cores())
+            config = replace(config, threads=self.threads or config.threads or cores())
             config = config if self.tracks else replace(config, logger={})
             inputs = _inputs(json.dumps(config.data), self.sweep_id)
             job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
@@ -71,6 +75,17 @@ class Worker:
             return Outcome(overrides, "failed", traceback.format_exc())
         further = ablation_overrides(config, job), baseline_overrides(config, job)
         return Outcome(overrides, "done" if fresh else "skipped", str(job.path), *further)
+
+    def room(self, config: JobConfig, jobs: int) -> tuple[int, int]:
+        """How many jobs on the data of `config` can run at once, and the threads of each."""
+        most = config.threads or cores()
+        # Nothing says how many jobs a GPU can hold.
+        if min(jobs, most) == 1 or os.name != "posix" or visible_gpus():
+            return 1, most
+        # Reading the data shows its size. A digest also touches what is only mapped to memory.
+        _inputs(json.dumps(config.data), self.sweep_id).digest  # noqa: B018
+        processes = max(1, min(jobs, most, usable_memory() // (GROWTH * peak_memory())))
+        return processes, most // processes
 
     def __call__(self, config: DictConfig) -> str:
         """Hydra's task function, which returns the job's folder.
@@ -92,14 +107,6 @@ class Worker:
         if outcome.status not in ("done", "skipped"):
             raise NeurankError(outcome.detail)  # Hydra hands it to the callbacks.
         return outcome.detail
-
-
-def cores() -> int:
-    """The number of cores that this process may use."""
-    for variable in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"):
-        with suppress(KeyError, ValueError):
-            return max(1, int(os.environ[variable]))
-    return int(joblib.cpu_count())
 
 
 @lru_cache(maxsize=1)
