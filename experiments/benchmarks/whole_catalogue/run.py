@@ -4,16 +4,19 @@ python experiments/benchmarks/whole_catalogue/run.py [PEOPLE [ITEMS [RATINGS]]] 
 """
 
 import resource
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from neurank.cli.main import main as neurank
+
 GENRES = 18
 JOB = ("data=movielens", "features=collaborative", "ranker=linear", "metric=ndcg@10")
+JOB += ("data.holdout.negatives=all", "without_personal=false")
 
 
 def simulate(folder: Path, people: int = 5000, items: int = 10_000, ratings: int = 10**6) -> None:
@@ -27,35 +30,26 @@ def simulate(folder: Path, people: int = 5000, items: int = 10_000, ratings: int
         films = rng.choice(items, count, replace=False, p=odds / odds.sum())
         times = rng.integers(10**9, 15 * 10**8) + rng.integers(10**7, size=count)
         stars = rng.integers(1, 11, count) / 2
-        rows.append(pl.DataFrame({"userId": person, "movieId": films, "rating": stars, "timestamp": times}))
+        rows.append(
+            pl.DataFrame({"userId": person, "movieId": films, "rating": stars, "timestamp": times})
+        )
     pl.concat(rows).write_csv(folder / "ratings.csv")
     listed = [f"genre {one}|genre {other}" for one, other in genres]
     pl.DataFrame({"movieId": range(items), "genres": listed}).write_csv(folder / "movies.csv")
     print(f"{sum(map(len, rows)):,} simulated ratings by {people:,} people of {items:,} items")
 
 
-def measure(*arguments: str) -> tuple[float, float]:
-    """The CPU seconds of a command, and the most gigabytes that any so far has held."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "neurank.cli.main", *arguments], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return sum(after[:2]) - sum(before[:2]), after.ru_maxrss * unit / 1e9
-
-
 def main() -> None:
     sizes = [int(word) for word in sys.argv[1:] if word.isdecimal()]
     overrides = [word for word in sys.argv[1:] if not word.isdecimal()]
-    with tempfile.TemporaryDirectory() as name:
-        simulate(Path(name), *sizes)
-        found = {}
-        for negatives in ("90", "all"):
-            with tempfile.TemporaryDirectory() as out:
-                own = f"data.path={name}", f"data.holdout.negatives={negatives}", f"out={out}"
-                found[negatives] = measure("run", *JOB, *own, "without_personal=false", *overrides)
-    for negatives, (seconds, memory) in found.items():
-        times = seconds / found["90"][0]
-        print(f"negatives={negatives}: {seconds:.0f} CPU s ({times:.1f} times), {memory:.1f} GB")
+    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as out:
+        simulate(Path(data), *sizes)
+        start = time.process_time()
+        if neurank(["run", *JOB, f"data.path={data}", f"out={out}", *overrides]):
+            sys.exit(1)
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    print(f"{time.process_time() - start:.0f} CPU seconds, {peak:.1f} GB at the peak")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, positions, ratio
-from neurank.features.collaborative.matrix import RatingMatrix, histories, public_ratings, today
+from neurank.features._common.derived import per_collection
+from neurank.features.collaborative.matrix import (
+    RatingMatrix,
+    histories,
+    public_ratings,
+    today,
+    updated,
+)
 from neurank.features.feature import PERSONAL, Feature, NamedArrays
 from neurank.threads import one_blas_thread
 
@@ -87,16 +94,10 @@ class CollaborativeFeature(Feature):
             return {}
         ratings, candidates = RatingMatrix(**self.ratings_), collection.candidates
         if self.follows_time_:
-            ratings = ratings.updated(collection)
-        venues = pl.Series(ratings.venues, dtype=pl.String)
-        asking = histories(collection, venues)
-        rows = positions(candidates["query"], collection.requests["query"])
-        columns = positions(candidates["venue"], venues)
-        known = np.flatnonzero((rows >= 0) & (columns >= 0))
-        known = known[asking.sizes[rows[known]] > 0]
-        rows, columns = rows[known], columns[known]
+            ratings = updated(collection, ratings)
+        asking, known, rows, columns = _asked(collection, ratings)
         values = np.full((len(self.names), len(candidates)), np.nan, np.float32)
-        step = max(1, BATCH_CELLS // max(len(venues), len(ratings), 1))
+        step = max(1, BATCH_CELLS // max(len(ratings.venues), len(ratings), 1))
         with one_blas_thread():
             for start in np.unique(rows // step) * step:
                 own = slice(*np.searchsorted(rows, [start, start + step]))
@@ -110,7 +111,19 @@ class CollaborativeFeature(Feature):
         return {k: v for k, v in super().__getstate__().items() if k != "_learned"}
 
     def _scorer(self, ratings: RatingMatrix) -> Scorer:
-        key = ratings.digest, repr(self.get_params())
+        key = ratings, repr(self.get_params())
         if vars(self).get("_learned", [None])[0] != key:
             self._learned = key, self.learn(ratings)
         return self._learned[1]
+
+
+@per_collection
+def _asked(collection: Collection, ratings: RatingMatrix) -> tuple[RatingMatrix, Ints, Ints, Ints]:
+    """The histories, and the candidates that can be scored, with their rows and columns."""
+    venues, candidates = pl.Series(ratings.venues, dtype=pl.String), collection.candidates
+    asking = histories(collection, venues)
+    rows = positions(candidates["query"], collection.requests["query"])
+    columns = positions(candidates["venue"], venues)
+    known = np.flatnonzero((rows >= 0) & (columns >= 0))
+    known = known[asking.sizes[rows[known]] > 0]
+    return asking, known, rows[known], columns[known]

@@ -120,27 +120,16 @@ class RatingMatrix:
         """The fields, to save."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @cached_property
-    def digest(self) -> bytes:
-        return b"".join(sha256(np.ascontiguousarray(a)).digest() for a in self.arrays().values())
+    def __eq__(self, other: object) -> bool:
+        """By content, so that features which each restored the same ratings share their work."""
+        return isinstance(other, RatingMatrix) and self._digest == other._digest
 
-    def updated(self, collection: Collection) -> "RatingMatrix":
-        """With the ratings in the collection's reviews, and without any from its time on."""
-        key = RatingMatrix, self.digest
-        if key not in collection.derived:
-            own = {
-                "person": pl.Series(self.people, dtype=pl.String).gather(self.rows),
-                "venue": pl.Series(self.venues, dtype=pl.String).gather(self.columns),
-                "rating": self.ratings.astype(np.float64),
-                "day": pl.Series(self.days, nan_to_null=True),
-            }
-            added = _entries(collection.reviews, collection.review_scale)
-            entries = pl.concat([pl.DataFrame(own), added])
-            if (now := today(collection)) is not None:
-                entries = entries.filter(pl.col("day") < now)
-            collection.derived[key] = _unasked(entries, collection)
-        matrix: RatingMatrix = collection.derived[key]
-        return matrix
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return b"".join(sha256(np.ascontiguousarray(a)).digest() for a in self.arrays().values())
 
 
 @per_collection
@@ -149,6 +138,21 @@ def public_ratings(collection: Collection) -> RatingMatrix:
     rated = _entries(collection.reviews, collection.review_scale)
     own = _entries(with_person(collection.history, collection), collection.scale)
     return _unasked(pl.concat([rated, own]), collection)
+
+
+@per_collection
+def updated(collection: Collection, ratings: RatingMatrix) -> RatingMatrix:
+    """`ratings` with those in the collection's reviews, and without any from its time on."""
+    own = {
+        "person": pl.Series(ratings.people, dtype=pl.String).gather(ratings.rows),
+        "venue": pl.Series(ratings.venues, dtype=pl.String).gather(ratings.columns),
+        "rating": ratings.ratings.astype(np.float64),
+        "day": pl.Series(ratings.days, nan_to_null=True),
+    }
+    entries = pl.concat([pl.DataFrame(own), _entries(collection.reviews, collection.review_scale)])
+    if (now := today(collection)) is not None:
+        entries = entries.filter(pl.col("day") < now)
+    return _unasked(entries, collection)
 
 
 def histories(collection: Collection, venues: pl.Series) -> RatingMatrix:
