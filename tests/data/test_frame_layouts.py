@@ -35,6 +35,7 @@ def read(tmp_path):
         (["$12.50", "$1,200.00", "-$3", ""], [12.5, 1200, -3, np.nan]),
         (["12,50 €", "3,00 €"], [12.5, 3]),
         (["$1,200", "$1,300"], [1200, 1300]),
+        (["(0.5)", "1.5-", "2"], [-0.5, -1.5, 2]),
         (["12%", "7.5 %"], [0.12, 0.075]),
         (["yes", "No", "NO", ""], [1, 0, 0, np.nan]),
     ],
@@ -48,7 +49,7 @@ def test_prices_percentages_and_answers_are_numbers(read, cells, numbers):
     [
         ["31.01.2024", "01.02.2024"],
         ["1.2", "1.3", "2.0", "1.2.3"],
-        ["1.2", "1.3", "2.0-beta"],
+        [" 1.2", " 1.3", " 2.0-beta"],
         ["$5", "€5"],
         ["$5", "$7", "free"],
         ["10%", "20%", "<1%"],
@@ -61,6 +62,11 @@ def test_prices_percentages_and_answers_are_numbers(read, cells, numbers):
 def test_an_incidental_column_is_no_number_and_refuses_nothing(read, cells):
     data = read(frame(max(40, len(cells)), x=cells))
     assert [name for name in data.columns if name not in data.categories] == ["bm25"]
+
+
+@pytest.mark.parametrize("day", ["31.01.2024", "31 Jan 2024", "January 31, 2024"])
+def test_a_date_is_no_category(read, day):
+    assert read(frame(x=[day])).columns == ("bm25",)
 
 
 def test_a_slip_in_a_column_of_numbers_is_still_refused(read):

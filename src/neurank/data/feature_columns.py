@@ -24,6 +24,10 @@ from neurank.errors import FileError, listing
 from neurank.io.table import Table
 from neurank.settings import Names, listed
 
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_NAMED_MONTH = rf"(?i)^\s*(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d\d(\d\d)?\b"
+"""A date such as `31 Jan 2024` or `January 31, 2024`."""
+
 log = logging.getLogger(__name__)
 
 
@@ -169,6 +173,9 @@ class FeatureFinder:
         if values.dtype != pl.String:
             return values.dtype.is_temporal()
         first = values.head(leaks.MIN_ROWS)
+        named_months = first.str.contains(_NAMED_MONTH)
+        if 2 * named_months.sum() > len(first):
+            return True
         date_like = bool(first.str.contains(r"\d[-/.]\d+[-/.]\d").any())
         return date_like and holds_dates(self.table, column)
 

@@ -40,13 +40,15 @@ def read_delimited(
         if not default_header:
             raise FileError(path, "The file has no header. Add a line of column names.")
         header = [*default_header, *[""] * len(head[0][2])][: len(head[0][2])]
+    opens_with_quote = first[1].lstrip().startswith(b'"')
     if header is None:
         _, below, header = head[header_index(path, [row for *_, row in head], expect)]
         first = below, b"".join(first[1].split(b"\n", below - first[0])[below - first[0] :])
     names = column_names(path, header)
     named = max(i + 1 for i, name in enumerate(header) if name.strip())
     typed = recbole.is_typed(header[:named])
-    quoting = separator != COLONS and not (typed and separator == "\t")
+    # In RecBole's own files a quote is text, as in a title.
+    quoting = separator != COLONS and (opens_with_quote or not typed or separator != "\t")
     body = _Body(path, separator, named, len(header), quoting, strict)
     parts, height = [pl.DataFrame(schema=body.schema)], 0
     for part in body.parts(chain([first], others)):
@@ -57,7 +59,7 @@ def read_delimited(
         log.warning(message, path, len(body.skipped), body.skipped[0])
     lines, *cells = pl.concat(parts)
     columns = [column.alias(name) for name, column in zip(names, cells, strict=True)]
-    unnamed = [c for c in columns[named:] if not typed and (c.str.strip_chars() != "").any()]
+    unnamed = [c for c in columns[named:] if (c.str.strip_chars() != "").any()]
     table = Table(path, pl.DataFrame(columns[:named] + unnamed), lines, separator)
     return recbole.with_types(table) if typed else table
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-PLAIN = r"^([-+−.,]*\d[\d.,\s'’]*(e[-+]?\d+)?|-?inf|true|false|\[\s*\x22?-?\.?\d(?s:.*))$"
+PLAIN = r"^([-+−.,(]*\d[\d.,\s'’]*(e[-+]?\d+|[-)])?|-?inf|true|false|\[\s*\x22?-?\.?\d(?s:.*))$"
 """What is meant as a number or a vector, in lower case, whether or not it can be read."""
 
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
@@ -23,6 +23,7 @@ def read_numbers(text: pl.Series, mark: str) -> pl.Series:
     if numbers.null_count() == text.null_count():
         return numbers
     text = text.str.normalize("NFKC").str.replace_all("−", "-").str.to_lowercase()
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # As accountants write a negative.
     if text.str.extract(r"(\p{Sc})").drop_nulls().n_unique() == 1:
         text = text.str.replace(r"^([-+]?)\p{Sc} ?| ?\p{Sc}$", "$1")
     group = rf"[{other}\s'’]"

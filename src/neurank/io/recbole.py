@@ -9,17 +9,18 @@ import polars as pl
 from neurank.io.headers import column_names
 from neurank.io.table import Table
 
-_TYPED = re.compile(r"(.+):(token|token_seq|float|float_seq)")
+_TYPED = re.compile(r"(.+):(token|token_seq|float|float_seq)", re.IGNORECASE)
 
 
 def is_typed(header: Sequence[str]) -> bool:
-    """Whether every name in a header has a type."""
-    return all(_TYPED.fullmatch(name.strip()) for name in header)
+    """Whether most names in a header have a type."""
+    return 2 * sum(bool(_TYPED.fullmatch(name.strip())) for name in header) > len(header)
 
 
 def with_types(table: Table) -> Table:
     """The table with bare names. Tokens are categories, and sequences have spaces between items."""
-    names, types = zip(*(column.rsplit(":", 1) for column in table.rows.columns), strict=True)
+    typed = ((column, _TYPED.fullmatch(column)) for column in table.rows.columns)
+    names, types = zip(*((m[1], m[2].lower()) if m else (c, "") for c, m in typed), strict=True)
     columns, spaced = [], []
     for name, kind, text in zip(column_names(table.path, names), types, table.rows, strict=True):
         if kind == "token":

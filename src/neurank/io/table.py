@@ -23,7 +23,7 @@ MAX_CELLS = 1 << 31
 _SAMPLE = 1000
 _RARE = 0.1
 """A column with a value in fewer of its rows may be one of notes."""
-_DOTTED = r"^v?\d+\.\d+(\.\d|-?[a-z]{2})"
+_DOTTED = r"^\s*v?\d+\.\d+(\.\d|-?[a-z]{2})"
 """Versions, dates and addresses."""
 
 

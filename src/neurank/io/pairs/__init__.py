@@ -14,7 +14,7 @@ from neurank.io.pairs.names import NAMES, Layout, header_fields
 from neurank.io.pairs.tables import from_json, from_table
 from neurank.io.table_file import is_binary, read_table
 
-_SEPARATORS = ",;|"
+_SEPARATORS = "\t,;|"
 
 
 def read_pairs(path: str | Path, layout: Layout) -> pl.DataFrame:
@@ -39,14 +39,15 @@ def read_pairs(path: str | Path, layout: Layout) -> pl.DataFrame:
     if is_json(first[1]):
         return from_json(path, text, layout)
     opening = head["text"][0]
-    if layout.value == "label" and is_judgment(opening):
+    if layout.value == "label" and any(map(is_judgment, head["text"])):
         return read_judgment_list(path, text)
     for line, row in head.rows():
-        if any(header_fields(row.split(mark), layout) for mark in f"\t{_SEPARATORS}"):
+        if any(header_fields(row.split(mark), layout) for mark in _SEPARATORS):
             return from_table(read_table(path, expect=NAMES), layout)
         if fields := header_fields(row.split(), layout):
             return read_lines(path, text, layout, fields, after=line)
-    if fields := layout.fields_of(opening):
+    quoted = opening.startswith('"') and opening.endswith('"')
+    if not quoted and (fields := layout.fields_of(opening)):
         return read_lines(path, text, layout, fields)
     for mark in _SEPARATORS:
         if fields := layout.by_count.get(opening.rstrip(mark).count(mark) + 1):

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from neurank.errors import FileError, listing
-from neurank.io.faults import shorten
+from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
 from neurank.io.json_file import as_columns, json_column, read_objects
 from neurank.io.pairs.names import DOCUMENT, QUERY, RANK, Layout, named
@@ -67,7 +67,12 @@ def from_json(path: str | Path, text: Blocks, layout: Layout) -> pl.DataFrame:
                 columns["document"] += values
                 columns[layout.value] += values.values()
     series = [json_column(path, name, cells, lists=False) for name, cells in columns.items()]
-    return from_table(Table(path, pl.DataFrame(series)), layout)
+    pairs = pl.DataFrame(series)
+    if pairs.columns == ["query", "document", layout.value]:  # There is no line to name.
+        number = pl.col(layout.value).cast(pl.Float64, strict=False)
+        message = f"Query '{{query}}' gives '{{document}}' the {layout.value} '{{{layout.value}}}'."
+        refuse(path, pairs.filter(number.is_null()), f"{message} Write a number.")
+    return from_table(Table(path, pairs), layout)
 
 
 def _records(fields: Json, outer: Json) -> Iterator[Json]:
