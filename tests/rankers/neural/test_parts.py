@@ -55,7 +55,8 @@ def test_ranks_are_scipys_mid_ranks_and_a_missing_value_is_in_the_middle(total):
 def test_a_value_fills_the_bins_below_it_and_blocks_get_neither_bins_nor_ranks():
     values = np.tile(np.arange(5.0), 2)
     data = simulated(np.c_[values, values], values, {1: ColumnInfo(block="vector")})
-    encoding, rows = Encoding.fit(data, "standard", bins=2, ranks=True)
+    encoding, rows = Encoding.fit(data, "standard", ranks=True)
+    encoding = encoding.with_bins(rows, 2)
     inputs, _ = Encoder(encoding, Recipe(), packed=True)(rows, *RowBatches(data.offsets))
     assert inputs.shape[1] == 2 + 1 + 2
     bins = inputs[data.matrix[:, 0].argsort()[::2], 3:]
@@ -133,3 +134,30 @@ def test_noise_falls_as_the_data_grows_and_a_given_setting_is_kept():
 
     assert recipe(50)["noise"] > recipe(2000)["noise"]
     assert recipe(50, noise=0)["noise"] == 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"scorer": "linear"},
+        {"ranks": True, "ensemble": 2, "interaction": 2, "column_dropout": 0.3},
+    ],
+)
+def test_shuffled_scores_are_those_of_a_shuffled_matrix(settings, monkeypatch):
+    for module in ("batches", "scoring"):
+        monkeypatch.setattr(f"neurank.rankers.neural.{module}.SCORING_ROWS", 125)
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(20 * SIZE, 7))
+    matrix[:, 0], matrix[:, 1] = matrix[::SIZE, 0].repeat(SIZE), rng.integers(3, size=len(matrix))
+    utility = matrix.sum(1) + matrix[:, 0] * matrix[:, 2]
+    matrix[rng.random(len(matrix)) < 0.2, 4:6] = np.nan
+    info = {0: ColumnInfo(block="q"), 1: ColumnInfo(vocabulary=tuple("abc"))}
+    data = simulated(matrix, utility, info | {2: ColumnInfo(block="d")})
+    ranker = NeuralRanker(epochs=2, sparsity=0, **settings).fit(data, data)
+    orders = np.array([np.lexsort((key, data.query_index)) for key in rng.random((2, 20 * SIZE))])
+    for column, scores in zip(range(7), ranker.predict_shuffled(data, orders), strict=True):
+        for order, found in zip(orders, scores, strict=True):
+            shuffled = data.matrix.copy()
+            shuffled[:, column] = shuffled[order, column]
+            assert found == pytest.approx(ranker.predict(replace(data, matrix=shuffled)), abs=1e-6)

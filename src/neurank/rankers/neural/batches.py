@@ -97,6 +97,10 @@ class RowBatches:
         return batches
 
 
+def scoring_batches(offsets: NDArray[np.int64], members: int, packed: bool) -> Batches | RowBatches:
+    return RowBatches(offsets) if packed else Batches(offsets, members=members)
+
+
 class _Layout:
     """What is the same for all batches of lists of these lengths."""
 

@@ -66,6 +66,21 @@ class Encoder(nn.Module):
         shape = batch.rows.shape
         return inputs.contiguous().unflatten(0, shape), codes.unflatten(0, shape)
 
+    def of_column(self, held: Rows, column: int) -> tuple[Tensor, Tensor]:
+        """The places of the inputs that are made from one column, and those inputs by rows."""
+        (own, marks, _), width = self.parts, held.values.shape[1]
+        direct = (self.sources[:own] == column).nonzero()[:, 0]
+        mark = torch.arange(column, column + bool(marks))
+        bins = (self.binned == column).nonzero()[:, 0]
+        value = held.values[:, column]
+        inputs = [
+            held.values.T[direct[direct < width]],
+            held.ranks.T[direct[direct >= width] - width] / RANK_UNIT,
+            (value == 0).expand(len(mark), -1),
+            _fill(value.repeat(len(bins), 1), self.bins[:, bins]),
+        ]
+        return torch.cat([direct, own + mark, own + marks + bins]), torch.cat(inputs)
+
     def _widened(self, values: Tensor, noise: float) -> Tensor:
         """The values with noise, then their marks and bins."""
         if self.width == values.shape[1]:
@@ -78,9 +93,7 @@ class Encoder(nn.Module):
             marks.copy_(own[: len(marks)]).eq_(0)
         if noise:
             own.add_(self.noise.like(own), alpha=noise)
-        lows, slopes, means = self.bins[..., None]
-        torch.index_select(own, 0, self.binned, out=bins)
-        bins.sub_(lows).mul_(slopes).clamp_(0, 1).sub_(means)
+        _fill(torch.index_select(own, 0, self.binned, out=bins), self.bins)
         return inputs.T
 
     def _without_some_columns(
@@ -97,3 +110,9 @@ class Encoder(nn.Module):
         return torch.where(of_inputs, self.blank, inputs), torch.where(
             of_codes, self.missing, codes
         )
+
+
+def _fill(values: Tensor, bins: Tensor) -> Tensor:
+    """Turn each line of values, in place, into how far they fill its bin, less the mean of that."""
+    lows, slopes, means = bins.unsqueeze(-1)
+    return values.sub_(lows).mul_(slopes).clamp_(0, 1).sub_(means)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.rankers._categories import effects
 from neurank.rankers.neural.inputs import InputTransform, quantiles_of
 from neurank.rankers.neural.ranks import list_ranks
+from neurank.rankers.reuse import reused
 
 SAMPLE = 20_000
 """The rows that the bins are fitted on."""
@@ -44,7 +46,7 @@ class Encoding:
     """For each bin: its column, lower edge, width and mean."""
 
     @classmethod
-    def fit(cls, train: RankingSet, kind: str, *, bins: int, ranks: bool) -> tuple[Self, Rows]:
+    def fit(cls, train: RankingSet, kind: str, ranks: bool) -> tuple[Self, Rows]:
         """The encoding, and the training rows, whose effects owe nothing to their own labels."""
         categories = [train.columns.index(name) for name in train.categories]
         stand_ins, tables = np.empty((len(train.matrix), len(categories)), np.float32), []
@@ -68,8 +70,13 @@ class Encoding:
             query_blocks=[block for block in blocks.values() if not varies[block].any()],
             document_blocks=[block for block in blocks.values() if varies[block].any()],
         )
-        rows = self.rows(train, stand_ins)
-        return replace(self, bins=_quantile_bins(rows.values.numpy(), single, bins)), rows
+        return self, self.rows(train, stand_ins)
+
+    def with_bins(self, train: Rows, count: int) -> Self:
+        """With up to `count` bins for each column that is no part of a vector."""
+        blocks = set(chain(*self.query_blocks, *self.document_blocks))
+        single = [place for place in range(len(self.transform.centres)) if place not in blocks]
+        return replace(self, bins=_quantile_bins(train.values.numpy(), single, count))
 
     def rows(self, data: RankingSet, stand_ins: NDArray[np.float32] | None = None) -> Rows:
         """`stand_ins` has each row's effect for each category, if those are known."""
@@ -86,6 +93,15 @@ class Encoding:
             ranks = np.hstack([ranks, list_ranks(stand_ins, data.offsets, others)])
         values = self.transform(data.matrix, dict(zip(categories, stand_ins.T, strict=True)))
         return Rows(*map(torch.from_numpy, (values, ranks, codes)))
+
+
+@reused
+def encode(
+    train: RankingSet, valid: RankingSet | None, kind: str, ranks: bool
+) -> tuple[Encoding, Rows, Rows]:
+    """The encoding without bins, and the rows to train and to validate on."""
+    encoding, rows = Encoding.fit(train, kind, ranks)
+    return encoding, rows, encoding.rows(valid) if valid else rows
 
 
 def _varies_within_queries(

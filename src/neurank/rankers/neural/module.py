@@ -28,7 +28,7 @@ KEPT_INPUTS = 2**24
 """Validation inputs are encoded only once if there are no more of them than this."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Arrays:
     """What batches index. It moves to the device once."""
 

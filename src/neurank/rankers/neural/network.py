@@ -44,17 +44,20 @@ class Extended(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor, codes: Tensor) -> Tensor:
         added = self.interaction(features) if self.interaction else 0
-        if self.embeddings:
-            features = torch.cat([features, self._embedded(self.embeddings.weight, codes)], -1)
+        if (embedded := self.embedded(codes)) is not None:
+            features = torch.cat([features, embedded], -1)
         return self.scorer(features, mask) + added
 
     def together(self, inputs: Tensor, codes: Tensor) -> Tensor:
         """As `Perceptron.together`."""
-        own = self._embedded(self.embeddings.weight, codes) if self.embeddings else None
-        scores: Tensor = self.scorer.together(inputs, own)  # type: ignore[operator]
+        scores: Tensor = self.scorer.together(inputs, self.embedded(codes))  # type: ignore[operator]
         return scores + self.interaction(inputs) if self.interaction else scores
 
-    def _embedded(self, table: Tensor, codes: Tensor) -> Tensor:
+    def embedded(self, codes: Tensor) -> Tensor | None:
+        """Each row's embeddings side by side. Stacked weights give them for each member."""
+        if not self.embeddings:
+            return None
+        table = self.embeddings.weight
         entries = table.index_select(-2, (codes + codes.new_tensor(self.starts)).flatten())
         return entries.unflatten(-2, codes.shape).flatten(-2)
 
@@ -69,9 +72,12 @@ class Interaction(nn.Module):
         self, queries: Sequence[Sequence[int]], documents: Sequence[Sequence[int]], rank: int
     ) -> None:
         super().__init__()
-        self.sides = [list(chain(*blocks)) for blocks in (queries, documents)]
-        self.pairs = [(q, d) for q in queries for d in documents if len(q) == len(d)]
-        self.query, self.document = (nn.Linear(len(s), rank, bias=False) for s in self.sides)
+        sides = [list(chain(*blocks)) for blocks in (queries, documents)]
+        self.sides = [_places(side) for side in sides]
+        self.pairs = [
+            (_places(q), _places(d)) for q in queries for d in documents if len(q) == len(d)
+        ]
+        self.query, self.document = (nn.Linear(len(s), rank, bias=False) for s in sides)
         self.dots = nn.Parameter(torch.zeros(len(self.pairs)))
         self.query.weight.detach().div_(4)  # A small start is soon turned the right way.
         nn.init.zeros_(self.document.weight)
@@ -84,3 +90,9 @@ class Interaction(nn.Module):
             dot = (features[..., q] * features[..., d]).sum(-1)
             scores = scores + self.dots[..., index, None] * dot
         return scores
+
+
+def _places(columns: Sequence[int]) -> slice | list[int]:
+    """A slice where the columns are adjacent, as that needs no copy."""
+    span = range(columns[0], columns[-1] + 1)
+    return slice(span.start, span.stop) if list(span) == list(columns) else list(columns)

@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -17,9 +17,9 @@ from torch import nn
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
-from neurank.rankers.neural.batches import Batches, RowBatches
+from neurank.rankers.neural.batches import Batches, scoring_batches
 from neurank.rankers.neural.encoder import Encoder
-from neurank.rankers.neural.encoding import Encoding
+from neurank.rankers.neural.encoding import Encoding, encode
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.inputs import InputTransform, Transform
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
@@ -27,6 +27,7 @@ from neurank.rankers.neural.network import network
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
+from neurank.rankers.neural.scoring import Scoring
 from neurank.rankers.neural.stopping import held_out_parts
 from neurank.rankers.ranker import Ranker, require_width
 from neurank.rankers.validation import halves
@@ -47,8 +48,50 @@ class NeuralRanker(Ranker):
     """Any scorer trained by any loss, and stopped early by the metric.
 
     Training minimises the mean over queries of `loss(scorer(features), labels)` with AdamW, and
-    keeps the averaged weights of the epoch with the best validation `metric`. The settings are
-    described below, field by field. `preset` fills those left at None, and `recipe_` shows how.
+    keeps the averaged weights of the epoch with the best validation `metric`. `preset` fills the
+    settings left at None, and `recipe_` shows how.
+
+    Args:
+        preset: With auto, unset settings follow the training fold's size. plain is a small fixed
+            network.
+        loss: A name, or a function of scores, labels and mask.
+        scorer: A name, or a function from the number of inputs to a module.
+        width: The units in each hidden layer.
+        layers: The number of hidden layers.
+        heads: The attention scorer's heads. It must divide `width`.
+        transform: What is done to a column before it is standardised.
+        bins: Each column is also encoded piecewise-linearly in this many quantile bins.
+        ranks: Whether each value's rank within its list is an input too.
+        embedding: The size of a category's embedding.
+        interaction: The rank of a bilinear term between the query's and the document's vector
+            blocks.
+        noise: The standard deviation of Gaussian noise added to the standardised inputs in
+            training.
+        input_dropout: The chance that an input is dropped in training, or a category's value taken
+            as unseen.
+        column_dropout: The share of training queries that lose some whole columns in each epoch.
+        reuse_noise: Whether noise is read from a pool that is drawn once. Release 0.1 drew it for
+            each step.
+        sparsity: An input weight shrinks to 0 unless its gradient is about this many standard
+            errors.
+        dropout: The chance that a hidden unit is dropped in training.
+        weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
+        learning_rate: AdamW's step size.
+        scheduler: How the step size changes: a name, or a function from the optimiser to a
+            scheduler.
+        scheduler_interval: When the scheduler advances. Unset: after each epoch, and one_cycle
+            after each step.
+        batch_size: The most queries in a step. Unset: a quarter of the training queries, up to a
+            limit.
+        epochs: The most passes over the training queries.
+        patience: Stop after this many validations without a better metric.
+        ensemble: The number of networks, trained together, whose scores are averaged.
+        stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
+            people.
+        accelerator: Where Lightning trains. With auto, on one GPU if there is one.
+        trainer: Arguments of Lightning's `Trainer`.
+        callbacks: Lightning callbacks. Each fit runs fresh copies, and leaves them in `callbacks_`.
+        module: A subclass of `RankingModule` to train with.
 
     Example:
         >>> from neurank.data.ranking_set import RankingSet
@@ -65,65 +108,35 @@ class NeuralRanker(Ranker):
     takes_categories: ClassVar[bool] = True
 
     preset: Literal["auto", "plain"] = "auto"
-    """With auto, unset settings follow the training fold's size. plain is a small fixed network."""
     loss: LossName | Loss = "ranknet"
-    """A name, or a function of scores, labels and mask."""
     scorer: Literal["mlp", "linear", "attention"] | Callable[[int], nn.Module] = "mlp"
-    """A name, or a function from the number of inputs to a module."""
     width: Count | None = None
-    """The units in each hidden layer."""
     layers: Count | None = None
-    """The number of hidden layers."""
     heads: Count = 2
-    """The attention scorer's heads. It must divide `width`."""
     transform: Transform = "asinh"
-    """What is done to a column before it is standardised."""
     bins: Whole | None = None
-    """Each column is also encoded piecewise-linearly in this many quantile bins."""
     ranks: bool = False
-    """Whether each value's rank within its list is an input too."""
     embedding: Whole = 8
-    """The size of a category's embedding."""
     interaction: Whole = 0
-    """The rank of a bilinear term between the query's and the document's vector blocks."""
     noise: Amount | None = None
-    """The standard deviation of Gaussian noise added to the standardised inputs in training."""
     input_dropout: Dropout | None = None
-    """The chance that an input is dropped in training, or a category's value taken as unseen."""
     column_dropout: Share | None = None
-    """The share of training queries that lose some whole columns in each epoch."""
     reuse_noise: bool = True
-    """Whether noise is read from a pool that is drawn once. Release 0.1 drew it for each step."""
     sparsity: Amount | None = None
-    """An input weight shrinks to 0 unless its gradient is about this many standard errors."""
     dropout: Dropout = 0.0
-    """The chance that a hidden unit is dropped in training."""
     weight_decay: Amount = 0.0
-    """AdamW's decay: each step shrinks the weights by this times the learning rate."""
     learning_rate: Amount | None = None
-    """AdamW's step size."""
     scheduler: Scheduler | None = None
-    """How the step size changes: a name, or a function from the optimiser to a scheduler."""
     scheduler_interval: Interval | None = None
-    """When the scheduler advances. Unset: after each epoch, and one_cycle after each step."""
     batch_size: Count | None = None
-    """The most queries in a step. Unset: a quarter of the training queries, up to a limit."""
     epochs: Count | None = None
-    """The most passes over the training queries."""
     patience: Count | None = None
-    """Stop after this many validations without a better metric."""
     ensemble: Count = 1
-    """The number of networks, trained together, whose scores are averaged."""
     stop_on: StopOn | None = None
-    """What chooses the epoch. With held_out, each member's own fifth of the training people."""
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    """Where Lightning trains. With auto, on one GPU if there is one."""
     trainer: Mapping[str, Any] | None = None
-    """Arguments of Lightning's `Trainer`."""
     callbacks: Sequence[Any] | Mapping[str, Any] | None = None
-    """Lightning callbacks. Each fit runs fresh copies, and leaves them in `callbacks_`."""
     module: Callable[..., Any] | None = None
-    """A subclass of `RankingModule` to train with."""
 
     @property
     def scores_rows_alone(self) -> bool:
@@ -163,6 +176,7 @@ class NeuralRanker(Ranker):
             if not valid:
                 options["limit_val_batches"] = 0
         shares = studied / studied.sum(1, keepdims=True).clip(min=1)
+        weights = 1 if train.weights is None else train.weights
         steps = Batches(
             train.offsets,
             np.flatnonzero(useful),
@@ -172,21 +186,16 @@ class NeuralRanker(Ranker):
             rotate=not self.reuse_noise,
         )
         with seeded(self.seed), one_torch_thread():
-            encoding, rows = Encoding.fit(train, self.transform, bins=recipe.bins, ranks=self.ranks)
+            apart = None if recipe.stop_on == "held_out" else valid
+            encoding, *rows = encode(train, apart, self.transform, self.ranks)
+            encoding = encoding.with_bins(rows[0], recipe.bins)
             encoder = Encoder(encoding, recipe, packed=self._rowwise and self.reuse_noise)
             module = (self.module or RankingModule)(
                 self._ensemble(encoding, encoder, self.ensemble),
                 encoder,
                 self._loss(train.scale),
                 RankingMetric(Measure.of(checked, self.metric), watched, halves(checked)),
-                Arrays(
-                    train=rows,
-                    valid=rows
-                    if recipe.stop_on == "held_out" or not valid
-                    else encoding.rows(valid),
-                    labels=train.labels,
-                    shares=shares if train.weights is None else shares * train.weights,
-                ),
+                Arrays(rows[0], rows[1], train.labels, shares * weights),
                 weight_decay=self.weight_decay,
                 scheduler=self.scheduler,
                 scheduler_interval=self.scheduler_interval,
@@ -195,7 +204,7 @@ class NeuralRanker(Ranker):
             if not isinstance(module, RankingModule):
                 raise NeurankError("ranker.module must be a subclass of RankingModule.")
             whole = encoder.packed and not {"limit_val_batches", "overfit_batches"} & set(options)
-            checks = _scoring_batches(checked, self.ensemble, whole)
+            checks = scoring_batches(checked.offsets, self.ensemble, whole)
             run_trainer(module, steps, checks, options, callbacks)
         self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
         self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
@@ -215,24 +224,15 @@ class NeuralRanker(Ranker):
         return {name: value for name, value in super().get_state().items() if name != "callbacks_"}
 
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
-        """The members' mean.
+        """The mean of the members' scores."""
+        return self._scoring(data).scores(data)
 
-        It is worked out in double precision and rounded to single, so that equal rows tie and a
-        query's scores do not depend on which others share its batch.
-        """
-        recipe = Recipe(**self.recipe_)
-        encoding = Encoding(transform=InputTransform(**self.transform_), **self.encoding_)
-        require_width(data, len(encoding.transform.centres))
-        scores = torch.zeros(len(data.matrix))
-        members = len(self.best_epochs_)
-        with torch.random.fork_rng(devices=[]), torch.no_grad(), one_torch_thread():
-            held, encoder = encoding.rows(data), Encoder(encoding, recipe, self._rowwise)
-            ensemble = self._with_weights(self._ensemble(encoding, encoder, members))
-            for batch in _scoring_batches(data, members, self._rowwise):
-                inputs, codes = encoder(held, batch)
-                mean = ensemble.scores(batch, inputs.double(), codes).mean(0)
-                scores[batch.rows[batch.mask]] = mean[batch.mask].float()
-        return scores.double().numpy()
+    def _shuffled_scores(
+        self, data: RankingSet, orders: NDArray[np.int64]
+    ) -> Iterator[NDArray[np.float64]]:
+        if self._rowwise and type(self).predict is NeuralRanker.predict:
+            return self._scoring(data).shuffled(data, orders)
+        return super()._shuffled_scores(data, orders)
 
     @property
     def _rowwise(self) -> bool:
@@ -293,7 +293,12 @@ class NeuralRanker(Ranker):
         parts = scorer, encoding, encoder.width, self.embedding, self.interaction
         return Ensemble([network(*parts) for _ in range(members)])
 
-    def _with_weights(self, ensemble: Ensemble) -> Ensemble:
+    def _scoring(self, data: RankingSet) -> Scoring:
+        encoding = Encoding(transform=InputTransform(**self.transform_), **self.encoding_)
+        require_width(data, len(encoding.transform.centres))
+        encoder = Encoder(encoding, Recipe(**self.recipe_), packed=self._rowwise)
+        with torch.random.fork_rng(devices=[]):
+            ensemble = self._ensemble(encoding, encoder, len(self.best_epochs_))
         try:
             ensemble.stacked.load_state_dict({k: torch.tensor(v) for k, v in self.weights_.items()})
         except RuntimeError as error:
@@ -301,11 +306,7 @@ class NeuralRanker(Ranker):
                 "The model's weights do not fit its scorer. A scorer of your own is not saved: "
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
             ) from error
-        return ensemble.double().eval()
-
-
-def _scoring_batches(data: RankingSet, members: int, rowwise: bool) -> Batches | RowBatches:
-    return RowBatches(data.offsets) if rowwise else Batches(data.offsets, members=members)
+        return Scoring(encoding, encoder, ensemble.double().eval())
 
 
 def _with_preferences(data: RankingSet) -> NDArray[np.bool_]:

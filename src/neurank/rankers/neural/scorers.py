@@ -33,18 +33,23 @@ class Perceptron(nn.Module):
             inputs: Rows by the inputs that all members share.
             own: Members by rows by the inputs that follow those.
         """
-        first, *rest = (*self.encoder, self.head)
+        return self.later_layers(self.first_layer(inputs, own))
+
+    def first_layer(self, inputs: Tensor, own: Tensor | None) -> Tensor:
+        """The first half of `together`, which gives members by units by rows."""
+        first, shared = next(iter(self.encoder), self.head), inputs.T.unsqueeze(0)
+        assert isinstance(first, nn.Linear)
         if own is None:
-            hidden = linear(inputs.T.unsqueeze(0), first.weight, first.bias)
-        else:
-            of_shared, of_own = first.weight.tensor_split([inputs.shape[1]], -1)
-            hidden = linear(inputs.T.unsqueeze(0), of_shared, first.bias) + linear(own.mT, of_own)
-        for layer in rest:
+            return linear(shared, first.weight, first.bias)
+        of_shared, of_own = first.weight.tensor_split([inputs.shape[1]], -1)
+        return linear(shared, of_shared, first.bias) + linear(own.mT, of_own)
+
+    def later_layers(self, units: Tensor) -> Tensor:
+        """The second half of `together`."""
+        for layer in (*self.encoder, self.head)[1:]:
             is_linear = isinstance(layer, nn.Linear)
-            hidden = (
-                linear(hidden, layer.weight, layer.bias) if is_linear else layer.forward(hidden)
-            )
-        return hidden.squeeze(1)
+            units = linear(units, layer.weight, layer.bias) if is_linear else layer.forward(units)  # type: ignore[arg-type]
+        return units.squeeze(1)
 
 
 class Attention(nn.Module):

@@ -1,0 +1,112 @@
+"""Score with a trained ensemble, on the CPU and without Lightning."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from neurank.data.ranking_set import RankingSet
+from neurank.rankers.neural.batches import SCORING_ROWS, RowBatches, scoring_batches
+from neurank.rankers.neural.encoder import Encoder
+from neurank.rankers.neural.encoding import Encoding
+from neurank.rankers.neural.ensemble import Ensemble
+from neurank.rankers.neural.network import Extended
+from neurank.rankers.neural.scorers import Perceptron
+from neurank.threads import one_torch_thread
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """Gives the members' mean score.
+
+    It is worked out in double precision and rounded to single, so that equal rows tie and a
+    query's scores do not depend on which others share its batch.
+    """
+
+    encoding: Encoding
+    encoder: Encoder
+    ensemble: Ensemble
+
+    @torch.no_grad()
+    @one_torch_thread()
+    def scores(self, data: RankingSet) -> NDArray[np.float64]:
+        held, scores = self.encoding.rows(data), torch.zeros(len(data.matrix))
+        for batch in scoring_batches(data.offsets, self.ensemble.size, self.encoder.packed):
+            inputs, codes = self.encoder(held, batch)
+            mean = self.ensemble.scores(batch, inputs.double(), codes).mean(0)
+            scores[batch.rows[batch.mask]] = mean[batch.mask].float()
+        return scores.double().numpy()
+
+    def shuffled(
+        self, data: RankingSet, orders: NDArray[np.int64]
+    ) -> Iterator[NDArray[np.float64]]:
+        """For each column, a perceptron's scores with that column in each of these orders.
+
+        Shuffling within queries only moves the inputs made from that column, so the first layer's
+        output is corrected for those, and not worked out again.
+        """
+        shuffling = _Shuffling(self, data)
+        for column in range(len(data.columns)):
+            yield shuffling.scores(column, torch.from_numpy(orders)).double().numpy()
+
+
+class _Shuffling:
+    @torch.no_grad()
+    @one_torch_thread()
+    def __init__(self, scoring: Scoring, data: RankingSet) -> None:
+        self.encoding, self.encoder = scoring.encoding, scoring.encoder
+        self.held, network = self.encoding.rows(data), scoring.ensemble.stacked
+        self.extended = network if isinstance(network, Extended) else None
+        perceptron = self.extended.scorer if self.extended else network
+        assert isinstance(perceptron, Perceptron)
+        self.perceptron, self.units = perceptron, []
+        for batch in RowBatches(data.offsets):
+            inputs, codes = self.encoder(self.held, batch)
+            units = perceptron.first_layer(inputs.double(), self._embedded(codes))
+            self.units.append(units[..., : batch.rows.shape[1]])
+
+    @torch.no_grad()
+    @one_torch_thread()
+    def scores(self, column: int, orders: Tensor) -> Tensor:
+        places, inputs = self.encoder.of_column(self.held, column)
+        weights, inputs = next(self.perceptron.parameters())[..., places], inputs.double()
+        parts = torch.arange(orders.shape[1]).split(SCORING_ROWS)
+        scores = torch.empty(orders.shape)
+        for row, order in zip(scores, orders, strict=True):
+            for rows, units in zip(parts, self.units, strict=True):
+                taken = order[rows]
+                moved = inputs.index_select(1, taken) - inputs.index_select(1, rows)
+                units = units + weights @ moved + self._moved_embedding(column, rows, taken)
+                members = self.perceptron.later_layers(units) + self._crossed(column, rows, taken)
+                row[rows] = members.mean(0).float()
+        return scores
+
+    def _embedded(self, codes: Tensor) -> Tensor | None:
+        return self.extended.embedded(codes) if self.extended else None
+
+    def _moved_embedding(self, column: int, rows: Tensor, taken: Tensor) -> Tensor | int:
+        if column not in self.encoding.categories:
+            return 0
+        codes, index = self.held.codes, self.encoding.categories.index(column)
+        before, after = (
+            self._embedded(x) for x in (codes[rows], _moved(codes, index, rows, taken))
+        )
+        if before is None or after is None:
+            return 0
+        return next(self.perceptron.parameters())[..., self.encoder.width :] @ (after - before).mT
+
+    def _crossed(self, column: int, rows: Tensor, taken: Tensor) -> Tensor | int:
+        if not (self.extended and self.extended.interaction):
+            return 0
+        values = _moved(self.held.values, column, rows, taken)
+        return self.extended.interaction(values.double())  # type: ignore[no-any-return]
+
+
+def _moved(matrix: Tensor, column: int, rows: Tensor, taken: Tensor) -> Tensor:
+    """These rows of a matrix, with one column taken from other rows."""
+    part = matrix.index_select(0, rows)
+    part[:, column] = matrix[taken, column]
+    return part
