@@ -5,10 +5,12 @@ import pytest
 import pytrec_eval
 from rating_files import simulated_ratings
 
-from neurank import Model, run
+from neurank import Model, compare, cross_validate, run
+from neurank.cli.main import main
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
+from neurank.io.trec_files import read_run
 from neurank.study import catalogue
 
 RATINGS = simulated_ratings()
@@ -67,3 +69,26 @@ def test_only_the_top_is_stored_and_no_deeper_metric_is_given(job, overrides):
             job.evaluate([metric], "default")
     with pytest.raises(NeurankError, match="map@10"):
         run(*overrides, "ranker=linear", "metric=map")
+
+
+def test_score_ranks_the_whole_catalogue_as_the_job_did(job, overrides, tmp_path):
+    data = [text for text in overrides if text.startswith(("data", "convention"))]
+    assert main(["score", f"model={job.path}", "fold=2", *data, f"out={tmp_path / 'run'}"]) == 0
+    tested = job.rows().filter(part="test", fold=2).drop_nulls("score")
+    scored = read_run(tmp_path / "run").join(tested, on="query", how="semi")
+    assert sorted(scored["query", "document"].rows()) == sorted(tested["query", "document"].rows())
+
+
+def test_a_bad_job_does_not_spoil_the_blend(job, overrides):
+    run(*overrides, "ranker=column", "ranker.column=history_size")
+    (board,) = compare(job.path.parent).boards
+    blended = board.leading[0]
+    assert blended.name == "blend"
+    assert blended.test["ndcg@5"] == pytest.approx(job.summary.test["ndcg@5"], abs=0.06)
+
+
+def test_the_training_sample_is_not_cross_validated_as_if_it_were_the_catalogue(job, overrides):
+    model = Model.load(job.path)
+    data = read_tables(overrides[1].partition("=")[2], holdout=Holdout(**HOLDOUT))
+    with pytest.raises(NeurankError, match="only the training sample"):
+        cross_validate(model.rankers[0], model.matrix(data))

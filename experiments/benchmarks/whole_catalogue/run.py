@@ -19,7 +19,7 @@ JOB = ("data=movielens", "features=collaborative", "ranker=linear", "metric=ndcg
 JOB += ("data.holdout.negatives=all", "without_personal=false")
 
 
-def simulate(folder: Path, people: int = 5000, items: int = 10_000, ratings: int = 10**6) -> None:
+def simulate(folder: Path, people: int = 3000, items: int = 10_000, ratings: int = 10**6) -> None:
     """Write a MovieLens folder, with Zipf's popularity and a favourite genre for each person."""
     rng = np.random.default_rng(0)
     genres, activity = rng.integers(GENRES, size=(items, 2)), rng.lognormal(size=people)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import partial
 from pathlib import Path
 
 from neurank.cli.arguments import override_parser
@@ -24,13 +25,13 @@ log = logging.getLogger(__name__)
 def main(argv: list[str]) -> None:
     arguments = override_parser("score", DESCRIPTION).parse_intermixed_args(argv)
 
-    import numpy as np
     import polars as pl
 
     from neurank.data.text.collection import NO_CANDIDATE
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run
+    from neurank.study.catalogue import piece_matrix, scored_run
     from neurank.study.config import compose
     from neurank.study.inputs import Inputs, joined
     from neurank.study.model import Model
@@ -52,18 +53,21 @@ def main(argv: list[str]) -> None:
         if idle := [key for key in keys if key in config.checked_by_model]:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
         ranklib, inputs = read_model(config.model), Inputs(load_data(config, ()))
-        data = inputs.matrix(config, inputs.features(config))
-        scores, sample = ranklib.predict(data), ranklib.trained
+        loaded, features, sample = inputs.data, inputs.features(config), ranklib.trained
+        data = inputs.matrix(config, features)
+        matrix = piece_matrix(config, features, data.columns)
+        run = scored_run(loaded, data, matrix, ranklib.predict, config.convention)
         trained = sampled_queries(sample, data) if sample else data.queries.clear()
     else:
         model = Model.load(
             config.model, arguments.config_dirs, arguments.overrides, config.trained_on
         )
         kinds = model.column_kinds
-        data = joined(model.matrix(load_data(config, kinds)), config, kinds)
-        scores = model.predict(data, config.fold)
+        loaded, predict = load_data(config, kinds), partial(model.predict, fold=config.fold)
+        matrix = lambda part: joined(model.matrix(part), config, kinds)  # noqa: E731
+        data = matrix(loaded)
+        run = scored_run(loaded, data, matrix, predict, config.convention)
         trained = model.trained_queries(data, config.fold)
-    run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
     run = run.filter(pl.col("document") != NO_CANDIDATE)
     seen = pl.col("query").is_in(trained.implode())
     tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))

@@ -78,7 +78,7 @@ def cross_validate_catalogue(
     inner = np.where(roles == Role.VALIDATION, Role.UNUSED, roles).astype(np.int8)
     # This baseline is made of other people's labels, of which a piece has only some.
     baselines = {name: s for name, s in sample.baselines.items() if name != "mean_label"}
-    sample = replace(sample, roles=inner, pooled=True, baselines=baselines)
+    sample = replace(sample, roles=inner, sampled=False, pooled=True, baselines=baselines)
     log.info("Rankers train on a sample, and then rank the whole catalogue.")
     trained = cross_validate(ranker, sample, seed=seed, convention=convention, **how)
 
@@ -96,25 +96,35 @@ def cross_validate_catalogue(
     return CatalogueValidation(**parts, tops=pl.concat(tops, how="diagonal"), depth=depth)
 
 
-def catalogue_run(
-    whole: VenueData, matrix: Matrix, score: Callable[[RankingSet], Floats], convention: str
+def scored_run(
+    loaded: object,
+    data: RankingSet,
+    matrix: Matrix,
+    score: Callable[[RankingSet], Floats],
+    convention: str,
 ) -> pl.DataFrame:
-    """`query`, `document` and `score` of each request's best venues in the whole catalogue."""
-    assert whole.catalogue is not None
-    queries, runs = pl.concat(part.requests["query"] for part in whole.collections), []
-    for data in map(matrix, _pieces(whole, queries)):
-        top = _top(data, score(data), whole.catalogue.depth, convention)
-        runs.append(_rows(data, {"score": top}).select("query", "document", "score").drop_nulls())
+    """`query`, `document` and `score` of `data`, or of the top of the catalogue that it samples."""
+    if not (isinstance(loaded, VenueData) and loaded.catalogue):
+        return data.ids().with_columns(score=score(data))[np.argsort(data.positions)]
+    runs = []
+    for piece in map(matrix, _pieces(loaded, data.queries)):
+        top = _top(piece, score(piece), loaded.catalogue.depth, convention)
+        runs.append(_rows(piece, {"score": top}).select("query", "document", "score").drop_nulls())
     return pl.concat(runs)
 
 
-def piece_matrix(config: DataConfig, features: FeatureSet, columns: Sequence[str]) -> Matrix:
+def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:
     """Computes `columns` as they were for the sample, by only the features that give them."""
-    needed = copy.copy(features)
-    if config.columns.first_stage is None:
-        needed.names_ = features.names_for(columns)
-    whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
-    return lambda piece: Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
+
+    def matrix(piece: VenueData) -> RankingSet:
+        assert features is not None
+        needed = copy.copy(features)
+        if config.columns.first_stage is None:
+            needed.names_ = features.names_for(columns)
+        whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
+        return Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
+
+    return matrix
 
 
 def _cut(name: str, depth: int) -> str:

@@ -255,6 +255,11 @@ def cross_validate(
     tuning = tuning or Tuning()
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
+    if data.sampled:
+        raise NeurankError(
+            "These candidates are only the training sample of negatives='all'. To rank the whole "
+            "catalogue, call neurank.run with data.holdout.negatives=all."
+        )
     Convention.named(convention)
     names = metric_names((ranker.metric, *metrics), convention)
     Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))

@@ -113,7 +113,7 @@ def _cross_validate(
         "importance": config.importance,
         "checkpoints": work,
     }
-    if features and isinstance(inputs.data, VenueData) and inputs.data.catalogue:
+    if isinstance(inputs.data, VenueData) and inputs.data.catalogue:
         matrix = piece_matrix(config, features, data.columns)
         return cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
     return cross_validate(ranker, data, **how)
