@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.collection import CONTEXTS, VenueData
+from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
@@ -25,7 +26,8 @@ def assemble(
 ) -> RankingSet:
     """The candidates with the columns that they came with, if any, and then the blocks."""
     rows, order = _venue_rows(data) if isinstance(data, VenueData) else _text_rows(data)
-    info, values = {}, []
+    info: dict[str, ColumnInfo] = {}
+    values = []
     for name, block in blocks.items():
         if shared := sorted(block.keys() & {*info, *rows.columns}):
             raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")

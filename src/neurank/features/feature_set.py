@@ -37,14 +37,15 @@ log = logging.getLogger(__name__)
 def transform(name: str, feature: Feature, data: Data) -> Block:
     """A fitted feature's columns, checked."""
     parts = [feature.transform(collection) for collection in data.collections]
+    sizes = [len(collection.candidates) for collection in data.collections]
     block = {}
     for column in parts[0]:
         values = [np.asarray(part[column], np.float32) for part in parts]
-        for array, collection in zip(values, data.collections, strict=True):
-            if array.shape != (len(collection.candidates),) or np.isinf(array).any():
+        for array, size in zip(values, sizes, strict=True):
+            if array.shape != (size,) or np.isinf(array).any():
                 raise NeurankError(
                     f"Column {column} of the feature {name} must hold a finite number or NaN "
-                    f"for each of the {len(collection.candidates):,} rows of collection.candidates."
+                    f"for each of the {size:,} rows of collection.candidates."
                 )
         block[column] = np.concatenate(values)
     return block

@@ -88,7 +88,8 @@ class ByTime:
                 f"{len(counts)}. Give a finer data.time, or split.kind=people."
             )
         # The number of moments before each cut. Each period keeps at least one moment.
-        cuts, end = [], len(counts)
+        cuts: list[int] = []
+        end = len(counts)
         for share in np.arange(self.folds + 3, 2, -1) / (self.folds + 4):
             nearest = 1 + int(abs(counts.cumsum() - share * len(data)).argmin())
             end = min(max(nearest, self.folds + 1 - len(cuts)), end - 1)

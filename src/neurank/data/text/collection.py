@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.ranking_set import shuffle_keys
+
 NO_CANDIDATE = "(none)"
 """The one candidate of a query for which nothing was retrieved, so that the query counts 0."""
 
@@ -117,12 +119,19 @@ class TextCollection:
         return best[self.query_rows]
 
     def ranks(self, scores: NDArray[np.floating]) -> NDArray[np.float64]:
-        """Each candidate's rank in its query, from 1. Ties go by document id, and NaN stays."""
+        """Each candidate's rank in its query, from 1. NaN stays.
+
+        Ties go by a hash, as the order of the ids may give labels away.
+        """
         ranks = np.empty(len(scores))
         for rows in self.lists():
-            own, order = ranks[rows], np.lexsort((self.document_rows[rows], -scores[rows]))
+            own, order = ranks[rows], np.lexsort((self._tie_breakers[rows], -scores[rows]))
             own[order] = np.arange(1, len(order) + 1)
         return np.where(np.isnan(scores), np.nan, ranks)
+
+    @cached_property
+    def _tie_breakers(self) -> NDArray[np.uint64]:
+        return shuffle_keys(self.candidates["document"])
 
 
 def _rows(ids: pl.Series, among: pl.Series) -> NDArray[np.int64]:

@@ -86,7 +86,8 @@ class TextData:
         if self.qrels:
             judged = candidates.join(self.qrels.judgements, PAIR, "left", maintain_order="left")
             labels = judged["label"].to_numpy()
-        rows = RankingSet.from_rows(scores, columns, *candidates.select(PAIR), labels)
+        queries, documents = candidates[PAIR]
+        rows = RankingSet.from_rows(scores, columns, queries, documents, labels)
         collection = TextCollection(texts, candidates[rows.positions])
         rows = _judged(rows, self.qrels) if self.qrels else rows
         rows = self.attributes.added_to(rows) if self.attributes else rows

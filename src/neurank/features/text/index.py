@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from neurank.features._common.arrays import Floats, Ints
 from neurank.features._common.derived import per_collection
 from neurank.features.text.terms import count_terms
 
-Matrix = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ def _plain(matrix: Matrix, rows: Ints) -> list[np.ndarray]:
     """Arrays of fixed types, so that the kernel is compiled once."""
     arrays = matrix.indptr, matrix.indices, matrix.data, rows
     kinds = np.int64, np.int32, np.float32, np.int64
-    return [np.require(array, kind, "CW") for array, kind in zip(arrays, kinds, strict=True)]
+    return [np.require(array, kind, ["C", "W"]) for array, kind in zip(arrays, kinds, strict=True)]
 
 
 @njit(cache=True)

@@ -1,6 +1,5 @@
 """From texts in any script to counts of their terms."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,7 +26,8 @@ def count_terms(
     >>> terms.to_list(), counts.toarray().tolist()
     (['cafe', '東', '京', '東京'], [[2.0, 0.0, 0.0, 0.0], [0.0, 1.0, 1.0, 1.0]])
     """
-    texts, numbers, parts = pl.concat(c.alias("text") for c in columns).fill_null(""), {}, []
+    texts, parts = pl.concat(column.alias("text") for column in columns).fill_null(""), []
+    numbers: dict[str, int] = {}
     batches = texts.str.len_bytes().cast(pl.Int64).cum_sum() // BATCH_BYTES
     for batch in texts.to_frame().with_columns(batch=batches).partition_by("batch"):
         # Only the distinct strings between spaces are analysed, which are few.
@@ -61,8 +61,8 @@ def _terms(words: pl.Series, language: str) -> pl.Series:
         from bm25s import stopwords
         from Stemmer import Stemmer
 
-        listed = getattr(stopwords, f"STOPWORDS_{re.sub('^english$', 'en', language).upper()}", ())
-        stop_words = pl.Series(listed, dtype=pl.String)
+        name = "EN" if language == "english" else language.upper()
+        stop_words = pl.Series(getattr(stopwords, f"STOPWORDS_{name}", ()), dtype=pl.String)
         stems = pl.Series(Stemmer(language, 0).stemWords(words.to_list()), dtype=pl.String)
     plain = stems.str.normalize("NFD").str.replace_all(r"(\p{Latin})\p{Mn}+", "$1")
     word = pl.col("word")
