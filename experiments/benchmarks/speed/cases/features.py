@@ -1,0 +1,63 @@
+"""Features, from data that has been read, after imports and compilation."""
+
+from pathlib import Path
+
+import numpy as np
+from bench import CHECKOUT, HERE, Bench, Result, cpu_seconds
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from neurank.data.yelp import read_yelp
+from neurank.features._common.sources import written_reviews
+from neurank.features._reviews.profiles import review_profiles
+
+FULL = """
+import sys, time
+from neurank.data.collection import VenueData
+from neurank.data.demo import simulate
+from neurank.data.yelp import read_yelp
+from neurank.study.parts import feature_set
+feature_set("full").fit_transform(simulate(people=5, venues=50, history=5, candidates=5))
+features, data = feature_set("full"), VenueData(read_yelp(sys.argv[1]).collections)
+start = time.process_time()
+features.fit_transform(data)
+print(time.process_time() - start)
+"""
+
+
+def full_yelp(bench: Bench) -> Result:
+    """`features=full` on yelp_il's 113,000 reviews."""
+    return _against_release(bench, bench.release, bench.data("yelp_il"))
+
+
+def full_million(bench: Bench) -> Result:
+    """`features=full` on a million simulated reviews. It takes ten minutes and 5 GB."""
+    release, generator = bench.release, HERE.parent / "yelp_reading/generate.py"
+    bench.python(generator, bench.scratch, "--reviews", 1_000_000)
+    return _against_release(bench, release, bench.scratch)
+
+
+def full_against_scikit_learn(bench: Bench) -> Result:
+    """All of `features=full` on yelp_il, beside TF-IDF and an SVM refitted for each person."""
+    collection = read_yelp(bench.data("yelp_il")).collections[0]
+    rows = written_reviews(collection)
+    texts = collection.reviews["text"].gather(rows)
+
+    def refit() -> None:
+        for profile in review_profiles(collection, rows):
+            examples = np.concatenate([profile.positive, profile.negative])
+            model = make_pipeline(TfidfVectorizer(stop_words="english"), LinearSVC())
+            model.fit(texts.gather(examples), np.arange(len(examples)) < len(profile.positive))
+            model.decision_function(texts.gather(profile.scored))
+
+    ours = _full(bench, CHECKOUT, bench.data("yelp_il"))
+    return Result(ours, cpu_seconds(refit), "scikit-learn, S_rev alone", 1 / 5)
+
+
+def _against_release(bench: Bench, release: Path, yelp: Path) -> Result:
+    return Result(_full(bench, CHECKOUT, yelp), _full(bench, release, yelp), "0.1.0", 1 / 2.5)
+
+
+def _full(bench: Bench, checkout: Path, yelp: Path) -> float:
+    return float(bench.python("-c", FULL, yelp, checkout=checkout).output)
