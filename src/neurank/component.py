@@ -6,6 +6,7 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from sklearn import exceptions
@@ -85,8 +86,15 @@ class Component(BaseEstimator):
         """Write settings and state to one `.npz` file. A setting that is code is left out."""
         arrays: dict[str, Any] = {}
         manifest = json.dumps({"format": FORMAT, **_pack(self._contents(), arrays)})
-        with whole_file(path) as draft, draft.open("wb") as file:
-            np.savez_compressed(file, manifest=np.frombuffer(manifest.encode(), np.uint8), **arrays)
+        arrays = {"manifest": np.frombuffer(manifest.encode(), np.uint8), **arrays}
+        # As `np.savez_compressed` writes it, but at a level that is several times faster.
+        with (
+            whole_file(path) as draft,
+            ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+        ):
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array)
 
     def restore(self, path: FilePath) -> Self:
         """Take the settings and state that `save` wrote, keeping the settings that are code."""

@@ -66,9 +66,8 @@ class ReviewScore(Feature):
     def fit(self, collection: Collection) -> Self:
         tokens = review_tokens(collection, written_reviews(collection, self.source))
         self.words_ = tokens.vocabulary()
-        counts = tokens.within(self.words_).counts()
-        reviews_with = np.bincount(counts.indices, minlength=len(self.words_))
-        self.idf_ = np.log((1 + counts.shape[0]) / (1 + reviews_with)) + 1
+        reviews, reviews_with = len(tokens.offsets) - 1, tokens.reviews_with(self.words_)
+        self.idf_ = np.log((1 + reviews) / (1 + reviews_with)) + 1
         return self
 
     def transform(self, collection: Collection) -> NamedArrays:
@@ -80,8 +79,4 @@ class ReviewScore(Feature):
 
     def _tf_idf(self, tokens: Tokens) -> sparse.csr_array:
         """One unit vector per review, as scikit-learn's `TfidfVectorizer` makes them."""
-        vectors = tokens.within(self.words_).counts()
-        vectors.data *= self.idf_[vectors.indices]
-        lengths = np.sqrt(vectors.power(2) @ np.ones(vectors.shape[1]))
-        vectors.data /= np.repeat(lengths, np.diff(vectors.indptr))
-        return vectors
+        return tokens.within(self.words_).unit_vectors(self.idf_)

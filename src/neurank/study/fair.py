@@ -1,5 +1,6 @@
 """Validation scores that no choice of step or trial has seen, to compare configurations by."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,26 +10,27 @@ from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker, _at_work
+from neurank.rankers.reuse import reused
 from neurank.rankers.validation import halves
 
 
 def fit_with_choices(
-    ranker: Ranker, train: RankingSet, valid: RankingSet
+    ranker: Ranker, train: RankingSet, valid: RankingSet, changes: Mapping[str, Any] = {}
 ) -> tuple[Ranker, Floats | None]:
     """A fitted clone, and the validation scores that each half of `valid` would have led it to.
 
     There are none if it makes no use of the validation labels. A user's ranker that reads them
-    without a judge is fitted again with each half.
+    without a judge is fitted again with each half. `changes` are settings for the clone.
     """
     is_ours = type(ranker).__module__.startswith("neurank.")
     reads = _Watched.reads
-    fitted = ranker.clone().fit(train, valid if is_ours else _Watched(**vars(valid)))
+    fitted = ranker.clone(**changes).fit(train, valid if is_ours else _watched(valid))
     if fitted.validation_choices is not None or _Watched.reads == reads:
         return fitted, fitted.validation_choices
     blind, choices = replace(valid, labels=np.zeros(len(valid.labels))), []
     for number, half in enumerate(halves(valid), 1):
         with section(f"half{number}"):
-            again = ranker.clone().fit(train, valid.take(half)) if half.any() else fitted
+            again = ranker.clone(**changes).fit(train, valid.take(half)) if half.any() else fitted
         choices.append(again.predict(blind))
     return fitted, np.array(choices, np.float64)
 
@@ -36,6 +38,11 @@ def fit_with_choices(
 def crossed(choices: Floats, valid: RankingSet) -> Floats:
     """Each half's rows as the other half's choice scores them."""
     return np.where(halves(valid)[0].repeat(valid.sizes), choices[1], choices[0])
+
+
+@reused
+def _watched(valid: RankingSet) -> "_Watched":
+    return _Watched(**vars(valid))
 
 
 class _Watched(RankingSet):

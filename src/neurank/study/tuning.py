@@ -80,10 +80,10 @@ class Tuning:
         proposer = _Proposer(self.space, ranker.seed, trials)
         measure, parts = Measure.of(valid, ranker.metric), halves(valid)
 
-        def fit(point: Mapping[str, Any]) -> tuple[Ranker, Floats, Floats]:
-            fitted, choices = fit_with_choices(ranker.clone(**self._settings(point)), train, valid)
+        def fit(point: Mapping[str, Any]) -> tuple[Ranker, Floats, list[Floats]]:
+            fitted, choices = fit_with_choices(ranker, train, valid, self._settings(point))
             scores = fitted.predict(valid)
-            return fitted, scores, np.array([scores, scores]) if choices is None else choices
+            return fitted, scores, [scores, scores] if choices is None else list(choices)
 
         kept, winners = {}, _winners(trials, range(len(trials))) if trials else []
         numbers = range(len(trials), self.trials) if self.trials else count(len(trials))
@@ -95,9 +95,12 @@ class Tuning:
                 point = proposer.ask(number) if trials else {}
                 with section(f"trial{number + 1}"):
                     kept[number] = _, scores, choices = fit(point)
-                shares = np.array([measure(chosen) for chosen in choices]) / len(valid)
+                values = measure(scores)
+                shares = np.array([values if c is scores else measure(c) for c in choices]) / len(
+                    valid
+                )
                 own, other = ((shares * half).sum(axis=1).tolist() for half in (parts, ~parts))
-                value = measure.mean(scores)
+                value = float(values.mean())
                 if trials:
                     proposer.tell(value)
                 trials.append(Trial(point, value, time.process_time() - start, own, other))
@@ -140,7 +143,8 @@ class _Proposer:
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self.seed, self.space = seed, {key: _distribution(key, span) for key, span in space.items()}
-        self.study = optuna.create_study(direction="maximize")
+        self.study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler())
+        self.find_space = self.study.sampler.infer_relative_search_space
         self.study.add_trials(
             optuna.trial.create_trial(params=t.point, distributions=self.space, value=t.value)
             for t in trials[1:]
@@ -151,7 +155,10 @@ class _Proposer:
 
         # One sampler per trial: its state then follows from the trials so far, and needs no saving.
         seed = (self.seed * 100_003 + number) % 2**32
-        self.study.sampler = TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        sampler: Any = TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        # A new sampler would go through every trial to find the space, which never changes.
+        sampler.infer_relative_search_space = self.find_space
+        self.study.sampler = sampler
         self.asked = self.study.ask(self.space)
         return self.asked.params
 

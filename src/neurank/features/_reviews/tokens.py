@@ -40,16 +40,25 @@ class Tokens(NamedTuple):
 
     def within(self, vocabulary: Sequence[str]) -> "Tokens":
         """The same reviews coded by `vocabulary`, less the words that it lacks."""
-        own, given = (pl.Series(words, dtype=pl.String) for words in (self.words, vocabulary))
-        codes = positions(own, given).astype(np.int32)
+        codes = _places(self.words, vocabulary)
         spans = self.offsets[:-1], self.offsets[1:]
         return Tokens(vocabulary, *_recoded(self.codes, self.joined, *spans, codes))
 
-    def counts(self) -> sparse.csr_array:
-        """Reviews by words: how often each occurs."""
-        shape = len(self.offsets) - 1, len(self.words)
-        counts, codes, offsets = _counted(self.codes, self.offsets, shape[1])
-        return sparse.csr_array((counts, codes, offsets.astype(np.int32)), shape)
+    def reviews_with(self, words: Sequence[str]) -> Ints:
+        """How many reviews have each of `words`, which are among those here."""
+        counts = _reviews_with(self.codes, self.offsets, len(self.words))
+        return counts[_places(words, self.words)]
+
+    def unit_vectors(self, weights: Floats) -> sparse.csr_array:
+        """Reviews by words: each word's count times its weight, scaled to length 1."""
+        values, codes, offsets = _unit_vectors(self.codes, self.offsets, weights)
+        shape = len(offsets) - 1, len(self.words)
+        # liblinear takes 32-bit indices only.
+        return sparse.csr_array((values, codes, offsets.astype(np.int32)), shape)
+
+
+def _places(words: Sequence[str], among: Sequence[str]) -> Codes:
+    return positions(*(pl.Series(w, dtype=pl.String) for w in (words, among))).astype(np.int32)
 
 
 def review_tokens(collection: Collection, rows: Ints) -> Tokens:
@@ -187,14 +196,28 @@ def _recoded(
 
 
 @numba.njit(cache=True)
-def _counted(codes: Codes, offsets: Ints, words: int) -> tuple[Floats, Codes, Ints]:
-    counts, distinct = np.zeros(len(codes)), np.empty_like(codes)
-    places, ends, count = np.full(words, -1), np.zeros_like(offsets), 0
+def _reviews_with(codes: Codes, offsets: Ints, words: int) -> Ints:
+    counts, latest = np.zeros(words, np.int64), np.full(words, -1)
     for review in range(len(offsets) - 1):
         for code in codes[offsets[review] : offsets[review + 1]]:
-            if places[code] < ends[review]:
-                places[code], distinct[count] = count, code
-                count += 1
-            counts[places[code]] += 1
-        ends[review + 1] = count
-    return counts[:count], distinct[:count], ends
+            counts[code] += latest[code] != review
+            latest[code] = review
+    return counts
+
+
+@numba.njit(cache=True)
+def _unit_vectors(codes: Codes, offsets: Ints, weights: Floats) -> tuple[Floats, Codes, Ints]:
+    values, distinct = np.empty(len(codes)), np.empty_like(codes)
+    counts, ends, end = np.zeros(len(weights), np.int32), np.zeros_like(offsets), 0
+    for review in range(len(offsets) - 1):
+        for code in codes[offsets[review] : offsets[review + 1]]:
+            distinct[end] = code
+            end += counts[code] == 0
+            counts[code] += 1
+        ends[review + 1], square = end, 0.0
+        for at in range(ends[review], end):
+            values[at], counts[distinct[at]] = counts[distinct[at]] * weights[distinct[at]], 0
+            square += values[at] ** 2
+        for at in range(ends[review], end):
+            values[at] /= np.sqrt(square)
+    return values[:end], distinct[:end], ends
