@@ -10,7 +10,7 @@ import polars as pl
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
-from neurank.io.json_file import as_columns, json_column, read_objects
+from neurank.io.json_file import Objects, as_columns, json_column, read_objects
 from neurank.io.pairs.names import DOCUMENT, QUERY, RANK, Layout, named
 from neurank.io.pairs.ranks import with_value
 from neurank.io.table import Table
@@ -45,7 +45,7 @@ def from_table(table: Table, layout: Layout) -> pl.DataFrame:
 
 def from_json(path: str | Path, text: Blocks, layout: Layout) -> pl.DataFrame:
     """The rows of `{query: {document: value}}`, or of objects with named fields."""
-    objects = (one for one in read_objects(path, text) if one[1])
+    objects: Objects = (one for one in read_objects(path, text) if one[1])
     first = next(objects, None)
     if first is None:
         raise FileError(path, "The file is empty.")

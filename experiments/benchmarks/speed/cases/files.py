@@ -1,18 +1,12 @@
-"""Time `eval` against pytrec_eval, and a pandas frame of vectors against release 0.1.0.
+"""Simulated runs and frames, read and evaluated. Each figure is the least of three processes."""
 
-    python experiments/benchmarks/speed/reading.py --release CHECKOUT_OF_0.1.0
-
-The data is simulated. Each figure is the least CPU time of three new processes.
-"""
-
-import argparse
 import json
-import os
-import subprocess
+import math
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+from bench import CHECKOUT, Bench, Result
 
 QUERIES, DEPTH = 5000, 1000
 WRITE = f"""
@@ -65,56 +59,60 @@ start()
 result = [float(from_frame(frame).matrix.sum(dtype=float))]
 """
 TIMED = """
-import json, time
+import json, os, resource, sys, time
+os.chdir(sys.argv[1])
 def start():
     global started
     started = time.process_time()
+started, result = 0, []
 {}
-print(json.dumps([time.process_time() - started, result]))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+print(json.dumps([time.process_time() - started, peak, result]))
 """
 
 
 class Cost(NamedTuple):
+    """CPU seconds with and without start-up, the peak memory on Linux, and what was computed."""
+
     process: float
     work: float
-    """CPU seconds without start-up."""
     megabytes: float
     result: list[float]
 
 
-def run_once(code: str, folder: str, source: Path | None) -> Cost:
-    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
-    command = [sys.executable, "-c", TIMED.format(code)]
-    with subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        work, result = json.loads(process.stdout.read())
-        usage = os.wait4(process.pid, 0)[2]
-    return Cost(usage.ru_utime + usage.ru_stime, work, usage.ru_maxrss / 1024, result)
+def eval_command(bench: Bench) -> Result:
+    """`eval` of a run of 5 million lines, beside pytrec_eval with its parsing; whole processes."""
+    ours, theirs = _evaluations(bench)
+    memory = f"{theirs.megabytes:.0f} MB to our {ours.megabytes:.0f}"
+    return Result(ours.process, theirs.process, f"pytrec_eval, {memory}", 1 / 2)
 
 
-def compare(title: str, folder: str, ours: str, theirs: str, source: Path | None = None) -> None:
-    """Print a row of the table, once both sides are seen to give the same result."""
-    pairs = [(run_once(ours, folder, None), run_once(theirs, folder, source)) for _ in range(3)]
+def eval_after_start(bench: Bench) -> Result:
+    """The same without either side's start-up."""
+    ours, theirs = _evaluations(bench)
+    return Result(ours.work, theirs.work, "pytrec_eval", 1 / 2)
+
+
+def frame_of_vectors(bench: Bench) -> Result:
+    """`from_frame` on a pandas frame with 10,000 vectors of 384 numbers."""
+    ours, theirs = _compare(bench, FRAME, FRAME, bench.release)
+    return Result(ours.work, theirs.work, "0.1.0", 1 / 10)
+
+
+def _evaluations(bench: Bench) -> tuple[Cost, Cost]:
+    _cost(bench, WRITE)
+    return _compare(bench, EVAL, PYTREC_EVAL)
+
+
+def _compare(bench: Bench, ours: str, theirs: str, checkout: Path = CHECKOUT) -> tuple[Cost, Cost]:
+    """Each side's least cost, once they are seen to give the same result."""
+    pairs = [(_cost(bench, ours), _cost(bench, theirs, checkout)) for _ in range(3)]
     one, other = (Cost(*map(min, zip(*side, strict=True))) for side in zip(*pairs, strict=True))
-    if any(abs(a - b) > 1e-6 for a, b in zip(one.result, other.result, strict=True)):
-        sys.exit(f"{title}: the results differ: {one.result} and {other.result}")
-    times = (f"{a:.2f} / {b:.2f} = 1/{b / a:.1f}" for a, b in zip(one[:2], other[:2], strict=True))
-    print(f"| {title} | {' | '.join(times)} | {one.megabytes:.0f} / {other.megabytes:.0f} |")
+    if not all(map(math.isclose, one.result, other.result)):
+        sys.exit(f"The results differ: {one.result} and {other.result}")
+    return one, other
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--release", type=Path, help="a checkout of release 0.1.0")
-    release = parser.parse_args().release
-    print("| neurank / other | Process, CPU s | Without start-up | Peak MB |\n|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-c", WRITE], cwd=folder, check=True)
-        compare(f"`eval` of {QUERIES * DEPTH:,} lines / pytrec_eval", folder, EVAL, PYTREC_EVAL)
-        if release:
-            title = "`from_frame`, 10,000 vectors of 384 / 0.1.0"
-            compare(title, folder, FRAME, FRAME, release.resolve() / "src")
-
-
-if __name__ == "__main__":
-    main()
+def _cost(bench: Bench, code: str, checkout: Path = CHECKOUT) -> Cost:
+    run = bench.python("-c", TIMED.format(code), bench.scratch, checkout=checkout)
+    return Cost(run.cpu, *json.loads(run.output))
