@@ -23,6 +23,8 @@ class Squared(Linear):
         Squared(),
         RankBoost(rounds=9),
         LambdaMart(num_iterations=4, num_leaves=3),
+        LambdaMart(num_iterations=4, linear_tree=True),
+        LambdaMart(num_iterations=4, zero_as_missing=True),
         RandomForest(num_iterations=3),
     ],
     ids=lambda ranker: type(ranker).__name__,

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import sys
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
 import lightgbm
@@ -12,12 +13,13 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
-from neurank.evaluation.kernels import Floats
+from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
+from neurank.rankers._lightgbm_splits import Splits
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -109,9 +111,25 @@ class Trees(LibraryRanker):
         return self
 
     def predict(self, data: RankingSet) -> Floats:
+        require_width(data, load_booster(self.model_).num_feature())
+        return self._score(data.matrix, self._threads(data))
+
+    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
+        """Only the rows whose value moves past a threshold are scored again."""
+        splits, threads = Splits(self.model_), self._threads(data)
+        intact = self._score(data.matrix, threads)
+        for column, values in enumerate(data.matrix.T):
+            classes, scores = splits.classes(column, values), np.tile(intact, (len(orders), 1))
+            for shuffled, order in zip(scores, orders, strict=True):
+                if (moved := classes[order] != classes).any():
+                    rows = data.matrix[moved]
+                    rows[:, column] = values[order[moved]]
+                    shuffled[moved] = self._score(rows, threads)
+            yield scores
+
+    def _score(self, matrix: NDArray[np.float32], threads: int) -> Floats:
         booster = load_booster(self.model_)
-        require_width(data, booster.num_feature())
-        scores = booster.predict(data.matrix, raw_score=True, num_threads=self._threads(data))
+        scores = booster.predict(matrix, raw_score=True, num_threads=threads)
         # A forest's raw score is the sum of its trees.
         return np.asarray(scores) / (booster.num_trees() if self.averaged_ else 1)
 
