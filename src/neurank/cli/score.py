@@ -64,8 +64,8 @@ def main(argv: list[str]) -> None:
         )
         kinds = model.column_kinds
         loaded, predict = load_data(config, kinds), partial(model.predict, fold=config.fold)
-        matrix = lambda part: joined(model.matrix(part), config, kinds)  # noqa: E731
-        data = matrix(loaded)
+        data = joined(model.matrix(loaded), config, kinds)
+        matrix = lambda piece: joined(model.matrix(piece), config, kinds)  # noqa: E731
         run = scored_run(loaded, data, matrix, predict, config.convention)
         trained = model.trained_queries(data, config.fold)
     run = run.filter(pl.col("document") != NO_CANDIDATE)

@@ -82,9 +82,9 @@ def cross_validate_catalogue(
     log.info("Rankers train on a sample, and then rank the whole catalogue.")
     trained = cross_validate(ranker, sample, seed=seed, convention=convention, **how)
 
-    measured = sample.queries.filter(np.isin(roles, [Role.VALIDATION, Role.TEST]).any(axis=1))
-    tops = []
-    for piece in _pieces(whole, measured):
+    measured = np.isin(roles, [Role.VALIDATION, Role.TEST]).any(axis=1)
+    tops: list[pl.DataFrame] = []
+    for piece in _pieces(whole, sample.queries.gather(np.flatnonzero(measured))):
         data = matrix(piece)
         data = replace(
             data, baselines={n: data.baselines[n] for n in data.baselines if n in baselines}

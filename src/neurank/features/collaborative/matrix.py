@@ -63,7 +63,8 @@ class RatingMatrix:
 
     def __getitem__(self, rows: slice) -> Self:
         offsets = self.offsets[rows.start : rows.stop + 1]
-        entries = (a[offsets[0] : offsets[-1]] for a in (self.columns, self.ratings, self.days))
+        own = slice(offsets[0], offsets[-1])
+        entries = self.columns[own], self.ratings[own], self.days[own]
         return type(self)(self.people[rows], self.venues, offsets - offsets[0], *entries)
 
     @cached_property
@@ -129,7 +130,7 @@ class RatingMatrix:
 
     @cached_property
     def _digest(self) -> bytes:
-        return b"".join(sha256(np.ascontiguousarray(a)).digest() for a in self.arrays().values())
+        return b"".join(sha256(a.tobytes()).digest() for a in self.arrays().values())
 
 
 @per_collection
