@@ -116,7 +116,8 @@ class FeatureSet(Component):
         tried = fitting or list(self.features)
         left_out = _unsupported({name: self.features[name] for name in tried}, data)
         reasons = [f"{name} {reason}." for name, reason in left_out.items()]
-        if reasons and (not self.optional or len(reasons) == len(tried)):
+        reasons = reasons if fitting else reasons[:1]
+        if reasons and (not self.optional or len(left_out) == len(tried)):
             remedy = "" if self.optional else " Use features=full, which takes what the data has."
             raise UnsupportedError(" ".join(reasons) + remedy)
         for reason in reasons:

@@ -1,4 +1,5 @@
 import gzip
+import json
 import logging
 
 import numpy as np
@@ -13,9 +14,7 @@ from neurank.evaluation.metrics import Measure
 
 DOCUMENTS = {"a": '"Green tea', "b": "black tea", "c": "matcha", "d": "coffee"}
 FILES = {
-    "corpus.jsonl": "\n".join(f'{{"_id": "{k}", "text": {v!r}}}' for k, v in DOCUMENTS.items())
-    .replace("'\"", '"\\"')
-    .replace("'", '"'),
+    "corpus.jsonl": "\n".join(json.dumps({"_id": k, "text": v}) for k, v in DOCUMENTS.items()),
     "queries.jsonl": '{"_id": "1", "text": "green tea"}\n{"_id": "2", "text": "the"}',
     "qrels/test.tsv": "query-id\tcorpus-id\tscore\n1\ta\t1\n1\tc\t1\n2\td\t1",
 }
@@ -53,6 +52,7 @@ def test_what_was_not_retrieved_counts_only_in_the_ideal_ranking(folder, caplog)
     [
         ("collection.tsv", "{}\t{}\r\n", "\ufeff"),
         ("collection.tsv.gz", "{}\t{}\n\n", ""),
+        ("docs.tsv", "{}\t{}\t\n", ""),
         ("docs.tsv", "{}\t{}\n", "docno\ttext\n"),
         ("docs.sgml", "<DOC>\n<DOCNO> {} </DOCNO>\n<TEXT>\n<P>{}</P>\n</TEXT>\n</DOC>\n", ""),
     ],
@@ -67,6 +67,7 @@ def test_each_form_of_a_corpus_gives_the_same_texts(folder, name, line, head):
     "text",
     [
         "1\tgreen tea\n2\tthe",
+        "Our topics\t\nqid\tquery\n1\tgreen tea\n2\tthe",
         "qid,query\n1,green tea\n2,the\n1,green tea",
         "<top>\n<num> Number: 1\n<title> green tea\n<desc> Description:\nOn tea.\n</top>\n"
         "<top><num>2</num><title>the</title></top>",
@@ -103,6 +104,7 @@ def test_of_two_splits_the_first_trains(folder):
         ({"qrels/extra.tsv": "1 0 b 1"}, "one each of train, dev and test"),
         ({"corpus.jsonl": "a\ttea\na\tcoffee"}, "line 2: id 'a' appears twice, with different"),
         ({"corpus.jsonl": "a\ttea\ncoffee"}, "line 2: The line has no tab"),
+        ({"queries.jsonl": "1\ttea\tchecked"}, "data.query_text=NAME"),
         ({"docs.tsv": "a\ttea"}, "may be the corpus too"),
     ],
 )

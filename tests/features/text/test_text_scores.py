@@ -1,5 +1,5 @@
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import bm25s
@@ -120,7 +120,7 @@ def test_cosines_and_feedback_of_a_worked_example():
 
 def test_the_encoder_adds_candidates_and_encodes_each_text_once():
     data = TextData(
-        common=replace(asking("papa", "papa moo", "lava", "zulu"), candidates=None), depth=1
+        common=TextCollection(asking("papa", "papa moo", "lava", "zulu").texts), depth=1
     )
     assert feature_set("text").fit_transform(data).documents.to_list() == ["d0"]
     features = FeatureSet({"a": Cosine(), "b": VectorFeedback(), "c": Bm25()}, encoder=Vowels())

@@ -18,9 +18,9 @@ Language = Literal[
     "arabic", "armenian", "basque", "catalan", "danish", "dutch", "english", "finnish", "french",
     "german", "greek", "hindi", "hungarian", "indonesian", "irish", "italian", "lithuanian",
     "nepali", "norwegian", "portuguese", "romanian", "russian", "serbian", "spanish", "swedish",
-    "tamil", "turkish", "yiddish", "none",
+    "tamil", "turkish", "yiddish", "chinese", "japanese", "korean", "thai", "none",
 ]  # fmt: skip
-"""Those that have a Snowball stemmer."""
+"""Those that have a Snowball stemmer, and then some that need none."""
 
 CANDIDATES = pl.Schema({"query": pl.String, "document": pl.String})
 

@@ -15,6 +15,9 @@ from neurank.io.files import blocks
 from neurank.io.table import Table
 from neurank.io.table_file import codec, is_binary, read_table
 
+HEAD = 10
+"""The lines in which a header is looked for."""
+
 _QUOTED = r'^"(?:[^"]|"")*"$'
 _ELEMENT = re.compile(r"(?is)<(doc|top|topic)\b([^>]*)>(.*?)</\1>")
 _ID = re.compile(r"(?i)<(?:docno|num)>\s*(?:Number:\s*)?([^<\s]+)|^[^<]*number=\W([^\"']+)")
@@ -26,22 +29,24 @@ _MARKUP = re.compile(r"(?is)<(docno|docid|dochdr)>.*?</\1>|<[^<>]*>")
 def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") -> Table:
     """A file of texts as a table. `names` are likely column names, which tell a header.
 
-    Without a header, the first column is `id` and the last one `text`.
+    Without a header, the first column is `id`, and the others are `text` or else `field2` and on.
     """
-    first = "" if is_binary(path) else _first_line(path, encoding)
+    head = [] if is_binary(path) else _first_lines(path, encoding)
+    first = head[0] if head else ""
     if first.startswith("<"):
         return _sgml(path, encoding)
-    if "\t" in first and not first.startswith(("{", "[")):
-        cells = [cell.strip('" ') for cell in first.split("\t")]
-        has_header = bool(named(cells, names)) or leaks.is_id_name(cells[0])
-        if table := _tab_separated(path, encoding, cells if has_header else None):
+    cells = [[cell.strip('" ') for cell in line.split("\t")] for line in head]
+    below_a_title = any(len(named(row, names)) > 1 for row in cells[1:])
+    if "\t" in first and not first.startswith(("{", "[")) and not below_a_title:
+        has_header = bool(named(cells[0], names)) or leaks.is_id_name(cells[0][0])
+        if table := _tab_separated(path, encoding, cells[0] if has_header else None):
             return table
     return read_table(path, expect=names, encoding=encoding)
 
 
-def _first_line(path: str | Path, encoding: str) -> str:
+def _first_lines(path: str | Path, encoding: str) -> list[str]:
     filled = (block.strip() for _, block in blocks(path, codec(encoding)))
-    return next(filter(None, filled), b"").partition(b"\n")[0].decode()
+    return [line.decode() for line in next(filter(None, filled), b"").splitlines()[:HEAD]]
 
 
 def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) -> Table | None:
@@ -54,10 +59,14 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
         for first, block in blocks(path, codec(encoding))
     ).filter(pl.col("text").str.contains(r"\S"))
     counts = lines["text"].str.count_matches("\t", literal=True) + 1
-    width = len(header) if header else counts[0]
+    used = lines["text"].head(HEAD).str.strip_chars_end().str.count_matches("\t", literal=True)
+    width = len(header) if header else max(2, *(used + 1))
     if header and ((counts != width).any() or len(set(header)) < width or not all(header)):
         return None
-    names = header or ["id", *(f"field{n}" for n in range(2, width)), "text"]
+    names = header or [
+        "id",
+        *([f"field{n + 1}" for n in range(1, width)] if width > 2 else ["text"]),
+    ]
     message = "The line has no tab between an id and a text. Write each text on one line."
     refuse(path, lines.filter(counts == 1), message)
     lines = lines[bool(header) :]

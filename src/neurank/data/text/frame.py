@@ -18,7 +18,7 @@ from neurank.data.text.corpus import (
     text_of,
 )
 from neurank.data.text.text_data import TextData
-from neurank.errors import NeurankError
+from neurank.errors import NeurankError, listing
 from neurank.io.table import Table
 from neurank.settings import Name, Names, listed
 
@@ -57,6 +57,12 @@ class FrameTexts:
         """The table's columns of document texts."""
         names = [] if self.corpus else listed(self.document_text)
         return [self.table.need(name, setting="data.document_text") for name in names]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The table's columns of text by their settings, for the log."""
+        columns = {"query_text": self.query_columns, "document_text": self.fields}
+        return {role: f"[{listing(names)}]" for role, names in columns.items() if names}
 
     def added_to(self, rows: RankingSet, model_columns: ModelColumns | None) -> TextData:
         """The table's `rows` with their texts."""

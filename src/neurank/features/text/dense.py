@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from neurank.data.text.collection import TextCollection, Texts
+from neurank.errors import NeurankError
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features.embeddings.base import TextFeature
 from neurank.features.embeddings.encoder import TextEncoder
@@ -39,6 +40,14 @@ def document_vectors(
 @dataclass(kw_only=True, eq=False)
 class DenseFeature(DocumentFeature, TextFeature):
     """A feature of text data that uses the encoder."""
+
+    def check(self, collection: TextCollection) -> None:
+        if not isinstance(self.encoder, TextEncoder):  # Every embedding column would be left out.
+            raise NeurankError(
+                "Text data needs an encoder of text, such as encoder=sentence_transformer. "
+                "Add scores from your own vectors with data.run or data.join."
+            )
+        super().check(collection)
 
     def cosines(self, collection: TextCollection, field: str | None = None) -> Floats:
         """Each candidate's cosine to its query, for one field or by default the whole document."""

@@ -56,11 +56,11 @@ def count_trigrams(terms: pl.Series) -> sparse.csr_array:
 
 def _terms(words: pl.Series, language: str) -> pl.Series:
     """For each word, the list of its terms."""
-    stems, stop_words = words, pl.Series(dtype=pl.String)
-    if language != "none":
-        from bm25s import stopwords
-        from Stemmer import Stemmer
+    from bm25s import stopwords
+    from Stemmer import Stemmer, algorithms
 
+    stems, stop_words = words, pl.Series(dtype=pl.String)
+    if language in algorithms():
         name = "EN" if language == "english" else language.upper()
         stop_words = pl.Series(getattr(stopwords, f"STOPWORDS_{name}", ()), dtype=pl.String)
         stems = pl.Series(Stemmer(language, 0).stemWords(words.to_list()), dtype=pl.String)
