@@ -12,7 +12,10 @@ import polars as pl
 import torch
 from sentence_transformers import SentenceTransformer
 
-from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
+from neurank.features.embeddings.encoders.sentence_transformer import (
+    VENUE_TOKENS,
+    SentenceTransformerEncoder,
+)
 
 RERUN = """
 import sys, time
@@ -39,7 +42,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         ours = SentenceTransformerEncoder(model=arguments.model, cache=cache)
         direct = SentenceTransformer(arguments.model)
-        direct.max_seq_length = min(ours.max_tokens, direct.max_seq_length)
+        direct.max_seq_length = min(VENUE_TOKENS, direct.max_seq_length)
         encoders = {
             "direct": lambda part: direct.encode(part, normalize_embeddings=True),
             "neurank": ours.encode,

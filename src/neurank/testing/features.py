@@ -1,5 +1,6 @@
 """The tests that every feature must pass, as a base class for pytest."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -19,16 +20,37 @@ from neurank.features.feature import PERSONAL, Feature
 Values = dict[str, NDArray[np.float64]]
 
 
-class GivenFeature:
-    """Turns a subclass's attribute `feature` into a fixture."""
+class SharedContract(ABC):
+    """What features of any data promise. A subclass's attribute `feature` becomes a fixture."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if isinstance(given := vars(cls).get("feature"), Feature):
             cls.feature = pytest.fixture(name="feature")(lambda self: given)  # type: ignore[attr-defined]
 
+    @abstractmethod
+    def sample(self) -> AnyCollection:
+        """A small simulated collection."""
 
-class FeatureContract(GivenFeature):
+    @abstractmethod
+    def fresh(self) -> AnyCollection:
+        """A copy of it, without the work that features have kept on it."""
+
+    def test_it_gives_columns_with_values(self, feature: Feature) -> None:
+        feature.check(self.sample())
+        columns = fitted_columns(feature, self.sample())
+        assert any(np.isfinite(values).any() for values in columns.values()), "All values are NaN."
+
+    def test_a_restored_feature_gives_the_same_columns(
+        self, feature: Feature, tmp_path: Path
+    ) -> None:
+        fitted = feature.clone().fit(self.sample())
+        fitted.save(tmp_path / "feature.npz")
+        restored = feature.clone().restore(tmp_path / "feature.npz")
+        assert_same(checked_columns(restored, self.fresh()), checked_columns(fitted, self.sample()))
+
+
+class FeatureContract(SharedContract):
     """Tests of one feature, on a small simulated collection.
 
     Give a subclass a name that starts with `Test`, and a `feature`: an attribute, or a fixture,
@@ -40,18 +62,11 @@ class FeatureContract(GivenFeature):
         ...     feature = CategoryScore(merged=True)
     """
 
-    def test_it_gives_columns_with_values(self, feature: Feature) -> None:
-        feature.check(_whole())
-        columns = fitted_columns(feature, _whole())
-        assert any(np.isfinite(values).any() for values in columns.values()), "All values are NaN."
+    def sample(self) -> Collection:
+        return _whole()
 
-    def test_a_restored_feature_gives_the_same_columns(
-        self, feature: Feature, tmp_path: Path
-    ) -> None:
-        fitted = feature.clone().fit(_whole())
-        fitted.save(tmp_path / "feature.npz")
-        restored = feature.clone().restore(tmp_path / "feature.npz")
-        assert_same(checked_columns(restored, replace(_whole())), checked_columns(fitted, _whole()))
+    def fresh(self) -> Collection:
+        return replace(_whole())
 
     def test_the_order_of_the_input_changes_nothing(self, feature: Feature) -> None:
         tables = {t: getattr(_whole(), t).sample(fraction=1, shuffle=True, seed=1) for t in SCHEMAS}

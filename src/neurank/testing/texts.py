@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,12 +10,12 @@ from numpy.testing import assert_allclose
 from neurank.data.demo.search import simulate_search
 from neurank.data.text.collection import TextCollection, Texts
 from neurank.features.feature import Feature
-from neurank.testing.features import GivenFeature, assert_same, checked_columns, fitted_columns
+from neurank.testing.features import SharedContract, checked_columns, fitted_columns
 
 AWKWARD = [None, " ", "the of and", "?!", "東京の天気", "หนังสือ", "мир", "مرحبا", "नमस्ते", "a\tb\n🙂"]
 
 
-class TextFeatureContract(GivenFeature):
+class TextFeatureContract(SharedContract):
     """Tests of one feature of text data, on a small simulated collection.
 
     Give a subclass a name that starts with `Test`, and a `feature`, as for `FeatureContract`.
@@ -27,19 +26,11 @@ class TextFeatureContract(GivenFeature):
         ...     feature = Bm25(k1=0.9)
     """
 
-    def test_it_gives_columns_with_values(self, feature: Feature) -> None:
-        feature.check(_whole())
-        columns = fitted_columns(feature, _whole())
-        assert any(np.isfinite(values).any() for values in columns.values()), "All values are NaN."
+    def sample(self) -> TextCollection:
+        return _whole()
 
-    def test_a_restored_feature_gives_the_same_columns(
-        self, feature: Feature, tmp_path: Path
-    ) -> None:
-        fitted = feature.clone().fit(_whole())
-        fitted.save(tmp_path / "feature.npz")
-        restored = feature.clone().restore(tmp_path / "feature.npz")
-        fresh = replace(_whole(), texts=replace(_whole().texts))
-        assert_same(checked_columns(restored, fresh), checked_columns(fitted, _whole()))
+    def fresh(self) -> TextCollection:
+        return replace(_whole(), texts=replace(_whole().texts))
 
     def test_the_order_of_the_candidates_changes_nothing(self, feature: Feature) -> None:
         _assert_rows_keep_their_values(feature, np.arange(len(_whole().candidates))[::-1])
