@@ -70,7 +70,7 @@ class Spy(Callback):
     [("bf16-mixed", torch.float32), ("bf16-true", torch.bfloat16), ("64-true", torch.float64)],
 )
 def test_a_precision_trains_a_model_that_saves(precision, dtype, loss):
-    settings = {"scorer": "attention", "loss": loss, "callbacks": [Spy()], "noise": 0}
+    settings = {"scorer": "attention", "loss": loss, "callbacks": [Spy()], "noise": 0, "bins": 4}
     ranker = fitted({"precision": precision}, **settings)
     assert ranker.callbacks_[0].dtype == dtype
     assert ranker.curves_["loss"] != fitted(**settings).curves_["loss"]

@@ -128,11 +128,13 @@ def test_each_half_chooses_as_if_it_were_the_whole_validation_fold():
         assert chosen == pytest.approx(alone.predict(valid), abs=1e-4)
 
 
-def test_noise_falls_as_the_data_grows_and_a_given_setting_is_kept():
+def test_noise_falls_and_bins_come_as_the_data_grows_and_a_given_setting_is_kept():
     def recipe(queries, **settings):
         return NeuralRanker(epochs=1, **settings).fit(noisy(queries, 0)).recipe_
 
-    assert recipe(50)["noise"] > recipe(2000)["noise"]
+    small, large = recipe(50), recipe(2000)
+    assert small["noise"] > large["noise"]
+    assert small["bins"] < large["bins"]
     assert recipe(50, noise=0)["noise"] == 0
 
 
@@ -154,7 +156,7 @@ def test_shuffled_scores_are_those_of_a_shuffled_matrix(settings, monkeypatch):
     matrix[rng.random(len(matrix)) < 0.2, 4:6] = np.nan
     info = {0: ColumnInfo(block="q"), 1: ColumnInfo(vocabulary=tuple("abc"))}
     data = simulated(matrix, utility, info | {2: ColumnInfo(block="d")})
-    ranker = NeuralRanker(epochs=2, sparsity=0, **settings).fit(data, data)
+    ranker = NeuralRanker(epochs=2, sparsity=0, bins=4, **settings).fit(data, data)
     orders = np.array([np.lexsort((key, data.query_index)) for key in rng.random((2, 20 * SIZE))])
     for column, scores in zip(range(7), ranker.predict_shuffled(data, orders), strict=True):
         for order, found in zip(orders, scores, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 StopOn = Literal["valid", "held_out", "nothing"]
 WIDTH = 64
 FEW_QUERIES = 1000
-"""With fewer training queries, the validation fold is too small to tell the best epoch."""
+"""With fewer training queries, bins do not pay, and validation cannot tell the best epoch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ def for_size(queries: int, people: int, *, sized: bool, may_fix_epochs: bool) ->
     return Recipe(
         width=WIDTH,
         layers=2,
-        bins=16,
+        bins=0 if queries < FEW_QUERIES else 16,
         noise=noise,
         input_dropout=0.1,
         column_dropout=0.0,
