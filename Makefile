@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet -c constraints.txt -e
 CORE := .venv/.core
 EVERYTHING := .venv/.installed
 
-.PHONY: install run test lint
+.PHONY: install run test lint docs
 install: $(EVERYTHING)
 
 $(BIN)/pip:
@@ -34,3 +34,6 @@ lint: $(EVERYTHING)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(EVERYTHING)
+	$(BIN)/python scripts/make_reference.py

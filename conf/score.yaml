@@ -1,4 +1,4 @@
-# `neurank score`
+# `neurank score` takes these settings, and those of `neurank features` to name its data and output.
 defaults:
   - matrix
   - _self_

@@ -1,3 +1,4 @@
+# Lightning's `EarlyStopping`, which acts in addition to `ranker.patience`.
 early_stopping:
   _target_: pytorch_lightning.callbacks.EarlyStopping
   monitor: validation

@@ -1,4 +1,4 @@
-# Any other argument of Lightning's WandbLogger works too, such as logger.entity=.
+# Weights & Biases, from the `wandb` extra.
 _target_: neurank.study.loggers.Wandb
 folder: ${out}/.wandb
 project: neurank

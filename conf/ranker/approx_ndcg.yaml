@@ -1,3 +1,4 @@
+# A multilayer perceptron trained on a smooth approximation of nDCG.
 defaults:
   - space/neural
   - _self_

@@ -1,3 +1,4 @@
+# A network with self-attention over a query's candidates, trained with ListNet's loss.
 defaults:
   - space/neural
   - _self_

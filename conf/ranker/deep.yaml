@@ -1,3 +1,4 @@
+# The strongest network: an ensemble that also sees each value's rank in its list.
 defaults:
   - space/deep
   - _self_

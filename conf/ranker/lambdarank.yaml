@@ -1,3 +1,4 @@
+# A multilayer perceptron trained with LambdaRank's loss.
 defaults:
   - space/neural
   - _self_

@@ -1,3 +1,4 @@
+# A multilayer perceptron trained with ListNet's loss.
 defaults:
   - space/neural
   - _self_

@@ -1,3 +1,4 @@
+# A multilayer perceptron trained with RankNet's pairwise loss.
 defaults:
   - space/neural
   - _self_

@@ -1,1 +1,2 @@
+# Train on the CPU, even where there is a GPU.
 accelerator: cpu

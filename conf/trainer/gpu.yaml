@@ -1,1 +1,2 @@
+# Train on one GPU.
 accelerator: gpu

@@ -1,1 +1,2 @@
+# Train on the GPU of Apple silicon.
 accelerator: mps

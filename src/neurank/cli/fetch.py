@@ -11,7 +11,7 @@ TERMS = (
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="neurank fetch", description=__doc__, epilog=TERMS)
-    parser.add_argument("collection", choices=["trec2015"])
+    parser.add_argument("collection", choices=["trec2015"], help="the collection to fetch")
     parser.add_argument(
         "--to", metavar="DIR", help="a new or empty folder (default: where data=trec2015 looks)"
     )

@@ -40,7 +40,12 @@ class Release:
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleEnds:
-    """The lowest and the highest rating, where they are not the release's."""
+    """The ends of the rating scale, where they are not the release's.
+
+    Args:
+        low: The lowest possible rating.
+        high: The highest possible rating.
+    """
 
     low: float | None = None
     high: float | None = None

@@ -57,7 +57,11 @@ def job_loggers(logger: Any, out: Path) -> list[JobLogger]:
 
 
 class Csv(JobLogger):
-    """Appends to `folder`/JOB.csv, whose columns are name, step and value."""
+    """Appends to a CSV file per job, whose columns are name, step and value.
+
+    Args:
+        folder: Where each JOB.csv goes.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
@@ -84,7 +88,11 @@ class Csv(JobLogger):
 
 
 class TensorBoard(JobLogger):
-    """Writes the run `folder`/JOB."""
+    """Writes a TensorBoard run per job.
+
+    Args:
+        folder: What to give TensorBoard as `--logdir`.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         import_extra("tensorboard", "tracking")
@@ -118,7 +126,12 @@ class TensorBoard(JobLogger):
 
 
 class MLflow(JobLogger):
-    """Logs to the server at `uri`, or to mlflow.db in `folder`, one experiment per data set."""
+    """Logs to MLflow, with one experiment per data set.
+
+    Args:
+        folder: Where mlflow.db is kept, if there is no server.
+        uri: The address of a tracking server.
+    """
 
     def __init__(self, folder: str | Path, uri: str | None = None) -> None:
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -191,7 +204,13 @@ class Lightning(Csv):
 
 
 class Wandb(Lightning):
-    """Logs to Weights & Biases. `options` go to Lightning's `WandbLogger`, as `entity` does."""
+    """Logs to Weights & Biases. Other settings, such as `entity`, go to Lightning's `WandbLogger`.
+
+    Args:
+        folder: Where W&B keeps its files.
+        project: The project to log to.
+        offline: Whether runs stay in `folder`, for a later `wandb sync`.
+    """
 
     def __init__(
         self, folder: str | Path, project: str = "neurank", offline: bool = False, **options: Any

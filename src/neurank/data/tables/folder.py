@@ -37,7 +37,32 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnNames:
-    """What the tables call a column, where that is none of its `SYNONYMS`."""
+    """What your tables call each column, where that is none of its usual names.
+
+    Each setting takes a name, or a list of the column's names in different tables.
+
+    Args:
+        person: The id of the person who rates or reviews.
+        venue: The id of the item.
+        rating: The rating, or with `data.counts=true` the number of visits.
+        date: When the rating or review was given.
+        text: The text of a review.
+        name: The item's name.
+        url: The item's website.
+        description: A text about the item.
+        city: The venue's city.
+        state: The venue's state or region.
+        latitude: The venue's latitude, in degrees.
+        longitude: The venue's longitude, in degrees.
+        categories: The item's list of categories, or one category per row of `categories`.
+        keywords: The item's list of keywords.
+        source: The site that a row comes from, if there are several.
+        photos: The number of photos of the item.
+        age: The person's age in years.
+        birth_year: The person's year of birth, in place of an age.
+        gender: The person's gender.
+        friend: The id of the second person in a row of `friends`.
+    """
 
     person: Names = None
     venue: Names = None
@@ -66,7 +91,18 @@ class ColumnNames:
 
 @dataclass(frozen=True, kw_only=True)
 class FileNames:
-    """Each table's file or files within the folder, where they are not named after the table."""
+    """Each table's file in the folder, where it is not named after the table.
+
+    Each setting takes a file name, or a list of files to stack.
+
+    Args:
+        ratings: Who rated or visited what. No other table is required.
+        venues: The items and their attributes.
+        reviews: Review texts.
+        people: The people and their attributes.
+        friends: Pairs of friends.
+        categories: Pairs of an item and a category.
+    """
 
     ratings: Names = None
     venues: Names = None

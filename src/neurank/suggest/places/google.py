@@ -42,17 +42,23 @@ PlaceTypes = Annotated[list[str], Field(min_length=1), Means("a list like [museu
 
 @dataclass(kw_only=True)
 class Google:
-    """Every call is billed. Replies are never cached, as Google's terms restrict storing them."""
+    """Places from Google's Places API.
+
+    Every call is billed. Replies are never cached, as Google's terms restrict storing them.
+
+    Args:
+        endpoint: Where requests go.
+        types: The types to search for, such as `[museum,zoo]`. Unset: 25 of Xu and Callan's.
+        max_searches: An area that needs more searches is refused before any call.
+        max_details: How many places get their website, rating and reviews. The nearest come first.
+        delay: Seconds between calls.
+    """
 
     endpoint: str = "https://places.googleapis.com/v1"
     types: PlaceTypes | None = None
-    """The types to search for, in place of `TYPES`."""
     max_searches: Count = 300
-    """An area that needs more searches is refused before any call."""
     max_details: Whole = 500
-    """How many places get their website, rating and reviews. The nearest come first."""
     delay: Amount = 0.1
-    """Seconds between calls."""
 
     def __post_init__(self) -> None:
         check_settings(Google, vars(self), "google")

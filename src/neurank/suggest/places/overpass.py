@@ -37,13 +37,18 @@ WantedTags = Annotated[
 
 @dataclass(kw_only=True)
 class Overpass:
-    """One query for each tile of the area, one after another."""
+    """Places from OpenStreetMap, with one query for each tile of the area, one after another.
+
+    Args:
+        endpoint: Where requests go.
+        tags: The values wanted for each key, such as `{amenity:[bar,pub],tourism:[zoo]}`. Unset:
+            places to eat, drink, shop, worship, see and play.
+        tile: A tile's side in kilometres. Make it smaller if queries run out of time.
+    """
 
     endpoint: str = "https://overpass-api.de/api/interpreter"
     tags: WantedTags | None = None
-    """The values wanted for each key, in place of `TAGS`."""
     tile: Annotated[float, Field(ge=1, allow_inf_nan=False), Means("1 km or more")] = 40
-    """A tile's side in kilometres. Make it smaller if queries run out of time."""
 
     def __post_init__(self) -> None:
         check_settings(Overpass, vars(self), "overpass")

@@ -14,7 +14,11 @@ from neurank.suggest.web.mediawiki import query
 
 @dataclass(kw_only=True)
 class Wikivoyage:
-    """The city's article, and every article whose point is in the area."""
+    """Places from the city's article, and from every article whose point is in the area.
+
+    Args:
+        endpoint: Where requests go. `LANGUAGE` stands for the `language` setting.
+    """
 
     endpoint: str = "https://LANGUAGE.wikivoyage.org/w/api.php"
 
