@@ -58,7 +58,8 @@ class _Bins:
                 categorical_feature=self.categories,
                 params=self.binning | {"min_data_in_leaf": size},
             ).construct()
-            self.rows.params["feature_pre_filter"] = False  # Or it would refuse smaller leaves.
+            # With the filter on, LightGBM would refuse to train with smaller leaves.
+            self.rows.params = {**(self.rows.params or {}), "feature_pre_filter": False}
             kept = [self.rows.feature_num_bin(i) > 0 for i in range(len(self.train.columns))]
             self.sizes = [*self.sizes, size] if kept == self.kept else [size]
             self.kept = kept

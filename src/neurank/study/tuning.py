@@ -109,12 +109,13 @@ class Tuning:
                 save_if_due()
             kept |= {index: fit(trials[index].point) for index in set(winners).difference(kept)}
         best, first, second = winners
-        choices = np.array([kept[first][2][0], kept[second][2][1]])
-        return kept[best][0], self._settings(trials[best].point), trials, choices
+        by_half = np.array([kept[first][2][0], kept[second][2][1]])
+        return kept[best][0], self._settings(trials[best].point), trials, by_half
 
     def history(self, trials: list[Trial]) -> list[dict[str, Any]]:
         """Each trial as a job stores it, with the fair figure of the search up to there."""
-        history, winners = [], []
+        history = []
+        winners: list[int] = []
         for number, trial in enumerate(trials):
             _, first, second = winners = _winners(trials, {*winners, number})
             history.append(

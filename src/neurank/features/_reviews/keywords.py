@@ -54,7 +54,7 @@ def learn_lexicon(collection: Collection, source: str | None = None) -> Lexicon:
     if not len(rows):
         return Lexicon.empty()
     tokens = review_tokens(collection, rows)
-    tokens = tokens.within([word for word in tokens.vocabulary() if word.isalpha()])
+    tokens = tokens.within(list(filter(str.isalpha, tokens.vocabulary())))
     venues = Grouping.of(collection.reviews["venue"].gather(rows))
     terms, counts = shared_terms(uses_of(tokens, venues.groups), MIN_VENUES)
     return Lexicon(list(tokens.words), terms, np.log((1 + len(venues.ids)) / counts))

@@ -31,8 +31,10 @@ class Uses(NamedTuple):
 
 def uses_of(tokens: Tokens, venues: Ints) -> Uses:
     """Every use of a word or a phrase in some reviews."""
-    runs = _in_runs(tokens.codes, tokens.joined, tokens.offsets, len(tokens.words))
-    return Uses(*runs, venues)
+    starts, lasts, reviews = _in_runs(
+        tokens.codes, tokens.joined, tokens.offsets, len(tokens.words)
+    )
+    return Uses(starts, lasts, reviews, venues)
 
 
 @njit(cache=True)
