@@ -27,6 +27,7 @@ class RankedLists:
         if data.weights is not None:
             self.measure.norms = self.measure.norms * data.weights
         self.order = np.arange(len(data.labels)) - data.offsets[:-1].repeat(data.sizes)
+        self.order = self.order.astype(np.uint32)  # numba then tests no index for being negative.
         self.scores = np.zeros(len(data.labels))
         self.values = self.measure(self.scores)
         """The metric of each query, times its weight."""
@@ -90,7 +91,7 @@ def _search(
     (weights, gains, norms, offsets, is_open), (scores, order, values) = arrays, state
     rises = np.zeros(len(steps))
     rows = offsets[last] - offsets[first]
-    all_tried, all_ranks = np.empty(rows), np.empty(rows, np.int64)
+    all_tried, all_ranks = np.empty(rows), np.empty(rows, np.uint32)
     for query in range(first, last):
         if not is_open[query]:
             continue
@@ -106,8 +107,9 @@ def _search(
                     tried[row] = base[row] + step * slopes[row]
                 _repair(tried, ranks, len(weights))
                 value = list_value(kind, weights, tried, grades, ranks)
-                rise = value * norms[query] - values[query]
-                calm = abs(step) + _calm(tried, slopes, ranks, len(weights), step)
+                before, rise = rise, value * norms[query] - values[query]
+                if rise == before:  # A list that has just changed seldom stays as it is.
+                    calm = abs(step) + _calm(tried, slopes, ranks, len(weights), step)
             rises[i] += rise
     return rises
 
