@@ -11,7 +11,8 @@ and write a tables folder for `neurank suggest`.
   neurank collect latitude=35.66 longitude=139.73 radius=2 out=roppongi
 
 sources=[overpass,wikivoyage,google] adds Google Places, with the key in GOOGLE_MAPS_API_KEY.
-Each source's address is a setting, such as overpass.endpoint=URL. docs/collect.md has the rest."""
+Each source's address is a setting, such as overpass.endpoint=URL.
+docs/reference/commands.md has the other settings."""
 
 
 def main(argv: list[str]) -> None:

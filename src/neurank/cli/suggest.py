@@ -11,7 +11,7 @@ Rank places with a saved model, and give each a title, a description and a URL.
   neurank suggest model=results data=tables data.path=santa-fe profile=me.csv top=10
 
 format is table, trec2014 or trec2015. The first two read the places' websites and Wikipedia;
-fetch=false keeps to the data's own text. docs/suggest.md has the other settings."""
+fetch=false keeps to the data's own text. docs/reference/commands.md has the other settings."""
 
 log = logging.getLogger(__name__)
 

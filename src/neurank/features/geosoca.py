@@ -41,7 +41,20 @@ class GeoSoCa(Feature):
         geosoca = density(v) * F(friends' ratings of v) * F(category bias * popularity of v)
         F(x) = 1 - (1 + x) ** (1 - beta)
 
-    The density is an adaptive kernel estimate over the person's places, and each beta is fitted.
+    This is Zhang and Chow's score (SIGIR 2015). We compared the formulas with public
+    implementations, not with the paper's text. Ratings count from 1, whatever the scale.
+
+    `geosoca_geo` is a normal kernel density over the person's places, weighted by rating. The
+    bandwidth on each axis is 1.06 n^(-1/5) standard deviations, and at least 0.001°. Each place's
+    kernel is then widened by (g / f)^sensitivity, where f is the density there and g the geometric
+    mean of those. In `geosoca_social`, x is the sum of the friends' ratings of v. In
+    `geosoca_category`, it is the sum of the person's ratings in v's categories, times the sum of
+    everyone's ratings of v. Everyone's ratings are the reviews, or else the fitted histories. Each
+    beta is 1 + 1 / mean(ln(1 + x)), over the fitted candidates with x above 0.
+
+    A factor that the data or the person lacks is left out. The product is 0 for every venue that no
+    friend rated, so it has many ties. It predicts visits, not ratings: a disliked place also
+    attracts.
 
     Args:
         sensitivity: How far a place's bandwidth follows the density around it; 0 is a fixed

@@ -1,6 +1,6 @@
 """Blend the configurations of a sweep within each seed and fold, by one rule fixed in advance.
 
-The weights come from that fold's validation queries alone. docs/models.md states the rule.
+The weights come from that fold's validation queries alone. docs/selection.md states the rule.
 """
 
 from collections.abc import Iterator, Sequence

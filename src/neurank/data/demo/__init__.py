@@ -27,10 +27,25 @@ def simulate(
 ) -> VenueData:
     """Simulate a collection with one judged request per person.
 
+    It is for trying commands and testing code, and its figures say nothing about which method is
+    better. Venues lie around 2 to 12 US cities. Labels are relevant from 3. Each rating and label
+    is a noisy sum of planted effects:
+
+        taste for 12 kinds of venue, partly by age and gender   shows in the categories
+        taste for 10 traits, two per venue                      keywords, texts and tags
+        taste for 6 moods                                       review text only
+        a venue's quality                                       ratings, their number, photos
+        what a circle of eight friends favours                  friends' ratings
+        nearness to the person's favourite spot                 coordinates
+        the season and the group that suit a venue              visitor counts, review dates
+
+    Every other circle of friends asks about its own city. Trip type and duration have no effect.
+
     Args:
         people: The number of people.
         venues: The number of venues.
-        seed: Another seed gives another data set, not a repeat of an experiment.
+        seed: Another seed gives another data set, not a repeat of an experiment. The job's `seed`
+            does not change it.
         history: Rated venues per request; fewer if the cities are too small.
         candidates: Judged venues per request; fewer if the cities are too small.
         reviews: The mean number of strangers' reviews per venue.

@@ -38,7 +38,8 @@ def read_trec(
 
     Args:
         path: A folder of `requests.jsonl`, `venues.jsonl` and, optionally, `qrels.txt`.
-        relevant_from: The lowest relevant label. By default 1 if no label is above 2, else 3.
+        relevant_from: The lowest relevant label. By default 1 if no label is above 2, else 3. It
+            must be given where that would make every candidate relevant, or none.
         judged: Keep only the requests that the qrels judge. False keeps all, without labels.
         sources: Read the venues' attributes from these sources only. By default from all.
 

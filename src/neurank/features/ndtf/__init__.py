@@ -33,10 +33,18 @@ class TensorFactorisation(Feature):
     learns the core and the factors that all people share. A person's own factors follow from
     their history by ridge regression, so people who were not fitted are scored alike.
 
+    This is a Tucker factorisation (Karatzoglou and others, RecSys 2010) of the histories' ratings,
+    trained by squared error. Person, venue, category and listed keyword have `rank` factors each,
+    and a venue takes the mean over its categories and keywords. The mean rating in eighths of the
+    scale, the rating count in powers of two, age in decades and gender have one each. So a venue
+    that nobody rated is scored by its other modes. The `city` holdout leaves no rating to learn
+    from, and is refused.
+
     Args:
         rank: Factors for each person, venue, category and keyword.
         penalty: The weight of the squared parameters is this times the root of the number of
-            ratings.
+            ratings, phased in over the first half of the steps. The default was chosen by the error
+            on held-back history ratings.
         steps: Steps of Adam, each over all ratings.
         learning_rate: Adam's step size.
         seed: Seeds the starting values.
