@@ -247,7 +247,8 @@ def docstring(target: Target) -> Docstring:
 
 def descriptions(target: Target) -> dict[str, str]:
     """The `Args:` of a target, of its base classes, and of a function that it refers to."""
-    owners = [o for o in getattr(target, "__mro__", [target]) if o.__module__.startswith("neurank")]
+    bases = getattr(target, "__mro__", ())[1:]
+    owners = [target, *(base for base in bases if base.__module__.startswith("neurank."))]
     if other := re.search(r"other arguments are those of `(\w+)`", target.__doc__ or ""):
         owners.append(getattr(inspect.getmodule(target), other[1]))
     return {

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -32,7 +33,43 @@ def test_the_examples_run(page, tmp_path):
         assert ended.returncode == 0, ended.stderr
 
 
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_broken(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    assert list(filter(is_broken, re.findall(r"\]\((?!https?:)([^)\s]+)", page.read_text()))) == []
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(str(ROOT / "scripts/make_reference.py"))
+
+
+def test_the_reference_is_current_and_describes_every_setting(reference):
+    committed = {page.name: page.read_text() for page in ROOT.glob("docs/reference/*")}
+    assert committed == reference["pages"](), "Run `make docs`."
+
+
+def test_a_setting_without_a_description_stops_the_reference(reference, tmp_path):
+    def reader(path, depth=10):
+        """Read a file.
+
+        Args:
+            path: The file.
+        """
+
+    with pytest.raises(ValueError, match="reader's depth has no description"):
+        list(reference["settings"](reader, "data.", {}))
+
+    (tmp_path / "job.yaml").write_text("# The folder.\nout: results\nseed: 0\n")
+    with pytest.raises(ValueError, match=r"seed in job\.yaml has no description"):
+        list(reference["commented_settings"](tmp_path / "job.yaml"))

@@ -164,11 +164,13 @@ def from_frame(
         person: The column of users. A user's queries stay together in folds and tests.
         ignore: Columns to leave out.
         features: Columns that are features although they look like ids or the like.
-        relevant_from: The lowest relevant label. By default 1, if some labels are below it.
+        relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1. It
+            must be given if no label is below 1, or if all are.
         max_label: The top of the label scale. By default the highest label.
-        qrels: A file of TREC judgements, which win over the frame's labels.
+        qrels: A file of judgements, which win over the frame's labels.
         categorical: Columns of numbers or ids that are categories.
-        weight: A column that says how much each query counts in training.
+        weight: A column that says how much each query counts in training. It is a number from 0 up,
+            and the same in all rows of a query.
         time: A column of dates or numbers that says when each query was asked, for folds in time.
         query_text: The column of the queries' text, in the frame or in `queries`.
         document_text: The columns of the documents' text, in the frame or in `corpus`.

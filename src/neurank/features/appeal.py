@@ -25,6 +25,10 @@ class CategoryAppeal(KnownColumns):
     Ratings are in lengths of the scale. `core_appeal` reads the candidate's core category, and
     `category_appeal` is the mean over all its categories.
 
+    This feature is neurank's own. It counts each rating in the histories once, and leaves it out if
+    the venue is a candidate in another request of that person. Under the `city` holdout every
+    rating is some request's answer, so there are no columns.
+
     Args:
         shrinkage: Every category counts this many average ratings besides its own.
 

@@ -22,7 +22,16 @@ class ContextFeatures(KnownColumns):
 
         season_match(v) = v's visitors in the request's season / all its visitors
 
-    `group_match` and `trip_type_match` are the same share for the kind of traveller.
+    `group_match` is that share for those who came alone, with friends or with family, as the
+    request does. `trip_type_match` is the share who came on business for a business trip, and the
+    rest for any other. No source counts visitors by duration.
+
+    `metropolis` is 1 within 15 km of the centre of a city of 500,000 or more in GeoNames, or for a
+    place with such a city's name. A place in a US state is compared with that state's cities, and
+    another name counts only without coordinates. The place is the request's, or else the venue's.
+
+    The flags are named like `season_is_summer`, and the value `other` is all zeros. A flag is the
+    same for all of a request's candidates, so only a ranker with interactions can use it.
 
     Args:
         flags: Give the 0/1 columns of season, group, trip type and duration.

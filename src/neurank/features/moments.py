@@ -24,6 +24,9 @@ class RatingMoments(Feature):
 
     The variance and the third central moment are those of the n ratings, and NaN if n is 0.
 
+    The averages leave out NaN values. A rating counts for all of its venue's categories.
+    `neurank.features.moments.preferences` gives the people-by-moments table of Xu and Callan's PCA.
+
     Args:
         core: Give `core_mean`, `core_variance` and `core_third`.
         averaged: Give `category_mean`, `category_variance` and `category_third`.

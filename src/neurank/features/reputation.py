@@ -24,9 +24,14 @@ class Reputation(KnownColumns):
     m is the mean of all ratings. `rating_liked` shrinks the share of positive ratings likewise,
     `rating_recent` weights ratings by age, and `rating_debiased` removes each rater's leniency.
 
+    The last is the mean plus the venue's term in a ridge fit of rating = mean + rater + venue.
+    `rating_count_log` is log(1 + count), and `awards` has such awards as TripAdvisor's certificate.
+    These features are neurank's own.
+
     Args:
         shrinkage: Every mean counts this many average ratings besides its own.
-        half_life: In `rating_recent`, the days after which a rating counts half.
+        half_life: In `rating_recent`, a rating's weight halves with each period of this many days
+            before the venue's newest.
 
     Example:
         >>> from neurank.data.demo import simulate

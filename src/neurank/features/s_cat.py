@@ -19,9 +19,14 @@ class CategoryScore(Feature):
     liked(c) and disliked(c) count the person's rated venues that have c, and N counts the
     categories of all those venues. Each source that has categories gives a column `s_cat_SOURCE`.
 
+    N includes the neutral venues. With liked {a, b}, liked {a}, neutral {c} and disliked {b, d},
+    the candidate {a, d} scores (2 - 1) / 6. The score is NaN if the candidate or the history has no
+    category. Letter case is ignored.
+
     Args:
         source: Use this source alone.
-        merged: Pool all sources into one column, `s_cat`.
+        merged: Pool all sources into one column, `s_cat`. Spaces and punctuation are then ignored,
+            so `Art Gallery` matches `art_gallery`. The other features always merge in this way.
 
     Example:
         >>> from neurank.data.demo import simulate

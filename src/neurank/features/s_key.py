@@ -23,10 +23,17 @@ class KeywordScore(Feature):
     The counts are those of `CategoryScore`. A venue without listed keywords gets the 20 most
     distinctive terms of its reviews.
 
+    Such a term is a word or two neighbouring words, without stop words or digits, that the reviews
+    of at least two venues use. Its weight is the number of the venue's reviews that use it, times
+    its idf among venues. These stand in for Foursquare's keywords, whose method we do not have.
+
     Args:
         source: Use this source's keywords and reviews alone.
-        prune: How to prune profiles: `venue_random`, `profile_random` or `profile_frequent`.
-        k: How many keywords pruning keeps; all, if None.
+        prune: How to prune profiles. `venue_random` builds them from k random keywords of each
+            venue. With `profile_random` only k random keywords of the profile count, and with
+            `profile_frequent` the k that most liked and disliked venues have; both keep the whole
+            N. A candidate keeps all its keywords.
+        k: How many keywords pruning keeps. Unset: all. With 0 the column is all NaN.
         seed: Seeds the random choice, and breaks ties.
 
     Example:

@@ -25,11 +25,24 @@ class ReviewScore(Feature):
     f is the decision function of a classifier that is fitted per request, on the positive reviews
     of liked venues and the negative reviews of disliked ones. All people share the idf.
 
+    The reviews may be anybody's, and the candidate's need no rating. Each is a unit TF-IDF vector,
+    as scikit-learn makes it with its English stop words. A person with examples of only one class
+    borrows as many of the other, up to 1,000, from venues that they did not rate. A person with
+    neither gets NaN.
+
     Args:
-        classifier: `svm`, `naive_bayes`, `knn` or `self_training`.
+        classifier: `svm` is `LinearSVC` with its defaults, and `naive_bayes` gives multinomial log
+            odds. `knn` gives the positive less the negative share of the 15 nearest examples by
+            cosine, or of half of all if that is fewer. `self_training` is an SVM that, in up to
+            three rounds, labels the other reviews of the person's venues whose decision value is at
+            least 0.5 from zero, and is fitted again. The paper proposes semi-supervised learning
+            but names no method.
         source: Use this source's reviews alone.
-        prune: Which of a venue's reviews build a profile: `random`, `recent` or `active`.
-        k: How many reviews per venue pruning keeps; all, if None.
+        prune: Which k rated reviews of each venue build a profile, chosen before their tone is
+            looked at: `random`, the most `recent`, or those of the most `active` authors, by the
+            site's count or else the data's. The candidate's reviews and borrowed ones are not
+            pruned.
+        k: How many reviews per venue pruning keeps. Unset: all.
         seed: Seeds the random choice, and breaks ties.
 
     Example:

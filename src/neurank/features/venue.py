@@ -27,6 +27,10 @@ class VenueFeatures(KnownColumns):
 
     The core category is the one of a venue's categories that the fewest venues have.
 
+    These are Xu and Callan's features. The other columns are `rating_mean`, `rating_variance`,
+    `photos` and `category_count`. Counts and means are the figures that the sources publish, added
+    and averaged, or else come from the reviews. The variance needs the reviews' ratings.
+
     Args:
         power: The rating count is raised to this.
         small_cities_only: Leave the rating count as it is in a metropolis.

@@ -30,11 +30,15 @@ class RankBoost(Ranker):
 
     A missing value exceeds nothing. `missing_` marks the columns that had any in training.
 
+    Each round adds the stump that orders the most pair weight, and then raises the weight of the
+    pairs that are still out of order. A pair's weight is a product of one factor per row, so
+    running sums stand for all pairs. A column with gaps also gets the stump "is present".
+
     Args:
         rounds: Stumps to fit. The validation queries choose how many of them to keep.
         thresholds: Thresholds at equal steps down from a column's maximum.
-        quantiles: Further thresholds at equal shares of the rows, which a skewed column needs. 0
-            for none.
+        quantiles: Further thresholds at equal shares of the rows, which a skewed column needs. With
+            `thresholds`, at most 250.
         signed: Whether a stump may count against a row, for columns in which lower is better.
 
     Example:

@@ -243,7 +243,8 @@ class Mart(Trees):
 class LambdaMart(Mart):
     """Boosted trees on pairs, weighted by how far swapping them would move nDCG.
 
-    It takes the settings of `Mart`.
+    Its gains are the metric's: 2^label - 1 for nDCG and ERR, and relevant or not for P@k, MAP and
+    MRR. The discount is always nDCG's. Labels may be fractional.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30

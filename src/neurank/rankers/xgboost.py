@@ -36,7 +36,7 @@ class XGBoost(LibraryRanker):
         early_stopping_rounds: Stop after this many trees without a better validation metric. 0
             keeps every tree.
         learning_rate: The factor on each tree.
-        max_depth: The depth of a tree. Unset, it follows the number of training queries.
+        max_depth: The depth of a tree. Unset, it is 3 to 7, by the number of training queries.
         subsample: The share of rows for each tree.
         colsample_bytree: The share of columns for each tree. Unset, it is 0.7, but at least eight
             columns.

@@ -25,6 +25,14 @@ class Crowd(EmbeddingFeature):
 
     `emb_crowd_similar` is the third term, and `emb_crowd` the last two.
 
+    It pools the histories and the reviews, with one rating per person and venue. Judgements of
+    candidates are never among them, and nothing of the person's own counts, from any request or
+    review. The equations are solved once and corrected for each person. No count of ratings is a
+    column, because a holdout lowers the counts of the venues that it picks.
+
+    A saved model keeps the weights and each venue's sums, and uses them on data with fewer than
+    half as many ratings as it was fitted on, such as one new request. Larger data gets its own fit.
+
     Args:
         l2: The ridge penalty on the weights.
         venue_prior: The number of votes at which a venue's own count as much as what its vector

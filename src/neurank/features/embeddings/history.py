@@ -41,6 +41,8 @@ class Neighbours(HistoryFeature):
     w(h) is max(cos(v, h), 0) for the `k` nearest rated venues h. `emb_taste` is a ridge regression
     on the whole history, which does not count near-duplicates twice.
 
+    A liking is a rating rescaled to run from -1 to 1.
+
     Args:
         k: The number of neighbours. Venues that tie with the last one count too.
         shrinkage: The weight of an imagined neighbour with the mean rating, and the ridge penalty.

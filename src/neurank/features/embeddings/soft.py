@@ -62,7 +62,9 @@ class SoftScore(TextFeature):
 
 @dataclass(kw_only=True, eq=False)
 class SoftCategories(SoftScore):
-    """`SoftScore` over the categories of all sources.
+    """S_cat over the categories of all sources, in which similar categories match in part.
+
+    Each pair of a candidate's and a rated venue's categories counts as far as they match.
 
     Example:
         >>> from neurank.data.demo import simulate
@@ -79,7 +81,7 @@ class SoftCategories(SoftScore):
 
 @dataclass(kw_only=True, eq=False)
 class SoftKeywords(SoftScore):
-    """`SoftScore` over the keywords that S_key uses.
+    """S_key, in which similar keywords match in part, as in `SoftCategories`.
 
     Example:
         >>> from neurank.data.demo import simulate

@@ -65,6 +65,8 @@ class Cosine(DenseFeature):
     """The query's cosine to the document and to its fields, and the gap to the query's best.
 
     The longest field gets no column: its vector is nearly the document's, and as costly.
+
+    The columns are `emb_cosine`, `emb_cosine_FIELD` and `emb_gap`.
     """
 
     def fit(self, collection: TextCollection) -> Self:

@@ -81,6 +81,10 @@ class Bm25(LexicalFeature):
 
         bm25(q, d) = sum over t in q of idf(t) * tf / (tf + k1 * (1 - b + b * length / mean length))
 
+    The columns are `lex_bm25`, `lex_bm25_FIELD` if there are several fields, and
+    `lex_relative_bm25`. The scores are those of bm25s, and all fields use the idf of whole
+    documents.
+
     Args:
         k1: How slowly repeats of a term stop counting.
         b: How much a long text is discounted.
@@ -107,6 +111,8 @@ class Coverage(LexicalFeature):
 
     lex_query_coverage(q, d) = sum of idf over the terms in both / sum of idf over those of q
     lex_text_coverage(q, d) = sum of idf over the terms in both / sum of idf over those of d
+
+    If there are several fields, each also has both columns, with `_FIELD` after the name.
     """
 
     def transform(self, collection: TextCollection) -> NamedArrays:
@@ -125,6 +131,8 @@ class Trigrams(LexicalFeature):
     """The cosine of character trigrams, which also matches misspelled and compound words.
 
     A text's vector is the sum of its terms' trigram counts, each weighted by the term's tf-idf.
+
+    The columns are `lex_trigrams`, and `lex_trigrams_FIELD` if there are several fields.
     """
 
     def transform(self, collection: TextCollection) -> NamedArrays:
@@ -139,7 +147,10 @@ class Trigrams(LexicalFeature):
 
 @dataclass(kw_only=True, eq=False)
 class Lengths(DocumentFeature):
-    """The number of terms in the query, the document and each field."""
+    """The number of terms in the query, the document and each field.
+
+    The columns are `lex_query_length`, `lex_length` and `lex_length_FIELD`.
+    """
 
     def transform(self, collection: TextCollection) -> NamedArrays:
         pairs = pairs_of(collection)
@@ -153,6 +164,8 @@ class Lengths(DocumentFeature):
 @dataclass(kw_only=True, eq=False)
 class TermFeedback(LexicalFeature):
     """Pseudo-relevance feedback: the mean tf-idf cosine to the top candidates by BM25.
+
+    The column is `lex_feedback`.
 
     Args:
         top: The number of candidates that are taken as relevant, weighted by their scores.

@@ -22,6 +22,9 @@ MOST_MERIT = 1 - 1e-9
 class AdaRank(WeightedSum):
     """Each round adds the column that best ranks the queries that the model ranks badly.
 
+    The column may count rising or falling. A query's weight is exp(-the model's metric on it).
+    Without validation queries, the round with the best training metric is kept.
+
     Args:
         rounds: The most rounds. The model of the best one is kept.
         tolerance: A round that lowers the training metric by this much is dropped, and ends its

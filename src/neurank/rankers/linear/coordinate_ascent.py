@@ -23,6 +23,8 @@ LEAST_GAIN = 1e-12
 class CoordinateAscent(WeightedSum):
     """Moves one weight at a time to where the training metric is best.
 
+    It tries upward, failing that downward, and failing that a weight of 0.
+
     Args:
         restarts: Climbs from equal weights, each through the columns in its own order. The best is
             kept.

@@ -26,6 +26,10 @@ log = logging.getLogger(__name__)
 class Interpolation(WeightedSum):
     """Tries every mixture on a grid, and keeps the best by the training metric in `mixture_`.
 
+    This is LinearCatRev. It mixes the standardised columns whose names start with `s_cat` or
+    `s_rev`, and refuses data with neither. Of equal mixtures the most even wins. With many columns,
+    the grid is coarsened to at most 5,000 mixtures.
+
     Args:
         steps: The weights are multiples of 1 / `steps`, and sum to 1.
     """

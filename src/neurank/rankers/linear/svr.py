@@ -25,6 +25,15 @@ class Svr(WeightedSum):
 
     It minimises libsvm's objective, |w|²/2 + cost Σ weight (ν ε + max(0, |error| − ε)).
 
+    libsvm solves the dual, in time quadratic in the rows. This solves the primal by Newton's method
+    in linear time, with the loss's corners rounded ever less, down to 0.0003 of the labels'
+    standard deviation. The tests hold it to within 0.005 of libsvm on a scale of 0 to 4.
+
+    The paper's protocol is `ranker=svr metric=p@20 split.folds=people`, and it gives no `cost`. The
+    method is meant for ratings. Where most labels are 0 or lie at the scale's two ends, the exact
+    solution can be a constant, and the ranking then comes from the small weights that the rounding
+    leaves.
+
     Args:
         nu: The share of rows that may lie outside the tube.
         cost: libsvm's C. Lower means a flatter model.
