@@ -112,8 +112,8 @@ class _Layout:
         self.mask, self.places = torch.from_numpy(mask), torch.from_numpy(mask.cumsum() - 1)
 
     def batch(self, queries: NDArray[np.int64], rows: NDArray[np.int64]) -> Batch:
-        given, packed = map(torch.from_numpy, (queries, rows)), rows.take(self.cells)
-        return Batch(*given, self.mask, torch.from_numpy(packed), self.places)  # type: ignore[call-arg]
+        tensor, packed = torch.from_numpy, rows.take(self.cells)
+        return Batch(tensor(queries), tensor(rows), self.mask, tensor(packed), self.places)
 
 
 def _cut(lengths: NDArray[np.int64], most_lists: int, members: int) -> Iterator[slice]:

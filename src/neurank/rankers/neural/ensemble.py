@@ -34,7 +34,7 @@ class Ensemble(nn.Module):
     def scores(self, batch: Batch, inputs: Tensor, codes: Tensor) -> Tensor:
         """Members by queries by candidates, from what the `Encoder` gives for the batch."""
         if inputs.dim() == 3:
-            return self(inputs, batch.mask, codes)  # type: ignore[no-any-return]
+            return self(inputs, batch.mask, codes)
         given = (inputs, codes) if isinstance(self.stacked, Extended) else (inputs,)
         scores: Tensor = self.stacked.together(*given)  # type: ignore[operator]
         return scores.gather(1, batch.places.expand(self.size, -1)).view(-1, *batch.mask.shape)

@@ -36,7 +36,7 @@ def ranknet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         tensor([0.6931])
     """
     if _is_compiled(scores, labels):
-        return PairLoss.apply(scores, labels, mask, False)  # type: ignore[no-any-return]
+        return PairLoss.apply(scores, labels, mask, False)
     pairs = _preferred(labels, mask).to(scores)
     return _logistic(scores, pairs) / pairs.sum((-2, -1)).clamp(min=1)
 
@@ -117,7 +117,7 @@ def gain_pairs(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     """
     gains = _normalised_gains(labels, mask)
     if _is_compiled(scores, labels):
-        return 2 * PairLoss.apply(scores, gains, mask, True) / mask.sum(-1)  # type: ignore[no-any-return]
+        return 2 * PairLoss.apply(scores, gains, mask, True) / mask.sum(-1)
     highs, lows = gains.masked_fill(~mask, -torch.inf), gains.masked_fill(~mask, torch.inf)
     gaps = (highs[..., :, None] - lows[..., None, :]).clamp_(min=0)
     return 2 * _logistic(scores, gaps) / mask.sum(-1).clamp(min=1)

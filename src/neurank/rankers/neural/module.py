@@ -120,7 +120,7 @@ class RankingModule(LightningModule):
         names = dict(self.ensemble.stacked.named_parameters()) | own  # Parameters come first.
         self._tracked = [(name, own[name], mean[name]) for name in names]
 
-    def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:  # type: ignore[override]
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:
         return batch if device.type == "cpu" else Batch(*(part.to(device) for part in batch))
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:

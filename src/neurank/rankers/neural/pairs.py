@@ -12,9 +12,10 @@ Singles = NDArray[np.float32]
 
 
 class PairLoss(torch.autograd.Function):
-    """Over the pairs with v_i > v_j, of log(1 + exp(s_j - s_i)): the mean, or else with `by_gap`
-    the sum of each times v_i - v_j. Scores are members by queries by candidates, and each list's
-    padding is at its end.
+    """Each list's loss log(1 + exp(s_j - s_i)) over the pairs whose values have v_i > v_j.
+
+    That is the mean, or with `by_gap` the sum of each term times v_i - v_j. Scores are members by
+    queries by candidates, and each list's padding is at its end.
     """
 
     @staticmethod
@@ -42,7 +43,7 @@ def _losses_and_slopes(
         while size < length and mask[query, size]:
             levels[size] = values[query, size]
             size, lowest = size + 1, min(lowest, levels[size])
-        span = -(-size // 8) * 8  # Whole vectors of a CPU. What fills them is below nothing.
+        span = -(-size // 8) * 8  # Whole SIMD vectors, filled with levels that lose no pair.
         for j in range(size, span):
             own[j], powers[j], levels[j] = 0.0, 1.0, 1e300
         for member in range(members):

@@ -26,7 +26,7 @@ def linear(inputs: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tenso
     suits = HAS_ONEDNN and inputs.is_cpu and inputs.dtype == weights.dtype == torch.float32
     large = weights.shape[1] * weights.shape[2] * inputs.shape[2] >= SMALL
     if suits and large and not torch.is_autocast_enabled("cpu"):
-        return _OneDnnLinear.apply(inputs, weights, bias)  # type: ignore[no-any-return]
+        return _OneDnnLinear.apply(inputs, weights, bias)
     inputs = inputs.expand(len(weights), -1, -1) if len(inputs) < len(weights) else inputs
     return weights.bmm(inputs) if bias is None else bias.unsqueeze(-1).baddbmm(weights, inputs)
 
@@ -51,6 +51,6 @@ class _OneDnnLinear(torch.autograd.Function):
 def _product(left: Tensor, right: Tensor) -> Tensor:
     multiply = torch.ops.mkldnn._linear_pointwise.default
     if right.shape[0] == 1:  # One product serves all members.
-        return multiply(left, right[0].T, None, "none", [], "")  # type: ignore[no-any-return]
+        return multiply(left, right[0].T, None, "none", [], "")
     pairs = zip(left, right.mT, strict=True)
     return torch.stack([multiply(a, b, None, "none", [], "") for a, b in pairs])

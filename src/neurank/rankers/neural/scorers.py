@@ -48,7 +48,7 @@ class Perceptron(nn.Module):
         """The second half of `together`."""
         for layer in (*self.encoder, self.head)[1:]:
             is_linear = isinstance(layer, nn.Linear)
-            units = linear(units, layer.weight, layer.bias) if is_linear else layer.forward(units)  # type: ignore[arg-type]
+            units = linear(units, layer.weight, layer.bias) if is_linear else layer.forward(units)
         return units.squeeze(1)
 
 

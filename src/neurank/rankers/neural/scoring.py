@@ -102,7 +102,7 @@ class _Shuffling:
         if not (self.extended and self.extended.interaction):
             return 0
         values = _moved(self.held.values, column, rows, taken)
-        return self.extended.interaction(values.double())  # type: ignore[no-any-return]
+        return self.extended.interaction(values.double())
 
 
 def _moved(matrix: Tensor, column: int, rows: Tensor, taken: Tensor) -> Tensor:
