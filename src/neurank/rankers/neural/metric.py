@@ -3,25 +3,33 @@
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
+from torchmetrics import Metric
 
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.neural.batches import Batch
 
 
-class RankingMetric:
+class RankingMetric(Metric):
     """Collects each member's scores batch by batch, and gives its mean over its own queries.
 
-    `watched` is members by queries, and `parts` is parts by queries.
+    torchmetrics' own retrieval metrics take a score of 0 or less as irrelevant, and would differ
+    from what reports print. `watched` is members by queries, and `parts` is parts by queries.
     """
+
+    higher_is_better = True
+    full_state_update = False
 
     def __init__(
         self, measure: Measure, watched: NDArray[np.bool_], parts: NDArray[np.bool_]
     ) -> None:
+        super().__init__(sync_on_compute=False, compute_with_cache=False)
         self.measure, self.watched = measure, watched
         self.parts = np.vstack([np.ones(watched.shape[1], bool), parts])
         self.reset()
 
     def reset(self) -> None:
+        super().reset()
+        # Arrays, as Lightning would round registered states to the precision of training.
         self.scores = np.zeros((len(self.watched), len(self.measure.gains)), np.float32)
         self.seen = np.zeros(self.watched.shape[1], bool)
         """The queries that were scored: all, unless the Trainer limits its validation batches."""

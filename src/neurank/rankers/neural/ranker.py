@@ -256,8 +256,8 @@ class NeuralRanker(Ranker):
         recipe = Recipe()
         if self.preset == "auto":
             sized, fixed = self.scorer in ("mlp", "attention"), self.stop_on == "nothing"
-            people = train.people.n_unique()
-            recipe = for_size(len(train), people, sized=sized, may_fix_epochs=unasked or fixed)
+            size = len(train), train.people.n_unique(), len(train.labels)
+            recipe = for_size(*size, sized=sized, may_fix_epochs=unasked or fixed)
         given.setdefault("batch_size", min(math.ceil(useful / 4), recipe.batch_size))
         recipe = replace(recipe, **given)
         lacks_fold = recipe.stop_on == "valid" and not validated

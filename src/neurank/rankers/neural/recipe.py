@@ -9,6 +9,8 @@ StopOn = Literal["valid", "held_out", "nothing"]
 WIDTH = 64
 FEW_QUERIES = 1000
 """With fewer training queries, bins do not pay, and validation cannot tell the best epoch."""
+FEW_ROWS = 20_000
+"""With few queries and fewer rows than this, bins overfit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +32,8 @@ class Recipe:
     stop_on: StopOn = "valid"
 
 
-def for_size(queries: int, people: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
-    """`preset=auto`, for a training fold of this many queries and people.
+def for_size(queries: int, people: int, rows: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
+    """`preset=auto`, for a training fold of this many queries, people and rows.
 
     `sized` is whether the scorer has the hidden layers that these values were chosen for.
     """
@@ -42,7 +44,7 @@ def for_size(queries: int, people: int, *, sized: bool, may_fix_epochs: bool) ->
     return Recipe(
         width=WIDTH,
         layers=2,
-        bins=0 if queries < FEW_QUERIES else 16,
+        bins=0 if queries < FEW_QUERIES and rows < FEW_ROWS else 16,
         noise=noise,
         input_dropout=0.1,
         column_dropout=0.0,
