@@ -106,6 +106,7 @@ def python_page(homes: dict[Target, str]) -> Blocks:
     yield f"`from neurank import NAME` gives these: {', '.join(links)}."
     for name, target in own.items():
         yield f"## {name}"
+        yield f"`{target.__module__}.{name}`"
         yield from callable_part(target)
         yield from methods(target)
 

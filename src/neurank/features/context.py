@@ -30,8 +30,9 @@ class ContextFeatures(KnownColumns):
     place with such a city's name. A place in a US state is compared with that state's cities, and
     another name counts only without coordinates. The place is the request's, or else the venue's.
 
-    The flags are named like `season_is_summer`, and the value `other` is all zeros. A flag is the
-    same for all of a request's candidates, so only a ranker with interactions can use it.
+    The flags are `season_is_*`, `group_is_*`, `trip_type_is_*` and `duration_is_*`, and the value
+    `other` is all zeros. A flag is the same for all of a request's candidates, so only a ranker
+    with interactions can use it.
 
     Args:
         flags: Give the 0/1 columns of season, group, trip type and duration.
