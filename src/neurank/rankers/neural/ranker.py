@@ -59,10 +59,13 @@ class NeuralRanker(Ranker):
         width: The units in each hidden layer.
         layers: The number of hidden layers.
         heads: The attention scorer's heads. It must divide `width`.
-        transform: What is done to a column before it is standardised.
+        transform: What is done to a column before it is standardised: `asinh`; `log1p`, which keeps
+            the sign; `quantile`, the normal deviate of a value's percentile; or `standard`,
+            nothing.
         bins: Each column is also encoded piecewise-linearly in this many quantile bins.
         ranks: Whether each value's rank within its list is an input too.
-        embedding: The size of a category's embedding.
+        embedding: The size of a category's embedding. Those of a large vocabulary start near zero,
+            where `sparsity` holds them until the data says otherwise.
         interaction: The rank of a bilinear term between the query's and the document's vector
             blocks.
         noise: The standard deviation of Gaussian noise added to the standardised inputs in
@@ -70,10 +73,13 @@ class NeuralRanker(Ranker):
         input_dropout: The chance that an input is dropped in training, or a category's value taken
             as unseen.
         column_dropout: The share of training queries that lose some whole columns in each epoch.
-        reuse_noise: Whether noise is read from a pool that is drawn once. Release 0.1 drew it for
-            each step.
-        sparsity: An input weight shrinks to 0 unless its gradient is about this many standard
-            errors.
+            Use 0.3 for a model that must rank where whole columns are missing. It teaches only what
+            the other columns say about the training labels.
+        reuse_noise: Whether noise and input dropout are read from a pool that is drawn once. False
+            draws them for each step, which is slower and repeats the scores of release 0.1.
+        sparsity: An L1 pull: an input weight shrinks to 0 unless its gradient is about this many
+            standard errors. It silences useless columns on a few hundred queries, and fades as the
+            data grows. Raise it for wide vectors.
         dropout: The chance that a hidden unit is dropped in training.
         weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
         learning_rate: AdamW's step size.
