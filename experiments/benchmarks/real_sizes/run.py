@@ -1,9 +1,12 @@
-"""Peak memory of a whole `neurank run` on MSLR-WEB30K's shape and on a million reviews."""
+"""Peak memory of a whole `neurank run` on MSLR-WEB30K's shape and on a million reviews.
+
+Each job is a new process, and they share a cache, so only the first parses the files. Linux only.
+"""
 
 import argparse
 import multiprocessing
-import resource
-import sys
+import re
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -16,6 +19,7 @@ from neurank import progress
 from neurank.cli.main import main as neurank
 
 JOBS = {
+    "linear": ["data=letor", "ranker=linear"],
     "lambdamart": ["data=letor", "ranker=lambdamart", "ranker.num_iterations=10"],
     "ranknet": ["data=letor", "ranker=ranknet", "ranker.epochs=2"],
     "listnet": ["data=letor", "ranker=listnet", "ranker.epochs=2"],
@@ -39,24 +43,34 @@ def cut(file: Path, folder: Path) -> None:
                     part.write(line)
 
 
+def gigabytes(name: str) -> float:
+    """A figure of this process's memory."""
+    return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-9
+
+
 def measure(overrides: list[str]) -> str:
-    """Run the command in this process, noting when its progress bars count a tree or an epoch."""
-    stamps, track = defaultdict(list), progress.track
+    """Run the command in this process, noting when its progress bars count a step."""
+    stamps, track, private = defaultdict(list), progress.track, []
 
     def stamping(items, title, *rest):
         for item in track(items, title, *rest):
             stamps[title].append(time.process_time())
             yield item
 
+    def watch() -> None:
+        while True:
+            private.append(gigabytes("RssAnon"))
+            time.sleep(0.02)
+
     progress.track = stamping
+    threading.Thread(target=watch, daemon=True).start()
     with TemporaryDirectory() as out:
         if neurank(["run", *overrides, f"out={out}"]):
             raise RuntimeError("The job failed.")
     steps = np.diff(stamps["Trees"] + stamps["Epochs"])
     step = f"{steps.mean():.1f}" if len(steps) else ""
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-    return f"{peak:.2f} | {time.process_time():.0f} | {step}"
+    seconds = f"{stamps['Folds'][0]:.0f} | {time.process_time():.0f} | {step}"
+    return f"{gigabytes('VmHWM'):.2f} | {max(private):.2f} | {seconds}"
 
 
 def main() -> None:
@@ -65,18 +79,18 @@ def main() -> None:
     parser.add_argument("--yelp", type=Path, help="a folder of Yelp's files")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=[*JOBS])
     arguments = parser.parse_args()
-    rows = ["| Job | Peak GB | CPU seconds | A tree or an epoch |", "|---|---|---|---|"]
-    with TemporaryDirectory() as fold:
+    print("| Job | Peak GB | Private GB | CPU seconds to start | In all | A tree or an epoch |")
+    print("|---|--:|--:|--:|--:|--:|")
+    with TemporaryDirectory() as fold, TemporaryDirectory() as cache:
         paths = {"data=letor": arguments.letor, "data=yelp": arguments.yelp}
         if arguments.letor and arguments.letor.is_file():
             cut(arguments.letor, Path(fold))
             paths["data=letor"] = fold
         for name in arguments.jobs:
             if path := paths[JOBS[name][0]]:
+                overrides = [*JOBS[name], f"data.path='{path}'", f"cache={cache}", "threads=1"]
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                    cells = fresh.submit(measure, [*JOBS[name], f"data.path='{path}'"]).result()
-                rows.append(f"| `{name}` | {cells} |")
-    print("\n".join(rows))
+                    print(f"| `{name}` | {fresh.submit(measure, overrides).result()} |", flush=True)
 
 
 if __name__ == "__main__":

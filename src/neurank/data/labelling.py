@@ -35,6 +35,7 @@ def ranking_set(
     scoring: bool = False,
     id_columns: Mapping[str, str | None] | None = None,
     judgements: pl.DataFrame | None = None,
+    overwrite: bool = False,
 ) -> RankingSet:
     """Check the labels of a feature file, and group its rows.
 
@@ -49,6 +50,7 @@ def ranking_set(
         scoring: Whether the rows are only to be scored, so that their labels do not matter.
         id_columns: See `RankingSet.id_columns`.
         judgements: The content of `qrels`, if it has been read already.
+        overwrite: Whether `matrix` may be reordered in place.
     """
     id_columns, unranked = id_columns or {}, JUDGEMENTS.to_frame()
     unjudged = rows["query"].clear()
@@ -80,6 +82,7 @@ def ranking_set(
         rows["label"].to_numpy() if judged else None,
         people=rows.get_column("person", default=None),
         scale=LabelScale(relevant_from or 1, max_label or float(labels.max(initial=1))),
+        overwrite=overwrite,
     )
     if not scoring:
         if len(unjudged):  # As in trec_eval. Counted as 0, they would lower every mean.

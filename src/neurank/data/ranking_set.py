@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurank.data.columns import ColumnInfo
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
+from neurank.io.mapped import release, take_rows
 
 JUDGEMENTS = pl.Schema({"query": pl.String, "document": pl.String, "label": pl.Float64})
 _NUMBER = ColumnInfo()
@@ -118,10 +119,12 @@ class RankingSet:
         *,
         people: Sequence[str] | pl.Series | None = None,
         scale: LabelScale | None = None,
+        overwrite: bool = False,
     ) -> Self:
         """Group rows that come in any order. Every argument but `columns` has one entry per row.
 
-        A negative or NaN label becomes 0. Without `people`, each query is its own person.
+        A negative or NaN label becomes 0. Without `people`, each query is its own person. With
+        `overwrite`, the rows of `matrix` are reordered in place, which saves a copy.
         """
         rows = pl.DataFrame(
             {
@@ -141,8 +144,9 @@ class RankingSet:
         offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
         grades = np.zeros(len(rows)) if labels is None else np.asarray(labels, np.float64)
         cleaned = np.where(grades > 0, grades, 0.0)
+        values = np.asarray(matrix, np.float32).reshape(len(rows), len(columns))
         return cls(
-            matrix=np.asarray(matrix, np.float32).reshape(len(rows), len(columns))[positions],
+            matrix=_reorder(values, positions) if overwrite else values[positions],
             columns=tuple(columns),
             offsets=offsets,
             queries=rows["query"].gather(offsets[:-1]),
@@ -215,7 +219,7 @@ class RankingSet:
         names = self.queries.gather(chosen)
         return replace(
             self,
-            matrix=self.matrix[rows],
+            matrix=take_rows(self.matrix, rows),
             offsets=offsets,
             queries=names,
             people=self.people.gather(chosen),
@@ -288,6 +292,7 @@ class RankingSet:
         if absent:
             log.warning("The data never mentions features %s, which count as 0.", ", ".join(absent))
         matrix = self.matrix.take([index.get(name, 0) for name in columns], axis=1)
+        release(self.matrix)
         matrix[:, [name not in index for name in columns]] = 0
         info = {name: self.info[name] for name in columns if name in self.info}
         return replace(self, matrix=matrix, columns=tuple(columns), info=info)
@@ -305,6 +310,13 @@ def shuffle_keys(*ids: pl.Series, seed: int = 0) -> NDArray[np.uint64]:
         keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         keys ^= keys >> np.uint64(31)
     return keys
+
+
+def _reorder(matrix: NDArray[np.float32], rows: NDArray[np.int64]) -> NDArray[np.float32]:
+    """`matrix[rows]` in place, which takes only an eighth more memory."""
+    for columns in np.array_split(matrix, 8, axis=1):
+        columns[:] = columns[rows]
+    return matrix
 
 
 def _refuse_repeats(rows: pl.DataFrame) -> None:

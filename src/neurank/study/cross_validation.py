@@ -21,13 +21,14 @@ from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.evaluation.runs import judgements_of
 from neurank.features.feature import PERSONAL
 from neurank.io.checksums import table_digest
+from neurank.io.mapped import freeze
 from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
 from neurank.study.ablation import column_groups
 from neurank.study.best_column import Choice, best_column, column_scores
 from neurank.study.display import MeansTable
-from neurank.study.fair import crossed, fit_with_choices
+from neurank.study.fair import crossed, fit_with_choices, is_ours
 from neurank.study.figures import BEST_COLUMN, means, query_figures
 from neurank.study.folds import Splitter, assign_roles
 from neurank.study.importance import permutation_importance
@@ -296,6 +297,9 @@ def _run_fold(
     stem: Path | None,
 ) -> tuple[Ranker, FoldResult]:
     train, valid = _for_training(data, roles)
+    if is_ours(ranker):  # Others may write into their rows.
+        freeze(train.matrix)
+        freeze(valid.matrix)
     ranker.warm_up()
     start = time.process_time()
     choices: NDArray[np.float64] | None

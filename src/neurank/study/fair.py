@@ -14,6 +14,11 @@ from neurank.rankers.reuse import reused
 from neurank.rankers.validation import halves
 
 
+def is_ours(ranker: Ranker) -> bool:
+    """Whether it is one of neurank's own classes, and so known to leave its data as it is."""
+    return type(ranker).__module__.startswith("neurank.")
+
+
 def fit_with_choices(
     ranker: Ranker, train: RankingSet, valid: RankingSet, changes: Mapping[str, Any] = {}
 ) -> tuple[Ranker, Floats | None]:
@@ -22,9 +27,8 @@ def fit_with_choices(
     There are none if it makes no use of the validation labels. A user's ranker that reads them
     without a judge is fitted again with each half. `changes` are settings for the clone.
     """
-    is_ours = type(ranker).__module__.startswith("neurank.")
     reads = _Watched.reads
-    fitted = ranker.clone(**changes).fit(train, valid if is_ours else _watched(valid))
+    fitted = ranker.clone(**changes).fit(train, valid if is_ours(ranker) else _watched(valid))
     if fitted.validation_choices is not None or _Watched.reads == reads:
         return fitted, fitted.validation_choices
     blind, choices = replace(valid, labels=np.zeros(len(valid.labels))), []

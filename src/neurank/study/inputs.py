@@ -34,10 +34,11 @@ class Inputs:
     """Data that has been read, which all jobs of a sweep can share."""
 
     data: Data | RankingSet
+    known_digest: str | None = None
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.data)
+        return self.known_digest or digest(self.data)
 
     @property
     def kind(self) -> type | None:

@@ -18,6 +18,7 @@ from neurank.rankers.ranker import Ranker
 from neurank.study.catalogue import cross_validate_catalogue, piece_matrix
 from neurank.study.config import compose
 from neurank.study.cross_validation import CrossValidation, cross_validate
+from neurank.study.data_cache import read_inputs
 from neurank.study.digests import code_digest, digest
 from neurank.study.folds import splitter
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
@@ -25,7 +26,7 @@ from neurank.study.identity import JobIdentity
 from neurank.study.inputs import Inputs
 from neurank.study.job_folder import finished_job, save_job
 from neurank.study.nodes import build
-from neurank.study.parts import build_ranker, load_data
+from neurank.study.parts import build_ranker
 from neurank.study.schema import JobConfig, listed
 from neurank.study.store import StoredJob
 from neurank.study.tracking import tracked
@@ -51,7 +52,7 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     """
     config = compose(overrides, JobConfig, config_dirs)
     refuse_unused([(config, overrides)], overrides)
-    inputs = Inputs(load_data(config))
+    inputs = read_inputs(config.data, config.cache, config.out)
     job = run_job(config, overrides, config_dirs, inputs)[0]
     for text in ablation_overrides(config, job):
         ablated = [*overrides, text]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.io.arrays import read_arrays
+from neurank.io.mapped import row_blocks
 
 FINGERPRINT_COLUMNS = 32
 SAMPLE = 256
@@ -89,8 +90,9 @@ def sampled_queries(sample: dict[str, list[Any]], data: RankingSet) -> pl.Series
 
 def _described(data: RankingSet) -> pl.DataFrame:
     step = -(-len(data.columns) // FINGERPRINT_COLUMNS)
-    values = np.arcsinh(np.nan_to_num(data.matrix[:, ::step], nan=0.5))
-    weights = np.sqrt(np.arange(2, values.shape[1] + 2), dtype=np.float32)
+    weights = np.sqrt(np.arange(len(data.columns[::step])) + 2, dtype=np.float32)
+    blocks = (np.nan_to_num(block[:, ::step], nan=0.5) for block in row_blocks(data.matrix))
+    fingerprints = np.concatenate([np.arcsinh(block) @ weights for block in blocks])
     return pl.DataFrame(
-        {"key": shuffle_keys(*data.ids()), "label": data.labels, "fingerprint": values @ weights}
+        {"key": shuffle_keys(*data.ids()), "label": data.labels, "fingerprint": fingerprints}
     )

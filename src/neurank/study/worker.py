@@ -14,16 +14,18 @@ from typing import Literal
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
 from neurank.io.atomic import whole_file
+from neurank.io.mapped import is_mapped
 from neurank.progress import show_notes
 from neurank.study.config import Composer
+from neurank.study.data_cache import read_inputs
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.gpus import claim_gpu, visible_gpus
 from neurank.study.inputs import Inputs
 from neurank.study.job import run_job
 from neurank.study.machine import cores, peak_memory, usable_memory
-from neurank.study.parts import read_data
 from neurank.study.schema import JobConfig
 
 GROWTH = 4
@@ -63,7 +65,7 @@ class Worker:
             config = configure()
             config = replace(config, threads=self.threads or config.threads or cores())
             config = config if self.tracks else replace(config, logger={})
-            inputs = _inputs(json.dumps(config.data), self.sweep_id)
+            inputs = self._inputs(config)
             job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
         except UnsupportedError as error:
             return Outcome(overrides, "not applicable", str(error))
@@ -82,10 +84,11 @@ class Worker:
         # Nothing says how many jobs a GPU can hold.
         if min(jobs, most) == 1 or os.name != "posix" or visible_gpus():
             return 1, most
-        # Reading the data shows its size. A digest also touches what is only mapped to memory.
-        _inputs(json.dumps(config.data), self.sweep_id).digest  # noqa: B018
-        processes = max(1, min(jobs, most, usable_memory() // (GROWTH * peak_memory())))
+        processes = max(1, min(jobs, most, usable_memory() // _need(self._inputs(config))))
         return processes, most // processes
+
+    def _inputs(self, config: JobConfig) -> Inputs:
+        return _inputs(json.dumps(config.data), config.cache, config.out, self.sweep_id)
 
     def __call__(self, config: DictConfig) -> str:
         """Hydra's task function, which returns the job's folder.
@@ -110,6 +113,15 @@ class Worker:
 
 
 @lru_cache(maxsize=1)
-def _inputs(data: str, sweep_id: str) -> Inputs:
+def _inputs(data: str, cache: str, out: str, sweep_id: str) -> Inputs:
     """Data is read once per sweep and process."""
-    return Inputs(read_data(json.loads(data)))
+    return read_inputs(json.loads(data), cache, out)
+
+
+def _need(inputs: Inputs) -> int:
+    """The bytes that a job on this data is expected to need."""
+    if isinstance(inputs.data, RankingSet) and is_mapped(matrix := inputs.data.matrix):
+        # The libraries, a fold's copy and the ranker's own, and the ids and scores.
+        return 10**9 + 2 * matrix.nbytes + 200 * len(matrix)
+    inputs.digest  # noqa: B018  # It touches the tables that a reader has only mapped to memory.
+    return GROWTH * peak_memory()

@@ -16,10 +16,12 @@ from neurank.data.letor.parsing import (
     check_matrix_size,
     name_unused_files,
     parse,
+    widened,
 )
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError
 from neurank.io.files import BLOCK, create
+from neurank.io.mapped import row_blocks
 from neurank.io.trec_files import escaped, label_text
 from neurank.settings import InputFile, Positive, checked
 
@@ -70,12 +72,12 @@ def read_letor(
     refuse_long_lists(path, rows)
     lowest = 0 if any(part.from_zero for part in parts.values()) else 1
     has_ids = any(part.has_ids for part in parts.values())
-    matrix = _stacked(path, parts)
-    columns = list(names.numbers) or [str(number) for number in range(lowest, matrix.shape[1])]
+    matrix = _without_first(_stacked(path, parts), lowest)
+    columns = list(names.numbers) or [str(lowest + place) for place in range(matrix.shape[1])]
     data = ranking_set(
         path,
         rows,
-        matrix[:, lowest:],
+        matrix,
         columns,
         relevant_from,
         max_label,
@@ -86,6 +88,7 @@ def read_letor(
         else {"document": "docid"}
         if names.used
         else {},
+        overwrite=True,
     )
     return replace(
         data, sparse=not names.used, roles=_roles(data, folds, queries) if folds else None
@@ -124,12 +127,23 @@ def _stacked(path: Path, parts: dict[Path, LetorRows]) -> NDArray[np.float32]:
         return parts.popitem()[1].matrix
     heights, widths = zip(*(part.matrix.shape for part in parts.values()), strict=True)
     check_matrix_size(path, sum(heights), max(widths), sum(part.values for part in parts.values()))
-    matrix = np.zeros((sum(heights), max(widths)), np.float32)
-    for file, end, height, width in zip(
-        list(parts), np.cumsum(heights), heights, widths, strict=True
-    ):
-        matrix[end - height : end, :width] = parts.pop(file).matrix
+    first, *others = parts
+    matrix = parts.pop(first).matrix
+    if matrix.shape[1] < max(widths):
+        matrix = widened(matrix, max(widths))
+    for file, height, width in zip(others, heights[1:], widths[1:], strict=True):
+        matrix.resize((len(matrix) + height, max(widths)), refcheck=False)
+        matrix[len(matrix) - height :, :width] = parts.pop(file).matrix
     return matrix
+
+
+def _without_first(matrix: NDArray[np.float32], columns: int) -> NDArray[np.float32]:
+    """`matrix[:, columns:]` in one piece, moved together within the memory of `matrix`."""
+    cells, done = matrix.reshape(-1), 0
+    for block in row_blocks(matrix[:, columns:]):
+        cells[done : done + block.size] = block.ravel()
+        done += block.size
+    return cells[:done].reshape(len(matrix), matrix.shape[1] - columns)
 
 
 def _roles(

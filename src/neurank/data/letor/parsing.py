@@ -33,6 +33,7 @@ _FAULTS = {
     "Renumber the features.",
     kernel.REPEATED: "The feature of '{}' occurs twice on the line. Keep one of the two.",
 }
+_GROUPS, _UNUSED = (".query", ".group"), (".weight", ".position", ".init")
 _MISSING = [*MISSING, "-nan"]
 _LARGEST_DOUBLE = r"^-?1\.79769\d*[eE]\+?308$"
 """How Istella writes a missing value."""
@@ -112,7 +113,7 @@ def check_matrix_size(path: Path, rows: int, width: int, values: int) -> None:
         )
 
 
-def side_files(path: Path, *suffixes: str) -> list[Path]:
+def side_files(path: Path, suffixes: tuple[str, ...] = (*_GROUPS, *_UNUSED)) -> list[Path]:
     """The files with these suffixes that LightGBM's layout puts beside `path`."""
     plain = path.with_name(path.name.removesuffix(".gz"))
     stems = dict.fromkeys((path.name, plain.name, plain.stem))
@@ -122,12 +123,12 @@ def side_files(path: Path, *suffixes: str) -> list[Path]:
 
 def group_file(path: Path) -> Path | None:
     """The file of query sizes beside `path`, if there is one."""
-    return next(iter(side_files(path, ".query", ".group")), None)
+    return next(iter(side_files(path, _GROUPS)), None)
 
 
 def name_unused_files(path: Path) -> None:
     """Say that the other files which LightGBM would read beside `path` have no effect."""
-    if unused := side_files(path, ".weight", ".position", ".init"):
+    if unused := side_files(path, _UNUSED):
         message = "%s: unused, as neurank reads no row weights, positions or initial scores."
         log.warning(message, ", ".join(map(str, unused)))
 

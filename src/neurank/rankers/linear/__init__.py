@@ -33,16 +33,15 @@ class Linear(WeightedSum):
     l2: Amount = 0.01
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        columns = self.standardised(train)
-        products = np.zeros((len(columns) + 1,) * 2)
+        products = np.zeros((len(train.columns) + 1,) * 2)
         for first in range(0, len(train), QUERIES_AT_ONCE):
             offsets = train.offsets[first : first + QUERIES_AT_ONCE + 1]
             rows, sizes = slice(offsets[0], offsets[-1]), np.diff(offsets)
-            block = np.vstack([columns[:, rows], train.labels[rows]])
+            block = np.vstack([self.standardised(train, rows), train.labels[rows]])
             means = np.add.reduceat(block, offsets[:-1] - offsets[0], axis=1) / sizes
             block -= means.repeat(sizes, axis=1)
             if train.weights is not None:
                 block *= np.sqrt(train.weights[first : first + QUERIES_AT_ONCE]).repeat(sizes)
             products += block @ block.T / len(train.labels)
-        penalised = products[:-1, :-1] + self.l2 * np.eye(len(columns))
+        penalised = products[:-1, :-1] + self.l2 * np.eye(len(train.columns))
         return np.linalg.lstsq(penalised, products[:-1, -1])[0].astype(np.float64), 0.0

@@ -63,9 +63,9 @@ class WeightedSum(Ranker):
 
         return rescored(range(len(self.weights_)), np.full(len(data.labels), self.intercept_))
 
-    def standardised(self, data: RankingSet) -> Matrix:
+    def standardised(self, data: RankingSet, rows: slice = slice(None)) -> Matrix:
         """Columns by rows, with mean 0 and variance 1 in training. Constant or missing is 0."""
-        return _standardise(data.matrix, self.means_, self._scales())
+        return _standardise(data.matrix[rows], self.means_, self._scales())
 
     def _scales(self) -> Floats:
         return np.divide(1, self.spreads_, np.zeros_like(self.spreads_), where=self.spreads_ > 0)

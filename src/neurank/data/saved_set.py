@@ -1,0 +1,93 @@
+"""A RankingSet in a folder, from which its matrix is mapped to memory."""
+
+import io
+import json
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from neurank.data.columns import ColumnInfo
+from neurank.data.ranking_set import LabelScale, RankingSet, Role
+from neurank.io.arrays import read_arrays
+from neurank.io.atomic import whole_file
+from neurank.io.mapped import freeze, keep_rows, map_matrix, write_matrix
+
+MOST_FOLDS = 5
+"""Each fold that is kept takes the room of the matrix once more."""
+MATRIX, REST = "matrix.f32", "rest.npz"
+
+
+def save_set(data: RankingSet, folder: str | PathLike[str]) -> None:
+    """Write data for `open_set`. The format is for a cache, and may change with any version.
+
+    A fold's queries lie scattered, and rankers need their rows in one piece. So the parts of the
+    folds that the data brings are written too, and `take` maps them in place of making a copy.
+
+    Example:
+        >>> import tempfile
+        >>> data = RankingSet.from_rows([[0.5], [0.5]], ["bm25"], ["q", "q"], ["a", "b"], [0, 1])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save_set(data, folder)
+        ...     open_set(folder)
+        RankingSet(1 queries, 2 rows, 1 columns)
+    """
+    folder, arrays = Path(folder), dict[str, Any]()
+    rest = vars(data) | {"matrix": write_matrix(folder / MATRIX, data.matrix)}
+    if data.roles is not None and data.roles.shape[1] <= MOST_FOLDS:
+        freeze(matrix := map_matrix(folder / MATRIX))
+        for fold in data.roles.T:
+            for role in set(fold.tolist()) - {Role.UNUSED}:
+                keep_rows(matrix, np.flatnonzero(np.repeat(fold == role, data.sizes)))
+
+    def packed(value: Any) -> Any:
+        if isinstance(value, LabelScale | ColumnInfo):
+            return asdict(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        name, kind = f"array{len(arrays)}", type(value).__name__
+        if isinstance(value, pl.Series | pl.DataFrame):
+            pl.DataFrame(value).write_ipc(buffer := io.BytesIO())
+            value = np.frombuffer(buffer.getbuffer(), np.uint8)
+        arrays[name] = value
+        return [kind, name]
+
+    manifest = np.frombuffer(json.dumps(rest, default=packed).encode(), np.uint8)
+    with whole_file(folder / REST) as draft:
+        np.savez(draft, manifest=manifest, allow_pickle=False, **arrays)
+
+
+def open_set(folder: str | PathLike[str]) -> RankingSet:
+    """The data that `save_set` wrote, or a `FileError` if a file is absent or damaged.
+
+    The matrix is read-only, and all processes that open the folder share it.
+    """
+    arrays = read_arrays(Path(folder, REST))
+    rest = json.loads(arrays["manifest"].tobytes())
+
+    def unpacked(value: Any) -> Any:
+        match value:
+            case ["ndarray", name]:
+                return arrays[name]
+            case ["DataFrame", name]:
+                return pl.read_ipc(arrays[name].tobytes())
+            case ["Series", name]:
+                return unpacked(["DataFrame", name]).to_series()
+        return value
+
+    freeze(matrix := map_matrix(Path(folder, MATRIX), rest["matrix"]))
+    rest |= {
+        "columns": tuple(rest["columns"]),
+        "scale": LabelScale(**rest["scale"]),
+        "baselines": {name: unpacked(scores) for name, scores in rest["baselines"].items()},
+        "info": {name: _info(**about) for name, about in rest["info"].items()},
+    }
+    rest |= {name: unpacked(value) for name, value in rest.items() if isinstance(value, list)}
+    return RankingSet(**rest | {"matrix": matrix})
+
+
+def _info(vocabulary: list[str] | None, **others: Any) -> ColumnInfo:
+    return ColumnInfo(vocabulary=None if vocabulary is None else tuple(vocabulary), **others)

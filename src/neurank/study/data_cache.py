@@ -1,0 +1,119 @@
+"""Parse a large feature file once, and keep it in the cache for all workers and sweeps to map."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import BufferingHandler
+from pathlib import Path
+
+from filelock import FileLock
+
+from neurank.data.letor.parsing import side_files
+from neurank.data.ranking_set import RankingSet
+from neurank.data.saved_set import open_set, save_set
+from neurank.errors import FileError
+from neurank.io.checksums import file_digest, read_checked, write_checked
+from neurank.study.digests import code_digest, digest, files_under
+from neurank.study.inputs import Inputs
+from neurank.study.nodes import STUDY_SETTINGS, with_absolute_paths
+from neurank.study.parts import read_data
+from neurank.study.schema import Node
+
+LEAST_BYTES = 32 << 20
+"""Smaller files are parsed in about the time that it takes to start."""
+READERS = ("neurank.data.letor.read_letor", "neurank.data.frame.read_frame")
+CODE_OF_READERS = ("io", "data")
+SETTLED_SECONDS = 3
+"""A file that changed more recently could change again without getting another time stamp."""
+
+Note = tuple[str, int, str]
+"""A logger's name, a level and a message."""
+
+log = logging.getLogger(__name__)
+
+
+def read_inputs(node: Node, cache: str, out: str) -> Inputs:
+    """Read the data of a job, through the cache if it is a large file of features."""
+    has_texts = node.get("query_text") or node.get("document_text")
+    if node.get("_target_") not in READERS or has_texts or not cache or Path(cache).is_file():
+        return Inputs(read_data(node))
+    outputs, root = {Path(out).resolve(), Path(cache).resolve()}, Path(cache, "data").absolute()
+    if sum(file.stat().st_size for file in _files(node, outputs)) < LEAST_BYTES:
+        return Inputs(read_data(node))
+
+    def content() -> str:
+        files = {str(file): _remembered_digest(file, root) for file in _files(node, outputs)}
+        return digest(files, code_digest(*CODE_OF_READERS))[:24]
+
+    settings = with_absolute_paths(node, "data").items()
+    place = root / digest({k: v for k, v in settings if k not in STUDY_SETTINGS["data"]})[:24]
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(place.with_suffix(".lock")):
+        entry = place / content()
+        with suppress(FileError):
+            about = read_checked(entry / "about.json")
+            inputs = Inputs(open_set(entry), about["digest"])
+            _say(about["notes"])
+            return inputs
+        with _recording() as notes:
+            inputs = Inputs(read_data(node))
+        if not isinstance(inputs.data, RankingSet) or content() != entry.name:
+            return inputs  # A file changed while it was read.
+        shutil.rmtree(place, ignore_errors=True)  # With what earlier content or code left.
+        log.info("Keeping the parsed data in %s", place)
+        try:
+            save_set(inputs.data, entry)
+            write_checked(entry / "about.json", {"digest": inputs.digest, "notes": notes})
+        except BaseException:
+            shutil.rmtree(place, ignore_errors=True)
+            raise
+        return Inputs(open_set(entry), inputs.digest)
+
+
+def _files(node: Node, outputs: set[Path]) -> list[Path]:
+    """Every file that the reader may open."""
+    named = [Path(str(node[name])).absolute() for name in ("path", "qrels") if node.get(name)]
+    beside = [side for path in named if path.is_file() for side in side_files(path)]
+    return [file for path in (*named, *beside) for file in files_under(path, outputs)]
+
+
+def _remembered_digest(file: Path, root: Path) -> str:
+    """A file's SHA-256. It is not read again while its size and time stamps stay the same."""
+    status, memo = file.stat(), root / "files" / f"{digest(str(file))[:24]}.json"
+    stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    with suppress(FileError):
+        if (known := read_checked(memo))["stamp"] == stamp:
+            return str(known["digest"])
+    settled = time.time() - status.st_ctime > SETTLED_SECONDS
+    found = file_digest(file)
+    if settled:
+        write_checked(memo, {"stamp": stamp, "digest": found})
+    return found
+
+
+@contextmanager
+def _recording() -> Iterator[list[Note]]:
+    """Collect what the readers log, such as a warning of a leak, to repeat it for the cache."""
+    handler, notes = BufferingHandler(capacity=1 << 30), list[Note]()
+    loggers = [logging.getLogger(f"neurank.{package}") for package in CODE_OF_READERS]
+    before = [(logger.level, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        yield notes
+    finally:
+        for logger, (level, propagate) in zip(loggers, before, strict=True):
+            logger.removeHandler(handler)
+            logger.setLevel(level)
+            logger.propagate = propagate
+        notes += [(record.name, record.levelno, record.getMessage()) for record in handler.buffer]
+        _say(notes)
+
+
+def _say(notes: list[Note]) -> None:
+    for name, level, message in notes:
+        logging.getLogger(name).log(level, "%s", message)
