@@ -84,5 +84,5 @@ threads: null
 
 # The result folder. Several sweeps may add to one, even at the same time.
 out: results
-# The folder for computed features and text vectors.
+# The folder for computed features, text vectors and large feature files, once parsed.
 cache: ${out}/.cache

@@ -62,7 +62,8 @@ class NeuralRanker(Ranker):
         transform: What is done to a column before it is standardised: `asinh`; `log1p`, which keeps
             the sign; `quantile`, the normal deviate of a value's percentile; or `standard`,
             nothing.
-        bins: Each column is also encoded piecewise-linearly in this many quantile bins.
+        bins: Each column is also encoded piecewise-linearly in this many quantile bins. Unset: 16
+            from 1,000 training queries or 20,000 training rows, and otherwise none.
         ranks: Whether each value's rank within its list is an input too.
         embedding: The size of a category's embedding. Those of a large vocabulary start near zero,
             where `sparsity` holds them until the data says otherwise.
