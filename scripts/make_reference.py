@@ -99,7 +99,7 @@ def commands_page(homes: dict[Target, str]) -> Blocks:
 
 
 def python_page(homes: dict[Target, str]) -> Blocks:
-    public = {name: getattr(neurank, name) for name in sorted(neurank.__all__, key=str.lower)}
+    public = {name: getattr(neurank, name) for name in sorted(dir(neurank), key=str.lower)}
     own = {name: target for name, target in public.items() if target not in homes}
     links = (f"[`{n}`]({homes.get(t, '')}#{n.lower()})" for n, t in public.items())
     yield "# Python API"
