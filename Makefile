@@ -1,6 +1,5 @@
-# hydra-core 1.3 crashes on Python 3.14, so take the first interpreter that fits.
-FITS := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
-PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
+FITS := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; do \
 	$$p -c '$(FITS)' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet -c constraints.txt -e
@@ -11,7 +10,7 @@ EVERYTHING := .venv/.installed
 install: $(EVERYTHING)
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "neurank needs Python 3.11, 3.12 or 3.13: make PYTHON=/path/to/python"; exit 1; }
+	@test -n "$(PYTHON)" || { echo "neurank needs Python 3.11 or later: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 $(CORE): pyproject.toml constraints.txt | $(BIN)/pip

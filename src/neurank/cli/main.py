@@ -30,7 +30,7 @@ COMMANDS = {
 USAGE = "\n".join(
     [
         "usage: neurank COMMAND [OPTIONS] [KEY=VALUE ...]\n",
-        "Learning to rank for venue suggestion.\n",
+        "Learning to rank: from your data to a table with significance tests.\n",
         *(f"  {name:<20}{job}" for name, job in COMMANDS.items()),
         "\n`neurank COMMAND --help` says more, and `neurank --version` gives the version.",
     ]

@@ -126,11 +126,9 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
 
     Jobs differ in those if they retrieved their own candidates, or kept only their top ranks.
     """
-    files = (pl.scan_parquet((job.path / "scores.parquet").read_bytes()) for job in jobs)
     ranked = pl.col("document").filter(pl.col("score").is_not_null()).hash().sum()
-    marks = pl.collect_all([file.select(ranked) for file in files])
-    kinds = grouped(zip(marks, jobs, strict=True), lambda pair: pair[0].item())
-    tables = [same[0][1].rows().select(*ROW, "^(raw_)?label$", "score") for same in kinds.values()]
+    kinds = grouped(jobs, lambda job: job.rows().select(ranked).item())
+    tables = [same[0].rows().select(*ROW, "^(raw_)?label$", "score") for same in kinds.values()]
     if len(tables) == 1:
         return tables[0]
     together = pl.concat(tables).group_by(ROW, maintain_order=True).max()

@@ -29,7 +29,8 @@ def scope(findings: Findings, board: Board) -> str:
     """What a board's figures were measured on."""
     queries, people = len(board.queries), int(board.people.max())
     whose = f" of {counted(people, 'person', 'people')}" if people != queries else ""
-    facts = [counted(queries, "test query", "test queries") + whose, *board.shared]
+    facts = [counted(queries, "test query", "test queries") + whose]
+    facts += [fact for fact in board.shared if fact != f"convention={board.convention}"]
     facts += ["skipping queries with nothing relevant"] * findings.skip_empty
     return f"{board.title}: {', '.join(facts)}, convention {board.convention}"
 
