@@ -1,14 +1,18 @@
 """Small inputs that were once read wrongly, with their right results. They are simulated."""
 
 import json
+import re
 
 import polars as pl
 import pytest
 
 from neurank.cli.main import main
 from neurank.data.frame import read_frame
+from neurank.data.letor import read_letor
+from neurank.data.ranking_set import Role
 from neurank.data.tables import read_tables
 from neurank.errors import FileError
+from neurank.io.trec_files import read_run
 
 
 @pytest.fixture
@@ -68,3 +72,68 @@ def test_ratings_of_one_day_are_not_held_out_by_id(shared):
     )
     held = read_tables(folder).labels.join(places, on=["query", "document"])
     assert held["place"].mean() == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        *(
+            f"{name} run.txt"
+            for name in ("beir.tsv", "qrels.json", "judgments.txt", "commented.txt")
+        ),
+        *(f"qrels.txt {name}" for name in ("run.txt", "marco.tsv", "run.json", "tagged.txt")),
+    ],
+)
+def test_each_layout_of_qrels_and_runs_is_evaluated(shared, monkeypatch, capsys, files):
+    monkeypatch.chdir(shared / "cases/eval-layouts")
+    printed = []
+    for pair in (files, "qrels.txt run.txt"):
+        assert main(["eval", *pair.split()]) == 0
+        printed.append(re.findall(r"\d\.\d{4}", capsys.readouterr().out))
+    assert printed[0] == printed[1]
+    assert printed[0][0] == "1.0000"
+
+
+@pytest.mark.parametrize("layout", ["alone", "clicks", "colons", "atomic", "zero-time"])
+def test_each_layout_of_ratings_is_read(shared, layout):
+    data = read_tables(shared / "cases/ratings-layouts" / layout)
+    assert len(data.common.reviews) == 176 - 8 * 10  # Ten of each person's are held out.
+    if layout == "atomic":
+        assert ["museum", "shop", "cafe"] in data.common.listings["categories"].to_list()
+    if layout == "zero-time":
+        assert data.common.reviews["date"].has_nulls()
+
+
+def test_each_layout_of_letor_is_read(shared):
+    folder = shared / "cases/letor-layouts"
+    assert not any(name.isdecimal() for name in read_letor(folder / "named.txt").columns)
+    with pytest.raises(FileError, match=r"data\.ids_per_file=true"):
+        read_letor(folder / "restarting")
+    assert len(read_letor(folder / "restarting", ids_per_file=True).labels) == 50
+
+
+@pytest.mark.parametrize("name", ["new.txt", "new_zeros.txt"])
+def test_a_ranklib_model_scores_a_file_without_its_last_feature(
+    shared, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(shared / "cases/letor-layouts")
+    out = tmp_path / "run.txt"
+    assert main(["score", "model=model.txt", "data=letor", f"data.path={name}", f"out={out}"]) == 0
+    assert read_run(out)["score"].to_list() == pytest.approx([3, 0.975])
+
+
+def test_a_folder_of_train_and_test_tables_is_one_fold(shared):
+    data = read_frame(shared / "cases/split-tables")
+    assert data.roles.shape[1] == 1
+    assert data.sizes[data.roles[:, 0] == Role.TEST].sum() == 15
+
+
+@pytest.mark.parametrize("name", ["dotted", "pct", "price", "sparse_note", "version", "yesno"])
+def test_an_incidental_column_refuses_no_table(shared, name):
+    path = shared / f"cases/incidental-columns/{name}.csv"
+    data, cells = read_frame(path), pl.read_csv(path, infer_schema=False)
+    assert len(data.labels) == len(cells)
+    if name == "yesno":
+        data = read_frame(path, features="yesno")  # It copies the label, so it must be asked for.
+        values = data.in_input_order(data.select(["yesno"]).matrix[:, 0])
+        assert values.tolist() == (cells["yesno"] == "yes").to_list()

@@ -40,10 +40,16 @@ def test_jobs_with_different_candidates_share_a_table(study):
     assert "bm25" in repr(compare(study[0] / "results"))
 
 
+def test_the_bm25_baseline_ranks_only_what_bm25_retrieved(study):
+    lexical, dense = (job.summary.baselines["bm25"] for job in study[1])
+    assert dense == pytest.approx(lexical)
+
+
 def test_a_saved_model_retrieves_and_scores_as_its_job_did(study):
     folder, (_, job) = study
     model = Model.load(job.path)
-    data = model.matrix(read_text(folder / "beir", depth=10))
+    data = model.matrix(read_text(folder / "beir"))
+    assert data.sizes.max() <= 2 * 10  # As in training, from each retriever.
     scored = data.ids().with_columns(again=model.predict(data))
     both = job.run().join(scored, on=["query", "document"], how="left")
     assert both["again"].to_list() == pytest.approx(both["score"].to_list(), abs=1e-5)
@@ -63,3 +69,17 @@ def test_the_blend_ranks_new_queries(study):
     qrels = read_qrels(folder / "beir/qrels/test.tsv").with_columns(query="new-" + pl.col("query"))
     hits = first.join(qrels, on=["query", "document"])
     assert len(hits) > len(queries) / 2  # By chance, one in twenty.
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["features=collaborative", "features=embeddings_raw", "features.s_cat.merged=true"],
+)
+def test_features_of_venue_data_are_refused(study, tmp_path, given):
+    with pytest.raises(NeurankError, match="has no effect"):
+        run("data=text", f"data.path={study[0]}/beir", "ranker=linear", given, f"out={tmp_path}")
+
+
+def test_a_setting_of_a_text_feature_is_refused_on_venue_data(tmp_path):
+    with pytest.raises(NeurankError, match="bm25 is a feature of another kind"):
+        run("ranker=linear", "features.bm25.k1=2", f"out={tmp_path}")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import numpy as np
@@ -54,6 +54,10 @@ class FeatureColumns:
     """By name, in the order of the matrix's columns."""
     uses: dict[str, Use]
     """By the table's column names."""
+
+    def without(self, columns: Collection[str]) -> "FeatureColumns":
+        """Without the uses of columns that have a role elsewhere."""
+        return replace(self, uses={c: use for c, use in self.uses.items() if c not in columns})
 
     def log(self, table: Table, found: Mapping[str, str], setting: str | None) -> None:
         """Give every column's role in one line. `setting` is the one that forces a feature."""

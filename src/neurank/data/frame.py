@@ -68,7 +68,7 @@ def read_frame(
         path: The file, which may be gzipped; or a folder of `train`, `test` and perhaps
             `validation` files, which make one fold.
         subset: A word in the names of the files to read, if the folder holds several sets.
-        encoding: The encoding of a text file.
+        encoding: The encoding of a text file, and of `queries` and `corpus`.
         decimal: `point` or `comma`, where the numbers leave it open.
         date_format: A format for `strptime`, where the dates leave it open.
 
@@ -115,6 +115,7 @@ def read_frame(
         queries=queries,
         corpus=corpus,
         language=language,
+        encoding=encoding,
         model_columns=model_columns,
     )
 
@@ -147,6 +148,7 @@ def from_frame(
     queries: InputFile | None = None,
     corpus: InputFile | None = None,
     language: Language = "english",
+    encoding: str = "utf-8",
     model_columns: ModelColumns | None = None,
 ) -> RankingSet | TextData:
     """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
@@ -177,6 +179,7 @@ def from_frame(
         queries: A file with the text of each query id.
         corpus: A file with the text of each document id. Its other fields become columns.
         language: Whose stemmer and stop words the text features use, or "none".
+        encoding: The encoding of `queries` and `corpus`.
         model_columns: The columns of a fitted model that is to score the frame. They are features
             whatever their names and values, and no label, split or person is asked for.
 
@@ -196,7 +199,7 @@ def from_frame(
     given = {"query": query, "document": document, "label": label, "split": split, "person": person}
     table = as_table(frame)
     scoring = model_columns is not None
-    texts = FrameTexts(table, query_text, document_text, queries, corpus, language)
+    texts = FrameTexts(table, query_text, document_text, queries, corpus, language, encoding)
     ignored = [*map(table.need, listed(ignore)), *texts.fields]
     forced = forced_columns(table, features, model_columns)
     categories = categorical_columns(table, categorical, model_columns)
@@ -237,7 +240,9 @@ def from_frame(
         evidence=evidence,
     )
     columns = finder.read()
-    columns.log(table, found, None if scoring else "data.features")
+    columns.without(texts.columns).log(
+        table, found | texts.roles, None if scoring else "data.features"
+    )
 
     id_columns: dict[str, str | None] = {"document": None}
     id_columns |= {role: found[role] for role in ("query", "document", "person") if role in found}

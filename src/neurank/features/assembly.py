@@ -89,11 +89,11 @@ def _text_rows(data: TextData) -> tuple[RankingSet, NDArray[np.int64]]:
     given = collection.candidates.get_column("score", default=None)
     if given is not None and not np.allclose(given, scores["bm25"], equal_nan=True):
         scores["first_stage" if "first_stage" in rows.columns else "hybrid"] = given.to_numpy()
-    return replace(
-        rows,
-        context=collection.query_texts().gather(rows.offsets[:-1]).to_frame("query_text"),
-        baselines={
-            name: np.where(np.isnan(values), np.nanmin(values, initial=0) - 1, values)
-            for name, values in scores.items()
-        },
-    ), np.arange(len(rows.labels))
+    scores = {
+        name: np.where(np.isnan(values), np.nanmin(values, initial=0) - 1, values)
+        for name, values in scores.items()
+    }
+    if "by_bm25" in collection.candidates:  # BM25 does not rank what only the encoder found.
+        scores["bm25"][~collection.candidates["by_bm25"].fill_null(True).to_numpy()] = np.nan
+    context = collection.query_texts().gather(rows.offsets[:-1]).to_frame("query_text")
+    return replace(rows, context=context, baselines=scores), np.arange(len(rows.labels))

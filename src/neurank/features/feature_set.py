@@ -21,10 +21,13 @@ from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.embeddings.encoder import Encoder, TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature import Feature, NamedArrays
+from neurank.io.checksums import read_checked, write_checked
 from neurank.settings import check_settings
 
 ENCODER = "encoder"
 """The name of the shared encoder, in a cache and among a model's files."""
+CANDIDATES = "candidates.json"
+"""The file that says how many candidates text data had per query."""
 
 _KINDS = {
     Collection: "needs venue data",
@@ -72,6 +75,7 @@ class FeatureSet(Component):
         names_: The features that were fitted.
         columns_: The columns that each of them gave in `fit`.
         left_out_: Why each other feature was not fitted, and why a fitted one lacks a column.
+        depth_: The `depth` of the text data of `fit`, which new data gets unless it has its own.
 
     Example:
         >>> from neurank.data.demo import simulate
@@ -125,6 +129,7 @@ class FeatureSet(Component):
         names = [name for name in tried if name not in left_out]
         if self._uses_encoder(names):
             compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
+        self.depth_ = data.depth if isinstance(data, TextData) else None
         data = self.with_candidates(data, names)
         blocks = {name: compute(name, self.features[name], data) for name in names}
         for name in names:
@@ -144,7 +149,7 @@ class FeatureSet(Component):
         self._lend_encoder()
         self._share_work(data.collections)
         if lacking := _unsupported(fitted, data):
-            if all(feature.reads is TextCollection for feature in fitted.values()):
+            if self._reads_text(fitted):
                 raise UnsupportedError("The model was trained on text. Give it text to score.")
             raise UnsupportedError(
                 "The model needs features that this data cannot support: "
@@ -165,6 +170,7 @@ class FeatureSet(Component):
 
         self._lend_encoder()
         encoder = self.encoder if self._uses_encoder(names or self.names_) else None
+        data = data.by_default_at(self.depth_)
         return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None)
 
     def fingerprint(self) -> dict[str, str]:
@@ -196,6 +202,8 @@ class FeatureSet(Component):
             self.features[name].save(Path(path, f"{name}.npz"))
         if self._uses_encoder(names):
             self.encoder.save(Path(path, f"{ENCODER}.npz"))
+        if self._reads_text(names):
+            write_checked(Path(path, CANDIDATES), {"depth": self.depth_})
 
     def restore(self, path: FilePath, names: Sequence[str] | None = None) -> Self:
         """Take what `save` wrote: the features in `names`, or else all that the folder has."""
@@ -208,6 +216,8 @@ class FeatureSet(Component):
             self.features[name].restore(Path(path, f"{name}.npz"))
         if self._uses_encoder(names):
             self.encoder.restore(Path(path, f"{ENCODER}.npz"))
+        has_text = self._reads_text(names)
+        self.depth_ = read_checked(Path(path, CANDIDATES))["depth"] if has_text else None
         self.names_, self.columns_, self.left_out_ = list(names), {}, {}
         return self
 
@@ -265,6 +275,9 @@ class FeatureSet(Component):
         for feature in self.features.values():
             if isinstance(feature, EmbeddingFeature):
                 feature.borrow(self.encoder)
+
+    def _reads_text(self, names: Iterable[str]) -> bool:
+        return all(self.features[name].reads is TextCollection for name in names)
 
     def _uses_encoder(self, names: Iterable[str]) -> bool:
         features = (self.features[name] for name in names)

@@ -1,7 +1,6 @@
 """The blend of a result folder, as a model to score new data with."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -92,6 +91,7 @@ class BlendedModel(Model):
             sets = (one.model.features for one in self.members if one.model.features)
             retrieved = [features.with_candidates(data) for features in sets]
             data = max(retrieved, key=lambda one: len(one.common.candidates), default=data)
+            data = replace(data, depth=len(data.common.candidates))  # No member cuts them again.
         made, info = {}, {}
         columns: dict[str, np.ndarray] = {}
         for number, member in enumerate(self.members):
@@ -109,11 +109,11 @@ class BlendedModel(Model):
         names = (n for member in self.members for n in self._names(member, data))
         return data.select(list(dict.fromkeys(names)))
 
-    def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
+    def own_scores(self, data: RankingSet, fold: int | None = None) -> Floats:
         folds, total = self.fold_numbers(fold), np.zeros(len(data.labels))
         for member in self.members:
             for number in sorted(member.weights.keys() & folds):
-                scores = member.model.predict(self._view(member, data), number)
+                scores = member.model.own_scores(self._view(member, data), number)
                 total += member.weights[number] * standardised(scores, data.offsets)
         return total / len(folds)
 
@@ -138,11 +138,6 @@ class BlendedModel(Model):
             return data
         info = {name: data.about(own) for name, own in zip(plain, names, strict=True)}
         return replace(data.select(names), columns=plain, info=info)
-
-
-def plain_name(column: str) -> str:
-    """A column of `BlendedModel.matrix`, without the number of its member."""
-    return re.sub(r"#\d+$", "", column)
 
 
 def _member(

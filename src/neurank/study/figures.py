@@ -69,7 +69,7 @@ def _figures(
     scale: LabelScale,
     average_ties: bool = False,
 ) -> pl.DataFrame:
-    run = rows.select("query", "document", score=score).drop_nulls("score")
+    run = rows.select("query", "document", score=score.fill_nan(None)).drop_nulls("score")
     return evaluate(judgements_of(rows), run, metrics, convention, scale, average_ties)
 
 

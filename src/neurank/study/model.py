@@ -31,6 +31,7 @@ from neurank.study.job_files import damaged, is_job, jobs_in
 from neurank.study.parts import build_features, build_ranker
 from neurank.study.schema import JobConfig
 from neurank.study.store import StoredJob
+from neurank.study.taste import following_taste, has_taste
 from neurank.study.training_rows import TrainingRows
 
 FORMAT = 2
@@ -108,6 +109,9 @@ class Model:
     def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
         """Score each row of `data`, whose columns are matched by name.
 
+        Where only a person's taste tells a request's places apart, as in a city without ratings,
+        and the model contradicts that taste, the request is ranked by `taste_score` instead.
+
         Args:
             data: What `matrix` gave.
             fold: One fold's ranker, counted from 1. By default the mean of all.
@@ -115,6 +119,11 @@ class Model:
         Returns:
             A score per row. `data.in_input_order` puts them in the order of the input.
         """
+        scores = self.own_scores(data, fold)
+        return following_taste(self.used(data), scores) if has_taste(data) else scores
+
+    def own_scores(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
+        """As `predict`, but always the rankers' own scores."""
         if self.numbered and data.sparse and _shifted(self.columns, data.columns):
             raise NeurankError(
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "

@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import yaml
+
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import NeurankError, unknown
+from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 from neurank.features.assembly import Data
 from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature_set import FeatureSet
 from neurank.rankers.ranker import Ranker
-from neurank.study.config import compose_options
+from neurank.study.config import CONF, compose_options
 from neurank.study.nodes import build, settings_of, target_of
 from neurank.study.schema import DataConfig, JobConfig, Node
 
@@ -50,7 +52,23 @@ def of_kind(config: C, kind: type | None) -> C:
     others = {n for n, node in nodes.items() if getattr(target_of(node), "reads", kind) is not kind}
     if len(others) == len(nodes):
         return config
+    option = config.options.get("features")
+    if option != "full" and (own := _own_features(config)) and own <= others:
+        raise UnsupportedError(
+            f"features={option} has no effect on this data, as its {listing(sorted(own), 3)} read "
+            "another kind. Text data takes features=text, embeddings or cross_encoder, and a "
+            "feature of your own for it derives from QueryFeature."
+        )
     return replace(config, features={k: v for k, v in config.features.items() if k not in others})
+
+
+def _own_features(config: DataConfig) -> set[str]:
+    """The features that the chosen option adds to those of the options that it builds on."""
+    file = CONF / "features" / f"{config.options.get('features')}.yaml"
+    if file.is_file():
+        return set(yaml.safe_load(file.read_bytes())) - {"defaults", "optional"}
+    nodes = feature_nodes(config)
+    return {name for name, node in nodes.items() if not node["_target_"].startswith("neurank.")}
 
 
 def uses_encoder(node: Node, config: DataConfig) -> bool:

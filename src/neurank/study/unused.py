@@ -4,12 +4,15 @@ import inspect
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
+from neurank.data.collection import Collection, VenueData
 from neurank.data.ranking_set import RankingSet
+from neurank.data.text.collection import TextCollection
+from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.study.identity import search_space
 from neurank.study.nodes import settings_of, target_of
 from neurank.study.overrides import key_of
-from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, uses_encoder
+from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, of_kind, uses_encoder
 from neurank.study.schema import DataConfig, JobConfig
 
 CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space")
@@ -53,6 +56,14 @@ def _reads_table(config: DataConfig) -> bool:
     return returned in (RankingSet, "RankingSet")
 
 
+def _kind(config: DataConfig) -> type | None:
+    """The class of the collection that the reader gives, if its return type tells."""
+    returned = inspect.signature(target_of(config.data)).return_annotation
+    if TextData in (returned, *get_args(returned)):
+        return TextCollection
+    return Collection if returned is VenueData else None
+
+
 def _group(key: str) -> str | None:
     return next((group for group in CONDITIONAL if f"{key}.".startswith(f"{group}.")), None)
 
@@ -63,8 +74,10 @@ def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | Non
     if group in ("features", "encoder"):
         if _reads_table(config):
             return OWN_COLUMNS
-        nodes = feature_nodes(config).values()
-        if group == "encoder" and not any(uses_encoder(node, config) for node in nodes):
+        nodes, used = feature_nodes(config), feature_nodes(of_kind(config, _kind(config)))
+        if group == "features" and (name := key.split(".")[1]) in nodes.keys() - used.keys():
+            return f"{name} is a feature of another kind of data. Leave it out."
+        if group == "encoder" and not any(uses_encoder(node, config) for node in used.values()):
             return "no feature uses the encoder. Add features=embeddings."
     elif isinstance(config, JobConfig):
         if group in LIGHTNING_GROUPS:

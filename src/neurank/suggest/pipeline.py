@@ -26,7 +26,6 @@ def answer_requests(model: Model, config: SuggestConfig) -> tuple[list[Answer], 
         fold=config.fold,
         requests=listed(config.requests),
         explain=config.format == "table",
-        profile=config.profile is not None,
         held_out=config.format != "table",
     )
     names = config.groupid.strip(), config.runid.strip()

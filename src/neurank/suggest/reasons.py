@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import RankingSet
 from neurank.features.ratings import rating_count, rating_mean
-from neurank.study.blended_model import plain_name
-from neurank.suggest.taste import TASTE_COLUMNS
+from neurank.study.taste import TASTE_COLUMNS, plain_name
 from neurank.suggest.venue import Venue, category_key, look_up
 
 TASTE, RATED, POPULAR = "you like", "well rated", "popular"
@@ -26,7 +25,8 @@ THEMES = {
     "emb_taste emb_tags emb_s_*",
     "people like places of this sort": "emb_crowd* *_appeal",
     "fits where you go and what is visited there": "geosoca*",
-    "people with your ratings like it": "ndtf*",
+    "people with your ratings like it": "ndtf* item_knn user_knn ease* als* mf_* latest*",
+    "popular lately": "popular_*",
     RATED: "rating_mean rating_unit rating_shrunk rating_liked rating_recent "
     "rating_debiased awards",
     POPULAR: "rating_count* popularity_quantile",
@@ -35,7 +35,8 @@ THEMES = {
 }
 """A reason, and the columns whose high values it puts into words."""
 UNEXPLAINED = (
-    "*_variance *_third *_is_* metropolis core_idf category_count emb_disliked emb_vector_*"
+    "*_variance *_third *_is_* metropolis core_idf category_count emb_disliked emb_vector_* "
+    "venue_age history_size mainstream *_gap"
 )
 """Columns that make no reason that a traveller could use."""
 MAX_REASONS, MIN_SHARE = 3, 0.1

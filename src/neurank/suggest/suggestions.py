@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,11 @@ from numpy.typing import NDArray
 
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import listing, unknown
+from neurank.errors import unknown
 from neurank.evaluation.runs import ranked
 from neurank.study.model import Model
+from neurank.study.taste import against_taste, taste_score
 from neurank.suggest.reasons import Wording, main_reasons
-from neurank.suggest.taste import contradicts_taste, taste_score
 from neurank.suggest.venue import Venue, look_up
 
 log = logging.getLogger(__name__)
@@ -57,7 +56,6 @@ def suggest(
     fold: int | None = None,
     requests: Sequence[str] = (),
     explain: bool = False,
-    profile: bool = False,
     held_out: bool = False,
 ) -> list[Answer]:
     """Rank every candidate of each request.
@@ -71,8 +69,6 @@ def suggest(
         fold: The fold whose ranker scores, from 1. By default all folds' scores are averaged.
         requests: The ids of the requests to answer. By default all are answered.
         explain: Whether to find each place's main reasons.
-        profile: Whether the one request is a profile's. If nothing but the person's taste tells
-            its places apart, and the model contradicts that, they are ranked by taste.
         held_out: Whether a request of the model's own training data is scored only by the fold
             that tested it, so that the lists can be evaluated.
 
@@ -80,14 +76,13 @@ def suggest(
         An answer for each request, with its places from the best down.
     """
     matrix = model.used(_asked(model.matrix(data) if matrix is None else matrix, requests))
-    predict: Callable[[RankingSet], NDArray[np.float64]] = partial(model.predict, fold=fold)
-    scores = _held_out_scores(model, matrix, fold) if held_out else predict(matrix)
-    if blank := [matrix.columns[i] for i in np.flatnonzero(np.isnan(matrix.matrix).all(axis=0))]:
-        remedy = "The model ranks by the other columns"
-        if profile and contradicts_taste(matrix, scores):
-            remedy = "Without them the model contradicts the profile, so the profile alone ranks"
-            predict, scores = taste_score, taste_score(matrix)
-        log.warning("The data has no value for %s. %s.", listing(blank, 6), remedy)
+    scores = _held_out_scores(model, matrix, fold) if held_out else model.own_scores(matrix, fold)
+    by_taste = against_taste(matrix, scores)
+    scores = np.where(by_taste, taste_score(matrix), scores)
+
+    def predict(changed: RankingSet) -> NDArray[np.float64]:
+        return np.where(by_taste, taste_score(changed), model.own_scores(changed, fold))
+
     run = matrix.ids().with_columns(score=scores).with_row_index("row")
     themes = main_reasons(matrix, predict) if explain else []
     lists = ranked(run).partition_by("query", include_key=False, as_dict=True)
@@ -109,13 +104,13 @@ def suggest(
 
 def _held_out_scores(model: Model, matrix: RankingSet, fold: int | None) -> NDArray[np.float64]:
     """Each request's mean score over the folds that have not seen it, if there are any."""
-    scores, seen = model.predict(matrix, fold), model.trained_queries(matrix, fold)
+    scores, seen = model.own_scores(matrix, fold), model.trained_queries(matrix, fold)
     if len(seen) and fold is None:
         folds = model.fold_numbers()
         trained = (model.trained_queries(matrix, number).implode() for number in folds)
         unseen = np.array([~matrix.queries.is_in(queries) for queries in trained])
         weights = unseen[:, matrix.query_index]
-        total = (weights * [model.predict(matrix, number) for number in folds]).sum(axis=0)
+        total = (weights * [model.own_scores(matrix, number) for number in folds]).sum(axis=0)
         np.divide(total, weights.sum(axis=0), out=scores, where=weights.any(axis=0))
         if tested := int(unseen.any(axis=0).sum() - unseen.all(axis=0).sum()):
             log.info("%d requests are the job's own, and scored by their test fold.", tested)

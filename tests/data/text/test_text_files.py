@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from neurank import NeurankError, feature_set, from_frame, read_text
+from neurank.data.frame import read_frame
 from neurank.data.join import join
 from neurank.data.ranking_set import Role
 from neurank.evaluation.metrics import Measure
@@ -146,3 +147,47 @@ def test_several_files_are_joined(folder):
     data = join(matrix(read_text(path)), [path / "pages.csv", path / "asked.csv"])
     assert (data.find("@join"), data.find("@asked")) == (["links", "clicks"], ["clicks"])
     assert data.matrix[:, -1].tolist() == [7, 7, 9]
+
+
+@pytest.mark.parametrize("with_run", [False, True])
+@pytest.mark.parametrize(
+    ("own_text", "setting", "expected"),
+    [
+        ("Green  tea.", None, ["a", "b"]),
+        ("Green  tea.", False, ["1", "a"]),
+        ("green tea, green tea", None, ["1", "a"]),
+        ("green tea, green tea", True, ["a", "b"]),
+    ],
+)
+def test_a_query_is_not_its_own_candidate(folder, with_run, own_text, setting, expected):
+    corpus = FILES["corpus.jsonl"] + "\n" + json.dumps({"_id": "1", "text": own_text})
+    path = folder({"corpus.jsonl": corpus, "x.run": "1 Q0 1 1 9 x\n1 Q0 a 2 8 x\n1 Q0 b 3 7 x"})
+    run = path / "x.run" if with_run else None
+    data = matrix(read_text(path, run=run, depth=2, ignore_identical_ids=setting))
+    assert sorted(data.ids().filter(query="1")["document"]) == expected
+
+
+def test_titles_that_are_all_empty_are_no_column(folder):
+    lines = ({"_id": k, "title": "", "text": v, "metadata": {}} for k, v in DOCUMENTS.items())
+    data = matrix(read_text(folder({"corpus.jsonl": "\n".join(map(json.dumps, lines))})))
+    assert [name for name in data.columns if not name.startswith("lex_")] == []
+
+
+def test_saved_features_cut_a_run_where_training_did(folder, tmp_path):
+    path = folder({"x.run": "1 Q0 c 1 9 x\n1 Q0 a 2 8 x\n1 Q0 b 3 7 x"})
+    feature_set("text").fit(read_text(path, run=path / "x.run", depth=2)).save(tmp_path / "saved")
+    saved = feature_set("text").restore(tmp_path / "saved")
+    for depth, expected in ((None, ["a", "c"]), (1, ["c"])):
+        data = saved.transform(read_text(path, run=path / "x.run", depth=depth))
+        assert sorted(data.ids().filter(query="1")["document"]) == expected
+
+
+def test_a_frames_files_of_text_have_its_encoding(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    (tmp_path / "docs.tsv").write_text("a\tcafé\nb\tthé\n", "latin-1")
+    (tmp_path / "t.csv").write_text("qid,words,docno,label\n1,thé,a,0\n1,thé,b,1\n", "latin-1")
+    texts = {"query_text": "words", "corpus": tmp_path / "docs.tsv"}
+    data = read_frame(tmp_path / "t.csv", encoding="latin-1", **texts)
+    assert data.common.texts.text().to_list() == ["café", "thé"]
+    assert "query_text=[words]" in caplog.text
+    assert "left out" not in caplog.text

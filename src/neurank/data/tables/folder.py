@@ -134,7 +134,10 @@ class Folder:
 
     def __post_init__(self) -> None:
         if not self.path.is_dir():
-            raise FileError(self.path, "This is not a folder. Name the one that holds the tables.")
+            remedy = "Name the one that holds the tables."
+            if self.path.is_file():
+                remedy = f"Give data.path={self.path.parent} data.files.ratings={self.path.name}."
+            raise FileError(self.path, f"This is not a folder. {remedy}")
         for kind in self.header:
             if kind not in vars(self.files):
                 raise unknown("table", f"data.header.{kind}", vars(self.files))
@@ -182,6 +185,14 @@ class Folder:
     def need(self, table: Table, key: str, *others: str) -> str:
         """As `find`, for a column that must be there."""
         names = listed(getattr(self.columns, key)) or [key]
+        if not self.find(table, key, *others) and _lacks_header(table):
+            kind = next(kind for kind, tables in self.opened.items() if table in tables)
+            example = ",".join(COLON_HEADERS.get(kind, ("NAME", "NAME")))
+            raise FileError(
+                table.path,
+                f"Its first line holds values, not names: {listing(table.rows.columns, 6)}. "
+                f"Name its columns in order, as in 'data.header.{kind}=[{example}]'.",
+            )
         return self.find(table, key, *others) or table.need(*names, setting=f"data.columns.{key}")
 
     def optional(self, table: Table, **readers: str) -> dict[str, pl.Series]:
@@ -248,6 +259,10 @@ class Folder:
             both = " and ".join(file.name for file in found)
             raise FileError(self.path, f"It holds {both}. Choose with data.files.{kind}=NAME.")
         return found
+
+
+def _lacks_header(table: Table) -> bool:
+    return any(name.replace(".", "").isdecimal() for name in table.rows.columns)
 
 
 def _finest_date(table: Table, columns: Sequence[str], setting: str) -> str:

@@ -8,11 +8,11 @@ import polars as pl
 
 from neurank.data.columns import ModelColumns
 from neurank.data.labelling import MAX_LABEL
-from neurank.data.ranking_set import LabelScale, Role, shuffle_keys
+from neurank.data.ranking_set import LabelScale, Role
 from neurank.data.text.collection import NO_CANDIDATE, Language, TextCollection, Texts
 from neurank.data.text.corpus import check_known, including, read_corpus, read_queries
 from neurank.data.text.folder import by_split, needed
-from neurank.data.text.text_data import PAIR, Qrels, TextData
+from neurank.data.text.text_data import Qrels, TextData, top_of
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.trec_files import read_qrels, read_run, refuse_repeats
@@ -32,6 +32,7 @@ def read_text(
     qrels: InputFile | None = None,
     run: InputFile | Sequence[InputFile] | None = None,
     depth: Count | None = None,
+    ignore_identical_ids: bool | None = None,
     query_text: Name | None = None,
     document_text: Names = None,
     language: Language = "english",
@@ -49,6 +50,10 @@ def read_text(
         qrels: A file of judgements or a folder with one per split, in place of the folder's.
         run: One or more first-stage runs with the candidates. Without one, they are retrieved.
         depth: The candidates per query: by default the whole run, or 100 from each retriever.
+            A saved model takes as many as it did in training.
+        ignore_identical_ids: Whether a document with a query's own id is no candidate for it, as
+            in BEIR's evaluation. By default it is none if most such documents also have their
+            query's text, as in ArguAna, and stays if the ids only coincide, as in FiQA.
         query_text: The queries' column of text, if it has no usual name.
         document_text: The corpus's fields of text. By default all that hold words.
         language: Whose stemmer and stop words to use, or "none".
@@ -72,9 +77,10 @@ def read_text(
     known = asked["query"], documents["document"]
     splits = {role: _qrels(file, max_label, *known) for role, file in files.items()}
 
+    apart = _without_own(ignore_identical_ids, asked, documents)
     candidates, judged = None, None
     if runs := listed(run):
-        candidates = _candidates(runs, depth, *known)
+        candidates = _candidates(runs, *known)
         splits = _within_run(splits, files, candidates["query"], runs[0])
     if splits:
         judged = _joined(splits, files, relevant_from, max_label)
@@ -83,10 +89,17 @@ def read_text(
     ids = pl.Series("document", [NO_CANDIDATE])
     if candidates is not None:
         candidates = candidates.join(asked, on="query", how="semi", maintain_order="left")
+        if apart:
+            candidates = candidates.filter(pl.col("query") != pl.col("document"))
+        candidates = top_of(candidates, depth)
         ids = ids.append(candidates["document"])
     texts = Texts(documents=including(documents, ids), queries=asked, language=language)
     data = TextData(
-        common=TextCollection(texts), qrels=judged, attributes=attributes, depth=depth or 100
+        common=TextCollection(texts),
+        qrels=judged,
+        attributes=attributes,
+        depth=depth,
+        without_own=apart,
     )
     return data if candidates is None else data.with_candidates(candidates, "first_stage")
 
@@ -102,10 +115,31 @@ def _qrels(path: Path, top: float | None, queries: pl.Series, corpus: pl.Series)
     return judgements.filter(pl.col("query").is_in(queries.implode()))
 
 
-def _candidates(
-    paths: Sequence[str], depth: int | None, queries: pl.Series, corpus: pl.Series
-) -> pl.DataFrame:
-    """The top of the runs. A tie at the cut goes by a hash of the ids."""
+def _without_own(setting: bool | None, queries: pl.DataFrame, documents: pl.DataFrame) -> bool:
+    """Whether a document with a query's id is to be no candidate for that query."""
+    own = queries.select(document="query", query_=pl.col("text")).join(documents, on="document")
+    if own.is_empty():
+        return False
+    if setting is None:
+        fields = [pl.col(name) for name in documents.columns if name != "document"]
+        texts = [*fields, pl.concat_str(fields, ignore_nulls=True)]
+        same = pl.any_horizontal(_letters(text) == _letters(pl.col("query_")) for text in texts)
+        setting = bool(2 * own.select(same.sum()).item() > len(own))
+    log.info(
+        "%s queries have the id of a document, which %s. To change that, give "
+        "data.ignore_identical_ids=%s.",
+        f"{len(own):,}",
+        "is no candidate for them" if setting else "stays a candidate for them",
+        str(not setting).lower(),
+    )
+    return setting
+
+
+def _letters(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.replace_all(r"\W+", "")
+
+
+def _candidates(paths: Sequence[str], queries: pl.Series, corpus: pl.Series) -> pl.DataFrame:
     runs = [read_run(path) for path in paths]
     for path, run in zip(paths, runs, strict=True):
         refuse(path, run.filter(pl.col("score").cast(pl.Float32).is_infinite()), _INFINITE)
@@ -113,8 +147,7 @@ def _candidates(
         check_known(path, "documents", run["document"], corpus, "Their text features are NaN.")
     run = pl.concat(runs)
     refuse_repeats(paths[-1], run)
-    run = run.sort("query", "score", pl.Series(shuffle_keys(*run[PAIR])), descending=True)
-    return run.filter(pl.int_range(pl.len()).over("query") < depth) if depth else run
+    return run
 
 
 def _within_run(

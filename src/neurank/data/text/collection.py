@@ -77,8 +77,8 @@ class TextCollection:
 
     texts: Texts
     candidates: pl.DataFrame = field(default_factory=CANDIDATES.to_frame)
-    """`query`, `document` and perhaps the first stage's `score`. A query's rows stand together,
-    and `texts` has a row for each id."""
+    """`query`, `document` and perhaps the first stage's `score`, and if they were retrieved here,
+    `by_bm25`. A query's rows stand together, and `texts` has a row for each id."""
 
     def __repr__(self) -> str:
         queries, documents = len(self.texts.queries), len(self.texts.documents)

@@ -26,6 +26,7 @@ TEXTS = ["text", "title", "contents", "body"]
 """Names of fields that are text whatever their first values look like."""
 
 _NO_PROSE = r"^(https?://\S*|www\.\S*|\{.*\})$"
+_WORDS = (pl.String, pl.Categorical, pl.List(pl.String))
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ def read_corpus(
         found={"document": key},
         forced=set(forced_columns(rest, (), model_columns)),
         categorical=categorical_columns(rest, (), model_columns),
-        ignored=[c for c in others.columns if _share(table, c, _NO_PROSE) > 0.5],
+        ignored=[c for c in others.columns if _says_nothing(table, c)],
         may_be_empty=True,
     ).read()
     columns.log(rest, {"document": key, "text": f"[{listing(names)}]"}, None)
@@ -145,9 +146,9 @@ def _first_mentions(table: Table, key: str, rows: pl.DataFrame) -> pl.Series:
 
 def _is_prose(table: Table, column: str) -> bool:
     values = table.rows[column]
-    if values.dtype not in (pl.String, pl.Categorical, pl.List(pl.String)):
+    if values.dtype not in _WORDS:
         return False
-    if not (text_of(table, column) != "").any():
+    if _is_blank(table, column):
         return False
     if named([column], TEXTS):
         return True
@@ -155,6 +156,17 @@ def _is_prose(table: Table, column: str) -> bool:
         return False
     is_date = values.dtype == pl.String and holds_dates(table, column)
     return not is_date and _share(table, column, _NO_PROSE) <= 0.5
+
+
+def _is_blank(table: Table, column: str) -> bool:
+    values = table.rows[column]
+    if values.dtype in _WORDS:
+        return not (text_of(table, column) != "").any()
+    return values.null_count() == len(values)
+
+
+def _says_nothing(table: Table, column: str) -> bool:
+    return _is_blank(table, column) or _share(table, column, _NO_PROSE) > 0.5
 
 
 def _share(table: Table, column: str, pattern: str) -> float:

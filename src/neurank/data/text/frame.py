@@ -35,6 +35,7 @@ class FrameTexts:
     queries: str | Path | None
     corpus: str | Path | None
     language: Language
+    encoding: str
 
     def __post_init__(self) -> None:
         if bool(self.query_text or self.queries) != bool(self.document_text or self.corpus):
@@ -59,6 +60,11 @@ class FrameTexts:
         return [self.table.need(name, setting="data.document_text") for name in names]
 
     @property
+    def columns(self) -> list[str]:
+        """All the table's columns of text."""
+        return [*self.query_columns, *self.fields]
+
+    @property
     def roles(self) -> dict[str, str]:
         """The table's columns of text by their settings, for the log."""
         columns = {"query_text": self.query_columns, "document_text": self.fields}
@@ -71,7 +77,7 @@ class FrameTexts:
             if not (key := rows.id_columns["document"]):
                 raise NeurankError("data.corpus needs document ids. Give data.document=COLUMN.")
             documents, attributes = read_corpus(
-                self.corpus, self.document_text, "utf-8", model_columns, key
+                self.corpus, self.document_text, self.encoding, model_columns, key
             )
             check_known(self.table.path, "documents", rows.documents, documents["document"], _NAN)
             documents, rows = including(documents, rows.documents), attributes.added_to(rows)
@@ -93,7 +99,7 @@ class FrameTexts:
     def _query_texts(self, rows: RankingSet) -> pl.DataFrame:
         key = str(rows.id_columns["query"])
         if self.queries:
-            queries = read_queries([self.queries], self.query_text, "utf-8", key)
+            queries = read_queries([self.queries], self.query_text, self.encoding, key)
             if not rows.queries.str.starts_with("qid:").any():  # As LETOR files spell an id.
                 queries = queries.with_columns(pl.col("query").str.strip_prefix("qid:"))
             check_known(self.table.path, "queries", rows.queries, queries["query"], _NAN)

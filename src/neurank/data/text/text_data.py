@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo
-from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.data.ranking_set import LabelScale, RankingSet, shuffle_keys
 from neurank.data.text.collection import NO_CANDIDATE, TextCollection
 
 PAIR = ["query", "document"]
@@ -57,8 +57,10 @@ class TextData:
     with. None while they are still to be retrieved."""
     qrels: Qrels | None = None
     attributes: Attributes | None = None
-    depth: int = 100
-    """How many documents each first stage retrieves per query."""
+    depth: int | None = None
+    """How many documents each first stage gives per query, if the user said so."""
+    without_own: bool = False
+    """Whether a document with a query's id is no candidate for that query."""
 
     def __repr__(self) -> str:
         return f"TextData({self.common})"
@@ -66,6 +68,15 @@ class TextData:
     @property
     def collections(self) -> list[TextCollection]:
         return [self.common]
+
+    def by_default_at(self, depth: int | None) -> Self:
+        """The data at this depth, unless it has its own. A table keeps all its candidates."""
+        if self.depth or not depth:
+            return self
+        data, run = replace(self, depth=depth), self.common.candidates
+        if "score" not in run:
+            return data
+        return data.with_candidates(top_of(run, depth), "first_stage")
 
     def with_candidates(self, candidates: pl.DataFrame, column: str | None = None) -> Self:
         """The data with these candidates, labelled by the qrels. No judged document is added.
@@ -92,6 +103,12 @@ class TextData:
         rows = _judged(rows, self.qrels) if self.qrels else rows
         rows = self.attributes.added_to(rows) if self.attributes else rows
         return replace(self, common=collection, rows=rows)
+
+
+def top_of(run: pl.DataFrame, depth: int | None) -> pl.DataFrame:
+    """Each query's best candidates, in order. A tie at the cut goes by a hash of the ids."""
+    run = run.sort("query", "score", pl.Series(shuffle_keys(*run[PAIR])), descending=True)
+    return run.filter(pl.int_range(pl.len()).over("query") < depth) if depth else run
 
 
 def _judged(rows: RankingSet, qrels: Qrels) -> RankingSet:

@@ -7,11 +7,12 @@ import polars as pl
 
 from neurank.data.text.collection import Texts
 from neurank.data.text.text_data import TextData
-from neurank.features._common.arrays import Floats, Ints
+from neurank.features._common.arrays import Floats, Ints, positions
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.text.dense import document_vectors, query_vectors
 from neurank.features.text.index import bm25_weights, index_of
 
+DEPTH = 100
 FUSION = 60
 """The constant of reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
 SCORES_AT_ONCE = 1 << 24
@@ -24,19 +25,23 @@ def retrieved(data: TextData, encoder: TextEncoder | None) -> TextData:
     """The data with its candidates. Those of two retrievers are scored by their fused ranks."""
     if data.rows is not None:
         return data
-    texts = data.common.texts
-    key = "retrieved", data.depth, encoder and encoder.key(texts.derived)
+    texts, depth = data.common.texts, data.depth or DEPTH
+    key = "retrieved", depth, data.without_own, encoder and encoder.key(texts.derived)
     if key not in texts.derived:
-        found = _top(_matching(texts), data.depth)
+        own = positions(texts.queries["query"], texts.documents["document"])
+        barred = np.where(data.without_own, own, -1)
+        found = _top(_matching(texts), depth, barred).with_columns(by_bm25=True)
         if encoder is not None:
-            both = pl.concat([found, _top(_nearest(texts, encoder), data.depth)])
+            nearest = _top(_nearest(texts, encoder), depth, barred).with_columns(by_bm25=False)
+            both = pl.concat([found, nearest])
             fused = (1 / (FUSION + pl.col("rank"))).sum().alias("score")
-            found = both.group_by("query", "document").agg(fused)
+            found = both.group_by("query", "document").agg(fused, pl.any("by_bm25"))
         found = found.sort("query", "score", "document", descending=[False, True, False])
         texts.derived[key] = found.select(
             texts.queries["query"].gather(found["query"]),
             texts.documents["document"].gather(found["document"]),
             "score",
+            "by_bm25",
         )
     return data.with_candidates(texts.derived[key])
 
@@ -63,10 +68,15 @@ def _batches(texts: Texts) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(texts.queries), step))
 
 
-def _top(scored: Scored, depth: int) -> pl.DataFrame:
-    """The `query`, `document`, `score` and `rank` of the best, by row. Ties go by document id."""
+def _top(scored: Scored, depth: int, barred: Ints) -> pl.DataFrame:
+    """The `query`, `document`, `score` and `rank` of the best, by row. Ties go by document id.
+
+    `barred` has for each query the row of a document that it may not get, or -1.
+    """
     documents, scores = [], []
-    for rows, values in scored:
+    for (rows, values), own in zip(scored, barred, strict=True):
+        if own >= 0:
+            rows, values = rows[rows != own], values[rows != own]
         least = np.partition(values, -depth)[-depth] if len(values) > depth else -np.inf
         near = np.flatnonzero(values >= least)
         best = near[np.lexsort((rows[near], -values[near]))[:depth]]
