@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
 
-from neurank import Linear, NeurankError
+from neurank import LambdaMart, Linear, NeurankError
 from neurank.data.columns import ColumnInfo
 from neurank.rankers import _categories as categories
 from neurank.rankers.ranklib.writing import write_model
+from neurank.rankers.regressor import Regressor
 from neurank.testing.samples import lists
 
 
@@ -54,10 +56,18 @@ def test_a_category_in_place_of_a_number_is_refused():
         ranker.predict(branded(list("ab"), [0, 1], [2]))
 
 
-def test_ranklibs_format_refuses_a_category_by_name(tmp_path):
+@pytest.mark.parametrize(
+    ("ranker", "message"),
+    [
+        (Linear(), r"no categories.*'brand'. Use neurank score, or train again"),
+        (LambdaMart(num_iterations=2), r"no categories.*'brand'. Use --native or"),
+        (Regressor(estimator=Ridge()), r"no model like Regressor. Use neurank score.$"),
+    ],
+)
+def test_ranklibs_format_refuses_a_category_with_a_remedy_that_works(tmp_path, ranker, message):
     data = branded(list("ab") * 10, [2, 0] * 10, [2] * 10)
-    with pytest.raises(NeurankError, match=r"no categories.*'brand'"):
-        write_model([Linear().fit(data)], data.columns, tmp_path / "model.txt", numbered=False)
+    with pytest.raises(NeurankError, match=message):
+        write_model([ranker.fit(data)], data.columns, tmp_path / "model.txt", numbered=False)
 
 
 @pytest.mark.parametrize("per_row", [False, True])

@@ -11,6 +11,7 @@ import numpy as np
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.io.files import create
+from neurank.rankers._library import LibraryRanker
 from neurank.rankers.column import Column
 from neurank.rankers.linear.weighted import WeightedSum
 from neurank.rankers.rankboost import RankBoost
@@ -44,12 +45,7 @@ def write_model(
     """
     if len({type(ranker) for ranker in rankers}) != 1:
         raise NeurankError("A RankLib model is the mean of one or more rankers of one kind.")
-    if categories := list(rankers[0].vocabularies_):
-        raise NeurankError(
-            "RankLib's format has no categories, and this model has the category columns "
-            f"{', '.join(map(repr, categories))}. Export it with --native, or train again with "
-            f"'columns.drop=[{','.join(categories)}]'."
-        )
+    _refuse_inexpressible(rankers[0])
     export, folds = _Export(columns, numbered), list[Any](rankers)
     if isinstance(rankers[0], WeightedSum | Column):
         lines = _linear(folds, export)
@@ -66,6 +62,31 @@ def write_model(
     with create(path) as file:
         file.write(text.encode())
     return None if isinstance(rankers[0], WeightedSum | Column) else export.shift
+
+
+def _refuse_inexpressible(ranker: Ranker) -> None:
+    """The kind of model comes first, as no change of its columns would help."""
+    native = "--native or " if isinstance(ranker, LibraryRanker) else ""
+    other_ways = f"{native}neurank score"
+    if ranker.family == "neural":
+        raise NeurankError(
+            "RankLib's networks have logistic units only, so they cannot express this neural "
+            "model. Export a tree, boosting or linear ranker, or use neurank score."
+        )
+    if not isinstance(ranker, WeightedSum | Column | RankBoost):
+        # Imported here so that only a model of trees pays for loading LightGBM.
+        from neurank.rankers.trees import Trees
+
+        if not isinstance(ranker, Trees):
+            raise NeurankError(
+                f"RankLib's format has no model like {type(ranker).__name__}. Use {other_ways}."
+            )
+    if categories := list(ranker.vocabularies_):
+        raise NeurankError(
+            "RankLib's format has no categories, and this model has the category columns "
+            f"{', '.join(map(repr, categories))}. Use {other_ways}, or train again with "
+            f"'columns.drop=[{','.join(categories)}]'."
+        )
 
 
 @dataclass
@@ -134,19 +155,8 @@ def _rankboost(rankers: list[RankBoost], export: _Export) -> Iterator[str]:
 
 
 def _trees(rankers: list[Any], export: _Export) -> Iterator[str]:
-    if rankers[0].family == "neural":
-        raise NeurankError(
-            "RankLib's networks have logistic units only, so they cannot express this neural "
-            "model. Export a tree, boosting or linear ranker, or use neurank score."
-        )
-    # Imported here so that only a model of trees pays for loading LightGBM.
-    from neurank.rankers.trees import LambdaMart, Trees
+    from neurank.rankers.trees import LambdaMart
 
-    if not isinstance(rankers[0], Trees):
-        raise NeurankError(
-            f"RankLib's format has no model like {type(rankers[0]).__name__}. "
-            "Use --native for XGBoost and CatBoost, or neurank score."
-        )
     if all(ranker.averaged_ for ranker in rankers):
         yield from ("## Random Forests", f"## No. of bags = {len(rankers)}", "")
         for ranker in rankers:
