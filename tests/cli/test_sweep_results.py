@@ -107,7 +107,7 @@ def test_a_folder_with_two_data_sets_names_the_setting_to_give(sweep, table):
         (["ablate=features", "columns.drop=rank", "+hydra.job.env_set.A=b"], {"signal", "c"}),
     ],
 )
-def test_ablate_adds_a_job_per_group(table, given, groups):
+def test_ablate_adds_a_job_per_group(table, given, groups, capsys):
     main(["run", *table, *given])
     summaries = [job.summary for job in read_jobs("results")[0]]
     full = max(summaries, key=lambda summary: len(summary.columns))
@@ -115,6 +115,8 @@ def test_ablate_adds_a_job_per_group(table, given, groups):
         (full.configuration, g) for g in sorted(groups)
     ]
     assert len(summaries) == len(groups) + 1
+    table = capsys.readouterr().out.partition(": ablation,")[2]
+    assert all(f"without {group} " in table for group in groups)
 
 
 def test_a_declared_first_stage_is_a_baseline_even_if_it_is_dropped(table):

@@ -43,6 +43,14 @@ def test_a_comparison_averages_the_other_settings_that_all_values_ran(sweep):
     assert "1 of ltr_c" in found.notes[0]
 
 
+def test_a_verdict_says_when_it_averages_feature_sets(sweep):
+    for features, averages in (("full", False), ("ltr_c", True)):
+        sweep.job("listnet", features=features)
+        sweep.job("mart", features=features)
+        words = " ".join(compare(sweep.folder).render().split())
+        assert ("family and averaged over the other settings" in words) is averages
+
+
 def test_a_value_of_a_rankers_setting_is_not_compared_with_another_ranker(sweep):
     jobs = {str(l2): sweep.job(settings={"ranker.l2": l2}) for l2 in (1, 2)}
     sweep.job("mart", 9)

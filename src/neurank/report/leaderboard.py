@@ -13,7 +13,7 @@ MOST_ROWS = 30
 
 
 def leaderboard(jobs: Sequence[StoredJob]) -> str:
-    """The jobs beside the baselines, as plain text."""
+    """The jobs beside the baselines, and any ablations beside their full model, as plain text."""
     findings = Findings.of(with_distinct_names(jobs))
     parts = []
     for board in findings.boards:
@@ -29,6 +29,8 @@ def leaderboard(jobs: Sequence[StoredJob]) -> str:
             sections = [selected, systems[:MOST_ROWS], baselines]
             table = replace(table, sections=sections, notes=[more, *table.notes])
         parts.append(text.aligned(table))
+        if contrasts := findings.ablations.get(board):
+            parts.append(text.aligned(tables.ablation(board, contrasts, findings.test)))
     if left_out := sentences.left_out(findings):
         parts.append("\n".join(map(text.wrapped, left_out)))
     return "\n\n".join(parts)

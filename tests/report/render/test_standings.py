@@ -34,6 +34,10 @@ def test_the_table_has_the_chosen_rows_columns_names_and_label(folder, capsys):
         assert expected in table
 
 
+def test_a_table_of_ones_own_keeps_the_comparison_that_was_asked_for(folder):
+    assert "mart against linear" in compare(folder, by="ranker").render(columns=["mrr"])
+
+
 def test_every_row_that_prints_the_best_figure_is_bold(folder):
     lines = compare(folder).render("md", columns=["mrr"]).splitlines()
     bold = {line.split()[1].strip("*") for line in lines if "**1.0000**" in line}

@@ -9,7 +9,7 @@ from neurank.report.findings import Findings
 from neurank.report.render import latex, records, sentences, text
 from neurank.report.render.formats import FORMATS
 from neurank.report.render.standings import DIGITS, Layout, chosen
-from neurank.report.render.tables import tables
+from neurank.report.render.tables import compared, tables
 
 
 class Report(Findings):
@@ -55,6 +55,8 @@ class Report(Findings):
                 raise NeurankError("A label holds only ASCII letters, digits and : . _ / + -")
             places = DIGITS if digits is None else digits
             shown = [chosen(self, Layout(columns, rows, names or {}, caption, label, places))]
+            for board, comparison in self.comparisons.items():
+                shown += compared(board, comparison, self.test)
         else:
             shown = tables(self) if format in ("text", "md", "latex") else []
         match format:

@@ -8,7 +8,7 @@ from neurank.errors import listing
 from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
-from neurank.report.rows import LEVEL, TESTS, BlendRow, Contrast, Row
+from neurank.report.rows import LEVEL, TESTS, BlendRow, Contrast, Row, SelectedRow
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -104,9 +104,13 @@ def verdict(contrast: Contrast, board: Board) -> str:
     neural, trees, metric = contrast.pair.row, contrast.pair.other, contrast.pair.metric
     bounds = contrast.interval
     interval = f"95% interval {bounds[0]:+.4f} to {bounds[1]:+.4f}, " if bounds else ""
+    choices = neural.selection.choices if isinstance(neural, SelectedRow) else []
+    several = len(choices) > len({(seed, fold) for seed, fold, _ in choices})
+    averaged = " and averaged over the other settings" if several else ""
     figures = (
-        f"Selected within each family, {Metric.parse(metric).title} is {neural.test[metric]:.4f} "
-        f"against {trees.test[metric]:.4f} (over {board.unit} {contrast.difference:+.4f}, "
+        f"Selected within each family{averaged}, {Metric.parse(metric).title} is "
+        f"{neural.test[metric]:.4f} against {trees.test[metric]:.4f} "
+        f"(over {board.unit} {contrast.difference:+.4f}, "
         f"{interval}{p_is(contrast)}), from {counted(neural.configurations, 'configuration')} "
         f"against {trees.configurations:,}."
     )
