@@ -29,6 +29,14 @@ def test_the_budget_curve_averages_the_fair_validation_figure_over_folds(tmp_pat
     assert axes.get_ylabel() == "Validation nDCG@5"
 
 
+def test_the_cost_plot_also_names_a_ranker_that_is_beaten(tmp_path):
+    sweep = Sweep(tmp_path, size=20)
+    sweep.job("linear", 100, cpu_seconds=1)
+    sweep.job("mart", -100, cpu_seconds=10)
+    (axes,) = plots.cost(compare(tmp_path).boards[0]).axes
+    assert [text.get_text() for text in axes.texts] == ["linear", "mart"]
+
+
 @pytest.mark.parametrize("baseline", ["popularity", "selected", "mart"])
 def test_the_examples_are_the_extreme_queries_in_the_order_of_their_scores(tmp_path, baseline):
     job = Sweep(tmp_path, size=20).job("mart", 0.5)

@@ -9,6 +9,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import Bbox
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Metric
@@ -26,7 +27,9 @@ COLOURS = {
     "selected": "#566173",
     "baseline": GREY,
 }
-WIDTH, HEIGHT, LONGEST_LABEL = 5.6, 3.4, 36
+WIDTH, HEIGHT, LONGEST_LABEL, MOST_NAMED = 5.6, 3.4, 36, 10
+LETTER_WIDTH, LINE_HEIGHT = 0.015, 0.06
+"""As shares of the axes."""
 
 styled = rc_context(
     {
@@ -65,7 +68,8 @@ def intervals(board: Board, rows: Sequence[Row], baseline: Row | None = None) ->
 def cost(board: Board, rows: Sequence[Row] | None = None) -> Figure:
     """Test means against CPU time, coloured by family. By default, of every configuration.
 
-    A bar is the standard deviation over seeds.
+    A bar is the standard deviation over seeds. Points are named as far as there is room, first
+    those that beat every cheaper one.
     """
     figure, axes = _canvas()
     points = {
@@ -80,19 +84,26 @@ def cost(board: Board, rows: Sequence[Row] | None = None) -> Figure:
         handles[family] = axes.scatter(x, y, color=_colour(own[0]), alpha=0.85)
     _logarithmic(axes)
     axes.margins(0.12)
-    (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
-    cheapest, named = np.inf, np.inf
-    for row, (seconds, mean) in points.items():  # From the best down.
-        if seconds < cheapest and named - mean > (high - low) / 16:
-            named, side = mean, 1 if seconds**2 < left * right else -1
-            label = axes.annotate(
-                _short(row.name), (seconds, mean), (4 * side, 5), textcoords="offset points"
-            )
-            label.set_horizontalalignment("left" if side > 0 else "right")
-        cheapest = min(cheapest, seconds)
+    _name_points(axes, points)
     axes.set(xlabel="CPU seconds per seed", ylabel=_measured(board))
     _legend(figure, handles)
     return figure
+
+
+def _name_points(axes: Axes, points: dict[Row, tuple[float, float]]) -> None:
+    """`points` go from the best down, and the x axis is logarithmic."""
+    (left, right), (low, high) = np.log(axes.get_xlim()), axes.get_ylim()
+    seconds, means = np.transpose(list(points.values()))
+    x, y = (np.log(seconds) - left) / (right - left), (means - low) / (high - low)
+    beaten, rows = seconds > np.minimum.accumulate(seconds), list(points)
+    taken: list[Bbox] = []
+    for at in np.argsort(beaten, kind="stable"):
+        name, side = _short(rows[at].name), 1 if x[at] < 0.5 else -1
+        box = Bbox.from_bounds(x[at], y[at], side * LETTER_WIDTH * (len(name) + 1), LINE_HEIGHT)
+        if len(taken) < MOST_NAMED and not box.count_overlaps(taken):
+            taken.append(box)
+            label = axes.annotate(name, points[rows[at]], (4 * side, 5), textcoords="offset points")
+            label.set_horizontalalignment("left" if side > 0 else "right")
 
 
 @styled

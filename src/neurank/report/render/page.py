@@ -61,7 +61,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     )
     yield Picture(
         "Quality against CPU time",
-        "Fitting, tuning and scoring, without features. A named point beats every cheaper one.",
+        "Fitting, tuning and scoring, without features. A bar is the deviation over seeds.",
         plots.cost(board),
     )
     for setting in sweeps.numeric_settings(board)[:MOST_SETTINGS]:
