@@ -32,6 +32,16 @@ def loaded_by(*arguments):
     return subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
 
 
+def test_a_missing_extra_gives_only_its_install_line():
+    script = (
+        "import sys; sys.modules['xgboost'] = None; from neurank.cli.main import main;"
+        "main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "run", *DEMO, "ranker=xgboost"]
+    (line,) = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert line.endswith("pip install '.[trees]'")
+
+
 def test_help_lists_every_command_and_loads_no_library():
     words = loaded_by("--help")
     assert set(COMMANDS) <= set(words)

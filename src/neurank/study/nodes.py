@@ -3,6 +3,7 @@
 import glob
 import inspect
 import json
+import logging
 import os
 import re
 import sys
@@ -20,6 +21,9 @@ from omegaconf import MISSING
 from neurank.errors import NeurankError, unknown
 from neurank.settings import InputFile, Name, Names, Setting, SettingRole, declared
 from neurank.study.schema import Node
+
+# Hydra logs a failed import before it raises, and Python would print that above our own message.
+logging.getLogger("hydra.utils").addHandler(logging.NullHandler())
 
 HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_", "_recursive_")
 STUDY_SETTINGS = {
