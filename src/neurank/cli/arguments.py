@@ -12,6 +12,11 @@ def override_parser(command: str, description: str) -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
+    add_config_dirs(parser)
+    return parser
+
+
+def add_config_dirs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-cd",
         "--config-dir",
@@ -21,4 +26,3 @@ def override_parser(command: str, description: str) -> ArgumentParser:
         metavar="DIR",
         help="a folder with your own config options and modules",
     )
-    return parser

@@ -4,6 +4,8 @@ import logging
 from argparse import ArgumentParser
 from pathlib import Path
 
+from neurank.cli.arguments import add_config_dirs
+
 log = logging.getLogger(__name__)
 
 
@@ -21,15 +23,7 @@ def main(argv: list[str]) -> None:
         "--native", metavar="DIR", help="a folder for the library's own file per fold"
     )
     parser.add_argument("--fold", type=int, help="one fold, from 1 (default: the mean of all)")
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        dest="config_dirs",
-        action="append",
-        default=[],
-        metavar="DIR",
-        help="a folder with your own config options and modules",
-    )
+    add_config_dirs(parser)
     arguments = parser.parse_args(argv)
 
     from neurank.io.atomic import whole_file

@@ -1,11 +1,13 @@
 """What the rankers around LightGBM, XGBoost and CatBoost share."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from neurank.data.ranking_set import RankingSet, shuffle_keys
+from neurank.errors import NeurankError
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.validation import Judge
 
@@ -45,6 +47,13 @@ class LibraryRanker(Ranker):
             else:
                 self.settings[name] = value
         return self
+
+    def _given(self, replaced: Mapping[str, str]) -> dict[str, Any]:
+        """The settings that are set. `replaced` has those to refuse, each with ours to use."""
+        given = {name: value for name, value in self.settings.items() if value is not None}
+        for name in sorted(given.keys() & replaced.keys()):
+            raise NeurankError(f"Use {replaced[name]}= in place of ranker.{name}=.")
+        return given
 
     def _threads(self, data: RankingSet) -> int:
         return max(1, min(self.threads, data.matrix.size // CELLS_PER_THREAD))

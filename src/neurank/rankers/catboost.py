@@ -79,9 +79,7 @@ class CatBoost(LibraryRanker):
         )
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        given = {name: value for name, value in self.settings.items() if value is not None}
-        for name in sorted(given.keys() & _REPLACED.keys()):
-            raise NeurankError(f"Use {_REPLACED[name]}= in place of ranker.{name}=.")
+        given = self._given(_REPLACED)
         patience = given.pop("early_stopping_rounds")
         self.model_, self.curves_ = b"", {}
         # CatBoost refuses data whose labels or columns are all constant.

@@ -87,9 +87,7 @@ class XGBoost(LibraryRanker):
         )
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        given = {name: value for name, value in self.settings.items() if value is not None}
-        for name in sorted(given.keys() & _REPLACED.keys()):
-            raise NeurankError(f"Use {_REPLACED[name]}= in place of ranker.{name}=.")
+        given = self._given(_REPLACED)
         rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
         params = {
             "max_depth": int(np.log2(leaves_for(train))) + 1,
