@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from neurank.study import sweep
+from neurank.study.config import Composer
 from neurank.study.gpus import VISIBLE, claim_gpu, visible_gpus
+from neurank.study.worker import Worker
 
 claim = claim_gpu.__wrapped__  # Each call then stands for another process.
 
@@ -34,3 +37,24 @@ def test_gpus_are_listed_by_the_driver(tmp_path, monkeypatch, script, gpus):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv(VISIBLE, raising=False)
     assert visible_gpus() == gpus
+
+
+@pytest.mark.parametrize(
+    ("visible", "overrides", "expected"),
+    [
+        ("0", ["ranker=linear,lambdamart,sklearn"], 2),
+        ("0", ["ranker=linear,ranknet"], 1),
+        ("-1", ["ranker=linear,ranknet"], 2),
+        ("0", ["ranker=ranknet,listnet", "trainer=cpu"], 2),
+        ("0", ["ranker=mart", "+ranker.device=cpu,cuda"], 1),
+        ("0", ["ranker=linear,mart", "features=embeddings", "encoder=sentence_transformer"], 1),
+    ],
+)
+def test_only_a_sweep_that_may_use_a_gpu_runs_one_job_at_a_time(
+    monkeypatch, visible, overrides, expected
+):
+    monkeypatch.setenv(VISIBLE, visible)
+    monkeypatch.setattr(Worker, "room", lambda *_: (2, 1))
+    monkeypatch.setattr(sweep, "side_by_side", lambda attempt, jobs, processes, _: [processes])
+    planned = sweep.Sweep(overrides, Composer(), multirun=True)
+    assert list(planned._on_this_machine(planned.jobs, Worker(Composer(), "id"))) == [expected]

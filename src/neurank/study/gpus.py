@@ -1,4 +1,4 @@
-"""Give each worker on one machine a GPU of its own, without importing PyTorch."""
+"""Which jobs may use a GPU, and a GPU for each worker, without asking PyTorch."""
 
 import itertools
 import os
@@ -10,18 +10,39 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from neurank.study.nodes import leaves, with_defaults
+from neurank.study.schema import JobConfig
+
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+DEVICE_SETTINGS = ("accelerator", "device", "device_type", "task_type")
+"""What Lightning, encoders, XGBoost, LightGBM and CatBoost call the choice of a device."""
 
 
 def visible_gpus() -> list[str]:
     """The CUDA devices that this process may use."""
     if VISIBLE in os.environ:
-        return [name.strip() for name in os.environ[VISIBLE].split(",") if name.strip()]
+        names = (name.strip() for name in os.environ[VISIBLE].split(","))
+        return list(
+            itertools.takewhile(lambda name: name not in ("", "-1"), names)
+        )  # As CUDA does.
     if not shutil.which("nvidia-smi"):
         return []
     query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
     listing = subprocess.run(query, capture_output=True, text=True, check=False)
     return listing.stdout.split() if listing.returncode == 0 else []
+
+
+def may_use_gpu(config: JobConfig) -> bool:
+    """Whether a part of the job has a device other than the CPU, or is a user's own code."""
+    on_cpu = {"ranker.accelerator"} if config.trainer.get("accelerator") == "cpu" else set()
+    for group in ("ranker", "features", "encoder"):
+        for leaf in leaves(with_defaults(getattr(config, group), group), group):
+            name, value = leaf.key.rpartition(".")[2], str(leaf.value).lower()
+            if name == "_target_" and not value.startswith(("neurank.", "sklearn.")):
+                return True
+            if name in DEVICE_SETTINGS and value != "cpu" and leaf.key not in on_cpu:
+                return True
+    return False
 
 
 @lru_cache(maxsize=1)

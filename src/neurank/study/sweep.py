@@ -17,6 +17,7 @@ from neurank.errors import NeurankError
 from neurank.progress import track
 from neurank.study.config import Composer
 from neurank.study.follow_ups import needing_baseline
+from neurank.study.gpus import may_use_gpu, visible_gpus
 from neurank.study.grid import axes, expand, inner_numbers
 from neurank.study.hydra_node import check_node, check_overrides
 from neurank.study.launching import Launch
@@ -135,11 +136,17 @@ class Sweep:
         for _, group in groupby(jobs, lambda job: [t for t in job if key_of(t) in DATA_SET]):
             alike, processes, threads = list(group), 1, None
             with suppress(Exception):  # The job meets the error again, and reports it.
-                if len(alike) > 1:
+                if len(alike) > 1 and not self._needs_gpu():
                     processes, threads = worker.room(self.config(alike[0]), len(alike))
             sharing = replace(worker, threads=threads if processes > 1 else None)
             attempt = partial(_attempt, sharing, self)
             yield from side_by_side(attempt, alike, processes, threads or 1)
+
+    def _needs_gpu(self) -> bool:
+        """Nothing says how many jobs a GPU can hold, so such a sweep runs one at a time."""
+        checked = (job for job in self.jobs if tuple(job) in self._loaded)  # They have all values.
+        configs = (self.config(job, complete=False) for job in checked)
+        return bool(visible_gpus()) and any(map(may_use_gpu, configs))
 
     def _kinds_of_job(self) -> Iterator[tuple[JobConfig, list[str]]]:
         """One job for each choice of options, tuning budget and set of keys."""
