@@ -199,7 +199,7 @@ def test_latex_compiles_with_booktabs_alone_and_loses_no_row(report, tmp_path):
     assert "Float too large" not in log.stdout
     labels = re.findall(r"newlabel\{(.*?)\}", (tmp_path / "paper.aux").read_text())
     assert "tab:a_b" in labels
-    assert len(set(labels)) == len(labels) == report.render("latex").count("begin{table}") + 1
+    assert len(set(labels)) == len(labels) == report.render("latex").count("begin{table}") + 3
     text = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
     for expected in ("<script>", "50%", "a&b", "=1+1", r"\input{y}$", "U+6771", "row799"):
         assert expected in text

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from neurank.errors import NeurankError, unknown
 from neurank.report.findings import Findings
@@ -56,7 +57,9 @@ class Report(Findings):
             places = DIGITS if digits is None else digits
             shown = [chosen(self, Layout(columns, rows, names or {}, caption, label, places))]
             for board, comparison in self.comparisons.items():
-                shown += compared(board, comparison, self.test)
+                for table in compared(board, comparison, self.test):
+                    own = table.label.replace("tab:", f"{shown[0].label}-", 1)
+                    shown.append(replace(table, label=own))
         else:
             shown = tables(self) if format in ("text", "md", "latex") else []
         match format:
