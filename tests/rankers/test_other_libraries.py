@@ -86,3 +86,14 @@ def test_each_library_reads_its_native_file(ranker, score, tmp_path):
 def test_a_ranker_of_our_own_has_no_native_format():
     with pytest.raises(NeurankError, match="neurank's own"):
         native_files({1: Linear().fit(TRAIN)}, TRAIN.columns)
+
+
+@pytest.mark.parametrize("ranker", [XGBoost(), CatBoost()])
+def test_an_interrupt_during_validation_is_no_refusal(monkeypatch, ranker):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("neurank.rankers.validation.Judge.__call__", interrupted)
+    X, y, group = [[0.1], [0.9]] * 30, [0, 1] * 30, [2] * 30
+    with pytest.raises(KeyboardInterrupt):
+        ranker.fit(X, y, group=group, eval_set=[(X, y)], eval_group=[group])

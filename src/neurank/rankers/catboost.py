@@ -107,6 +107,8 @@ class CatBoost(LibraryRanker):
                 rows = self._pool(train, train.labels / train.labels.max(), train.row_weights)
                 self._model = catboost.CatBoost(params).fit(rows, **checks)
         except catboost.CatBoostError as error:
+            if isinstance(error.__context__, KeyboardInterrupt):  # It came during our metric.
+                raise error.__context__ from None
             reason = str(error).strip(" .\n")
             raise NeurankError(f"CatBoost refused: {reason}. Check the settings.") from error
         # Its notes hold the time and a random id, so that equal models would differ.
