@@ -34,9 +34,8 @@ class Feature(Component, ABC):
         ...
         ...     def transform(self, collection):
         ...         lengths = collection.history.group_by("query").len()
-        ...         rows = collection.candidates.join(
-        ...             lengths, on="query", how="left", maintain_order="left"
-        ...         )
+        ...         rows = collection.candidates
+        ...         rows = rows.join(lengths, on="query", how="left", maintain_order="left")
         ...         return {"history_length": rows["len"]}
         >>> collection = simulate(people=4, venues=80, history=12, candidates=5).collections[0]
         >>> HistoryLength().fit(collection).transform(collection)["history_length"][0]
