@@ -10,6 +10,8 @@ Ints = NDArray[np.int64]
 SUM, PRECISIONS, CASCADE = range(3)
 """How a metric adds up a list: weighted gains (nDCG, P), the precision at each relevant row
 (MAP), or the chance that a reader stops at each rank (ERR, MRR)."""
+SHALLOW = 50
+"""Up to this depth, picking a list's top rows one by one is faster than sorting it."""
 
 
 @njit(cache=True)
@@ -67,7 +69,7 @@ def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offse
     for query in range(len(values)):
         rows = slice(offsets[query], offsets[query + 1])
         if gains[rows].any():
-            order = _order(scores[rows])
+            order = _top(scores[rows], len(weights))
             values[query] = list_value(kind, weights, scores[rows], gains[rows], order)
     return values
 
@@ -92,6 +94,23 @@ def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Int
             start = end
     places = np.flatnonzero(telling)
     return order, places, starts[places]
+
+
+@njit(cache=True)
+def _top(scores: Floats, depth: int) -> Ints:
+    """The start of `_order`, down to `depth` and to the end of the tie there."""
+    if not 0 < depth < min(len(scores) // 3, SHALLOW) or np.isnan(scores.sum()):
+        return _order(scores)
+    best = np.full(depth, -np.inf)
+    for score in scores:
+        if score > best[-1]:
+            place = depth - 1
+            while place and score > best[place - 1]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = score
+    rows = np.flatnonzero(scores >= best[-1])
+    return rows[_order(scores[rows])]
 
 
 @njit(cache=True)
