@@ -65,7 +65,8 @@ def assert_same(one, other):
 
 def test_a_second_reading_maps_what_the_first_parsed(fold, reads):
     first, second = read(fold), read(fold)
-    assert len(reads) == 1 and mapped.is_mapped(second.data.matrix)
+    assert len(reads) == 1
+    assert mapped.is_mapped(second.data.matrix)
     assert_same(second.data, read_letor(fold))
     assert first.digest == second.digest == digest(read_letor(fold)) == digest(second.data)
 
@@ -83,8 +84,10 @@ def test_a_table_keeps_its_categories_weights_and_warnings(tmp_path, reads, capl
         read(file, "data.weight=w", kind="frame")
     with caplog.at_level(logging.INFO, "neurank"):
         data = read(file, "data.weight=w", kind="frame").data
-    assert "ranks perfectly" in caplog.text and "named by position" in caplog.text
-    assert len(reads) == 1 and data.categories == ["colour"]
+    assert "ranks perfectly" in caplog.text
+    assert "named by position" in caplog.text
+    assert len(reads) == 1
+    assert data.categories == ["colour"]
     assert_same(data, read_data(compose(["data=frame", f"data.path={file}", "data.weight=w"]).data))
 
 

@@ -33,7 +33,7 @@ def write_matrix(path: Path, matrix: Matrix, rows: Rows | None = None) -> int:
     shape = np.array([len(matrix if rows is None else rows), matrix.shape[1]], np.int64)
     checksum = 0
     with whole_file(path) as draft, draft.open("wb") as file:
-        for block in chain(row_blocks(matrix, rows), [shape]):
+        for block in chain[np.ndarray](row_blocks(matrix, rows), [shape]):
             content = block.tobytes()
             checksum = zlib.crc32(content, checksum)
             file.write(content)

@@ -6,6 +6,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import Measure
+from neurank.io.mapped import row_blocks
 from neurank.rankers.column import LAST
 from neurank.study.digests import digest
 
@@ -44,7 +45,9 @@ def first_stage(data: RankingSet, name: str) -> Floats:
 
 def column_scores(data: RankingSet, name: str, sign: int = 1) -> Floats:
     """A column as scores, with missing values last."""
-    return _last(sign * data.matrix[:, data.columns.index(name)].astype(np.float64))
+    place = data.columns.index(name)
+    blocks = [block[:, place].astype(np.float64) for block in row_blocks(data.matrix)]
+    return _last(sign * np.concatenate(blocks))
 
 
 def _last(values: Floats) -> Floats:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neurank.data.ranking_set import RankingSet
-from neurank.io.mapped import release
 from neurank.rankers._categories import effects
 from neurank.rankers.neural.inputs import InputTransform, quantiles_of
 from neurank.rankers.neural.ranks import list_ranks
@@ -93,7 +92,6 @@ class Encoding:
         if others := [categories.index(place) for place in self.ranked[len(numbers) :]]:
             ranks = np.hstack([ranks, list_ranks(stand_ins, data.offsets, others)])
         values = self.transform(data.matrix, dict(zip(categories, stand_ins.T, strict=True)))
-        release(data.matrix)
         return Rows(*map(torch.from_numpy, (values, ranks, codes)))
 
 

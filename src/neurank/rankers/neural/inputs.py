@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from neurank.io.mapped import release
+
 Transform = Literal["asinh", "log1p", "quantile", "standard"]
 LEVELS = np.linspace(0, 1, 101)
 CLIP = 5.0
@@ -64,6 +66,7 @@ class InputTransform:
         step = max(1024, CHUNK_VALUES // self.width)
         for start in range(0, len(matrix), step):
             columns = matrix[start : start + step].T.astype(np.float64, order="C")
+            release(matrix)
             for index, column in (stand_ins or {}).items():
                 columns[index] = column[start : start + step]
             values, flags = np.hsplit(inputs[start : start + step], [len(columns)])
