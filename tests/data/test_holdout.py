@@ -235,3 +235,15 @@ def test_the_place_of_a_row_does_not_tell_a_randomly_drawn_visit_from_a_negative
     data = RankingSet.from_rows(np.zeros(len(labels)), ["x"], *labels.get_columns())
     places = np.arange(len(labels)) % 20
     assert places[data.labels > 0].mean() == pytest.approx(9.5, abs=1.2)
+
+
+@pytest.mark.parametrize(("cold_items", "expected"), [(True, ["b", "c", "new"]), (False, ["b"])])
+def test_listed_venues_without_ratings_can_be_kept_out_of_the_candidates(cold_items, expected):
+    rows = [("ann", "a", 1), ("ann", "c", 2), ("bob", "b", 1)]
+    ratings = pl.DataFrame(rows, ["person", "venue", "date"], orient="row")
+    ratings = ratings.with_columns(pl.col("date").cast(pl.Datetime), rating=5)
+    venues = pl.DataFrame({"venue": ["a", "b", "c", "new"]})
+    holdout = Holdout(size=1, min_ratings=2, negatives=9, cold_items=cold_items)
+    data = holdout.split(Collection(venues=venues, reviews=ratings))
+    assert data.common.candidates["venue"].to_list() == expected
+    assert data.labels.filter(label=1)["document"].to_list() == ["c"]

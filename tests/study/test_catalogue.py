@@ -1,6 +1,7 @@
 """Ranking the whole catalogue of simulated ratings, against trec_eval on the uncut rankings."""
 
 import numpy as np
+import polars as pl
 import pytest
 import pytrec_eval
 from rating_files import simulated_ratings
@@ -92,3 +93,17 @@ def test_the_training_sample_is_not_cross_validated_as_if_it_were_the_catalogue(
     data = read_tables(overrides[1].partition("=")[2], holdout=Holdout(**HOLDOUT))
     with pytest.raises(NeurankError, match="only the training sample"):
         cross_validate(model.rankers[0], model.matrix(data))
+
+
+@pytest.mark.parametrize("negatives", [99, "all"])
+def test_a_venue_that_only_a_held_out_rating_names_is_missed_but_counts(tmp_path, negatives):
+    own = RATINGS.unique("person").with_columns(
+        venue="only-" + pl.col("person"), date=pl.datetime(2030, 1, 1)
+    )
+    pl.concat([RATINGS, own]).write_csv(tmp_path / "ratings.csv")
+    given = ["data.holdout.size=2", "data.holdout.min_ratings=8", "without_personal=false"]
+    given += [f"data.holdout.negatives={negatives}", "ranker=linear", f"out={tmp_path / 'out'}"]
+    job = run("data=tables", f"data.path={tmp_path}", *given)
+    assert not job.run()["document"].str.starts_with("only").any()
+    assert job.judgements()["document"].str.starts_with("only").sum() == 30
+    assert job.evaluate(["recall@100"], "default").filter(part="test")["recall@100"].mean() == 0.5

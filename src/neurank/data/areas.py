@@ -12,8 +12,8 @@ AREA_DEGREES = 0.5
 def draw_negatives(
     held: pl.DataFrame, history: pl.DataFrame, areas: pl.DataFrame, count: int, seed: int
 ) -> pl.DataFrame:
-    """Unrated venues for each query, spread over the areas as its held-out venues are."""
-    pools = {area: part["venue"].to_numpy() for (area,), part in areas.group_by("area")}
+    """Unrated `known` venues for each query, spread over the areas as its held-out venues are."""
+    pools = {a: part.filter("known")["venue"].to_numpy() for (a,), part in areas.group_by("area")}
     rated = pl.concat([part.select("query", "venue") for part in (held, history)])
     turn, size = pl.int_range(pl.len()).over("query"), pl.len().over("query")
     quotas = (

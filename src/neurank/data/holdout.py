@@ -41,7 +41,16 @@ class _Part(NamedTuple):
     places: pl.DataFrame
     """Where each query is asked, and perhaps when."""
     areas: pl.DataFrame
-    """The venues that may be negatives, each with its `area`."""
+    """The venues that may be candidates, each with its `area`."""
+
+    def knowing(self, listed: pl.Series) -> "_Part":
+        """With `known` in `areas`: whether a venue is listed, or rated outside what is hidden.
+
+        Any other venue is in the data only because somebody's held-out rating names it. As a
+        candidate, its lack of ratings would mark it as an answer.
+        """
+        known = pl.concat([listed, self.collection.reviews["venue"]]).implode()
+        return self._replace(areas=self.areas.with_columns(known=pl.col("venue").is_in(known)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +68,8 @@ class Holdout:
         seed: Seeds the `random` draw and the negatives.
         negatives: Unvisited venues to add to each request, or `all` to rank the whole catalogue.
             The label is then 1 for visited and 0 for not.
+        cold_items: With negatives, whether a listed venue that has no rating outside the holdout
+            may be a candidate. If not, it only counts in the ideal ranking.
         training_negatives: With `negatives=all`, the size of the sample that rankers train on.
         depth: With `negatives=all`, how many venues of each ranking are stored and measured.
         periods: Under `time`, the number of periods, which have equally many ratings. The first
@@ -77,6 +88,7 @@ class Holdout:
     min_ratings: Count = 20
     seed: Seed = 0
     negatives: Negatives = 0
+    cold_items: bool = True
     training_negatives: Count = 200
     depth: Count = 100
     periods: Annotated[int, Field(ge=3), Means("a whole number from 3 up")] = 5
@@ -99,6 +111,7 @@ class Holdout:
         collection: Collection,
         ratings: pl.DataFrame | None = None,
         relevant_from: float | None = None,
+        listed: bool = True,
     ) -> VenueData:
         """Make requests from a collection whose `reviews` hold all ratings, on `review_scale`.
 
@@ -107,14 +120,22 @@ class Holdout:
             ratings: Those of its reviews that requests are made from. By default all are.
             relevant_from: The lowest relevant rating. By default it is any above the middle of
                 the scale or, among negatives, any at all.
+            listed: False if the collection's venues were only gathered from the ratings. Among
+                negatives, one that only held-out ratings name is then no candidate, but counts
+                in the ideal ranking.
         """
         ratings = collection.reviews if ratings is None else ratings
         ratings = ratings.select(*PAIR, "date", "rating").drop_nulls([*PAIR, "rating"])
         split = {"city": self._by_city, "time": self._by_time}.get(self.kind or "", self._by_person)
-        parts = split(collection, ratings)
+        if not self.cold_items and (not self.negatives or self.kind == "city"):
+            raise NeurankError(
+                "data.holdout.cold_items needs data.holdout.negatives, and a kind other than city."
+            )
+        given = collection.venues.filter(listed and self.cold_items)["venue"]
+        parts = [part.knowing(given) for part in split(collection, ratings)]
         collections, labels = zip(*(self._requests(p, relevant_from) for p in parts), strict=True)
         scale = _label_scale(collection.review_scale, ratings, relevant_from)
-        catalogue = Catalogue([part.areas["venue"] for part in parts], self.depth)
+        catalogue = Catalogue([part.areas.filter("known")["venue"] for part in parts], self.depth)
         return VenueData(
             collections,
             pl.concat(labels).sort("query", "document"),
@@ -224,6 +245,7 @@ class Holdout:
         if self.negatives:
             label = pl.col("rating") >= (-np.inf if relevant_from is None else relevant_from)
         labels = held.select("query", "venue", label=label.cast(pl.Float64))
+        unknown = areas.clear()
         if self.negatives:
             whole, count = self.negatives == "all", self.negatives
             if isinstance(count, str):
@@ -232,11 +254,18 @@ class Holdout:
             if not whole and (lacking := count * held["query"].n_unique() - len(unvisited)):
                 log.warning("Some areas lack unvisited venues: %d negatives fewer.", lacking)
             labels = pl.concat([labels, unvisited.with_columns(label=0.0)])
+            unknown = areas.filter(~pl.col("known"))
+            if missed := len(held.join(unknown, on="venue", how="semi")):
+                log.info(
+                    "%s of %s held-out ratings are of venues that nobody else rated. Those are "
+                    "no candidates, and count in the ideal ranking.",
+                    *(f"{missed:,}", f"{len(held):,}"),
+                )
         asked = replace(
             collection,
             requests=held.select("query", "person").unique().join(places, on="query", how="left"),
             history=history,
-            candidates=labels,
+            candidates=labels.join(unknown, on="venue", how="anti"),
             scale=collection.review_scale,
         )
         return asked, labels.rename({"venue": "document"})

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import inf
 
 import polars as pl
 
 from neurank.report.measured import Measured, measured
 from neurank.report.rows import Row
 from neurank.study.selection import Figures, grouped
+from neurank.study.store import StoredJob
 
 Reader = Callable[[pl.DataFrame, str], Figures]
 """Gives the figures in the columns that have a prefix."""
@@ -18,7 +20,8 @@ def baselines(
 ) -> list[Row]:
     """The baselines that a board's jobs hold. `metric` is the one that selects."""
     oldest_first = sorted(jobs, key=lambda each: each.job.summary.finished)
-    frames = {name: each.queries for each in oldest_first for name in each.job.summary.baselines}
+    by_standing = sorted(jobs, key=lambda each: standing(each.job))
+    frames = {name: each.queries for each in by_standing for name in each.job.summary.baselines}
     fixed = [
         Row(name, "baseline", [figures(queries, f"baseline/{name}/")], trained=False)
         for name, queries in frames.items()
@@ -29,6 +32,11 @@ def baselines(
         "without_personal": _without_personal(configurations, metric, jobs[0].convention, figures),
     }
     return fixed + [Row(name, "baseline", repeats) for name, repeats in trained.items() if repeats]
+
+
+def standing(job: StoredJob) -> tuple[float, str]:
+    """A fixed baseline comes from the newest job that cut its candidates least, or not at all."""
+    return job.summary.settings.get("data.depth") or inf, job.summary.finished
 
 
 def _best_column(jobs: Sequence[Measured], figures: Reader) -> list[Figures]:

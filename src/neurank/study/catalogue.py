@@ -162,7 +162,8 @@ def _fold_tops(
             part = data.take(fold == role)
             tops = {f"baseline/{name}": top for name, top in part.baselines.items()}
             tops["score"] = _top(part, predict(ranker, part), depth, convention)
-            yield _rows(part, tops).with_columns(fold=number, part=pl.lit(role.name.lower()))
+            rows = pl.concat([_rows(part, tops), _unranked(part)], how="diagonal")
+            yield rows.with_columns(fold=number, part=pl.lit(role.name.lower()))
 
 
 def _top(data: RankingSet, scores: Floats, depth: int, convention: str) -> Floats:
@@ -187,6 +188,12 @@ def _rows(data: RankingSet, tops: Mapping[str, Floats]) -> pl.DataFrame:
         pl.Series("raw_label", data.labels[rows]).replace(0, None),
         *(pl.Series(name, top[rows], nan_to_null=True) for name, top in tops.items()),
     )
+
+
+def _unranked(data: RankingSet) -> pl.DataFrame:
+    """The relevant venues that the catalogue lacks."""
+    asked = pl.col("query").is_in(data.queries.implode())
+    return data.unranked.filter(asked, pl.col("label") > 0).with_columns(raw_label="label")
 
 
 def _ids(data: RankingSet, rows: np.ndarray) -> pl.DataFrame:

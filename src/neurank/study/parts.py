@@ -55,9 +55,9 @@ def of_kind(config: C, kind: type | None) -> C:
     option = config.options.get("features")
     if option != "full" and (own := _own_features(config)) and own <= others:
         raise UnsupportedError(
-            f"features={option} has no effect on this data, as its {listing(sorted(own), 3)} read "
-            "another kind. Text data takes features=text, embeddings or cross_encoder, and a "
-            "feature of your own for it derives from QueryFeature."
+            f"features={option} has no effect, as what it adds is for another kind of data: "
+            f"{listing(sorted(own), 3)}. Text data takes features=text, embeddings or "
+            "cross_encoder, and a feature of your own for it derives from QueryFeature."
         )
     return replace(config, features={k: v for k, v in config.features.items() if k not in others})
 

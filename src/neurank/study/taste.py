@@ -64,8 +64,8 @@ def against_taste(data: RankingSet, scores: NDArray[np.float64]) -> NDArray[np.b
             against[rows] = _defies(data.matrix[rows, taste], scores[rows])
     if count := against[data.offsets[:-1]].sum():
         log.warning(
-            "In %d requests only the profile tells the places apart, and the model contradicts "
-            "it. So the profile alone ranks them.",
+            "Where only the profile tells the places apart and the model contradicts it, the "
+            "profile alone ranks. That is so in %d of the requests.",
             count,
         )
     return against

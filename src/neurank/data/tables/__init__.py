@@ -139,7 +139,8 @@ def read_folder(
     )
     folder.check_columns()
     folder.log_roles()
-    return holdout.split(collection, _sampled(ratings, holdout, sample), relevant_from)
+    asking = _sampled(ratings, holdout, sample)
+    return holdout.split(collection, asking, relevant_from, listed=listed is not None)
 
 
 def _check_threshold(ratings: pl.Series, relevant_from: float, negatives: bool) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.runs import judgements_of, ranked
+from neurank.report.baselines import standing
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.rows import BlendRow, Row, SelectedRow
@@ -86,5 +87,6 @@ def _run(board: Board, row: Row) -> pl.DataFrame | None:
     if row.kind != "baseline" or row.name == "random" or not holders:
         return None
     widest = max(holders, key=lambda job: (len(job.summary.columns), -job.summary.seed))
-    tested = widest.rows().filter(part="test")
-    return tested.select("query", "document", score=f"baseline/{row.name}").drop_nulls()
+    holder = widest if row.name == "best_column" else max(holders, key=standing)
+    score = pl.col(f"baseline/{row.name}").fill_nan(None)
+    return holder.rows().filter(part="test").select("query", "document", score=score).drop_nulls()
