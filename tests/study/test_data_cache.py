@@ -51,7 +51,7 @@ def fold(tmp_path):
 
 def read(path, *overrides, kind="letor"):
     config = compose([f"data={kind}", f"data.path={path}", *overrides])
-    return data_cache.read_inputs(config.data, str(path.parent / "cache"), str(path.parent / "out"))
+    return data_cache.read_inputs(config.data, str(path.parent / "cache"))
 
 
 def assert_same(one, other):
@@ -98,6 +98,14 @@ def test_other_content_or_settings_are_parsed_again(fold, reads):
     assert read(fold).data.matrix.max() > 7
     assert len(reads) == 3
     assert len(list(fold.parent.glob("cache/data/*/*/matrix.f32"))) == 2  # The stale one is gone.
+
+
+def test_the_files_of_fold_folders_count_as_content(fold, tmp_path):
+    (folder := tmp_path / "folds").mkdir()
+    test = fold.rename(folder / "Fold1") / "test.txt"
+    assert read(folder).data.matrix.max() <= 1
+    test.write_text(test.read_text().replace("1:0.", "1:7."))
+    assert read(folder).data.matrix.max() > 7
 
 
 def test_a_group_file_counts_as_content(tmp_path):

@@ -28,22 +28,18 @@ def test_memory_is_the_least_of_what_is_free_and_of_every_limit(
 
 
 @pytest.mark.parametrize(
-    ("jobs", "threads", "memory", "gpus", "expected"),
+    ("jobs", "threads", "memory", "expected"),
     [
-        (20, "null", 99, "", (8, 1)),
-        (3, "null", 99, "", (3, 2)),
-        (20, "null", 9, "", (2, 4)),
-        (20, "null", 1, "", (1, 8)),
-        (20, "2", 99, "", (2, 1)),
-        (20, "1", 99, "", (1, 1)),
-        (20, "null", 99, "0", (1, 8)),
+        (20, "null", 99, (8, 1)),
+        (3, "null", 99, (3, 2)),
+        (20, "null", 9, (2, 4)),
+        (20, "null", 1, (1, 8)),
+        (20, "2", 99, (2, 1)),
+        (20, "1", 99, (1, 1)),
     ],
 )
-def test_jobs_share_the_cores_as_far_as_memory_allows(
-    monkeypatch, jobs, threads, memory, gpus, expected
-):
+def test_jobs_share_the_cores_as_far_as_memory_allows(monkeypatch, jobs, threads, memory, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", "8")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
     monkeypatch.setattr(worker, "peak_memory", lambda: GB)
     monkeypatch.setattr(worker, "usable_memory", lambda: memory * GB)
     config = compose([f"threads={threads}", "data.people=5", "data.venues=50"])

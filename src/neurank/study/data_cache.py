@@ -1,6 +1,7 @@
 """Parse a large feature file once, and keep it in the cache for all workers and sweeps to map."""
 
 import logging
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.data.saved_set import open_set, save_set
 from neurank.errors import FileError
 from neurank.io.checksums import file_digest, read_checked, write_checked
-from neurank.study.digests import code_digest, digest, files_under
+from neurank.study.digests import code_digest, digest
 from neurank.study.inputs import Inputs
 from neurank.study.nodes import STUDY_SETTINGS, with_absolute_paths
 from neurank.study.parts import read_data
@@ -34,17 +35,18 @@ Note = tuple[str, int, str]
 log = logging.getLogger(__name__)
 
 
-def read_inputs(node: Node, cache: str, out: str) -> Inputs:
+def read_inputs(node: Node, cache: str) -> Inputs:
     """Read the data of a job, through the cache if it is a large file of features."""
     has_texts = node.get("query_text") or node.get("document_text")
     if node.get("_target_") not in READERS or has_texts or not cache or Path(cache).is_file():
         return Inputs(read_data(node))
-    outputs, root = {Path(out).resolve(), Path(cache).resolve()}, Path(cache, "data").absolute()
-    if sum(file.stat().st_size for file in _files(node, outputs)) < LEAST_BYTES:
+    if sum(file.stat().st_size for file in _files(node)) < LEAST_BYTES:
         return Inputs(read_data(node))
 
+    root = Path(cache, "data").absolute()
+
     def content() -> str:
-        files = {str(file): _remembered_digest(file, root) for file in _files(node, outputs)}
+        files = {str(file): _remembered_digest(file, root) for file in _files(node)}
         return digest(files, code_digest(*CODE_OF_READERS))[:24]
 
     settings = with_absolute_paths(node, "data").items()
@@ -72,11 +74,15 @@ def read_inputs(node: Node, cache: str, out: str) -> Inputs:
         return Inputs(open_set(entry), inputs.digest)
 
 
-def _files(node: Node, outputs: set[Path]) -> list[Path]:
+def _files(node: Node) -> list[Path]:
     """Every file that the reader may open."""
-    named = [Path(str(node[name])).absolute() for name in ("path", "qrels") if node.get(name)]
-    beside = [side for path in named if path.is_file() for side in side_files(path)]
-    return [file for path in (*named, *beside) for file in files_under(path, outputs)]
+    files = []
+    for path in (Path(str(node[key])).absolute() for key in ("path", "qrels") if node.get(key)):
+        if os.path.isdir(path):
+            files += [*path.glob("[!.]*"), *path.glob("[Ff][Oo][Ll][Dd]*/[!.]*")]
+        elif os.path.isfile(path):
+            files += [path, *side_files(path)]
+    return [file for file in files if file.is_file() and os.access(file, os.R_OK)]
 
 
 def _remembered_digest(file: Path, root: Path) -> str:

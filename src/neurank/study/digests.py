@@ -118,17 +118,6 @@ def _content(path: Path, outputs: set[Path], above: tuple[Path, ...] = ()) -> An
     return {name: content for name, content in found.items() if content}
 
 
-def files_under(path: Path, outputs: set[Path]) -> list[Path]:
-    """The files that the digest of a file or folder covers."""
-
-    def flat(content: Any) -> list[Path]:
-        if isinstance(content, dict):
-            return [file for inner in content.values() for file in flat(inner)]
-        return [content] if content else []
-
-    return flat(_content(path, outputs))
-
-
 @cache
 def versions() -> dict[str, str]:
     """The versions of neurank and the libraries that its figures depend on."""

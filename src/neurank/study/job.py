@@ -52,7 +52,7 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     """
     config = compose(overrides, JobConfig, config_dirs)
     refuse_unused([(config, overrides)], overrides)
-    inputs = read_inputs(config.data, config.cache, config.out)
+    inputs = read_inputs(config.data, config.cache)
     job = run_job(config, overrides, config_dirs, inputs)[0]
     for text in ablation_overrides(config, job):
         ablated = [*overrides, text]

@@ -22,7 +22,7 @@ from neurank.progress import show_notes
 from neurank.study.config import Composer
 from neurank.study.data_cache import read_inputs
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
-from neurank.study.gpus import claim_gpu, visible_gpus
+from neurank.study.gpus import claim_gpu
 from neurank.study.inputs import Inputs
 from neurank.study.job import run_job
 from neurank.study.machine import cores, peak_memory, usable_memory
@@ -81,14 +81,13 @@ class Worker:
     def room(self, config: JobConfig, jobs: int) -> tuple[int, int]:
         """How many jobs on the data of `config` can run at once, and the threads of each."""
         most = config.threads or cores()
-        # Nothing says how many jobs a GPU can hold.
-        if min(jobs, most) == 1 or os.name != "posix" or visible_gpus():
+        if min(jobs, most) == 1 or os.name != "posix":
             return 1, most
         processes = max(1, min(jobs, most, usable_memory() // _need(self._inputs(config))))
         return processes, most // processes
 
     def _inputs(self, config: JobConfig) -> Inputs:
-        return _inputs(json.dumps(config.data), config.cache, config.out, self.sweep_id)
+        return _inputs(json.dumps(config.data), config.cache, self.sweep_id)
 
     def __call__(self, config: DictConfig) -> str:
         """Hydra's task function, which returns the job's folder.
@@ -113,9 +112,9 @@ class Worker:
 
 
 @lru_cache(maxsize=1)
-def _inputs(data: str, cache: str, out: str, sweep_id: str) -> Inputs:
+def _inputs(data: str, cache: str, sweep_id: str) -> Inputs:
     """Data is read once per sweep and process."""
-    return read_inputs(json.loads(data), cache, out)
+    return read_inputs(json.loads(data), cache)
 
 
 def _need(inputs: Inputs) -> int:
