@@ -91,6 +91,7 @@ class BlendedModel(Model):
             sets = (one.model.features for one in self.members if one.model.features)
             retrieved = [features.with_candidates(data) for features in sets]
             data = max(retrieved, key=lambda one: len(one.common.candidates), default=data)
+            assert isinstance(data, TextData)
             data = replace(data, depth=len(data.common.candidates))  # No member cuts them again.
         made, info = {}, {}
         columns: dict[str, np.ndarray] = {}

@@ -71,7 +71,7 @@ def read_opinions(
         values = columns["rating"] = table.numbers(rating)
         limits = (scale.low, scale.high) if scale else (1, float("inf"))
         problem = "is outside the scale of {:g} to {:g}".format(*limits)
-        remedy = "Set data.scale.low and data.scale.high"
+        remedy = "Set data.scale.low and data.scale.high" if scale else "Give counts from 1 up"
         table.leave_out(~values.is_between(*limits), rating, problem, remedy)
         if rated:
             table.leave_out(values.is_null(), rating, "is missing")
