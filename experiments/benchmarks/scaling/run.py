@@ -20,6 +20,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 from files import write_tables, write_trec, write_trec2014
 
+from neurank.data.collection import Collection
 from neurank.data.cross_platform import read_cross_platform
 from neurank.data.demo import simulate
 from neurank.data.frame import read_frame
@@ -38,7 +39,8 @@ from neurank.study.parts import build_ranker, feature_set
 EXPERIMENTS = Path(__file__).parents[1]
 FEATURE_SETS = ("embeddings_raw", "geosoca", "ndtf")
 # Fixed amounts of work, so that where training happens to stop does not enter the ratio.
-STEPS = {"num_iterations": 10, "epochs": 2, "rounds": 20, "restarts": 1}
+STEPS = {"epochs": 2, "rounds": 20, "restarts": 1}
+STEPS |= dict.fromkeys(["num_iterations", "n_estimators", "iterations"], 10)
 HEAVY = ("sklearn.svm", "sklearn.feature_extraction.text", "neurank.features.ndtf.tucker")
 
 Case = Callable[[Path], Callable[[], object]]
@@ -50,7 +52,7 @@ def prepare(folder: Path, queries: int) -> None:
     folder.mkdir()
     letor, yelp = (
         runpy.run_path(str(EXPERIMENTS / name / "generate.py"))["generate"]
-        for name in ("letor_reading", "yelp_reading")
+        for name in ("real_sizes", "yelp_reading")
     )
     letor(folder / "letor.txt", 120 * queries)
     yelp(folder / "yelp", max(110 * queries, 5000))
@@ -110,6 +112,7 @@ def cases() -> dict[str, Case]:
         name: feature
         for option in FEATURE_SETS
         for name, feature in feature_set(option).features.items()
+        if feature.reads is Collection
     } | {"standing": feature_set("portable").features["venue"]}
     features["ndtf"].set_params(steps=20)
     for classifier in ("naive_bayes", "knn", "self_training"):

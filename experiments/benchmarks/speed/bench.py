@@ -24,6 +24,8 @@ class Result(NamedTuple):
     theirs: float
     against: str
     target: float | None = None
+    small: "Result | None" = None
+    """The same on a small input."""
 
 
 class Run(NamedTuple):
@@ -45,6 +47,7 @@ class Bench:
     scratch: Path
     data_folder: Path | None
     release_folder: Path | None
+    scale: int = 1
 
     def data(self, name: str) -> Path:
         if not (self.data_folder and (self.data_folder / name).exists()):
@@ -80,6 +83,18 @@ class Bench:
         """Run `neurank run -m` into a new folder."""
         out = f"out={self.folder()}"
         return self.neurank("run", "-m", *overrides, out, checkout=checkout, cores=cores)
+
+
+def sized(case: Callable[[Bench, int], Result], warm: bool = True) -> Callable[[Bench], Result]:
+    """A case at the size 1, and at ten times the scale. To `warm` is to run it once before."""
+
+    def both(bench: Bench) -> Result:
+        if warm:
+            case(bench, 1)
+        small = case(bench, 1)
+        return case(bench, 10 * bench.scale)._replace(small=small)
+
+    return both
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -1,12 +1,17 @@
-"""Simulated runs and frames, read and evaluated. Each figure is the least of three processes."""
+"""Simulated runs and frames, read and evaluated. Each figure is the least of three. Linux only."""
 
 import json
 import math
 import sys
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from bench import CHECKOUT, Bench, Result
+import inputs
+import peers
+from bench import CHECKOUT, Bench, Result, cpu_seconds, sized
+
+from neurank import read_letor
 
 QUERIES, DEPTH = 5000, 1000
 WRITE = f"""
@@ -59,20 +64,20 @@ start()
 result = [float(from_frame(frame).matrix.sum(dtype=float))]
 """
 TIMED = """
-import json, os, resource, sys, time
+import json, os, re, sys, time
 os.chdir(sys.argv[1])
 def start():
     global started
     started = time.process_time()
 started, result = 0, []
 {}
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+peak = int(re.findall("VmHWM:(.*)kB", open("/proc/self/status").read())[0]) / 1024
 print(json.dumps([time.process_time() - started, peak, result]))
 """
 
 
 class Cost(NamedTuple):
-    """CPU seconds with and without start-up, the peak memory on Linux, and what was computed."""
+    """CPU seconds with and without start-up, the peak memory, and what was computed."""
 
     process: float
     work: float
@@ -99,6 +104,16 @@ def frame_of_vectors(bench: Bench) -> Result:
     return Result(ours.work, theirs.work, "0.1.0", 1 / 10)
 
 
+def _reading(bench: Bench, n: int) -> Result:
+    file = inputs.letor(bench, n)
+    ours, theirs = (cpu_seconds(partial(read, file)) for read in (read_letor, peers.read_letor))
+    return Result(ours, theirs, "scikit-learn, without query ids")
+
+
+CASES = {"read_letor": sized(_reading)}
+
+
+@cache
 def _evaluations(bench: Bench) -> tuple[Cost, Cost]:
     _cost(bench, WRITE)
     return _compare(bench, EVAL, PYTREC_EVAL)

@@ -1,0 +1,94 @@
+"""Simulated inputs of size `n`, each made once per run."""
+
+import runpy
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from bench import HERE, Bench
+
+import neurank
+from neurank.data.demo.search import write_search
+from neurank.io.checksums import checksum, write_checked
+
+SEEDS = 5
+TREES = 50
+FULL = ("features=full", "ranker=linear", "without_personal=false")
+
+
+@cache
+def letor(bench: Bench, n: int) -> Path:
+    """3,000 n rows of MSLR-WEB30K's shape."""
+    file = bench.folder() / "letor.txt"
+    runpy.run_path(str(HERE.parent / "real_sizes/generate.py"))["generate"](file, 3000 * n)
+    return file
+
+
+@cache
+def venues(n: int):
+    """100 n people and 600 n venues, with about 9,000 n reviews."""
+    return neurank.simulate(100 * n, 600 * n)
+
+
+@cache
+def tables(bench: Bench, n: int) -> Path:
+    """The same, as the CSV files of `data=tables`."""
+    write = runpy.run_path(str(HERE.parent / "scaling/files.py"))["write_tables"]
+    write(venues(n).collections[0], folder := bench.folder() / "tables")
+    return folder
+
+
+@cache
+def corpus(bench: Bench, n: int) -> Path:
+    """2,000 n documents and 100 n queries, in BEIR's layout."""
+    write_search(folder := bench.folder(), documents=2000 * n, queries=100 * n, words=50)
+    return folder
+
+
+def lambdamart(trees: int = TREES) -> tuple[str, ...]:
+    return "ranker=lambdamart", f"ranker.num_iterations={trees}", "ranker.early_stopping_round=0"
+
+
+def letor_data(bench: Bench, n: int) -> tuple[str, str]:
+    return "data=letor", f"data.path={letor(bench, n)}"
+
+
+def tables_data(bench: Bench, n: int) -> tuple[str, str]:
+    return "data=tables", f"data.path={tables(bench, n)}"
+
+
+@cache
+def job(bench: Bench, *overrides: str) -> Path:
+    """A finished job's folder."""
+    return neurank.run(*overrides, f"out={bench.folder()}").path
+
+
+@cache
+def results(bench: Bench, n: int) -> Path:
+    """50 n jobs on the demo data: five real ones, copied with noise on their stored figures."""
+    out, settings = bench.folder(), ("ranker=linear", "features=ltr_c", f"out={bench.scratch}/real")
+    for seed in range(SEEDS):
+        real = neurank.run(*settings, f"seed={seed}")
+        for number in range(50 * n // SEEDS):
+            _copy(real, number, out / f"job{number}-{seed}")
+    return out
+
+
+def _copy(job, number: int, folder: Path) -> None:
+    shutil.copytree(job.path, folder)
+    noise = np.random.default_rng([number, job.summary.seed]).normal(0, 0.1, len(job.queries))
+    queries = job.queries.with_columns((pl.col(list(job.summary.test)) + noise).clip(0, 1))
+    queries.write_parquet(folder / "queries.parquet")
+    ranker, family = [("listnet", "neural"), ("lambdamart", "trees")][number % 2]
+    chosen = {"ranker.size": number // 2 + 1}
+    summary = dict(job.summary) | {
+        "ranker": ranker,
+        "family": family,
+        "configuration": f"{number:016}",
+        "overrides": chosen,
+        "settings": job.summary.settings | chosen | {"ranker": ranker},
+        "files": {name: checksum(folder / name) for name in job.summary.files},
+    }
+    write_checked(folder / "metrics.json", summary)
