@@ -247,3 +247,18 @@ def test_listed_venues_without_ratings_can_be_kept_out_of_the_candidates(cold_it
     data = holdout.split(Collection(venues=venues, reviews=ratings))
     assert data.common.candidates["venue"].to_list() == expected
     assert data.labels.filter(label=1)["document"].to_list() == ["c"]
+
+
+@pytest.mark.parametrize(
+    ("never_rated", "cold_items", "offered"),
+    [("", None, "a"), ("xyz", None, "abxyz"), ("xyz", False, "a"), ("", True, "ab")],
+)
+def test_a_venue_without_other_ratings_is_a_candidate_only_in_a_true_catalogue(
+    never_rated, cold_items, offered
+):
+    ratings = [("p", "c", 5, 1), ("p", "b", 5, 2), ("q", "a", 5, 1)]
+    venues = pl.DataFrame({"venue": list("abc" + never_rated)})
+    holdout = Holdout(size=1, min_ratings=2, negatives=9, cold_items=cold_items)
+    data = holdout.split(rated(*ratings, venues=venues))
+    assert "".join(data.common.candidates["venue"]) == offered
+    assert data.labels.filter(label=1)["document"].to_list() == ["b"]

@@ -43,14 +43,19 @@ class _Part(NamedTuple):
     areas: pl.DataFrame
     """The venues that may be candidates, each with its `area`."""
 
-    def knowing(self, listed: pl.Series) -> "_Part":
-        """With `known` in `areas`: whether a venue is listed, or rated outside what is hidden.
+    def knowing(self, whole: Collection, cold: bool | None) -> "_Part":
+        """With `known` in `areas`: whether a venue may be a candidate.
 
-        Any other venue is in the data only because somebody's held-out rating names it. As a
-        candidate, its lack of ratings would mark it as an answer.
+        Many tables list a venue only because somebody rated it. If all its ratings are hidden,
+        their lack would then mark it as an answer. `cold` keeps such venues all the same.
         """
-        known = pl.concat([listed, self.collection.reviews["venue"]]).implode()
-        return self._replace(areas=self.areas.with_columns(known=pl.col("venue").is_in(known)))
+        warm, rated = (
+            pl.col("venue").is_in(each.reviews["venue"].implode())
+            for each in (self.collection, whole)
+        )
+        if cold is None:
+            cold = (self.areas.filter(~warm).select(rated.mean()).item() or 0) < 0.5
+        return self._replace(areas=self.areas.with_columns(known=warm | cold))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +73,9 @@ class Holdout:
         seed: Seeds the `random` draw and the negatives.
         negatives: Unvisited venues to add to each request, or `all` to rank the whole catalogue.
             The label is then 1 for visited and 0 for not.
-        cold_items: With negatives, whether a listed venue that has no rating outside the holdout
-            may be a candidate. If not, it only counts in the ideal ranking.
+        cold_items: With negatives, whether a venue that has no rating outside the holdout may be
+            a candidate. If not, it only counts in the ideal ranking. Unset: only in a true
+            catalogue, where most such venues have no rating at all.
         training_negatives: With `negatives=all`, the size of the sample that rankers train on.
         depth: With `negatives=all`, how many venues of each ranking are stored and measured.
         periods: Under `time`, the number of periods, which have equally many ratings. The first
@@ -88,7 +94,7 @@ class Holdout:
     min_ratings: Count = 20
     seed: Seed = 0
     negatives: Negatives = 0
-    cold_items: bool = True
+    cold_items: bool | None = None
     training_negatives: Count = 200
     depth: Count = 100
     periods: Annotated[int, Field(ge=3), Means("a whole number from 3 up")] = 5
@@ -101,6 +107,8 @@ class Holdout:
                 f"Holding out {self.size} of {self.min_ratings} ratings leaves no history. "
                 "Set data.holdout.min_ratings above data.holdout.size."
             )
+        if self.cold_items is not None and not self.negatives:
+            raise NeurankError("data.holdout.cold_items needs data.holdout.negatives.")
         for name, needed in ONLY_WITH.items():
             key, _, value = needed.partition("=")
             if getattr(self, name) != getattr(Holdout, name) and getattr(self, key) != value:
@@ -111,7 +119,6 @@ class Holdout:
         collection: Collection,
         ratings: pl.DataFrame | None = None,
         relevant_from: float | None = None,
-        listed: bool = True,
     ) -> VenueData:
         """Make requests from a collection whose `reviews` hold all ratings, on `review_scale`.
 
@@ -120,19 +127,13 @@ class Holdout:
             ratings: Those of its reviews that requests are made from. By default all are.
             relevant_from: The lowest relevant rating. By default it is any above the middle of
                 the scale or, among negatives, any at all.
-            listed: False if the collection's venues were only gathered from the ratings. Among
-                negatives, one that only held-out ratings name is then no candidate, but counts
-                in the ideal ranking.
         """
         ratings = collection.reviews if ratings is None else ratings
         ratings = ratings.select(*PAIR, "date", "rating").drop_nulls([*PAIR, "rating"])
         split = {"city": self._by_city, "time": self._by_time}.get(self.kind or "", self._by_person)
-        if not self.cold_items and (not self.negatives or self.kind == "city"):
-            raise NeurankError(
-                "data.holdout.cold_items needs data.holdout.negatives, and a kind other than city."
-            )
-        given = collection.venues.filter(listed and self.cold_items)["venue"]
-        parts = [part.knowing(given) for part in split(collection, ratings)]
+        # In a held-out city no venue has ratings, so their lack marks none.
+        cold = True if self.kind == "city" else self.cold_items
+        parts = [part.knowing(collection, cold) for part in split(collection, ratings)]
         collections, labels = zip(*(self._requests(p, relevant_from) for p in parts), strict=True)
         scale = _label_scale(collection.review_scale, ratings, relevant_from)
         catalogue = Catalogue([part.areas.filter("known")["venue"] for part in parts], self.depth)

@@ -34,6 +34,9 @@ def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
         if "preset" not in ranker and "scorer" in settings_of(ranker, ""):
             ranker |= {"preset": "plain", "reuse_noise": False}
         ranker.setdefault("preset", "ranklib")
+    holdout = config["data"].get("holdout")
+    if isinstance(holdout, dict) and holdout.get("negatives"):
+        holdout.setdefault("cold_items", True)  # As it was before it could be chosen.
     for name, node in stored.get("features", {}).items():
         if isinstance(node, dict) and "encoder" in node:
             option = defaults["features"].get(name) or {}

@@ -56,7 +56,7 @@ def test_each_layout_gives_the_same_labels(read, files, categories):
 def test_rows_without_a_rating_are_visits_among_the_whole_catalogue(read):
     data = read({"ratings.csv": CLICKS})
     assert data.labels.rows() == [("1", "b", 1), ("1", "c", 0)]
-    assert data.catalogue.venues[0].to_list() == ["a", "b", "c"]
+    assert data.catalogue.venues[0].to_list() == ["a", "c"]  # Only a held-out row names b.
 
 
 def test_a_column_that_may_be_the_rating_is_not_passed_over(read):
@@ -103,6 +103,6 @@ def test_relevant_from_is_a_rating(read):
     files = {"ratings.csv": HEADER + ROWS}
     assert read(files, relevant_from=5).scale == LabelScale(4, 4)
     sampled = read(files, Holdout(size=1, min_ratings=2, negatives=1), relevant_from=4)
-    assert sampled.labels.rows() == [("1", "b", 0), ("1", "c", 0), ("2", "a", 1), ("2", "b", 0)]
+    assert sampled.labels.rows() == [("1", "b", 0), ("1", "c", 0), ("2", "a", 1)]
     with pytest.raises(NeurankError, match="none is relevant"):
         read(files, relevant_from=6)

@@ -140,7 +140,7 @@ def read_folder(
     folder.check_columns()
     folder.log_roles()
     asking = _sampled(ratings, holdout, sample)
-    return holdout.split(collection, asking, relevant_from, listed=listed is not None)
+    return holdout.split(collection, asking, relevant_from)
 
 
 def _check_threshold(ratings: pl.Series, relevant_from: float, negatives: bool) -> None:
