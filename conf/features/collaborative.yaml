@@ -17,5 +17,9 @@ recent_popularity:
   _target_: neurank.features.collaborative.recency.RecentPopularity
 latest_items:
   _target_: neurank.features.collaborative.recency.LatestItems
+latest_short:
+  _target_: neurank.features.collaborative.recency.LatestItemsShort
+latest_long:
+  _target_: neurank.features.collaborative.recency.LatestItemsLong
 habits:
   _target_: neurank.features.collaborative.habits.Habits

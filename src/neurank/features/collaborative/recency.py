@@ -112,3 +112,33 @@ class LatestItems(CollaborativeFeature):
             return batch.standardised(scores), batch.standardised(scores * scales)
 
         return score
+
+
+@dataclass(kw_only=True, eq=False)
+class LatestItemsShort(LatestItems):
+    """`LatestItems` for the person's last few venues, and for what others rated right beside them.
+
+    Args:
+        run: The number of ratings in a run.
+        half_life: A venue counts half if the person rated this many after it.
+    """
+
+    run: Count = 10
+    half_life: Positive = 2
+
+    names = ("latest_short", "latest_short_cosine")
+
+
+@dataclass(kw_only=True, eq=False)
+class LatestItemsLong(LatestItems):
+    """`LatestItems` for a long stretch of the person's history, and of other people's.
+
+    Args:
+        run: The number of ratings in a run.
+        half_life: A venue counts half if the person rated this many after it.
+    """
+
+    run: Count = 200
+    half_life: Positive = 25
+
+    names = ("latest_long", "latest_long_cosine")
