@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import yaml
 
+from neurank import read_frame, read_text
 from neurank.cli.main import main
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
@@ -20,6 +21,9 @@ from neurank.study.parts import build_features
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 JOBS = sorted((FORMAT1 / "results").iterdir())
+FORMAT2 = FORMAT1.with_name("format2")
+JOBS2 = sorted((FORMAT2 / "results").iterdir())
+KEYS = ["query", "document"]
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +82,27 @@ def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_pa
     features = build_features(config).fit(venues)
     assert features.features["emb_crowd"].encoder is features.encoder
     assert features.encoder.dimensions == 3
+
+
+@pytest.mark.parametrize("job", JOBS2, ids=lambda job: job.name)
+def test_a_model_of_format_2_gives_the_scores_that_it_gave(job, venues):
+    model = Model.load(job)
+    if job.name.startswith("simulated_clicks"):
+        data = read_frame(FORMAT2 / "simulated_clicks.csv")
+    elif job.name.startswith("simulated_search"):
+        data = read_text(FORMAT2 / "simulated_search", depth=10)
+    else:
+        data = venues
+    data = model.matrix(data)
+    then = pl.read_parquet(job / "scores.parquet").filter(part="test", fold=1).drop_nulls("score")
+    rows = then.join(data.ids().with_columns(now=model.predict(data, fold=1)), on=KEYS)
+    assert len(rows) == len(then) > 0
+    assert rows["score"].n_unique() > 1
+    np.testing.assert_allclose(rows["now"], rows["score"], rtol=1e-3, atol=1e-4)
+
+
+def test_a_result_folder_of_format_2_is_reported_whole():
+    document = json.loads(compare(FORMAT2 / "results").render("json"))
+    reported = [row["test"]["ndcg@5"] for row in document["rows"] if row["kind"] == "configuration"]
+    stored = [json.loads((job / "metrics.json").read_bytes())["test"]["ndcg@5"] for job in JOBS2]
+    assert sorted(reported) == pytest.approx(sorted(stored))
