@@ -188,6 +188,7 @@ def test_a_rerun_takes_overrides_but_keeps_the_jobs_options(printed, capsys):
     printed("-cp", job, "out=again", "ranker.l2=3", "logger=none")
     (first,), (again,) = stored(), stored("again")
     assert again["ranker"]["l2"] == 3
-    assert (again["data"], again["split"]) == (first["data"], {"folds": 3, "seed": 2})
+    assert again["data"] == first["data"]
+    assert again["split"] == {"kind": None, "folds": 3, "seed": 2}
     assert main(["run", "-cp", job, "ranker=mart"]) == 1
     assert "keeps the stored job's ranker" in capsys.readouterr().err

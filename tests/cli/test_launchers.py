@@ -53,7 +53,10 @@ def _in_a_folder_with_a_ranker(tmp_path, monkeypatch):
 def start(*overrides):
     """The sweep's process, once both of its workers are training."""
     command = [*SWEEP, *overrides]
+    # A shell starts background jobs with Ctrl-C ignored, which a child would inherit.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0)
+    signal.signal(signal.SIGINT, before)
     while len(list(Path().glob("*.pid"))) < 2:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.05)
@@ -98,6 +101,8 @@ def test_with_submitit_a_killed_job_fails_alone_and_the_other_is_awaited():
 def test_without_a_launcher_a_sweep_uses_two_cores_stops_on_ctrl_c_and_outlives_a_worker(
     monkeypatch,
 ):
+    if len(os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count())) < 2:
+        pytest.skip("needs two cores")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with start("seed=0,1") as process:

@@ -33,7 +33,7 @@ def test_a_job_its_files_and_its_report_tell_unjudged_from_not_relevant(
     run = list(ir_measures.read_trec_run(str(job / "run.txt")))
 
     def expected(judgements):
-        measures = {ir_measures.parse_measure(theirs): ours for theirs, ours in METRICS.items()}
+        measures = {eval(theirs, vars(ir_measures)): ours for theirs, ours in METRICS.items()}
         means = ir_measures.calc_aggregate(list(measures), judgements, run)
         return pytest.approx({measures[measure]: mean for measure, mean in means.items()})
 

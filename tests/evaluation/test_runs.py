@@ -72,7 +72,8 @@ def test_ir_measures_spellings_give_its_means(convention, qrels, run):
     run = {q: {d: s + n / 16 for n, (d, s) in enumerate(own.items())} for q, own in run.items()}
     names = ["RR@2", "RR", "R@3", "Success@2", "P@3", "Rprec", "Bpref", "Judged@3", "Judged@20"]
     names += ["nDCG@3", "AP", "AP@3"] * convention.startswith("trec_eval")
-    measures = [ir_measures.parse_measure(name) for name in names]
+    # The names are Python expressions, and parse_measure fails on Python 3.14.
+    measures = [eval(name, vars(ir_measures)) for name in names]
     expected = ir_measures.calc_aggregate(measures, qrels, run)
     ours = evaluate(frame(qrels, "label"), frame(run, "score"), names, convention).drop("query")
     assert ours.mean().row(0) == pytest.approx([expected[measure] for measure in measures])

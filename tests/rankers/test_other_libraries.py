@@ -47,7 +47,7 @@ def test_training_stops_on_our_metric_and_keeps_the_best_trees(kind, metric):
     ("ranker", "message"),
     [
         (XGBoost(max_dept=3), "Did you mean max_depth"),
-        (XGBoost(rate_drop=0.1), "rate_drop"),
+        (XGBoost(tweedie_variance_power=1.2), "tweedie_variance_power"),
         (XGBoost(objective="rank:nothing"), "XGBoost refused"),
         (XGBoost(n_jobs=2), "Use threads="),
         (CatBoost(dept=3), "CatBoost refused.*dept"),

@@ -35,6 +35,8 @@ def show_job(sweep: Sweep, package: str | None, resolve: bool) -> None:
 
 def ask_hydra(sweep: Sweep, flags: list[str]) -> None:
     """Let Hydra's own command line answer `flags` for the first job."""
+    from unittest.mock import patch
+
     composer, root = sweep.composer, logging.getLogger()
     argv, handlers, level = sys.argv, root.handlers[:], root.level
     with composer.hydra():
@@ -42,7 +44,9 @@ def ask_hydra(sweep: Sweep, flags: list[str]) -> None:
         GlobalHydra.instance().clear()
         sys.argv = ["neurank", "hydra.job.name=neurank", *overrides, *flags]
         try:
-            hydra.main(str(composer.home), name, version_base="1.3")(lambda _: None)()
+            # From Python 3.14, argparse refuses the lazy help text of one of Hydra's flags.
+            with patch("argparse.ArgumentParser._check_help", create=True):
+                hydra.main(str(composer.home), name, version_base="1.3")(lambda _: None)()
         finally:
             sys.argv, root.handlers = argv, handlers
             root.setLevel(level)

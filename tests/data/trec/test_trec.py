@@ -42,7 +42,7 @@ def folder(tmp_path):
 def test_a_request_gives_its_context_history_and_candidates(folder):
     data = read_trec(folder(request(season="Fall", group="FAMILY", duration="Night_out")))
     [c] = data.collections
-    assert c.requests.rows() == [
+    assert c.requests.drop("time").rows() == [
         ("1", "7", "Chicago", "IL", 41.85, -87.65, "autumn", "family", None, "night out")
     ]
     assert c.history.rows() == [("1", "h1", 4, None, ["Art"]), ("1", "h2", 0, None, [])]
@@ -101,7 +101,7 @@ def test_an_impossible_age_is_missing(folder, age):
 def test_a_request_needs_nothing_but_an_id_and_candidates(folder):
     data = read_trec(folder({"id": 5, "candidates": ["c1"]}, qrels=None))
     assert data.labels is None
-    assert data.collections[0].requests.rows() == [("5", "request-5", *[None] * 8)]
+    assert data.collections[0].requests.rows() == [("5", "request-5", *[None] * 9)]
 
 
 def test_unjudged_requests_do_not_dilute_the_judged_ones(folder):
