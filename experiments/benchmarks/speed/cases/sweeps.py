@@ -1,8 +1,6 @@
 """Whole sweeps, start-up included."""
 
-import csv
-
-from bench import CHECKOUT, HERE, Bench, Result
+from bench import CHECKOUT, Bench, Result
 
 START = """
 import time
@@ -20,14 +18,13 @@ def start(bench: Bench) -> Result:
 
 
 def ranklib(bench: Bench) -> Result:
-    """RankLib's eight rankers on mq2008."""
+    """RankLib's eight rankers on mq2008. 0.1.0 took 1/15 of RankLib's time, and the aim is 1/25."""
     sweep = (*_mq2008(bench), "experiment=rankers", "features=full", "metric=ndcg@10", "seed=0")
-    bench.sweep(
-        *_mq2008(bench), "ranker=rankboost,adarank,coordinate_ascent"
-    )  # Fills numba's cache.
-    with (HERE.parent / "ranklib_speed/recorded.csv").open() as file:
-        recorded = sum(float(row["cpu_seconds"]) for row in csv.DictReader(file))
-    return Result(bench.sweep(*sweep).cpu, recorded, "RankLib, recorded", 1 / 25)
+    compiled, checkouts = "ranker=rankboost,adarank,coordinate_ascent", (CHECKOUT, bench.release)
+    for checkout in checkouts:
+        bench.sweep(*_mq2008(bench), compiled, checkout=checkout)  # Fills numba's cache.
+    ours, theirs = (bench.sweep(*sweep, checkout=checkout) for checkout in checkouts)
+    return Result(ours.cpu, theirs.cpu, "0.1.0", 15 / 25)
 
 
 def networks(bench: Bench) -> Result:
