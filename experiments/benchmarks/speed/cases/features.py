@@ -32,7 +32,7 @@ def full_yelp(bench: Bench) -> Result:
 
 
 def full_million(bench: Bench) -> Result:
-    """`features=full` on a million simulated reviews. It takes ten minutes and 5 GB."""
+    """`features=full` on a million simulated reviews. It takes four minutes and 5 GB."""
     release, generator = bench.release, HERE.parent / "yelp_reading/generate.py"
     bench.python(generator, yelp := bench.folder(), "--reviews", 1_000_000)
     return _against_release(bench, release, yelp)
