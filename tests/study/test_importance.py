@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import rankdata
 
 from neurank.rankers.linear import Linear
 from neurank.rankers.rankboost import RankBoost
-from neurank.rankers.trees import LambdaMart, RandomForest
+from neurank.rankers.trees import LambdaMart, RandomForest, Trees
 from neurank.testing.samples import branded, planted
 
 
@@ -23,6 +24,9 @@ class Squared(Linear):
         Squared(),
         RankBoost(rounds=9),
         LambdaMart(num_iterations=4, num_leaves=3),
+        LambdaMart(num_iterations=12, num_leaves=2),
+        LambdaMart(num_iterations=9, num_leaves=2, linear_tree=True),
+        RandomForest(num_iterations=9, num_leaves=2),
         LambdaMart(num_iterations=4, linear_tree=True),
         LambdaMart(num_iterations=4, zero_as_missing=True),
         RandomForest(num_iterations=3),
@@ -38,4 +42,7 @@ def test_shuffled_scores_are_those_of_a_shuffled_matrix(ranker, data):
         for order, found in zip(orders, scores, strict=True):
             matrix = data.matrix.copy()
             matrix[:, column] = matrix[order, column]
-            assert_allclose(found, fitted.predict(replace(data, matrix=matrix)), atol=1e-9)
+            expected = fitted.predict(replace(data, matrix=matrix))
+            assert_allclose(found, expected, atol=1e-9)
+            if isinstance(ranker, Trees):
+                assert_array_equal(rankdata(found), rankdata(expected))

@@ -19,7 +19,7 @@ from neurank.progress import track
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.rankers._lightgbm_splits import Splits
+from neurank.rankers._lightgbm_shuffles import Scorer, shuffled_scores
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -112,26 +112,18 @@ class Trees(LibraryRanker):
 
     def predict(self, data: RankingSet) -> Floats:
         require_width(data, load_booster(self.model_).num_feature())
-        return self._score(data.matrix, self._threads(data))
+        return self._scorer(data, self.model_)(data.matrix)
 
     def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        """Only the rows whose value moves past a threshold are scored again."""
-        splits, threads = Splits(self.model_), self._threads(data)
-        intact = self._score(data.matrix, threads)
-        for column, values in enumerate(data.matrix.T):
-            classes, scores = splits.classes(column, values), np.tile(intact, (len(orders), 1))
-            for shuffled, order in zip(scores, orders, strict=True):
-                if (moved := classes[order] != classes).any():
-                    rows = data.matrix[moved]
-                    rows[:, column] = values[order[moved]]
-                    shuffled[moved] = self._score(rows, threads)
-            yield scores
+        scorer = functools.partial(self._scorer, data)
+        return shuffled_scores(self.model_, data.matrix, orders, scorer)
 
-    def _score(self, matrix: NDArray[np.float32], threads: int) -> Floats:
-        booster = load_booster(self.model_)
-        scores = booster.predict(matrix, raw_score=True, num_threads=threads)
+    def _scorer(self, data: RankingSet, trees: str) -> Scorer:
+        """What some or all of the model's `trees` add to the scores of rows of `data`."""
         # A forest's raw score is the sum of its trees.
-        return np.asarray(scores) / (booster.num_trees() if self.averaged_ else 1)
+        divisor = load_booster(self.model_).num_trees() if self.averaged_ else 1
+        predict, threads = load_booster(trees).predict, self._threads(data)
+        return lambda rows: np.asarray(predict(rows, raw_score=True, num_threads=threads)) / divisor
 
     def _grow(
         self, params: dict[str, Any], train: RankingSet, valid: RankingSet | None

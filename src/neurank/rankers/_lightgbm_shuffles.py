@@ -1,0 +1,56 @@
+"""A LightGBM model's scores with one column shuffled, without walking every tree again."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurank.evaluation.kernels import Floats, Ints
+from neurank.rankers._lightgbm_splits import Splits
+
+Matrix = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+Scorer = Callable[[Matrix], Floats]
+
+ROUNDING = 1e-10
+"""Well above the relative error of adding up trees in another order."""
+
+
+def shuffled_scores(
+    model: str, matrix: Matrix, orders: Ints, scorer: Callable[[str], Scorer]
+) -> Iterator[Floats]:
+    """For each column, the scores under each of `orders`. `scorer` takes the model or a part of it.
+
+    Only the rows whose value moves past a threshold are scored again, and only by the trees that
+    split on the column. Rounding must not make or break a tie, so all trees score the rows that
+    come near one.
+    """
+    splits, whole = Splits(model), scorer(model)
+    intact = whole(matrix)
+    for column, values in enumerate(matrix.T):
+        classes, scores = splits.classes(column, values), np.tile(intact, (len(orders), 1))
+        moved = classes[orders] != classes
+        if moved.any() and (part := splits.part(column)):
+            own, rest, ever = scorer(part), intact.copy(), moved.any(axis=0)
+            rest[ever] -= own(matrix[ever])
+            for shuffled, order, rows in zip(scores, orders, moved, strict=True):
+                shuffled[rows] = rest[rows] + _rescored(own, matrix, rows, column, order)
+                rows &= _nearly_tied(shuffled)
+        for shuffled, order, rows in zip(scores, orders, moved, strict=True):
+            shuffled[rows] = _rescored(whole, matrix, rows, column, order)
+        yield scores
+
+
+def _rescored(score: Scorer, matrix: Matrix, rows: Flags, column: int, order: Ints) -> Floats:
+    """The scores of these rows, with the values that `order` gives them in one column."""
+    changed = matrix[rows]
+    changed[:, column] = matrix[order[rows], column]
+    return score(changed) if len(changed) else np.empty(0)
+
+
+def _nearly_tied(scores: Floats) -> Flags:
+    """Whether each score is equal to another, up to rounding."""
+    order, tied = np.argsort(scores), np.empty(len(scores), bool)
+    gaps = np.diff(scores[order], prepend=-np.inf, append=np.inf)
+    tied[order] = np.minimum(gaps[:-1], gaps[1:]) <= ROUNDING * abs(scores).max(initial=1)
+    return tied
