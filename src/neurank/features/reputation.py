@@ -8,6 +8,7 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, ratio
+from neurank.features._common.derived import per_collection
 from neurank.features._common.known_columns import KnownColumns
 from neurank.features.ratings import published, rated_reviews, rating_count
 from neurank.settings import Amount, Positive
@@ -55,14 +56,13 @@ class Reputation(KnownColumns):
         venues, asked = by_venue.groups, collection.candidates["venue"]
         ratings = reviews["rating"].to_numpy()
         excess, liked = ratings - self.mean_, ratings > collection.review_scale.middle
-        age = pl.col("date").max().over("venue") - pl.col("date")
-        days = reviews.select(age.dt.total_days()).to_series().to_numpy().astype(np.float64)
+        raters, days = _raters_and_ages(collection)
         recency = np.nan_to_num(0.5 ** (days / self.half_life))
         of_venues = {
             "rating_shrunk": self.mean_ + self._shrunk(venues, excess),
             "rating_liked": self.liked_ + self._shrunk(venues, liked - self.liked_),
             "rating_recent": self.mean_ + self._shrunk(venues, excess, recency),
-            "rating_debiased": self.mean_ + self._debiased(venues, reviews["person"], excess),
+            "rating_debiased": self.mean_ + self._debiased(venues, raters, excess),
         }
         return {
             **{name: by_venue.read(values, asked) for name, values in of_venues.items()},
@@ -76,12 +76,21 @@ class Reputation(KnownColumns):
         total = np.bincount(groups, excess if weights is None else excess * weights)
         return ratio(total, np.where(weight > 0, weight + self.shrinkage, 0))
 
-    def _debiased(self, venues: Ints, people: pl.Series, excess: Floats) -> Floats:
+    def _debiased(self, venues: Ints, raters: Ints, excess: Floats) -> Floats:
         """The venue's term in a ridge fit of rating = mean + rater's leniency + venue's quality."""
-        raters = people.rank("dense").fill_null(0).to_numpy().astype(np.int64)
         quality = self._shrunk(venues, excess)
         for _ in range(SWEEPS):
             leniency = self._shrunk(raters, excess - quality[venues])
             leniency[:1] = 0  # Reviews without an author are not all one person's.
             quality = self._shrunk(venues, excess - leniency[raters])
         return quality
+
+
+@per_collection
+def _raters_and_ages(collection: Collection) -> tuple[Ints, Floats]:
+    """Each rating's author as a number, 0 for none, and its days before the venue's newest."""
+    age = pl.col("date").max().over("venue") - pl.col("date")
+    raters, days = rated_reviews(collection)[0].select(
+        pl.col("person").rank("dense").fill_null(0), age.dt.total_days()
+    )
+    return raters.to_numpy().astype(np.int64), days.to_numpy().astype(np.float64)

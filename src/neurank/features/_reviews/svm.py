@@ -40,8 +40,10 @@ def _solve(matrix: tuple, rows: Ints, signs: Floats, weights: Floats) -> float:
     (values, columns, ends), ridges, width = _compacted(matrix, rows, len(weights))
     curvatures, shared = ridges + 1, np.zeros(width)
     for i in range(len(rows)):
+        curvature = curvatures[i]
         for at in range(ends[i], ends[i + 1]):
-            curvatures[i] += values[at] ** 2
+            curvature += values[at] ** 2
+        curvatures[i] = curvature
     alphas, order, bias = np.zeros(len(rows)), np.arange(len(rows)), 0.0
     active, ceiling = len(rows), np.inf
     random.seed(SEED)  # numba has a generator of its own.
@@ -71,9 +73,10 @@ def _solve(matrix: tuple, rows: Ints, signs: Floats, weights: Floats) -> float:
                 break
             active, ceiling = len(rows), np.inf
     values, columns, ends = matrix
-    for i, row in enumerate(rows):
+    for support in np.flatnonzero(alphas):
+        row, factor = rows[support], alphas[support] * signs[support]
         for at in range(ends[row], ends[row + 1]):
-            weights[columns[at]] += alphas[i] * signs[i] * values[at]
+            weights[columns[at]] += factor * values[at]
     return bias
 
 
@@ -104,14 +107,15 @@ def _compacted(matrix: tuple, rows: Ints, words: int) -> tuple[tuple, Floats, in
             places[column] = width if seen < 0 else seen - (seen == 0)
             size += 1
     new_values, new_columns = np.empty(size), np.empty(size, np.uint32)
-    new_ends, ridges, size = np.zeros(len(rows) + 1, np.uint32), np.full(len(rows), RIDGE), 0
+    new_ends, ridges, size = np.zeros(len(rows) + 1, np.uint32), np.empty(len(rows)), 0
     for i, row in enumerate(rows):
+        ridge = RIDGE
         for at in range(ends[row], ends[row + 1]):
             place = places[columns[at]]
             new_values[size], new_columns[size] = values[at], place
-            ridges[i] += (place < 0) * values[at] ** 2
+            ridge += (place < 0) * values[at] ** 2
             size += place > 0
-        new_ends[i + 1] = size
+        new_ends[i + 1], ridges[i] = size, ridge
     return (new_values, new_columns, new_ends), ridges, width + 1
 
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features._reviews.tokens import Tokens
 
-Codes = NDArray[np.int32]
+Codes = NDArray[np.uint32]
+"""Unsigned, so that numba need not test each for counting from the end."""
 
 
 class Uses(NamedTuple):
@@ -116,8 +117,8 @@ def _in_runs(
     starts = starts.cumsum()
     ends, lasts, reviews = (
         starts.copy(),
-        np.empty(starts[-1], np.int32),
-        np.empty(starts[-1], np.int32),
+        np.empty(starts[-1], np.uint32),
+        np.empty(starts[-1], np.uint32),
     )
     for review in range(len(offsets) - 1):
         for at in range(offsets[review], offsets[review + 1]):

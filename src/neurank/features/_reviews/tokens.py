@@ -18,7 +18,10 @@ CHUNK_BYTES = 2**24
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
 FNV_BASIS, FNV_PRIME = 0xCBF29CE484222325 - 2**64, 0x100000001B3
 
-Codes = NDArray[np.int32]
+Codes = NDArray[np.uint32]
+"""Unsigned, so that numba need not test each for counting from the end."""
+Places = NDArray[np.int32]
+"""-1 is no place."""
 Flags = NDArray[np.bool_]
 
 
@@ -54,10 +57,10 @@ class Tokens(NamedTuple):
         values, codes, offsets = _unit_vectors(self.codes, self.offsets, weights)
         shape = len(offsets) - 1, len(self.words)
         # liblinear takes 32-bit indices only.
-        return sparse.csr_array((values, codes, offsets.astype(np.int32)), shape)
+        return sparse.csr_array((values, codes.view(np.int32), offsets.astype(np.int32)), shape)
 
 
-def _places(words: Sequence[str], among: Sequence[str]) -> Codes:
+def _places(words: Sequence[str], among: Sequence[str]) -> Places:
     return positions(*(pl.Series(w, dtype=pl.String) for w in (words, among))).astype(np.int32)
 
 
@@ -74,7 +77,7 @@ class _Store:
         self.words: list[str] = []
         self.table, self.places = np.full((2**10, 2), -1), np.empty(0, np.int32)
         """The words that `_scan` has numbered, and their places in `words`: -1 for a stop word."""
-        self.codes, self.joined = np.empty(0, np.int32), np.empty(0, bool)
+        self.codes, self.joined = np.empty(0, np.uint32), np.empty(0, bool)
         self.starts, self.ends = np.full((2, len(texts)), -1)
 
     def take(self, rows: Ints) -> Tokens:
@@ -134,15 +137,15 @@ def _scan(
     """
     most = len(data) // 2
     bounds, offsets = np.empty((most, 2), np.int64), np.zeros(len(ends) + 1, np.int64)
-    codes, joined = np.empty(most, np.int32), np.empty(most, np.bool_)
+    codes, joined = np.empty(most, np.uint32), np.empty(most, np.bool_)
     at, count, new, last_end = 0, 0, 0, -2
     for text, end in enumerate(ends):
         while len(table) < 2 * (known + new) + end - at:
             table = _doubled(table)
         while at < end:
             start, key = at, FNV_BASIS
-            while _IN_WORD[data[at]]:
-                key = (key ^ data[at]) * FNV_PRIME
+            while _IN_WORD[data[np.uint64(at)]]:
+                key = (key ^ data[np.uint64(at)]) * FNV_PRIME
                 at += 1
             if at > start:
                 slot = _slot(table, key)
@@ -178,15 +181,15 @@ def _doubled(table: Ints) -> Ints:
 
 @numba.njit(cache=True)
 def _recoded(
-    codes: Codes, joined: Flags, starts: Ints, ends: Ints, new_codes: Codes
+    codes: Codes, joined: Flags, starts: Ints, ends: Ints, new_codes: Places
 ) -> tuple[Codes, Flags, Ints]:
     """The tokens from each start to its end, less those whose new code is -1."""
     room = (ends - starts).sum() + 1
-    kept_codes, kept_joined = np.empty(room, np.int32), np.empty(room, np.bool_)
+    kept_codes, kept_joined = np.empty(room, np.uint32), np.empty(room, np.bool_)
     offsets, count = np.zeros(len(starts) + 1, np.int64), 0
     for review in range(len(starts)):
         follows = False
-        for at in range(starts[review], ends[review]):
+        for at in range(np.uint64(starts[review]), np.uint64(ends[review])):
             code = new_codes[codes[at]]
             kept_codes[count], kept_joined[count] = code, joined[at] & follows
             follows = code >= 0
