@@ -70,6 +70,8 @@ def parse_ids(values: pl.Series) -> pl.Series:
         return whole.cast(pl.String).zip_with(whole == values, values.cast(pl.String))
     ids = values.cast(pl.String)
     _refuse_padded(ids)
+    if not ids.str.contains_any([".", "+"]).any():  # A float has one, and this search is faster.
+        return ids
     pointed = ids.str.contains(f"^(?:{_FLOAT.pattern})$")
     if not pointed.any():
         return ids
