@@ -127,11 +127,13 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
     Jobs differ in those if they retrieved their own candidates, or kept only their top ranks.
     """
     ranked = pl.col("document").filter(pl.col("score").is_not_null()).hash().sum()
-    kinds = grouped(jobs, lambda job: job.rows().select(ranked).item())
-    tables = [same[0].rows().select(*ROW, "^(raw_)?label$", "score") for same in kinds.values()]
+    tables: dict[int, pl.DataFrame] = {}
+    for job in jobs:
+        rows = job.rows().select(*ROW, "^(raw_)?label$", "score")
+        tables.setdefault(rows.select(ranked).item(), rows)
     if len(tables) == 1:
-        return tables[0]
-    together = pl.concat(tables).group_by(ROW, maintain_order=True).max()
+        return next(iter(tables.values()))
+    together = pl.concat(tables.values()).group_by(ROW, maintain_order=True).max()
     return together.sort(LIST, maintain_order=True)
 
 

@@ -75,8 +75,10 @@ def _figures(
 
 def check_depth(metrics: Sequence[str], depth: int | None) -> None:
     """Refuse a metric that reads further than the `depth` at which the rankings are cut."""
-    for metric in map(Metric.parse, metrics if depth else ()):
-        if depth and (metric.depth or depth + 1) > depth:
+    if not depth:
+        return
+    for metric in map(Metric.parse, metrics):
+        if (metric.depth or depth + 1) > depth:
             raise NeurankError(
                 f"Only the top {depth} of the whole catalogue are kept, and {metric} reads "
                 f"further. Use a metric such as map@{depth}, or raise data.holdout.depth."

@@ -11,10 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from neurank.features._common.arrays import Floats, Ints
-from neurank.features._reviews.tokens import Tokens
-
-Codes = NDArray[np.uint32]
-"""Unsigned, so that numba need not test each for counting from the end."""
+from neurank.features._reviews.tokens import Codes, Tokens
 
 
 class Uses(NamedTuple):

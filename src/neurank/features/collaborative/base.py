@@ -98,11 +98,12 @@ class CollaborativeFeature(Feature):
         asking, known, rows, columns = _asked(collection, ratings)
         values = np.full((len(self.names), len(candidates)), np.nan, np.float32)
         step = max(1, BATCH_CELLS // max(len(ratings.venues), len(ratings), 1))
+        now = today(collection)
         with one_blas_thread():
             for start in np.unique(rows // step) * step:
                 own = slice(*np.searchsorted(rows, [start, start + step]))
                 some = asking[start : start + step]
-                batch = Batch(some, rows[own] - start, columns[own], today(collection))
+                batch = Batch(some, rows[own] - start, columns[own], now)
                 values[:, known[own]] = self._scorer(ratings)(batch)
         return {n: v for n, v in zip(self.names, values, strict=True) if n not in self.omitted_}
 
