@@ -262,3 +262,8 @@ def test_a_venue_without_other_ratings_is_a_candidate_only_in_a_true_catalogue(
     data = holdout.split(rated(*ratings, venues=venues))
     assert "".join(data.common.candidates["venue"]) == offered
     assert data.labels.filter(label=1)["document"].to_list() == ["b"]
+
+
+def test_cold_items_cannot_be_turned_off_for_a_held_out_city():
+    with pytest.raises(NeurankError, match="would leave no candidate"):
+        Holdout(kind="city", negatives=3, cold_items=False)

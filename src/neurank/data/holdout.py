@@ -109,6 +109,11 @@ class Holdout:
             )
         if self.cold_items is not None and not self.negatives:
             raise NeurankError("data.holdout.cold_items needs data.holdout.negatives.")
+        if self.cold_items is False and self.kind == "city":
+            raise NeurankError(
+                "No venue of a held-out city has ratings, so data.holdout.cold_items=false would "
+                "leave no candidate. Leave it out."
+            )
         for name, needed in ONLY_WITH.items():
             key, _, value = needed.partition("=")
             if getattr(self, name) != getattr(Holdout, name) and getattr(self, key) != value:
