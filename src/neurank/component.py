@@ -6,15 +6,13 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
-from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, clone
 
 from neurank.errors import FileError, NeurankError, unknown
-from neurank.io.arrays import read_arrays
-from neurank.io.atomic import whole_file
+from neurank.io.arrays import read_arrays, write_arrays
 from neurank.settings import SettingRole, check_settings, declared
 
 FORMAT = 2
@@ -86,15 +84,7 @@ class Component(BaseEstimator):
         """Write settings and state to one `.npz` file. A setting that is code is left out."""
         arrays: dict[str, Any] = {}
         manifest = json.dumps({"format": FORMAT, **_pack(self._contents(), arrays)})
-        arrays = {"manifest": np.frombuffer(manifest.encode(), np.uint8), **arrays}
-        # As `np.savez_compressed` writes it, but at a level that is several times faster.
-        with (
-            whole_file(path) as draft,
-            ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    np.save(file, array)
+        write_arrays(path, {"manifest": np.frombuffer(manifest.encode(), np.uint8), **arrays})
 
     def restore(self, path: FilePath) -> Self:
         """Take the settings and state that `save` wrote, keeping the settings that are code."""

@@ -303,8 +303,9 @@ def shuffle_keys(*ids: pl.Series, seed: int = 0) -> NDArray[np.uint64]:
     keys = np.full(len(ids[0]), seed % 2**64, np.uint64)
     for column in ids if len(keys) else ():
         distinct = column.unique()
-        checksums = [zlib.crc32(text.encode()) for text in distinct.to_list()]
-        keys += column.replace_strict(distinct, checksums, return_dtype=pl.UInt64).to_numpy()
+        encoded = distinct.cast(pl.String).cast(pl.Binary).to_list()
+        checksums = pl.Series(np.fromiter(map(zlib.crc32, encoded), np.uint64, len(encoded)))
+        keys += column.replace_strict(distinct, checksums).to_numpy()
         # SplitMix64's finaliser: CRC-32 alone is linear, so similar ids would stay in a pattern.
         keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
         keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

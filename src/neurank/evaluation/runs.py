@@ -86,30 +86,52 @@ def measure(
     skip_empty: bool = False,
 ) -> pl.DataFrame:
     """As `evaluate`, for the rows that `labelled` gives."""
-    names, rules = metric_names(metrics, convention), Convention.named(convention)
     rows, sizes = _grouped(rows, judgements)
     pool = sizes.join(judgements, on="query", maintain_order="left")
     pool_labels = pool["label"].cast(pl.Float64).to_numpy()
-    offsets, pool_offsets = _offsets(sizes["len"]), _offsets(pool["query"].rle().struct[0])
+    judged = pool_labels, offsets_of(pool["query"].rle().struct[0])
     scale = scale or LabelScale(max_label=pool_labels.max(initial=1))
-    values: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
-    cuts = np.unique(offsets[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
-    for first, last in pairwise([*cuts, len(sizes)]):
-        own, pooled = offsets[first : last + 1], pool_offsets[first : last + 1]
-        piece, own = rows[int(own[0]) : int(own[-1])], own - own[0]
-        labels, scores = _in_order(
-            piece, own, replace(rules, ties="average") if average_ties else rules
-        )
-        judged = pool_labels[pooled[0] : pooled[-1]], pooled - pooled[0]
-        for name in names:
-            measured = Measure(name, labels, own, scale, convention, judged)(scores)
-            values[name].append(measured * (np.diff(own) > 0))
-    columns = {name: np.concatenate(parts) for name, parts in values.items()}
+    offsets = offsets_of(sizes["len"])
+    columns = measure_lists(rows, offsets, judged, metrics, convention, scale, average_ties)
     figures = pl.DataFrame({"query": sizes["query"], **columns}).sort("query")
     if skip_empty:
         relevant = with_relevant(judgements, scale, convention)
         return figures.filter(pl.col("query").is_in(relevant.implode()))
     return figures
+
+
+def measure_lists(
+    rows: pl.DataFrame,
+    offsets: Ints,
+    judged: tuple[Floats, Ints],
+    metrics: Iterable[str],
+    convention: str,
+    scale: LabelScale,
+    average_ties: bool = False,
+) -> dict[str, Floats]:
+    """Each metric's value on each list of `rows`, which have `document`, `score` and `label`.
+
+    List `i` has the rows from `offsets[i]` up to `offsets[i + 1]`. `judged` has the labels of all
+    judged documents, ranked or not, with offsets of their own.
+    """
+    names, rules = metric_names(metrics, convention), Convention.named(convention)
+    rules = replace(rules, ties="average") if average_ties else rules
+    values: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
+    cuts = np.unique(offsets[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
+    for first, last in pairwise([*cuts, len(offsets) - 1]):
+        own, pooled = offsets[first : last + 1], judged[1][first : last + 1]
+        piece, own = rows[int(own[0]) : int(own[-1])], own - own[0]
+        labels, scores = _in_order(piece, own, rules)
+        pool = judged[0][pooled[0] : pooled[-1]], pooled - pooled[0]
+        for name in names:
+            measured = Measure(name, labels, own, scale, convention, pool)(scores)
+            values[name].append(measured * (np.diff(own) > 0))
+    return {name: np.concatenate(parts) for name, parts in values.items()}
+
+
+def offsets_of(sizes: pl.Series) -> Ints:
+    """Where each list starts, and where the last one ends."""
+    return np.concatenate([[0], sizes.to_numpy().cumsum(dtype=np.int64)])
 
 
 def with_relevant(
@@ -162,7 +184,3 @@ def _in_order(rows: pl.DataFrame, offsets: Ints, rules: Convention) -> tuple[Flo
         order[places] = tied.sort("tie", "document", descending=[False, True])["row"].to_numpy()
     averaged = rules.ties == "average"
     return labels[order], scores[order] if averaged else -np.arange(len(order), dtype=np.float64)
-
-
-def _offsets(sizes: pl.Series) -> Ints:
-    return np.concatenate([[0], sizes.to_numpy().cumsum(dtype=np.int64)])

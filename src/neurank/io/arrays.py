@@ -1,15 +1,17 @@
-"""Named arrays in an `.npz` file that neurank wrote, read with their checksums verified."""
+"""Named arrays in an `.npz` file of neurank's own, read with their checksums verified."""
 
 import io
 import zipfile
 import zlib
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neurank.errors import FileError
+from neurank.io.atomic import whole_file
 
 DAMAGED = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 """What `zipfile` and NumPy raise, depending on the byte that is wrong."""
@@ -28,3 +30,14 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
             }
     except DAMAGED as error:
         raise FileError(path, f"The file is missing or damaged ({error}).") from error
+
+
+def write_arrays(path: str | PathLike[str], arrays: Mapping[str, ArrayLike]) -> None:
+    """As `np.savez_compressed`, but whole or not at all, at a level several times faster."""
+    with (
+        whole_file(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array)

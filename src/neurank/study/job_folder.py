@@ -70,7 +70,7 @@ def _write_results(folder: Path, result: CrossValidation) -> None:
     write_run(ranked(run, result.convention), folder / "run.txt")
     write_qrels(judgements_of(test), folder / "qrels.txt")
     for name, table in {"scores.parquet": result.rows, "queries.parquet": result.queries}.items():
-        table.write_parquet(buffer := io.BytesIO())
+        table.write_parquet(buffer := io.BytesIO(), compression_level=1)
         (folder / name).write_bytes(buffer.getbuffer())
     (folder / "curves.csv").write_bytes(result.curves.write_csv().encode())
 

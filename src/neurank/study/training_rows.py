@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
-from neurank.io.arrays import read_arrays
+from neurank.io.arrays import read_arrays, write_arrays
 from neurank.io.mapped import row_blocks
 
 FINGERPRINT_COLUMNS = 32
@@ -50,7 +50,7 @@ class TrainingRows:
         return cls(pl.DataFrame(read_arrays(path)))
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, **self.rows.to_dict())  # type: ignore[arg-type]
+        write_arrays(path, self.rows.to_dict())
 
     def sample(self, fold: int | None) -> dict[str, list[Any]]:
         """The keys and fingerprints of some rows that `fold`, or any fold, has seen. No labels."""
