@@ -139,14 +139,14 @@ def _run(path: str | Path, qrels: str | Path, judgements: pl.DataFrame) -> pl.Da
         if labels.count() < len(judgements):
             sample = judged.gather_every(1 + len(run) // SAMPLED_ROWS).implode()
             ids = (
-                rows.filter(pl.col("query").is_in(sample))["document"] for rows in (judgements, run)
+                rows["document"].filter(rows["query"].is_in(sample)) for rows in (judgements, run)
             )
             refuse_near_misses(qrels, "document", *ids)
         log.info("%s: %d of its %d rows are judged.", path, labels.count(), len(labels))
-    if trained := run.filter(tag=TRAINED_TAG)["query"].n_unique():
+    if trained := run["query"].filter(run["tag"] == TRAINED_TAG).n_unique():
         message = "%s: its model was trained on %d judged queries, so these are not test figures."
         log.warning(message, path, trained)
-    return run.drop("tag")
+    return run
 
 
 def _submissions(qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]) -> Evaluation:

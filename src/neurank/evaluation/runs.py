@@ -71,9 +71,10 @@ def labelled(judgements: pl.DataFrame, run: pl.DataFrame) -> pl.DataFrame:
     # Few rows of a long run are judged, and a set finds them faster than a join does.
     likely = run["document"].is_in(judgements["document"].implode()).arg_true()
     found = run.select("query", "document")[likely].with_columns(row=likely)
-    found = found.join(judgements, on=["query", "document"]).sort("row")
-    labels = pl.repeat(None, len(run), dtype=pl.Float64, eager=True)
-    return run.with_columns(label=labels.scatter(found["row"], found["label"].cast(pl.Float64)))
+    found = found.join(judgements, on=["query", "document"])
+    labels = np.full(len(run), np.nan)
+    labels[found["row"]] = found["label"].cast(pl.Float64)
+    return run.with_columns(label=pl.Series(labels, nan_to_null=True))
 
 
 def measure(

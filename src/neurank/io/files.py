@@ -69,7 +69,7 @@ def stream_blocks(
             if (nul := block.find(b"\0")) >= 0:
                 message = f"It holds a NUL byte. {undecodable}"
                 raise FileError(path, message, line + block.count(b"\n", 0, nul))
-            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            count = sum(map(_line_feeds, pieces))
             if len(block) - block.rfind(b"\n", 0, -1) - 2 > MAX_LINE:
                 message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
                 raise FileError(path, message, line + count - 1)
@@ -85,6 +85,11 @@ def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
         yield piece
     if last != "\n":
         yield text.readline(MAX_LINE + 1).removesuffix("\n") + "\n"
+
+
+def _line_feeds(piece: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
 
 
 def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:

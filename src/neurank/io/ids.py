@@ -70,7 +70,7 @@ def parse_ids(values: pl.Series) -> pl.Series:
         return whole.cast(pl.String).zip_with(whole == values, values.cast(pl.String))
     ids = values.cast(pl.String)
     _refuse_padded(ids)
-    if not ids.str.contains_any([".", "+"]).any():  # A float has one, and this search is faster.
+    if not _may_hold_floats(ids):
         return ids
     pointed = ids.str.contains(f"^(?:{_FLOAT.pattern})$")
     if not pointed.any():
@@ -125,6 +125,13 @@ def refuse_near_misses(path: str | Path, kind: str, ids: pl.Series, others: pl.S
             f"Its {kind} '{one}' is spelled '{other}' in the file that it is matched with "
             f"({len(pairs):,} such ids). Ids are text: spell them alike in both.",
         )
+
+
+def _may_hold_floats(ids: pl.Series) -> bool:
+    """A float opens with a digit or a minus, and has a point or a plus. This is quick to see."""
+    if ids.head(2).n_unique() == 1:  # Queries come in long stretches.
+        ids = ids.rle().struct[1]
+    return bool(ids.filter(ids < ":").str.contains_any([".", "+"]).any())
 
 
 def _refuse_padded(ids: pl.Series) -> None:

@@ -34,7 +34,8 @@ def read_lines(
             rows = _parse(
                 path, numbered(block, first).filter(pl.col("line") > after), fields, value
             )
-        parts.append(rows.select(kept).cast({"tag": pl.Categorical} if "tag" in fields else {}))
+        rows = rows[kept].with_columns(_tags(rows["tag"])) if "tag" in fields else rows[kept]
+        parts.append(rows.rechunk())  # Columns in unequal chunks would be copied whole later.
     rows = _without_struck_out(path, pl.concat(parts))
     if len(rows) > 1 and rows["document"].is_in(["0", "Q0"]).all():
         raise FileError(path, f"Its second field is no document id. {layout.advice}")
@@ -106,6 +107,13 @@ def _parse(path: str | Path, lines: pl.DataFrame, fields: Fields, value: str) ->
         "header, use the names query, document, and label, score or rank.",
     )
     return rows.with_columns(pl.col("number").alias(value))
+
+
+def _tags(tags: pl.Series) -> pl.Series:
+    """As categories. Most runs have one tag, which then needs no look-up per row."""
+    if len(tags) and (tags == tags[0]).all():
+        return tags.head(1).cast(pl.Categorical).new_from_index(0, len(tags))
+    return tags.cast(pl.Categorical)
 
 
 def _number(field: str) -> pl.Expr:
