@@ -114,3 +114,15 @@ def test_a_query_may_open_with_a_hash(saved):
 def test_what_is_unclear_is_refused_with_its_cause(saved, read, text, cause):
     with pytest.raises(FileError, match=cause):
         read(saved(text))
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize(
+    ("twin", "field"),
+    [("Score", "score"), ("sim", "score"), ("QID", "query"), ("doc_no", "document")],
+)
+def test_two_columns_for_one_field_are_refused(tmp_path, separator, twin, field):
+    rows = [["qid", "docno", "score", twin], ["q", "d", "1", "2"]]
+    (tmp_path / "run").write_text("".join(separator.join(row) + "\n" for row in rows))
+    with pytest.raises(FileError, match=f"Both '.*' and '{twin}' may be the {field}"):
+        read_run(tmp_path / "run")

@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+import polars as pl
 import pytest
 
 from neurank.errors import FileError
+from neurank.io.table import Table
 from neurank.io.table_file import read_table
 
 
@@ -95,3 +97,10 @@ def test_ragged_rows_can_be_left_out(read, value, caplog):
     table = read(f"a,b\n1,2\n3\n4,{value}\n6,7,8\n", strict=False)
     assert (table.rows.rows(), table.lines.to_list()) == ([("1", "2"), ("4", "5")], [2, 4])
     assert "left out 2 rows with too many or too few fields, the first on line 3" in caplog.text
+
+
+def test_a_name_that_two_columns_spell_in_other_ways_is_refused():
+    table = Table("t.csv", pl.DataFrame({"Stars": [1], "STARS": [2]}))
+    assert table.find("STARS") == "STARS"
+    with pytest.raises(FileError, match="Both 'Stars' and 'STARS' may be the stars"):
+        table.find("stars")

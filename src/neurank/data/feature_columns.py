@@ -18,10 +18,9 @@ from neurank.data.roles import (
     describe,
     determines,
     holds_dates,
-    named,
 )
 from neurank.errors import FileError, listing
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 from neurank.settings import Names, listed
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"

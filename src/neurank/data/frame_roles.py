@@ -16,12 +16,11 @@ from neurank.data.roles import (
     cells,
     choose,
     determines,
-    named,
     same_groups,
     same_values,
 )
 from neurank.errors import FileError, NeurankError
-from neurank.io.table import Table, normal_name
+from neurank.io.table import Table, named, normal_name
 
 _OUTCOME = re.compile(
     r"(is|was|has)?(click(ed)?|purchased?|bought|booked|booking|converted|conversion|ordered"

@@ -21,13 +21,12 @@ from neurank.data.roles import (
     candidates,
     cells,
     choose,
-    named,
     same_ids,
 )
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
 from neurank.io.npz_file import read_npz
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 from neurank.io.table_file import read_table
 from neurank.settings import InputFile, Name, Names, check_settings, listed
 

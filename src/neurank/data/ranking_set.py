@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from neurank.data.columns import ColumnInfo
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 from neurank.io.mapped import release, take_rows
+from neurank.io.splits import SPLITS
 
 JUDGEMENTS = pl.Schema({"query": pl.String, "document": pl.String, "label": pl.Float64})
 _NUMBER = ColumnInfo()
@@ -32,11 +33,7 @@ class Role(IntEnum):
     TEST = 3
 
 
-SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training"], Role.TRAIN),
-    **dict.fromkeys(["val", "vali", "valid", "validation", "dev"], Role.VALIDATION),
-    **dict.fromkeys(["test", "testing"], Role.TEST),
-}
+SPLIT_WORDS = {word: Role[split.upper()] for split, words in SPLITS.items() for word in words}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ values disagree, the reader stops and asks for the setting. `neurank.data.featur
 the remaining columns into features and the rest.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ import polars as pl
 from neurank.data import leaks
 from neurank.errors import FileError
 from neurank.io.ids import RoundedIdError, parse_ids
-from neurank.io.table import Table, normal_name
+from neurank.io.table import Table, named
 
 FRAME_NAMES = {
     "query": "query_id qid > query topic_id request_id > topic",
@@ -63,13 +63,6 @@ VENUE_NAMES = {
 def all_names(names: str) -> list[str]:
     """The names of one entry of `FRAME_NAMES` or `VENUE_NAMES`."""
     return names.replace(">", " ").split()
-
-
-def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
-    """The columns that have one of `names`, however it is spelled, in the order of `names`."""
-    spelled = [(normal_name(column), column) for column in columns]
-    wanted = dict.fromkeys(map(normal_name, names))
-    return [column for name in wanted for spelling, column in spelled if spelling == name]
 
 
 def candidates(columns: Collection[str], names: str) -> list[str]:

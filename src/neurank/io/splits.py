@@ -12,10 +12,14 @@ from neurank.io.faults import shorten
 from neurank.io.table import Table
 
 SPLITS = {
-    "train": "train(ing)?(set)?",
-    "validation": "(val|vali|valid|validation|dev)(set)?",
-    "test": "test(set)?",
+    split: [word + ending for word in words.split() for ending in ("", "set")]
+    for split, words in {
+        "train": "train training",
+        "validation": "val vali valid validation dev",
+        "test": "test testing",
+    }.items()
 }
+"""The words for each split, in the names of files and in a column of splits."""
 _NOT_DATA = (".query", ".group", ".weight", ".init", ".position", ".conf", ".bin", ".qrels")
 SPLIT_COLUMN = "file's split"
 
@@ -35,8 +39,8 @@ def data_files(folder: Path, subset: str | None = None) -> list[Path]:
 def split_files(folder: Path, layout: str, subset: str | None = None) -> dict[str, Path]:
     """The file of each of the `SPLITS`, of which `validation` may lack. `layout` is the remedy."""
     files, found = data_files(folder, subset), dict[str, Path]()
-    for split, pattern in SPLITS.items():
-        file = find_part(files, pattern)
+    for split, words in SPLITS.items():
+        file = find_part(files, f"({'|'.join(words)})")
         if file is not None and file not in found.values():
             found[split] = file
         elif split != "validation":

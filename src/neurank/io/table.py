@@ -1,6 +1,7 @@
 """A user's table, whose columns are found by name and read as ids, numbers, dates or lists."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +33,23 @@ def normal_name(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).casefold())
 
 
+def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
+    """The columns that have one of `names`, however it is spelled, in the order of `names`."""
+    spelled = [(normal_name(column), column) for column in columns]
+    wanted = dict.fromkeys(map(normal_name, names))
+    return [column for name in wanted for spelling, column in spelled if spelling == name]
+
+
+def only_column(path: str | Path, columns: Sequence[str], role: str) -> str:
+    """The one column that fits a role. Two are refused."""
+    if len(columns) > 1:
+        one, other = map(shorten, columns[:2])
+        raise FileError(
+            path, f"Both '{one}' and '{other}' may be the {role}. Rename or remove one."
+        )
+    return columns[0]
+
+
 def check_size(path: str | Path, rows: int, columns: int) -> None:
     """Refuse a table past the limits."""
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
@@ -61,11 +79,11 @@ class Table:
 
     def find(self, *names: str) -> str | None:
         """The column with the first of `names` that the table has, however it is spelled."""
-        spelled = {normal_name(column): column for column in reversed(self.rows.columns)}
-        found = (
-            name if name in self.rows.columns else spelled.get(normal_name(name)) for name in names
-        )
-        return next((column for column in found if column is not None), None)
+        columns = self.rows.columns
+        for name in names:
+            if found := [name] if name in columns else named(columns, [name]):
+                return only_column(self.path, found, name)
+        return None
 
     def need(self, *names: str, setting: str | None = None) -> str:
         """As `find`, for a column that must be there. `setting` is the override that names it."""

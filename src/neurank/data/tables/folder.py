@@ -13,7 +13,7 @@ from neurank.data import roles
 from neurank.data.roles import VENUE_NAMES, all_names
 from neurank.data.tables.sheet import Sheet
 from neurank.errors import FileError, NeurankError, listing, unknown
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 from neurank.io.table_file import read_table
 from neurank.settings import Names, check_settings, listed
 
@@ -230,13 +230,13 @@ class Folder:
             return roles.choose(table, columns, setting)
         # Tables are joined by the ids that they share.
         others = (self._candidates(t, key) for tables in self.opened.values() for t in tables)
-        shared = roles.named(columns, [names[0] for names in others if len(names) == 1])
+        shared = named(columns, [names[0] for names in others if len(names) == 1])
         return roles.choose(table, shared or columns, setting, roles.same_ids)
 
     def _candidates(self, table: Table, key: str) -> list[str]:
         """The best-named columns for `key`, other than those that settings give another role."""
         given = [name for names in vars(self.columns).values() for name in listed(names)]
-        taken = roles.named(table.rows.columns, given)
+        taken = named(table.rows.columns, given)
         return roles.candidates([c for c in table.rows.columns if c not in taken], VENUE_NAMES[key])
 
     def _names(self, key: str) -> list[str]:

@@ -10,7 +10,7 @@ from neurank.io.files import blocks, numbered
 from neurank.io.headers import HEAD
 from neurank.io.json_file import is_json
 from neurank.io.pairs.lines import is_judgment, read_judgment_list, read_lines
-from neurank.io.pairs.names import NAMES, Layout, header_fields
+from neurank.io.pairs.names import NAMES, Layout, header_fields, is_header
 from neurank.io.pairs.tables import from_json, from_table
 from neurank.io.table_file import is_binary, read_table
 
@@ -42,10 +42,10 @@ def read_pairs(path: str | Path, layout: Layout) -> pl.DataFrame:
     if layout.value == "label" and any(map(is_judgment, head["text"])):
         return read_judgment_list(path, text)
     for line, row in head.rows():
-        if any(header_fields(row.split(mark), layout) for mark in _SEPARATORS):
+        if any(is_header(row.split(mark)) for mark in _SEPARATORS):
             return from_table(read_table(path, expect=NAMES), layout)
-        if fields := header_fields(row.split(), layout):
-            return read_lines(path, text, layout, fields, after=line)
+        if is_header(cells := row.split()):
+            return read_lines(path, text, layout, header_fields(path, cells, layout), after=line)
     quoted = opening.startswith('"') and opening.endswith('"')
     if not quoted and (fields := layout.fields_of(opening)):
         return read_lines(path, text, layout, fields)

@@ -1,10 +1,11 @@
 """What the fields of qrels and runs are: by their names, or else by their number."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from neurank.io.table import normal_name
+from neurank.io.table import named, only_column
 
 Fields = tuple[str, ...]
 
@@ -14,6 +15,7 @@ DOCUMENT = (
     *("item_id", "product_id", "document", "doc", "item"),
 )
 """Both in order of preference: an id before a text, and PyTerrier's `docno` before its `docid`."""
+IDS = {"query": QUERY, "document": DOCUMENT}
 LABEL = ("label", "relevance", "rel", "grade", "rating", "judgment", "judgement", "relevant")
 SCORE = ("score", "prediction", "similarity", "sim")
 RANK = ("rank", "position")
@@ -71,19 +73,30 @@ RUN = Layout(
 )
 
 
-def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
-    """The `columns` that have one of `names`, however it is spelled, in the order of `names`."""
-    spelled = {normal_name(column): column for column in columns}
-    return [spelled[name] for name in map(normal_name, names) if name in spelled]
+def value_field(columns: Collection[str], layout: Layout) -> str | None:
+    """The best of the fields that can give a pair's number, among these columns."""
+    return next((field for field, names in layout.names.items() if named(columns, names)), None)
 
 
-def header_fields(cells: Sequence[str], layout: Layout) -> Fields | None:
-    """The field that each cell names, if they are a header."""
+def column_of(path: str | Path, columns: Collection[str], field: str, layout: Layout) -> str:
+    """The column of a field that is there.
+
+    Ids go by the order of their names, so only two spellings of one name are refused.
+    """
+    if field in layout.names:
+        return only_column(path, named(columns, layout.names[field]), field)
+    return only_column(path, named(columns, named(columns, IDS[field])[:1]), field)
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    """Whether the cells name a query and a document, and none is a number."""
     if len(cells) < 2 or any(re.fullmatch(r"[-+\d.e]*\d|-?inf", cell) for cell in cells):
-        return None
-    ids = {"query": named(cells, QUERY), "document": named(cells, DOCUMENT)}
-    if not all(ids.values()):
-        return None
-    roles = ids | {field: named(cells, names) for field, names in layout.names.items()}
-    fields = {found[0]: field for field, found in roles.items() if found}
+        return False
+    return all(named(cells, names) for names in IDS.values())
+
+
+def header_fields(path: str | Path, cells: Sequence[str], layout: Layout) -> Fields:
+    """The field that each cell of a header names."""
+    wanted = filter(None, [*IDS, value_field(cells, layout)])
+    fields = {column_of(path, cells, field, layout): field for field in wanted}
     return tuple(fields.get(cell, f"other{i}") for i, cell in enumerate(cells))

@@ -11,9 +11,9 @@ from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
 from neurank.io.json_file import Objects, as_columns, json_column, read_objects
-from neurank.io.pairs.names import DOCUMENT, QUERY, RANK, Layout, named
+from neurank.io.pairs.names import DOCUMENT, IDS, QUERY, RANK, Layout, column_of, value_field
 from neurank.io.pairs.ranks import with_value
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 
 Json = dict[str, Any]
 
@@ -21,18 +21,15 @@ Json = dict[str, Any]
 def from_table(table: Table, layout: Layout) -> pl.DataFrame:
     """The rows of a table whose columns have the usual names."""
     columns = table.rows.columns
-    found = {field: named(columns, names) for field, names in layout.names.items()}
-    field = next((field for field in found if found[field]), None)
-    query, document = table.need(*QUERY), table.need(*DOCUMENT)
+    field = value_field(columns, layout)
+    for names in IDS.values():
+        table.need(*names)
     # BEIR calls its labels scores, but scores beside ranks are those of a run.
     if field is None or (field == "score" != layout.value and named(columns, RANK)):
         names = listing(map(shorten, columns))
         message = f"There is no column '{layout.value}'. Found: {names}. Rename one of them."
         raise FileError(table.path, message)
-    column, *others = found[field]
-    if others:
-        message = f"Both '{column}' and '{others[0]}' may be the {field}. Rename or remove one."
-        raise FileError(table.path, message)
+    query, document, column = (column_of(table.path, columns, f, layout) for f in (*IDS, field))
     values = table.numbers(column)
     table.refuse(values.is_null(), column, "is missing", "Fill it in, or remove the row.")
     rows = pl.DataFrame({"query": table.ids(query), "document": table.ids(document), field: values})
