@@ -77,10 +77,12 @@ class ReviewScore(Feature):
         super().check(collection)
 
     def fit(self, collection: Collection) -> Self:
-        tokens = review_tokens(collection, written_reviews(collection, self.source))
-        self.words_ = tokens.vocabulary()
-        reviews, reviews_with = len(tokens.offsets) - 1, tokens.reviews_with(self.words_)
-        self.idf_ = np.log((1 + reviews) / (1 + reviews_with)) + 1
+        rows = written_reviews(collection, self.source)
+        words = review_tokens(collection, rows).vocabulary()
+        # With the common words together, their weights stay in the processor's cache.
+        words = words.sort("reviews", descending=True, maintain_order=True)
+        self.words_ = words["word"].to_list()
+        self.idf_ = np.log((1 + len(rows)) / (1 + words["reviews"].to_numpy())) + 1
         return self
 
     def transform(self, collection: Collection) -> NamedArrays:
@@ -92,4 +94,6 @@ class ReviewScore(Feature):
 
     def _tf_idf(self, tokens: Tokens) -> sparse.csr_array:
         """One unit vector per review, as scikit-learn's `TfidfVectorizer` makes them."""
-        return tokens.within(self.words_).unit_vectors(self.idf_)
+        # Single precision is faster, but would change which of equally near reviews `knn` takes.
+        precision = np.float64 if self.classifier == "knn" else np.float32
+        return tokens.unit_vectors(self.words_, self.idf_.astype(precision))

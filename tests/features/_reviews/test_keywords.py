@@ -19,7 +19,7 @@ def found(feature, collection):
 
 def test_a_later_request_extracts_keywords_for_its_new_venues_alone(monkeypatch):
     first, later = (one_request({"h": 5}, asked, reviews=REVIEWS) for asked in ("x", "xy"))
-    feature, read, extract = KeywordScore().fit(first), [], keywords._extract
+    feature, read, extract = KeywordScore().fit(replace(first)), [], keywords._extract
     monkeypatch.setattr(keywords, "_extract", lambda *a: read.append(len(a[2])) or extract(*a))
     pairs = [("h", "lentil"), ("h", "soup"), ("x", "lentil"), ("x", "rye")]
     again = replace(first)
@@ -28,6 +28,12 @@ def test_a_later_request_extracts_keywords_for_its_new_venues_alone(monkeypatch)
     assert found(feature, later) == [*pairs, ("y", "rye"), ("y", "soup")]
     assert found(feature, again) == pairs
     assert read == [2, 1]
+
+
+def test_fitting_finds_the_keywords_that_new_data_with_the_same_reviews_gets():
+    collection = one_request({"h": 5}, "xy", reviews=REVIEWS)
+    feature = KeywordScore().fit(collection)
+    assert found(feature, collection) == found(feature, replace(collection)) != []
 
 
 def test_a_fitted_set_keeps_the_keywords_when_the_caller_drops_each_request(monkeypatch):

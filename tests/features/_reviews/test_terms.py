@@ -18,11 +18,13 @@ def test_terms_are_counted_as_with_sets(venues):
         return {*review, *((first + 1) * WORDS + last for first, last in pairwise(review))}
 
     reviews = [review for venue in venues for review in venue]
+    offsets = np.cumsum([0, *map(len, reviews)])
     tokens = Tokens(
         "abcd",
         np.array([code for review in reviews for code in review], np.int32),
         np.array([place > 0 for review in reviews for place in range(len(review))], bool),
-        np.cumsum([0, *map(len, reviews)]),
+        offsets[:-1],
+        offsets[1:],
     )
     uses = uses_of(tokens, np.repeat(range(len(venues)), list(map(len, venues))))
     mentions = [Counter(term for review in venue for term in terms_of(review)) for venue in venues]

@@ -5,6 +5,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from small_collections import one_request
 
 from neurank.features._reviews import tokens
+from neurank.features._reviews.scanning import Scanner
 from neurank.features._reviews.tokens import review_tokens
 from neurank.features.s_key import KeywordScore
 from neurank.features.s_rev import ReviewScore
@@ -13,7 +14,8 @@ PIECES = ["the", "Crust", "é", "ÑAN", "寿司", "x", "42", "_", " ", " ", "-",
 
 
 def spelled(found):
-    return [[found.words[c] for c in part] for part in np.split(found.codes, found.offsets[1:-1])]
+    parts = (found.codes[start:end] for start, end in zip(found.starts, found.ends, strict=True))
+    return [[found.words[code] for code in part] for part in parts]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join), min_size=1))
@@ -43,9 +45,17 @@ def test_words_keep_their_codes_when_the_table_of_words_grows():
     assert len(found.words) == len(words)
 
 
+def test_long_words_that_differ_in_one_letter_are_told_apart():
+    stems = ["a" * length for length in range(2, 26)]
+    words = stems + [f"{stem[:at]}b{stem[at + 1 :]}" for stem in stems for at in range(len(stem))]
+    collection = one_request({}, "x", reviews=[("x", 5, " ".join(words + words[::-1]))])
+    found = review_tokens(collection, np.arange(1))
+    assert (spelled(found), found.words) == ([words + words[::-1]], words)
+
+
 def test_a_review_is_tokenised_once_for_all_scores_and_pruning_points(monkeypatch):
-    scanned, scan = [], tokens._scan
-    monkeypatch.setattr(tokens, "_scan", lambda *text: scanned.append(len(text[1])) or scan(*text))
+    scanned, scan = [], Scanner.scan
+    monkeypatch.setattr(Scanner, "scan", lambda *call: scanned.append(len(call[1])) or scan(*call))
     reviews = [("h", 5, "good soup"), ("g", 1, "cold soup"), ("x", 4, "good bread")]
     collection = one_request({"h": 5, "g": 1}, "x", reviews=reviews)
     for feature in KeywordScore(), ReviewScore(), ReviewScore(prune="random", k=1):

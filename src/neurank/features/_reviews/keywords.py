@@ -10,7 +10,7 @@ from neurank.data.collection import Collection
 from neurank.features._common.arrays import Grouping, Ints
 from neurank.features._common.derived import per_collection, per_reviews
 from neurank.features._common.sources import listed_items, written_reviews
-from neurank.features._reviews.terms import heaviest_terms, shared_terms, uses_of
+from neurank.features._reviews.terms import Uses, heaviest_terms, shared_terms, uses_of
 from neurank.features._reviews.tokens import review_tokens
 
 PER_VENUE = 20
@@ -54,10 +54,14 @@ def learn_lexicon(collection: Collection, source: str | None = None) -> Lexicon:
     if not len(rows):
         return Lexicon.empty()
     tokens = review_tokens(collection, rows)
-    tokens = tokens.within(list(filter(str.isalpha, tokens.vocabulary())))
+    tokens = tokens.within(list(filter(str.isalpha, tokens.vocabulary()["word"].to_list())))
     venues = Grouping.of(collection.reviews["venue"].gather(rows))
-    terms, counts = shared_terms(uses_of(tokens, venues.groups), MIN_VENUES)
-    return Lexicon(list(tokens.words), terms, np.log((1 + len(venues.ids)) / counts))
+    uses = uses_of(tokens, venues.groups)
+    terms, counts = shared_terms(uses, MIN_VENUES)
+    lexicon = Lexicon(list(tokens.words), terms, np.log((1 + len(venues.ids)) / counts))
+    # Finding the uses again would cost more than choosing these venues' keywords now.
+    _extracted(collection, lexicon, source).update(_extract(lexicon, uses, venues.ids))
+    return lexicon
 
 
 @per_collection
@@ -76,7 +80,11 @@ def venue_keywords(
     venues, known = reviewed.gather(rows), _extracted(collection, lexicon, source)
     is_new = ~venues.is_in(pl.Series(list(known), dtype=pl.String).implode())
     if is_new.any():
-        known |= _extract(collection, lexicon, rows[is_new.to_numpy()])
+        new, tokens = (
+            Grouping.of(venues.filter(is_new)),
+            review_tokens(collection, rows[is_new.to_numpy()]),
+        )
+        known |= _extract(lexicon, uses_of(tokens.within(lexicon.words), new.groups), new.ids)
     venues = venues.unique(maintain_order=True)
     best = [known[venue] for venue in venues]
     owners = np.repeat(np.arange(len(best)), [len(terms) for terms in best])
@@ -90,9 +98,7 @@ def _extracted(collection: Collection, lexicon: Lexicon, source: str | None) -> 
     return {}
 
 
-def _extract(collection: Collection, lexicon: Lexicon, rows: Ints) -> dict[str, Ints]:
-    """For each venue of these reviews, the places of its keywords in the lexicon."""
-    venues = Grouping.of(collection.reviews["venue"].gather(rows))
-    uses = uses_of(review_tokens(collection, rows).within(lexicon.words), venues.groups)
+def _extract(lexicon: Lexicon, uses: Uses, venues: pl.Series) -> dict[str, Ints]:
+    """For each of the venues of `uses`, the places of its keywords in the lexicon."""
     best = heaviest_terms(uses, lexicon.terms, lexicon.idf, PER_VENUE)
-    return {venue: places[places >= 0] for venue, places in zip(venues.ids, best, strict=True)}
+    return {venue: places[places >= 0] for venue, places in zip(venues, best, strict=True)}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from neurank.features._common.arrays import Floats, Ints
-from neurank.features._reviews.tokens import Codes, Tokens
+from neurank.features._reviews.scanning import Codes, Flags
+from neurank.features._reviews.tokens import Tokens
 
 
 class Uses(NamedTuple):
@@ -21,31 +21,32 @@ class Uses(NamedTuple):
     """
 
     starts: Ints
-    lasts: Codes
-    reviews: Codes
+    records: Codes
+    """For each use, its last word and its review."""
     venues: Ints
     """The number of each review's venue. A venue's reviews are together."""
 
 
 def uses_of(tokens: Tokens, venues: Ints) -> Uses:
     """Every use of a word or a phrase in some reviews."""
-    starts, lasts, reviews = _in_runs(
-        tokens.codes, tokens.joined, tokens.offsets, len(tokens.words)
-    )
-    return Uses(starts, lasts, reviews, venues)
+    codes, joined, spans = tokens.codes, tokens.joined, (tokens.starts, tokens.ends)
+    starts = _run_starts(codes, joined, *spans, len(tokens.words))
+    records = np.empty((starts[-1], 2), np.uint32)
+    _fill_runs(codes, joined, *spans, starts.copy(), records)
+    return Uses(starts, records, venues)
 
 
 @njit(cache=True)
 def shared_terms(uses: Uses, least: int) -> tuple[Ints, Ints]:
     """The sorted terms that at least `least` venues use, and how many venues use each."""
-    starts, lasts, reviews, venues = uses
+    starts, records, venues = uses
     words = len(starts) - 2
-    terms, counts = np.empty((2, len(lasts) // least), np.int64)
+    terms, counts = np.empty((2, len(records) // least), np.int64)
     state, found = np.full((words, 3), -1, np.int32), 0  # A term's run, last venue and count.
     for run in range(words + 1):
         first = found
         for use in range(starts[run], starts[run + 1]):
-            last, venue = lasts[use], venues[reviews[use]]
+            last, venue = records[use, 0], venues[records[use, 1]]
             if state[last, 0] != run:
                 state[last, 0], state[last, 1], state[last, 2] = run, -1, 0
             if state[last, 1] != venue:
@@ -69,7 +70,7 @@ def heaviest_terms(uses: Uses, terms: Ints, idf: Floats, most: int) -> Ints:
     A term weighs its `idf` for each of the venue's reviews that use it. Of equal ones the first
     is taken.
     """
-    starts, lasts, reviews, venues = uses
+    starts, records, venues = uses
     words = len(starts) - 2
     best, weights = np.full((venues[-1] + 1, most), -1), np.zeros((venues[-1] + 1, most))
 
@@ -89,7 +90,7 @@ def heaviest_terms(uses: Uses, terms: Ints, idf: Floats, most: int) -> Ints:
             last = terms[place] - run * words
             state[last, 0], state[last, 1], state[last, 2] = place, -1, 0
         for use in range(starts[run], starts[run + 1]):
-            last, review = lasts[use], reviews[use]
+            last, review = records[use, 0], records[use, 1]
             place, before, count = state[last, 0], state[last, 1], state[last, 2]
             if place >= bounds[run] and review != before:
                 if count and venues[review] != venues[before]:
@@ -104,24 +105,26 @@ def heaviest_terms(uses: Uses, terms: Ints, idf: Floats, most: int) -> Ints:
 
 
 @njit(cache=True)
-def _in_runs(
-    codes: Codes, joined: NDArray[np.bool_], offsets: Ints, words: int
-) -> tuple[Ints, Codes, Codes]:
-    starts = np.zeros(words + 2, np.int64)
-    starts[1] = len(codes)
-    for at in range(1, len(codes)):
-        starts[codes[at - 1] + 2] += joined[at]
-    starts = starts.cumsum()
-    ends, lasts, reviews = (
-        starts.copy(),
-        np.empty(starts[-1], np.uint32),
-        np.empty(starts[-1], np.uint32),
-    )
-    for review in range(len(offsets) - 1):
-        for at in range(offsets[review], offsets[review + 1]):
-            lasts[at], reviews[at] = codes[at], review
-            if joined[at]:
-                run = codes[at - 1] + 1
-                lasts[ends[run]], reviews[ends[run]] = codes[at], review
-                ends[run] += 1
-    return starts, lasts, reviews
+def _run_starts(codes: Codes, joined: Flags, starts: Ints, ends: Ints, words: int) -> Ints:
+    sizes = np.zeros(words + 2, np.int64)
+    sizes[1] = (ends - starts).sum()
+    for review in range(len(starts)):
+        for at in range(starts[review] + 1, ends[review]):
+            sizes[codes[at - 1] + 2] += joined[at]
+    return sizes.cumsum()
+
+
+@njit(cache=True)
+def _fill_runs(
+    codes: Codes, joined: Flags, starts: Ints, ends: Ints, free: Ints, records: Codes
+) -> None:
+    """`free` has the next place in each run."""
+    single = 0
+    for review in range(len(starts)):
+        for at in range(starts[review], ends[review]):
+            # A word that ends no phrase is written twice, which is faster than a branch.
+            run = (codes[max(at - 1, 0)] + 1) * joined[at]
+            for place in (single, free[run] if joined[at] else single):
+                records[place, 0], records[place, 1] = codes[at], review
+            free[run] += 1
+            single += 1
