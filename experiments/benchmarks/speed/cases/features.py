@@ -11,6 +11,9 @@ from sklearn.svm import LinearSVC
 from neurank.data.yelp import read_yelp
 from neurank.features._common.sources import written_reviews
 from neurank.features._reviews.profiles import review_profiles
+from neurank.features._reviews.svm import fit_svm
+from neurank.features._reviews.tokens import review_tokens
+from neurank.features.s_rev import ReviewScore
 
 FULL = """
 import sys, time
@@ -53,6 +56,27 @@ def full_against_scikit_learn(bench: Bench) -> Result:
 
     ours = _full(bench, CHECKOUT, bench.data("yelp_il"))
     return Result(ours, cpu_seconds(refit), "scikit-learn, S_rev alone", 1 / 5)
+
+
+def svm(bench: Bench) -> Result:
+    """S_rev's SVMs on yelp_il, beside `LinearSVC` on the same vectors."""
+    collection = read_yelp(bench.data("yelp_il")).collections[0]
+    rows = written_reviews(collection)
+    vectors = ReviewScore().fit(collection)._tf_idf(review_tokens(collection, rows))
+    profiles = list(review_profiles(collection, rows))
+
+    def ours() -> None:
+        for profile in profiles:
+            fit_svm(vectors, profile.positive, profile.negative)(profile.scored)
+
+    def library() -> None:
+        for profile in profiles:
+            examples = np.concatenate([profile.positive, profile.negative])
+            likes = np.arange(len(examples)) < len(profile.positive)
+            LinearSVC().fit(vectors[examples], likes).decision_function(vectors[profile.scored])
+
+    ours()
+    return Result(cpu_seconds(ours), cpu_seconds(library), "LinearSVC")
 
 
 def _against_release(bench: Bench, release: Path, yelp: Path) -> Result:

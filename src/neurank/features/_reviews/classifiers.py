@@ -1,7 +1,7 @@
 """A classifier for each person, on any vectors of reviews: sparse TF-IDF or dense embeddings."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from scipy import sparse
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Ints, mean_by
 from neurank.features._reviews.profiles import ReviewProfile, review_profiles
-from neurank.features._reviews.svm import fit_sparse_svm
+from neurank.features._reviews.svm import ReviewVectors, fit_svm
 from neurank.progress import track
 
 NEIGHBOURS = 15
@@ -18,7 +18,6 @@ SELF_TRAINING_ROUNDS = 3
 CONFIDENT = 0.5
 """Self-training takes a decision value this far from 0 for a label. The margin is at 1."""
 
-ReviewVectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
 ClassifierName = Literal["svm", "naive_bayes", "knn", "self_training"]
 Classifier = Callable[[ReviewVectors, ReviewProfile], Floats]
 """Gives each of a profile's scored reviews a value, above 0 for one that suits the person."""
@@ -92,9 +91,9 @@ CLASSIFIERS: dict[str, Classifier] = {
 
 
 def _fit_svm(vectors: ReviewVectors, profile: ReviewProfile) -> Callable[[Ints], Floats]:
-    is_wide = vectors.shape[1] > len(profile.positive) + len(profile.negative)
-    if is_wide and isinstance(vectors, sparse.csr_array):
-        return fit_sparse_svm(vectors, profile.positive, profile.negative)
+    if vectors.shape[1] > len(profile.positive) + len(profile.negative):
+        return fit_svm(vectors, profile.positive, profile.negative)
+    # Here LinearSVC solves the primal, and stops up to 1e-3 short. Saved models expect its values.
     from sklearn.svm import LinearSVC
 
     model = _fit(LinearSVC(random_state=0), vectors, profile)
@@ -102,5 +101,8 @@ def _fit_svm(vectors: ReviewVectors, profile: ReviewProfile) -> Callable[[Ints],
 
 
 def _fit(model: Any, vectors: ReviewVectors, profile: ReviewProfile) -> Any:
+    from sklearn import config_context
+
     examples = np.concatenate([profile.positive, profile.negative])
-    return model.fit(vectors[examples], np.arange(len(examples)) < len(profile.positive))
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return model.fit(vectors[examples], np.arange(len(examples)) < len(profile.positive))

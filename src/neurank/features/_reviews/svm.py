@@ -1,15 +1,18 @@
-"""A linear SVM on some rows of a sparse matrix with more columns than those rows.
+"""The linear SVM of scikit-learn's `LinearSVC(random_state=0)`, on some rows of a matrix.
 
-It takes the steps of scikit-learn's `LinearSVC(random_state=0)` in their order, and so gives its
-values up to rounding: dual coordinate descent (Hsieh et al., 2008). A collection needs an SVM per
-person, and for problems this small `LinearSVC` spends most of its time on checks and copies.
+    minimise (|w|² + b²) / 2 + sum over the rows x of max(0, 1 - sign(x) * (w · x + b))²
+
+A collection needs an SVM per person. `LinearSVC` checks and copies each person's rows, and on many
+rows needs more passes. The speed benchmark's case `features.svm` sets the two side by side.
 """
 
 import random
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 from scipy import sparse
 
 from neurank.features._common.arrays import Floats, Ints
@@ -18,119 +21,112 @@ TOLERANCE = 1e-4
 MOST_PASSES = 1000
 SEED = 209_652_396
 """The seed that `random_state=0` gives."""
+FEW_ROWS = 128
+"""Up to this many rows, the steps are those of `LinearSVC`, and so are the values to rounding."""
 RIDGE = 0.5
 """1 / (2 C), with C = 1: what the squared hinge loss adds to the diagonal of the dual."""
 
+ReviewVectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
+Columns: TypeAlias = NDArray[np.unsignedinteger] | None
+"""The column of each value of a sparse matrix. A dense one needs none."""
+Weights: TypeAlias = NDArray[np.float32]
 
-def fit_sparse_svm(
-    vectors: sparse.csr_array, positive: Ints, negative: Ints
-) -> Callable[[Ints], Floats]:
+
+def fit_svm(vectors: ReviewVectors, positive: Ints, negative: Ints) -> Callable[[Ints], Floats]:
     """The decision function, which takes rows of `vectors` too."""
-    # With unsigned indices, numba need not test each for counting from the end.
-    indices, ends = (a.view(f"u{a.itemsize}") for a in (vectors.indices, vectors.indptr))
-    matrix, weights = (vectors.data, indices, ends), np.zeros(vectors.shape[1])
     signs = np.repeat([-1.0, 1.0], [len(negative), len(positive)])
-    bias = _solve(matrix, np.concatenate([negative, positive]), signs, weights)
-    return lambda rows: _products(matrix, rows, weights) + bias
+    weights = np.zeros(vectors.shape[1], np.float32)
+    bias = _solve(*_rows(vectors, np.concatenate([negative, positive])), signs, weights)
+    return lambda rows: _products(*_rows(vectors, rows), weights) + bias
+
+
+def _rows(vectors: ReviewVectors, rows: Ints) -> tuple[Floats, Columns, Ints, Ints]:
+    """All values and their columns, and where those of each of `rows` start and end."""
+    if isinstance(vectors, np.ndarray):
+        return vectors.ravel(), None, rows * vectors.shape[1], (rows + 1) * vectors.shape[1]
+    columns = vectors.indices.view(f"u{vectors.indices.itemsize}")
+    return vectors.data, columns, vectors.indptr[rows], vectors.indptr[1:][rows]
 
 
 @njit(cache=True)
-def _solve(matrix: tuple, rows: Ints, signs: Floats, weights: Floats) -> float:
-    """Fill `weights`, and return the bias, which is the weight of a constant column of 1."""
-    (values, columns, ends), ridges, width = _compacted(matrix, rows, len(weights))
-    curvatures, shared = ridges + 1, np.zeros(width)
-    for i in range(len(rows)):
-        curvature = curvatures[i]
-        for at in range(ends[i], ends[i + 1]):
-            curvature += values[at] ** 2
-        curvatures[i] = curvature
-    alphas, order, bias = np.zeros(len(rows)), np.arange(len(rows)), 0.0
-    active, ceiling = len(rows), np.inf
+def _solve(
+    values: Floats, columns: Columns, starts: Ints, ends: Ints, signs: Floats, weights: Weights
+) -> float:
+    """Fill `weights` and return the bias, by dual coordinate descent (Hsieh et al., 2008).
+
+    The bias is the sum of all signed steps, so it ties every row to every other and keeps the
+    steps short. With many rows it follows only a share of each step, and closes that share of the
+    gap after each pass. This is the proximal point method on the bias, and has the same optimum.
+    """
+    count = len(signs)
+    share, rates = min(1, FEW_ROWS / count), np.empty(count)
+    for i in range(count):
+        rates[i] = 1 / (_square(values, starts[i], ends[i]) + RIDGE + share)
+    alphas, order, bias, total = np.zeros(count), np.arange(count), 0.0, 0.0
+    active, ceiling = count, np.inf
     random.seed(SEED)  # numba has a generator of its own.
     for _ in range(MOST_PASSES):
-        _shuffle(order[:active])
+        for place in range(active):
+            other = place + (np.int64(random.getrandbits(32)) * (active - place) >> 32)
+            order[place], order[other] = order[other], order[place]
         lowest, highest, place = np.inf, -np.inf, 0
         while place < active:
             i = order[place]
-            margin = signs[i] * (_product(values, columns, ends[i], ends[i + 1], shared) + bias)
-            slope = margin - 1 + ridges[i] * alphas[i]
+            margin = signs[i] * (_product(values, columns, starts[i], ends[i], weights) + bias)
+            slope = margin - 1 + RIDGE * alphas[i]
             if alphas[i] == 0 and slope > ceiling:  # Far beyond the margin: set it aside.
                 active -= 1
                 order[place], order[active] = order[active], i
                 continue
             slope = slope if alphas[i] else min(slope, 0)
             lowest, highest, place = min(lowest, slope), max(highest, slope), place + 1
-            if abs(slope) > 1e-12:
-                step = max(-slope / curvatures[i], -alphas[i])
+            if slope:
+                step = max(-slope * rates[i], -alphas[i])
                 alphas[i] += step
                 step *= signs[i]
-                bias += step
-                for at in range(ends[i], ends[i + 1]):
-                    shared[columns[at]] += step * values[at]
-        ceiling = highest if highest > 0 else np.inf
-        if highest - lowest <= TOLERANCE:
-            if active == len(rows):
-                break
-            active, ceiling = len(rows), np.inf
-    values, columns, ends = matrix
-    for support in np.flatnonzero(alphas):
-        row, factor = rows[support], alphas[support] * signs[support]
-        for at in range(ends[row], ends[row + 1]):
-            weights[columns[at]] += factor * values[at]
+                bias, total = bias + share * step, total + step
+                _add(values, columns, starts[i], ends[i], weights, np.float32(step))
+        ceiling, move = highest if highest > 0 else np.inf, share * (total - bias)
+        if max(highest - lowest, abs(move)) > TOLERANCE:
+            bias += move
+        elif active < count:
+            active, ceiling = count, np.inf
+        else:
+            break
     return bias
 
 
 @njit(cache=True)
-def _shuffle(order: Ints) -> None:
-    """Fisher and Yates's shuffle, with Lemire's way to draw below a bound."""
-    for place in range(len(order)):
-        bound = len(order) - place
-        draw = np.int64(random.getrandbits(32)) * bound
-        while draw % 2**32 < bound and draw % 2**32 < 2**32 % bound:
-            draw = np.int64(random.getrandbits(32)) * bound
-        other = place + (draw >> 32)
-        order[place], order[other] = order[other], order[place]
-
-
-@njit(cache=True)
-def _compacted(matrix: tuple, rows: Ints, words: int) -> tuple[tuple, Floats, int]:
-    """The rows with only the columns that they share, each row's ridge, and the new width.
-
-    A column that one row has to itself adds to the diagonal of the dual, and to nothing else.
-    """
-    values, columns, ends = matrix
-    places, width, size = np.zeros(words, np.int32), 0, 0  # 0 is unseen, and -1 seen once.
-    for row in rows:
-        for column in columns[ends[row] : ends[row + 1]]:
-            seen = places[column]
-            width += seen < 0
-            places[column] = width if seen < 0 else seen - (seen == 0)
-            size += 1
-    new_values, new_columns = np.empty(size), np.empty(size, np.uint32)
-    new_ends, ridges, size = np.zeros(len(rows) + 1, np.uint32), np.empty(len(rows)), 0
-    for i, row in enumerate(rows):
-        ridge = RIDGE
-        for at in range(ends[row], ends[row + 1]):
-            place = places[columns[at]]
-            new_values[size], new_columns[size] = values[at], place
-            ridge += (place < 0) * values[at] ** 2
-            size += place > 0
-        new_ends[i + 1], ridges[i] = size, ridge
-    return (new_values, new_columns, new_ends), ridges, width + 1
-
-
-@njit(cache=True)
-def _products(matrix: tuple, rows: Ints, weights: Floats) -> Floats:
-    values, columns, ends = matrix
-    products = np.empty(len(rows))
-    for i, row in enumerate(rows):
-        products[i] = _product(values, columns, ends[row], ends[row + 1], weights)
+def _products(
+    values: Floats, columns: Columns, starts: Ints, ends: Ints, weights: Weights
+) -> Floats:
+    products = np.empty(len(starts))
+    for i in range(len(starts)):
+        products[i] = _product(values, columns, starts[i], ends[i], weights)
     return products
 
 
-@njit(cache=True, inline="always")
-def _product(values: Floats, columns: Ints, start: int, end: int, weights: Floats) -> float:
+# With unsigned indices, numba need not test each for counting from the end.
+@njit(cache=True, fastmath={"reassoc"})
+def _product(values: Floats, columns: Columns, start: int, end: int, weights: Weights) -> float:
+    total, first = np.float32(0), np.uint64(start)
+    for at in range(first, np.uint64(end)):
+        total += values[at] * weights[at - first if columns is None else columns[at]]
+    return total
+
+
+@njit(cache=True)
+def _add(
+    values: Floats, columns: Columns, start: int, end: int, weights: Weights, factor: float
+) -> None:
+    first = np.uint64(start)
+    for at in range(first, np.uint64(end)):
+        weights[at - first if columns is None else columns[at]] += factor * values[at]
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def _square(values: Floats, start: int, end: int) -> float:
     total = 0.0
-    for at in range(start, end):
-        total += values[at] * weights[columns[at]]
+    for at in range(np.uint64(start), np.uint64(end)):
+        total += values[at] ** 2
     return total
