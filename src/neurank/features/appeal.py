@@ -8,7 +8,8 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.columns import ColumnInfo
-from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, positions
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, Grouping, mean_by, pick
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.known_columns import KnownColumns

@@ -8,15 +8,9 @@ import polars as pl
 from scipy import sparse
 
 from neurank.data.collection import Collection, RatingScale
+from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import (
-    Floats,
-    Grouping,
-    mean_by,
-    pick,
-    positions,
-    run_slices,
-)
+from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, run_slices
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays

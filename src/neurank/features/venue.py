@@ -8,7 +8,8 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.columns import ColumnInfo
-from neurank.features._common.arrays import Floats, pick, positions
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, pick
 from neurank.features._common.cities import destinations, in_metropolis, metropolises
 from neurank.features._common.core_category import category_sizes, core_categories
 from neurank.features._common.known_columns import KnownColumns

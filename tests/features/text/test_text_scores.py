@@ -15,6 +15,7 @@ from neurank import FeatureSet, feature_set
 from neurank.data.demo.search import simulate_search
 from neurank.data.text.collection import TextCollection, Texts
 from neurank.data.text.text_data import TextData
+from neurank.errors import NeurankError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders import pretrained
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
@@ -180,3 +181,13 @@ def test_the_cross_encoder_gives_the_librarys_logits():
     found = columns(CrossEncoder(), asking(query, *documents))["cross_encoder"]
     assert_allclose(found, reference.predict([(query, text) for text in documents]), atol=1e-4)
     assert found[0] > found[1]
+
+
+def test_a_candidate_without_a_row_among_the_texts_is_refused():
+    texts = Texts(
+        documents=pl.DataFrame({"document": ["a"], "title": ["Tea"]}),
+        queries=pl.DataFrame({"query": ["q"], "text": ["tea"]}),
+    )
+    collection = TextCollection(texts, pl.DataFrame({"query": "q", "document": ["a", "b"]}))
+    with pytest.raises(NeurankError, match="lack the document 'b'"):
+        collection.document_texts()

@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.lookup import positions
 from neurank.data.ranking_set import shuffle_keys
+from neurank.errors import NeurankError
 
 NO_CANDIDATE = "(none)"
 """The one candidate of a query for which nothing was retrieved, so that the query counts 0."""
@@ -92,12 +94,12 @@ class TextCollection:
     @cached_property
     def query_rows(self) -> NDArray[np.int64]:
         """For each candidate, the row of its query in `texts.queries`."""
-        return _rows(self.candidates["query"], self.texts.queries["query"])
+        return self._rows_in(self.texts.queries["query"])
 
     @cached_property
     def document_rows(self) -> NDArray[np.int64]:
         """For each candidate, the row of its document in `texts.documents`."""
-        return _rows(self.candidates["document"], self.texts.documents["document"])
+        return self._rows_in(self.texts.documents["document"])
 
     def query_texts(self) -> pl.Series:
         """For each candidate, its query's text."""
@@ -129,10 +131,13 @@ class TextCollection:
             own[order] = np.arange(1, len(order) + 1)
         return np.where(np.isnan(scores), np.nan, ranks)
 
+    def _rows_in(self, known: pl.Series) -> NDArray[np.int64]:
+        ids = self.candidates[known.name]
+        rows = positions(ids, known)
+        if len(absent := ids.filter(rows < 0)):
+            raise NeurankError(f"The texts lack the {ids.name} '{absent[0]}'. Give it a row there.")
+        return rows
+
     @cached_property
     def _tie_breakers(self) -> NDArray[np.uint64]:
         return shuffle_keys(self.candidates["document"])
-
-
-def _rows(ids: pl.Series, among: pl.Series) -> NDArray[np.int64]:
-    return ids.replace_strict(among, np.arange(len(among)), return_dtype=pl.Int64).to_numpy()

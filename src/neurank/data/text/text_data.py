@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo
+from neurank.data.lookup import positions
 from neurank.data.ranking_set import LabelScale, RankingSet, shuffle_keys
 from neurank.data.text.collection import NO_CANDIDATE, TextCollection
 
@@ -40,11 +41,8 @@ class Attributes:
         """`rows` with these columns, except those that it already has."""
         new = [name not in rows.columns for name in self.info]
         padded = np.pad(self.matrix[:, new], ((0, 1), (0, 0)), constant_values=np.nan)
-        index = rows.documents.replace_strict(
-            self.documents, np.arange(len(self.documents)), default=-1
-        )
         info = {name: about for name, about in self.info.items() if name not in rows.columns}
-        return rows.with_columns(padded[index.to_numpy()], info)
+        return rows.with_columns(padded[positions(rows.documents, self.documents)], info)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

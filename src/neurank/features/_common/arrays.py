@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from neurank.data.lookup import positions
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -25,13 +27,6 @@ class Grouping(NamedTuple):
     def read(self, values: ArrayLike, ids: pl.Series) -> Floats:
         """From `values`, one per group, those of `ids`; NaN for an id without a group."""
         return pick(values, positions(ids, self.ids))
-
-
-def positions(ids: pl.Series, among: pl.Series) -> Ints:
-    """Where each of `ids` first occurs in `among`; -1 if it does not."""
-    index = pl.DataFrame({"id": among}).with_row_index().unique("id", keep="first")
-    found = pl.DataFrame({"id": ids}).join(index, on="id", how="left", maintain_order="left")
-    return found["index"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def pick(values: ArrayLike, index: Ints) -> Floats:

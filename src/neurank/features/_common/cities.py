@@ -10,7 +10,8 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.geography import EARTH_RADIUS_KM, on_sphere
-from neurank.features._common.arrays import Floats, positions
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats
 
 METROPOLIS_POPULATION = 500_000
 RADIUS_KM = 15

@@ -3,7 +3,8 @@
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Floats, pick, positions, ratio
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, pick, ratio
 
 
 def item_profiles(collection: Collection, items: pl.DataFrame) -> pl.DataFrame:

@@ -7,9 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
+from neurank.data.lookup import positions
 from neurank.data.ranking_set import shuffle_keys
 from neurank.errors import NeurankError
-from neurank.features._common.arrays import Ints, pick, positions
+from neurank.features._common.arrays import Ints, pick
 
 ReviewRule = Literal["random", "recent", "active"]
 KeywordRule = Literal["venue_random", "profile_random", "profile_frequent"]

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Floats, Ints, positions
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, Ints
 from neurank.features._common.derived import per_reviews
 from neurank.features._reviews.scanning import Codes, Flags, Scanner
 

@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Floats, Ints, positions, ratio
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, Ints, ratio
 from neurank.features._common.derived import per_collection
 from neurank.features.collaborative.matrix import (
     RatingMatrix,

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection, RatingScale
+from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import Floats, Ints, positions, runs
+from neurank.features._common.arrays import Floats, Ints, runs
 from neurank.features.embeddings.encoder import Encoder, TextEncoder, rows_at
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.lsa import Lsa

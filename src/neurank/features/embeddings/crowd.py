@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
+from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import Floats, Ints, positions
+from neurank.features._common.arrays import Floats, Ints
 from neurank.features._common.histories import with_person
 from neurank.features.embeddings.base import EmbeddingFeature, liking
 from neurank.features.embeddings.encoders.cache import Vectors

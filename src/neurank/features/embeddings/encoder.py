@@ -17,8 +17,9 @@ from scipy import sparse
 
 from neurank.component import Component
 from neurank.data.collection import Collection
+from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import Ints, positions
+from neurank.features._common.arrays import Ints
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.texts import AnyCollection, corpus, sample_reviews
 from neurank.io.checksums import file_digest, folder_digest

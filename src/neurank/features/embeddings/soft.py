@@ -8,7 +8,8 @@ import polars as pl
 from pydantic import Field
 
 from neurank.data.collection import Collection
-from neurank.features._common.arrays import Floats, positions, runs, spans
+from neurank.data.lookup import positions
+from neurank.features._common.arrays import Floats, runs, spans
 from neurank.features._common.frequency import item_profiles
 from neurank.features._common.sources import listed_items
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from neurank.data.collection import Collection
+from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import positions
 from neurank.features.embeddings.base import TextFeature, by_request, liking
 from neurank.features.embeddings.encoders.texts import as_words
 from neurank.features.feature import NamedArrays

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from neurank.data.lookup import positions
 from neurank.data.text.collection import TextCollection
-from neurank.features._common.arrays import Floats, Ints, pick, positions
+from neurank.features._common.arrays import Floats, Ints, pick
 from neurank.features._common.derived import per_collection
 from neurank.features.feature import NamedArrays
 from neurank.features.text.base import DocumentFeature

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from neurank.data.lookup import positions
 from neurank.data.text.collection import Texts
 from neurank.data.text.text_data import TextData
-from neurank.features._common.arrays import Floats, Ints, positions
+from neurank.features._common.arrays import Floats, Ints
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.text.dense import document_vectors, query_vectors
 from neurank.features.text.index import bm25_weights, index_of

@@ -10,9 +10,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from neurank.data.collection import Collection
+from neurank.data.lookup import positions
 from neurank.data.text.collection import TextCollection
 from neurank.errors import UnsupportedError
-from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors

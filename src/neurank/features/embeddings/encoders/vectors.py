@@ -10,9 +10,9 @@ import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.join import read_vectors
+from neurank.data.lookup import positions
 from neurank.data.matching import check_match
 from neurank.errors import FileError
-from neurank.features._common.arrays import positions
 from neurank.features._common.derived import per_collection
 from neurank.features.embeddings.encoder import Encoder, rows_at, unit
 from neurank.features.embeddings.encoders.cache import Vectors
