@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import polars as pl
 import pytest
 import pytrec_eval
@@ -63,6 +66,43 @@ def test_a_saved_model_retrieves_and_scores_as_its_job_did(study):
     assert both["again"].to_list() == pytest.approx(both["score"].to_list(), abs=1e-5)
     with pytest.raises(NeurankError, match=r"data\.document_text=\[title,text\]"):
         model.matrix(read_text(folder / "beir", document_text="text"))
+
+
+def assert_scores_the_reported_blend(results, beir):
+    (board,) = compare(results).boards
+    reported, model = board.blend.scores(), Model.load(results)
+    data = model.matrix(read_text(beir))
+    scored = data.ids().with_columns(again=model.predict(data, fold=1))
+    both = reported.join(scored.join(reported, "query", "semi"), ["query", "document"], "full")
+    assert both["again"].to_list() == pytest.approx(both["score"].to_list(), abs=1e-4)
+    return model
+
+
+def test_the_scored_blend_is_the_reported_one(study):
+    model = assert_scores_the_reported_blend(study[0] / "results", study[0] / "beir")
+    assert len(model.members) == 2
+
+
+def test_a_member_that_retrieved_nothing_leaves_the_ranking_to_the_others(study):
+    model = Model.load(study[0] / "results")
+    data = model.matrix(read_text(study[0] / "beir"))
+    (flag,) = data.find("(ranks)*")
+    data.matrix[:, data.columns.index(flag)] = np.nan
+    members = (
+        m if "emb_cosine" in m.model.columns else replace(m, weights={}) for m in model.members
+    )
+    alone = replace(model, members=list(members))
+    assert model.predict(data) == pytest.approx(alone.predict(data))
+    assert len(model.trained_queries(data)) > 0
+
+
+def test_the_scored_blend_ranks_what_only_a_non_member_retrieved(study, tmp_path, monkeypatch):
+    monkeypatch.setattr("neurank.study.blend.MOST_MEMBERS", 1)
+    common = "data=text", f"data.path={study[0]}/beir", f"out={tmp_path}", "features=text"
+    run(*common, "data.depth=10", "ranker=linear")
+    run(*common, "data.depth=30", "ranker=linear", "columns.keep=[@lengths]")
+    model = assert_scores_the_reported_blend(tmp_path, study[0] / "beir")
+    assert len(model.members) == len(model.retrievers) == 1
 
 
 def test_the_blend_ranks_new_queries(study):

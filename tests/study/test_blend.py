@@ -4,6 +4,7 @@ import pytest
 from job_folders import Sweep
 from scipy.stats import zscore
 
+from neurank.data.text.collection import NO_CANDIDATE
 from neurank.rankers.column import LAST
 from neurank.study.blend import blend, standardised
 from neurank.study.selection import Candidate, Figures, select
@@ -58,6 +59,15 @@ def test_documents_that_only_a_later_job_retrieved_are_ranked(tmp_path):
     rows = narrow.rows().with_columns(score=pl.when(~missed).then("score"))
     rows.write_parquet(narrow.path / "scores.parquet")
     assert figure(blended([narrow, wide])) == pytest.approx(wide.summary.test[METRIC])
+
+
+def test_the_stand_in_of_a_job_that_retrieved_nothing_takes_no_rank(tmp_path):
+    sweep = Sweep(tmp_path)
+    empty, wide = sweep.job("empty", skill=5), sweep.job("wide", skill=5)
+    rows = empty.rows().unique(["fold", "part", "query"], maintain_order=True)
+    rows = rows.with_columns(document=pl.lit(NO_CANDIDATE), label=pl.col("label") * 0)
+    rows.write_parquet(empty.path / "scores.parquet")
+    assert figure(blended([empty, wide])) == pytest.approx(wide.summary.test[METRIC])
 
 
 def test_the_blend_of_noise_stays_at_chance(tmp_path):

@@ -133,8 +133,13 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
         tables.setdefault(rows.select(ranked).item(), rows)
     if len(tables) == 1:
         return next(iter(tables.values()))
+    from neurank.data.text.collection import NO_CANDIDATE
+
     together = pl.concat(tables.values()).group_by(ROW, maintain_order=True).max()
-    return together.sort(LIST, maintain_order=True)
+    # Where one job retrieved nothing, its stand-in must not take a rank from another's documents.
+    real = pl.col("document") != NO_CANDIDATE
+    any_real = (real & pl.col("score").is_not_null()).any().over(LIST)
+    return together.filter(real | ~any_real).sort(LIST, maintain_order=True)
 
 
 def repeats_of(candidates: Sequence[Candidate]) -> Iterator[Rivals]:
