@@ -49,6 +49,12 @@ class Component(BaseEstimator):
                 raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
             return object.__getattribute__(self, name)
 
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would inspect the signature six times for each clone and fit."""
+        return list(super()._get_param_names())
+
     def check_settings(self) -> None:
         """Raise a `NeurankError` for a setting that its annotation does not admit."""
         group = self.settings_group or type(self).__name__
