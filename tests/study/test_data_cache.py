@@ -12,13 +12,13 @@ from numpy.testing import assert_array_equal
 from neurank.data.letor import read_letor
 from neurank.data.ranking_set import Role
 from neurank.io import mapped
+from neurank.io.checksums import digest
 from neurank.rankers.linear import Linear
 from neurank.rankers.neural.ranker import NeuralRanker
 from neurank.rankers.trees import LambdaMart
 from neurank.study import data_cache
 from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
-from neurank.study.digests import digest
 from neurank.study.job import run
 from neurank.study.parts import read_data
 

@@ -5,10 +5,12 @@ import hashlib
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from neurank.errors import FileError
@@ -18,6 +20,33 @@ from neurank.io.atomic import whole_file
 def checksum(file: Path) -> int:
     """The CRC-32 of a file."""
     return zlib.crc32(file.read_bytes())
+
+
+def digest(*values: Any) -> str:
+    """SHA-256 over plain values, arrays, tables, the content of files, and dataclasses of these."""
+    return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return [value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
+    if isinstance(value, pl.Series):
+        return value.to_frame()
+    if isinstance(value, pl.DataFrame):
+        # Row hashes hold for one version of polars, and that version is digested beside them.
+        return [value.columns, value.hash_rows().to_numpy() if len(value) else None]
+    if isinstance(value, Path):
+        return file_digest(value)
+    if is_dataclass(value):
+        names = (field.name for field in fields(value) if field.name != "id_columns")
+        return {name: getattr(value, name) for name in names}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"Cannot digest a {type(value).__name__}.")
 
 
 def file_digest(path: str | Path) -> str:

@@ -81,9 +81,9 @@ def _named(name: str, jobs: Sequence[StoredJob]) -> list[StoredJob]:
 
 
 def _unsaved(result: Any, name: str | None, number: int) -> UnsavedJob:
+    from neurank.io.checksums import digest
     from neurank.settings import SettingRole, declared
     from neurank.study.cross_validation import CrossValidation
-    from neurank.study.digests import digest
 
     if not isinstance(result, CrossValidation):
         raise NeurankError(

@@ -6,9 +6,9 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import Measure
+from neurank.io.checksums import digest
 from neurank.io.mapped import row_blocks
 from neurank.rankers.column import LAST
-from neurank.study.digests import digest
 
 Choice = tuple[str, int]
 """A column, and 1 if high values come first or -1 if low ones do."""

@@ -15,8 +15,8 @@ from neurank.data.letor.parsing import side_files
 from neurank.data.ranking_set import RankingSet
 from neurank.data.saved_set import open_set, save_set
 from neurank.errors import FileError
-from neurank.io.checksums import file_digest, read_checked, write_checked
-from neurank.study.digests import code_digest, digest
+from neurank.io.checksums import digest, file_digest, read_checked, write_checked
+from neurank.study.digests import code_digest
 from neurank.study.inputs import Inputs
 from neurank.study.nodes import STUDY_SETTINGS, with_absolute_paths
 from neurank.study.parts import read_data

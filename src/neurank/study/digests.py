@@ -2,19 +2,14 @@
 
 import hashlib
 import importlib.metadata
-import json
 import os
-from collections.abc import Mapping, Set
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 import neurank
-from neurank.io.checksums import file_digest
+from neurank.io.checksums import digest
 from neurank.settings import SettingRole
 from neurank.study.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
 from neurank.study.schema import DataConfig
@@ -25,33 +20,6 @@ LIBRARIES = (
     *("neurank", "torch", "pytorch-lightning", "lightgbm", "scikit-learn"),
     *("numpy", "scipy", "polars", "numba", "optuna"),
 )
-
-
-def digest(*values: Any) -> str:
-    """SHA-256 over plain values, arrays, tables, the content of files, and dataclasses of these."""
-    return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return [value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
-    if isinstance(value, pl.Series):
-        return value.to_frame()
-    if isinstance(value, pl.DataFrame):
-        # Row hashes hold for one version of polars, and that version is digested beside them.
-        return [value.columns, value.hash_rows().to_numpy() if len(value) else None]
-    if isinstance(value, Path):
-        return file_digest(value)
-    if is_dataclass(value):
-        names = (field.name for field in fields(value) if field.name != "id_columns")
-        return {name: getattr(value, name) for name in names}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Set):
-        return sorted(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    raise TypeError(f"Cannot digest a {type(value).__name__}.")
 
 
 def is_hashed(leaf: Leaf, config: DataConfig) -> bool:

@@ -10,7 +10,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Ints
 from neurank.evaluation.metrics import Metric
 from neurank.evaluation.runs import measure_lists, offsets_of
-from neurank.study.digests import digest
+from neurank.io.checksums import digest
 
 LIST = ["part", "fold", "query"]
 """The columns that tell one ranked list from another."""

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.io.checksums import digest
 from neurank.settings import SettingRole, declared
 from neurank.study.config import compose_options
-from neurank.study.digests import digest, is_hashed, sources_digest
+from neurank.study.digests import is_hashed, sources_digest
 from neurank.study.nodes import TRAINING_ONLY, Leaf, leaves, with_absolute_paths, with_defaults
 from neurank.study.overrides import key_of, search_range
 from neurank.study.parts import (

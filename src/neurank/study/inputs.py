@@ -9,8 +9,8 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet, fit_transform
+from neurank.io.checksums import digest
 from neurank.study.best_column import first_stage
-from neurank.study.digests import digest
 from neurank.study.feature_cache import FeatureCache
 from neurank.study.parts import build_features, of_kind
 from neurank.study.schema import DataConfig, listed

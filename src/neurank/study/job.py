@@ -14,12 +14,13 @@ from neurank.data.collection import VenueData
 from neurank.errors import NeurankError
 from neurank.evaluation.runs import with_relevant
 from neurank.features.feature_set import FeatureSet
+from neurank.io.checksums import digest
 from neurank.rankers.ranker import Ranker
 from neurank.study.catalogue import cross_validate_catalogue, piece_matrix
 from neurank.study.config import compose
 from neurank.study.cross_validation import CrossValidation, cross_validate
 from neurank.study.data_cache import read_inputs
-from neurank.study.digests import code_digest, digest
+from neurank.study.digests import code_digest
 from neurank.study.folds import splitter
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.identity import JobIdentity
