@@ -10,7 +10,7 @@ from sklearn.base import clone
 from neurank.component import NotFittedError
 from neurank.data.demo import simulate
 from neurank.errors import NeurankError
-from neurank.features._reviews import tokens
+from neurank.features._reviews import scanning
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.embeddings.history import Neighbours, Similarity
@@ -92,9 +92,9 @@ def test_a_fitted_set_and_its_data_can_go_to_another_process(data):
 
 
 def test_further_requests_reuse_the_tokens_unless_the_reviews_differ(data, monkeypatch):
-    features, calls, scan = FeatureSet({"s_rev": ReviewScore()}), [], tokens._scan
+    features, calls, scan = FeatureSet({"s_rev": ReviewScore()}), [], scanning._scan
     expected = features.fit_transform(afresh(data)).matrix
-    monkeypatch.setattr(tokens, "_scan", lambda *arguments: calls.append(1) or scan(*arguments))
+    monkeypatch.setattr(scanning, "_scan", lambda *arguments: calls.append(1) or scan(*arguments))
     for _ in range(2):
         assert_array_equal(features.transform(afresh(data)).matrix, expected)
     assert not calls

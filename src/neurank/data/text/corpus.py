@@ -11,12 +11,12 @@ from neurank.data import leaks
 from neurank.data.columns import ModelColumns
 from neurank.data.feature_columns import FeatureFinder, categorical_columns, forced_columns
 from neurank.data.matching import check_match
-from neurank.data.roles import all_names, candidates, choose, holds_dates, named, same_ids
+from neurank.data.roles import all_names, candidates, choose, holds_dates, same_ids
 from neurank.data.text.files import read_texts
 from neurank.data.text.text_data import Attributes
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 from neurank.settings import Name, Names, listed
 
 DOCUMENT_ID = "document_id doc_id docno corpus_id pid item_id > id > document doc item"

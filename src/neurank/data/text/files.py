@@ -8,11 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data import leaks
-from neurank.data.roles import named
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks
-from neurank.io.table import Table
+from neurank.io.table import Table, named
 from neurank.io.table_file import codec, is_binary, read_table
 
 HEAD = 10
