@@ -8,7 +8,7 @@ from numba import njit
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation import kernels
-from neurank.evaluation.kernels import Floats, Ints, list_value
+from neurank.evaluation.kernels import SUM, Floats, Ints, list_value
 from neurank.evaluation.metrics import Measure
 from neurank.rankers._blocks import map_blocks
 from neurank.rankers.linear.weighted import Matrix
@@ -17,6 +17,8 @@ DEEPEST_INSERTION = 200
 """Insertion costs up to the depth for each row, so a list that is read further is sorted."""
 KERNELS = zlib.crc32(inspect.getsource(kernels).encode())
 """numba's cache misses an edit to a callee in another file, but notices a changed default."""
+FRACTION_BITS, EXPONENT_OF_ONE = 52, 1023
+"""The layout of a 64-bit float."""
 
 
 class RankedLists:
@@ -48,12 +50,9 @@ class RankedLists:
         )
         return float(self.values.mean())
 
-    def gains_along(self, direction: Matrix, steps: Floats) -> Floats:
-        """How much the mean would rise with `scores + step * direction`, for each step.
-
-        The steps have one sign, and grow in size.
-        """
-        measure = self.measure
+    def gains_along(self, direction: Matrix, first_step: float, count: int) -> Floats:
+        """How much the mean would rise with `scores + step * direction`, for `doubling` steps."""
+        measure, steps = self.measure, doubling(first_step, count)
         arrays = (measure.weights, measure.gains, measure.norms, self.offsets, self.open)
         state = (self.scores, self.order, self.values)
         parts = map_blocks(
@@ -62,6 +61,11 @@ class RankedLists:
             self.threads,
         )
         return np.sum(parts, axis=0) / len(self.values)
+
+
+def doubling(first_step: float, count: int) -> Floats:
+    """The first step times 1, 3, 7, 15 and so on."""
+    return first_step * (np.exp2(np.arange(1, count + 1)) - 1)
 
 
 @njit(cache=True, nogil=True)
@@ -92,12 +96,23 @@ def _search(
     rises = np.zeros(len(steps))
     rows = offsets[last] - offsets[first]
     all_tried, all_ranks = np.empty(rows), np.empty(rows, np.uint32)
+    passes, sums = np.empty(len(steps) + 2, np.int64), np.empty(len(steps))
+    totals = np.full(rows + 1, weights.sum())
+    totals[0], totals[1 : len(weights) + 1] = 0, weights[:rows].cumsum()
     for query in range(first, last):
         if not is_open[query]:
             continue
         start, size = offsets[query], offsets[query + 1] - offsets[query]
         base, slopes = scores[start : start + size], direction[start : start + size]
         tried, ranks, grades = all_tried[:size], all_ranks[:size], gains[start : start + size]
+        if (
+            kind == SUM
+            and np.count_nonzero(grades) < len(steps)
+            and _by_crossings(totals, base, slopes, grades, steps[0], ranks, passes, sums)
+        ):
+            for i in range(len(steps)):
+                rises[i] += sums[i] * norms[query] - values[query]
+            continue
         for row in range(size):
             tried[row], ranks[row] = base[row], order[start + row]
         rise, calm = 0.0, _calm(tried, slopes, ranks, len(weights), steps[0])
@@ -114,6 +129,50 @@ def _search(
     return rises
 
 
+@njit(cache=True, error_model="numpy")
+def _by_crossings(
+    totals: Floats,
+    scores: Floats,
+    slopes: Matrix,
+    gains: Floats,
+    first_step: float,
+    codes: Ints,
+    passes: Ints,
+    sums: Floats,
+) -> bool:
+    """Fill `sums` with one list's weighted gains at each step, or fail if a step lands on a tie.
+
+    Only the ranks of rows with a gain count, and two rows cross at most once. The steps double, so
+    the binary exponent of that distance tells the step. With few such rows, this beats ranking
+    the list at every step. `totals` has the running sum of the ranks' weights, and `codes` and
+    `passes` are room to work in.
+    """
+    sums[:] = 0
+    for row in range(len(scores)):
+        if not gains[row]:
+            continue
+        score, slope, above, tied, landed = scores[row], np.float64(slopes[row]), 0, 0, False
+        for other in range(len(scores)):  # It has no branch, so that it runs in vectors.
+            lead, closing = scores[other] - score, first_step * (slope - slopes[other])
+            distance = lead / closing
+            bits = np.float64(distance + 1 if distance > 0 else np.inf).view(np.int64)
+            step = min((bits >> FRACTION_BITS) - EXPONENT_OF_ONE, len(sums) + 1)
+            above += (lead > 0) | ((lead == 0) & (closing < 0))
+            tied += (lead == 0) & (closing == 0)
+            landed |= (bits % 2**FRACTION_BITS == 0) & (step > 0) & (step <= len(sums))
+            codes[other] = 2 * step + (lead < 0)
+        if landed:
+            return False
+        passes[:] = 0
+        for code in codes:
+            passes[np.uint32(code >> 1)] += 2 * (code & 1) - 1
+        share = gains[row] / tied
+        for step in range(len(sums)):
+            above += passes[step]
+            sums[step] += share * (totals[np.uint64(above + tied)] - totals[np.uint64(above)])
+    return True
+
+
 @njit(cache=True, inline="always")
 def _repair(scores: Floats, order: Ints, depth: int) -> None:
     """Sort the first `depth` places, and bring the rows that tie with the last of them next."""
@@ -122,25 +181,32 @@ def _repair(scores: Floats, order: Ints, depth: int) -> None:
         for place, row in enumerate(np.argsort(-scores)):
             order[place] = row
         return
-    tied = False
-    for place in range(1, len(order)):
-        row, to = order[place], min(place, depth)
-        score = scores[row]
-        if score > scores[order[to - 1]]:
-            order[place] = order[to - 1]
-            to -= 1
-            while to > 0 and score > scores[order[to - 1]]:
-                order[to] = order[to - 1]
-                to -= 1
-            order[to] = row
-        if place >= depth:
-            tied |= scores[order[place]] == scores[order[depth - 1]]
+    for place in range(1, depth):
+        _insert(scores, order, order[place], place)
+    bar, tied = scores[order[depth - 1]], False
+    for place in range(depth, len(order)):
+        row = order[np.uint32(place)]
+        if scores[row] >= bar:
+            if scores[row] > bar:
+                order[place] = order[depth - 1]
+                _insert(scores, order, row, depth - 1)
+                bar = scores[order[depth - 1]]
+            tied |= scores[order[place]] == bar
     if tied:
         end = depth
         for place in range(depth, len(order)):
-            if scores[order[place]] == scores[order[depth - 1]]:
+            if scores[order[place]] == bar:
                 order[end], order[place] = order[place], order[end]
                 end += 1
+
+
+@njit(cache=True, inline="always")
+def _insert(scores: Floats, order: Ints, row: int, place: int) -> None:
+    """Put a row at this free place, or as far above it as its score reaches."""
+    while place > 0 and scores[row] > scores[order[np.uint32(place - 1)]]:
+        order[np.uint32(place)] = order[np.uint32(place - 1)]
+        place -= 1
+    order[np.uint32(place)] = row
 
 
 @njit(cache=True, inline="always", error_model="numpy")
@@ -150,6 +216,8 @@ def _calm(scores: Floats, slopes: Matrix, order: Ints, depth: int, heading: floa
     for place in range(1, len(order)):
         above, row = order[min(place, depth) - 1], order[place]
         gap, closing = scores[above] - scores[row], sign * (np.float64(slopes[row]) - slopes[above])
-        # Tied rows part whichever way they move. The margin is for rounding.
-        calm = min(calm, gap / closing if closing > 0 or (gap == 0 and closing < 0) else np.inf)
-    return calm * (1 - 1e-9)
+        if closing * calm > gap:
+            calm = gap / closing
+        elif gap == 0 and closing < 0:  # Tied rows part whichever way they move.
+            calm = 0.0
+    return calm * (1 - 1e-9)  # The margin is for rounding.

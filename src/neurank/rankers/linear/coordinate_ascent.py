@@ -10,7 +10,7 @@ from pydantic import Field
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
-from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers._ranked_lists import RankedLists, doubling
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
 from neurank.settings import Amount, Count, Means
 
@@ -88,14 +88,10 @@ class CoordinateAscent(WeightedSum):
         """The best move up; failing that, down; failing that, to zero. 0 if none gains."""
         weight = weights[column]
         first = 0.05 * abs(weight) if 0 < abs(weight) < 2 * FIRST_STEP else FIRST_STEP
-        up = first * (np.exp2(np.arange(1, self.steps + 1)) - 1)
-        for moves in (up, -up, np.array([-weight])):
-            if np.count_nonzero(weights) == 1 and weight:
-                # The only weight left must not vanish.
-                moves = moves[moves != -weight]
-            if not moves.any():
-                continue
-            gains = lists.gains_along(values, moves)
+        for line in [(first, self.steps), (-first, self.steps), *[(-weight, 1)] * bool(weight)]:
+            moves, gains = doubling(*line), lists.gains_along(values, *line)
+            if np.count_nonzero(weights) == 1:
+                gains[moves == -weight] = -np.inf  # The only weight left must not vanish.
             if self.penalty:
                 tried = np.tile(weights, (len(moves), 1))
                 tried[:, column] += moves
