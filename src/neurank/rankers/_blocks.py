@@ -1,6 +1,6 @@
-"""Threads over blocks of whole queries. The data alone fixes the blocks, and so every sum."""
+"""Threads over blocks of rows. The data alone fixes the blocks, and so every sum."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import TypeVar
@@ -12,16 +12,23 @@ from neurank.evaluation.kernels import Ints
 ROWS_A_BLOCK = 30_000
 """Enough work to be worth handing to a thread."""
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
+def in_threads(work: Callable[[S], T], items: Sequence[S], threads: int) -> Iterator[T]:
+    """`map(work, items)`, on up to so many threads."""
+    if min(threads, len(items)) <= 1:
+        yield from map(work, items)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, items)
+
+
 def map_blocks(work: Callable[[int, int], T], offsets: Ints, threads: int) -> list[T]:
-    """`work(first, last)` for each block of queries `first:last`, in their order."""
+    """`work(first, last)` for each block of whole queries `first:last`, in their order."""
     if offsets[-1] <= ROWS_A_BLOCK:
         return [work(0, len(offsets) - 1)]
     starts = np.searchsorted(offsets, np.arange(0, offsets[-1], ROWS_A_BLOCK))
     blocks = list(pairwise(np.union1d(starts, len(offsets) - 1).tolist()))
-    if threads <= 1:
-        return [work(*block) for block in blocks]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda block: work(*block), blocks))
+    return list(in_threads(lambda block: work(*block), blocks, threads))

@@ -11,7 +11,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.progress import track
-from neurank.rankers._blocks import map_blocks
+from neurank.rankers._blocks import ROWS_A_BLOCK, in_threads, map_blocks
 from neurank.rankers.column import LAST
 from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
@@ -89,20 +89,19 @@ class RankBoost(Ranker):
         A column's thresholds are padded with NaN, at least once: the bin of what exceeds none.
         """
         cuts = np.full((matrix.shape[1], self.thresholds + self.quantiles + 2), np.nan)
-        bins = np.full(matrix.shape, cuts.shape[1] - 1, np.uint8)
         self.missing_ = np.zeros(matrix.shape[1], bool)
-        for column in range(matrix.shape[1]):
-            values = matrix[rows, column].astype(np.float64)
-            known = np.sort(values[~np.isnan(values)])
+        threads = self.threads if len(matrix) > ROWS_A_BLOCK else 1
+        for column, values in enumerate(in_threads(np.sort, matrix.T, threads)):
+            known = values[: np.searchsorted(values, np.float32(np.nan))]
             self.missing_[column] = len(known) < len(values)
             if len(known):
-                step = (known[0] - known[-1]) / self.thresholds
-                even = np.cumsum([known[-1], *[step] * (self.thresholds - 1)])
+                lowest, highest = known[[0, -1]].tolist()
+                step = (lowest - highest) / self.thresholds
+                even = np.cumsum([highest, *[step] * (self.thresholds - 1)])
                 shares = known[np.arange(self.quantiles) * len(known) // max(self.quantiles, 1)]
-                found = -np.unique(-np.r_[even, shares, [LAST] * int(self.missing_[column])])
-                cuts[column, : len(found)] = found
-                bins[:, column] = np.searchsorted(-found, -values, side="right")
-        return cuts, bins
+                found = {*even.tolist(), *shares.tolist(), *[LAST] * int(self.missing_[column])}
+                cuts[column, : len(found)] = sorted(found, reverse=True)
+        return cuts, _bins(matrix, rows, cuts.T.copy())
 
     def _boost(
         self, cuts: Floats, bins: NDArray[np.uint8], labels: Floats, offsets: Ints, weights: Floats
@@ -143,6 +142,18 @@ def stump_sum(matrix: Matrix, columns: Ints, thresholds: Floats, alphas: Floats)
         for stump in range(len(columns)):
             scores[row] += alphas[stump] * (matrix[row, columns[stump]] > thresholds[stump])
     return scores
+
+
+@njit(cache=True)
+def _bins(matrix: Matrix, rows: Ints, cuts: Floats) -> NDArray[np.uint8]:
+    """How many of its column's `cuts` each value does not exceed. Counting beats searching here."""
+    bins = np.zeros(matrix.shape, np.uint8)
+    for place, row in enumerate(rows):
+        for cut in range(len(cuts)):
+            for column in range(matrix.shape[1]):
+                level = cuts[cut, column]
+                bins[place, column] += ~np.isnan(level) & ~(matrix[row, column] > level)
+    return bins
 
 
 @njit(cache=True, nogil=True)

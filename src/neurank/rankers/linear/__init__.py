@@ -1,11 +1,13 @@
 """Ridge regression within queries, solved in closed form."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
+from neurank.rankers._blocks import in_threads
 from neurank.rankers.linear.weighted import WeightedSum
 from neurank.settings import Amount
 
@@ -33,8 +35,7 @@ class Linear(WeightedSum):
     l2: Amount = 0.01
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
-        products = np.zeros((len(train.columns) + 1,) * 2)
-        for first in range(0, len(train), QUERIES_AT_ONCE):
+        def block_products(first: int) -> Floats:
             offsets = train.offsets[first : first + QUERIES_AT_ONCE + 1]
             rows, sizes = slice(offsets[0], offsets[-1]), np.diff(offsets)
             block = np.vstack([self.standardised(train, rows), train.labels[rows]])
@@ -42,6 +43,9 @@ class Linear(WeightedSum):
             block -= means.repeat(sizes, axis=1)
             if train.weights is not None:
                 block *= np.sqrt(train.weights[first : first + QUERIES_AT_ONCE]).repeat(sizes)
-            products += block @ block.T / len(train.labels)
+            return block @ block.T / len(train.labels)
+
+        parts = in_threads(block_products, range(0, len(train), QUERIES_AT_ONCE), self.threads)
+        products = reduce(np.add, parts)
         penalised = products[:-1, :-1] + self.l2 * np.eye(len(train.columns))
         return np.linalg.lstsq(penalised, products[:-1, -1])[0].astype(np.float64), 0.0

@@ -1,6 +1,7 @@
 """Linear ν-support vector regression, solved in the primal so that time is linear in the rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.optimize import minimize
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
+from neurank.rankers._blocks import in_threads
 from neurank.rankers.linear.weighted import Matrix, WeightedSum
 from neurank.settings import Means, Positive
 
@@ -52,7 +54,7 @@ class Svr(WeightedSum):
         columns, spread = self.standardised(train), train.labels.std() or 1.0
         point = np.r_[np.zeros(len(columns)), train.labels.mean(), spread / 2]
         for width in track(WIDTHS, "Refinements"):
-            primal = _Primal(columns, train.labels, costs, self.nu, width * spread)
+            primal = _Primal(columns, train.labels, costs, self.nu, width * spread, self.threads)
             point = minimize(
                 primal.value_and_gradient,
                 point,
@@ -81,6 +83,7 @@ class _Primal:
     costs: Floats
     nu: float
     width: float
+    threads: int
     last: tuple[Floats, float, Floats, Floats] | None = None
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
@@ -95,21 +98,27 @@ class _Primal:
         penalised = np.r_[np.ones(len(self.columns)), 0, 0]
         gradient, hessian = penalised * point, np.diag(penalised)
         value, total = gradient @ point / 2, self.costs.sum()
-        for start in range(0, len(self.labels), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            costs = self.costs[rows]
-            design = np.vstack([self.columns[:, rows], np.ones(len(costs))])
-            errors = point[:-1] @ design - self.labels[rows]
-            outside = np.stack([errors, -errors]) - point[-1]
-            roots = np.sqrt(outside**2 + self.width**2)
-            over, under = costs * (1 + outside / roots) / 2
-            bend_over, bend_under = costs * self.width**2 / (2 * roots * roots * roots)
-            value += costs @ (self.nu * point[-1] + (outside + roots).sum(axis=0) / 2)
-            gradient[:-1] += design @ (over - under)
-            gradient[-1] += (self.nu * costs - over - under).sum()
-            hessian[:-1, :-1] += (design * (bend_over + bend_under)) @ design.T
-            hessian[:-1, -1] += design @ (bend_under - bend_over)
-            hessian[-1, -1] += (bend_over + bend_under).sum()
-        hessian[-1, :-1] = hessian[:-1, -1]
+        starts = range(0, len(self.labels), ROWS_AT_ONCE)
+        for loss, slopes, bends in in_threads(partial(self._loss, point), starts, self.threads):
+            value, gradient, hessian = value + loss, gradient + slopes, hessian + bends
         self.last = (point.copy(), value / total, gradient / total, hessian / total)
         return self.last
+
+    def _loss(self, point: Floats, start: int) -> tuple[float, Floats, Floats]:
+        """The loss of one block of rows, with its gradient and Hessian."""
+        rows = slice(start, start + ROWS_AT_ONCE)
+        costs = self.costs[rows]
+        design = np.vstack([self.columns[:, rows], np.ones(len(costs))])
+        errors = point[:-1] @ design - self.labels[rows]
+        outside = np.stack([errors, -errors]) - point[-1]
+        roots = np.sqrt(outside**2 + self.width**2)
+        over, under = costs * (1 + outside / roots) / 2
+        bend_over, bend_under = costs * self.width**2 / (2 * roots * roots * roots)
+        value = costs @ (self.nu * point[-1] + (outside + roots).sum(axis=0) / 2)
+        gradient = np.append(design @ (over - under), (self.nu * costs - over - under).sum())
+        hessian = np.empty((len(point), len(point)))
+        hessian[-1, :-1] = hessian[:-1, -1] = design @ (bend_under - bend_over)
+        hessian[-1, -1] = (bend_over + bend_under).sum()
+        design *= np.sqrt(bend_over + bend_under)
+        hessian[:-1, :-1] = design @ design.T  # For its own transpose, BLAS computes one half.
+        return value, gradient, hessian

@@ -114,7 +114,7 @@ def _moments(matrix: Matrix) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     return means, np.sqrt(squares / np.maximum(counts, 1)), counts < rows
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _standardise(matrix: Matrix, means: Floats, scales: Floats) -> Matrix:
     rows, columns = matrix.shape
     result = np.zeros((columns, rows), np.float32)
