@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from neurank.component import Component, NotFittedError
 from neurank.data.ranking_set import LabelScale, RankingSet
@@ -111,15 +111,12 @@ class Ranker(Component, ABC):
 
     def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
         """A ranker that can rescore for one changed column faster than `predict` overrides it."""
-        matrix = data.matrix.copy()
-        for column in range(len(data.columns)):
-            scores = np.empty(orders.shape)
-            for row, order in zip(scores, orders, strict=True):
-                matrix[:, column] = data.matrix[order, column]
-                with _working(self):
-                    row[:] = self.predict(replace(data, matrix=matrix))
-            matrix[:, column] = data.matrix[:, column]
-            yield scores
+
+        def score(matrix: NDArray[np.float32]) -> Floats:
+            with _working(self):
+                return self.predict(replace(data, matrix=matrix))
+
+        return rescored_shuffles(data.matrix, orders, score)
 
     @property
     def scores_rows_alone(self) -> bool:
@@ -178,6 +175,20 @@ def require_width(data: RankingSet, columns: int) -> None:
             f"The model was trained on {columns} columns, and this data has {len(data.columns)}. "
             "Line them up with data.select(train.columns)."
         )
+
+
+def rescored_shuffles(
+    intact: NDArray[Any], orders: Ints, score: Callable[[NDArray[Any]], ArrayLike]
+) -> Iterator[Floats]:
+    """For each column, the `score` of the matrix with that column in each of `orders`."""
+    matrix = intact.copy("K")
+    for column, values in enumerate(intact.T):
+        scores = np.empty(orders.shape)
+        for row, order in zip(scores, orders, strict=True):
+            matrix[:, column] = values[order]
+            row[:] = score(matrix)
+        matrix[:, column] = values
+        yield scores
 
 
 _at_work: ContextVar[tuple[int, ...]] = ContextVar("rankers at work", default=())

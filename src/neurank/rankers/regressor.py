@@ -1,7 +1,9 @@
 """Any scikit-learn regressor as a pointwise ranker."""
 
 import pkgutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError, listing
-from neurank.evaluation.kernels import Floats
+from neurank.evaluation.kernels import Floats, Ints
+from neurank.rankers._sklearn_shuffles import estimator_shuffles
 from neurank.rankers.ranker import Ranker
 
 _FAMILIES = {
@@ -86,6 +89,12 @@ class Regressor(Ranker):
     def predict(self, data: RankingSet) -> Floats:
         with threadpool_limits(1):
             return np.asarray(self.model_.predict(self._rows(data)), np.float64).ravel()
+
+    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
+        # Our own steps take each column alone, so it can be shuffled after them.
+        *steps, estimator = self.model_.named_steps.values()
+        rows = reduce(lambda rows, step: step.transform(rows), steps, self._rows(data))
+        return estimator_shuffles(estimator, rows, orders)
 
     def get_state(self) -> dict[str, Any]:
         import skops.io

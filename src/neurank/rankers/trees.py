@@ -19,7 +19,8 @@ from neurank.progress import track
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.rankers._lightgbm_shuffles import Scorer, shuffled_scores
+from neurank.rankers._lightgbm_splits import parts_of, splits_of
+from neurank.rankers._tree_shuffles import Scorer, shuffled_scores
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -115,8 +116,11 @@ class Trees(LibraryRanker):
         return self._scorer(data, self.model_)(data.matrix)
 
     def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        scorer = functools.partial(self._scorer, data)
-        return shuffled_scores(self.model_, data.matrix, orders, scorer)
+        splits, part = splits_of(self.model_), parts_of(self.model_)
+        whole = self._scorer(data, self.model_)
+        return shuffled_scores(
+            splits, data.matrix, orders, whole, lambda trees: self._scorer(data, part(trees))
+        )
 
     def _scorer(self, data: RankingSet, trees: str) -> Scorer:
         """What some or all of the model's `trees` add to the scores of rows of `data`."""
