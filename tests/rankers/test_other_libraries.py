@@ -1,5 +1,7 @@
 import json
 import sys
+from dataclasses import replace
+from unittest.mock import Mock
 
 import catboost
 import lightgbm
@@ -11,6 +13,7 @@ from numpy.testing import assert_allclose
 from neurank import CatBoost, LambdaMart, Linear, NeurankError, XGBoost
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.native import native_files
+from neurank.rankers.reuse import reusing
 from neurank.testing.samples import planted
 
 TRAIN, VALID = planted(40), planted(15, seed=1)
@@ -23,6 +26,17 @@ def test_xgboost_gives_the_librarys_own_scores():
     direct = xgboost.train({"objective": "rank:ndcg", "nthread": 1} | settings, rows, 8)
     ours = XGBoost(n_estimators=8, **settings).fit(TRAIN)
     assert_allclose(ours.predict(VALID), direct.inplace_predict(VALID.matrix), atol=1e-5)
+
+
+def test_xgboosts_trials_share_bins_only_where_that_changes_no_score(monkeypatch):
+    train = replace(TRAIN, weights=np.arange(1.0, 41) ** 2)
+    trials = [{}, {"max_depth": 2}, {"objective": "rank:map"}, {"objective": "reg:squarederror"}]
+    rankers = [XGBoost(n_estimators=4, **trial) for trial in (*trials, {"max_bin": 4})]
+    alone = [ranker.fit(train, VALID).model_ for ranker in rankers]
+    monkeypatch.setattr(xgboost, "QuantileDMatrix", binning := Mock(wraps=xgboost.QuantileDMatrix))
+    with reusing():
+        assert [ranker.fit(train, VALID).model_ for ranker in rankers] == alone
+    assert binning.call_count == 2 * 3
 
 
 def test_catboost_gives_the_librarys_own_scores_and_writes_no_folder(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
 from neurank.rankers._library import LibraryRanker, column_share, leaves_for
+from neurank.rankers.reuse import reused
 from neurank.settings import Amount, Count, Positive, Seed, Share, Unhashed, Whole
 
 xgboost = import_extra("xgboost", "trees")
@@ -102,22 +104,16 @@ class XGBoost(LibraryRanker):
             labels, params["ndcg_exp_gain"] = Measure.of(train, self.metric).gains, False
         elif given["objective"] == "rank:map":
             labels = (labels >= train.scale.relevant_from).astype(np.float64)
-        self.types_ = ["c" if name in train.categories else "q" for name in train.columns]
         self.curves_ = {}
         try:
-            rows = self._matrix(
-                train,
-                label=labels,
-                group=train.sizes if ranks else None,
-                weight=train.weights if ranks else train.row_weights,
-                max_bin=given.get("max_bin"),
-            )
+            rows, held_out = _binned(train, valid, ranks, given.get("max_bin"), params["nthread"])
+            rows.set_label(labels)
             _refuse_unknown(params, rows)
             checks: dict[str, Any] = {}
             if valid:
                 judge = self.judge(valid)
                 checks = {
-                    "evals": [(self._matrix(valid, ref=rows, max_bin=given.get("max_bin")), "v")],
+                    "evals": [(held_out, "v")],
                     "custom_metric": lambda scores, _: ("metric", judge(scores)),
                     "early_stopping_rounds": patience or None,
                     "maximize": True,
@@ -146,14 +142,25 @@ class XGBoost(LibraryRanker):
     def native_model(self) -> bytes:
         return self.model_
 
-    def _matrix(self, data: RankingSet, **arguments: Any) -> Any:
-        return xgboost.QuantileDMatrix(
-            data.matrix,
-            feature_types=self.types_,
-            enable_categorical=True,
-            nthread=self._threads(data),
-            **arguments,
-        )
+
+@reused
+def _binned(
+    train: RankingSet, valid: RankingSet | None, ranks: bool, max_bin: int | None, threads: int
+) -> tuple[Any, Any]:
+    """Both sets in the bins of `train`, without labels. If it `ranks`, weights are per query."""
+    matrix = partial(
+        xgboost.QuantileDMatrix,
+        feature_types=["c" if name in train.categories else "q" for name in train.columns],
+        enable_categorical=True,
+        max_bin=max_bin,
+        nthread=threads,
+    )
+    rows = matrix(
+        train.matrix,
+        group=train.sizes if ranks else None,
+        weight=train.weights if ranks else train.row_weights,
+    )
+    return rows, matrix(valid.matrix, ref=rows) if valid else None
 
 
 class _Progress(xgboost.callback.TrainingCallback):  # type: ignore[name-defined]
