@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import FunctionTransformer
@@ -18,6 +18,12 @@ class TestAForest(RankerContract):
 
 class TestAnEstimatorThatTakesNoMissingValues(RankerContract):
     ranker = Regressor(estimator=Ridge())
+
+
+def test_threads_change_no_score(monkeypatch):
+    monkeypatch.setattr("neurank.rankers._library.CELLS_PER_THREAD", 1)
+    data, ranker = planted(400, gaps=True), Regressor().set_params(estimator__max_iter=2)
+    assert_array_equal(*(ranker.clone(threads=n).fit(data).predict(data) for n in (1, 2)))
 
 
 def test_it_gives_the_estimators_own_predictions_and_family():

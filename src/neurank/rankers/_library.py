@@ -1,5 +1,6 @@
 """What the rankers around LightGBM, XGBoost and CatBoost share."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -24,6 +25,7 @@ class LibraryRanker(Ranker):
     takes_categories: ClassVar[bool] = True
     native_suffix: ClassVar[str]
     """The ending of a file in the library's own format."""
+    uses_openmp: ClassVar[bool] = True
 
     def __init__(self, **settings: Any) -> None:
         self.settings: dict[str, Any] = {}
@@ -56,7 +58,7 @@ class LibraryRanker(Ranker):
         return given
 
     def _threads(self, data: RankingSet) -> int:
-        return max(1, min(self.threads, data.matrix.size // CELLS_PER_THREAD))
+        return threads_for(data, self.threads, self.uses_openmp)
 
     def _sampling_seed(self, train: RankingSet) -> int:
         """A seed for this fold alone.
@@ -74,6 +76,14 @@ class LibraryRanker(Ranker):
     def _keep_last_step(self, valid: RankingSet) -> None:
         """Tell model selection that every tree was kept, so the judge's choices were not taken."""
         Ranker.judge(self, valid).offer(self.predict(valid))
+
+
+def threads_for(data: RankingSet, most: int, openmp: bool = True) -> int:
+    """How many threads a library's trees should get."""
+    # On macOS, a library's OpenMP runtime and torch's can crash when both run threads.
+    if openmp and sys.platform == "darwin" and "torch" in sys.modules:
+        return 1
+    return max(1, min(most, data.matrix.size // CELLS_PER_THREAD))
 
 
 def leaves_for(train: RankingSet) -> int:

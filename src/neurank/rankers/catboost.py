@@ -50,6 +50,7 @@ class CatBoost(LibraryRanker):
     """
 
     native_suffix: ClassVar[str] = ".cbm"
+    uses_openmp: ClassVar[bool] = False
 
     def __init__(
         self,

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
+from neurank.rankers._library import threads_for
 from neurank.rankers._sklearn_shuffles import estimator_shuffles
 from neurank.rankers.ranker import Ranker
 
@@ -79,8 +80,10 @@ class Regressor(Ranker):
             if not has_fit_parameter(estimator, "sample_weight"):
                 raise UnsupportedError(f"{type(estimator).__name__} takes no query weights.")
             weights = {f"{pipeline.steps[-1][0]}__sample_weight": train.row_weights}
+        # Its threads share no sum. Another estimator's scores could depend on their number.
+        threads = self.threads if isinstance(estimator, HistGradientBoostingRegressor) else 1
         try:
-            with threadpool_limits(1):
+            with threadpool_limits({"blas": 1, "openmp": threads_for(train, threads)}):
                 self.model_ = pipeline.fit(self._rows(train), train.labels, **weights)
         except ValueError as error:
             raise NeurankError(f"scikit-learn refused: {error}") from error

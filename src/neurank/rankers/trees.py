@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import sys
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
@@ -159,12 +158,6 @@ class Trees(LibraryRanker):
         return lightgbm.train(
             params, rows, callbacks=[lambda _: next(steps)], keep_training_booster=True, **checks
         )
-
-    def _threads(self, data: RankingSet) -> int:
-        # On macOS, LightGBM's OpenMP runtime and torch's can crash when both run threads.
-        if sys.platform == "darwin" and "torch" in sys.modules:
-            return 1
-        return super()._threads(data)
 
 
 class Mart(Trees):
