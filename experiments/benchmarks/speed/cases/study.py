@@ -1,6 +1,7 @@
 """What tuning and importance add to a job."""
 
 from dataclasses import dataclass
+from functools import partial, update_wrapper
 
 import numpy as np
 import optuna
@@ -14,6 +15,10 @@ from neurank.study.tuning import RANDOM_TRIALS, Tuning
 
 TRIALS = 200
 SPACE = {name: {"low": -1.0, "high": 1.0} for name in "abc"}
+RANKERS = (
+    *("ranknet", "lambdamart", "random_forest", "xgboost", "catboost", "sklearn", "rankboost"),
+    *("linear", "svr", "adarank", "coordinate_ascent"),
+)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -49,22 +54,8 @@ def tuning(bench: Bench) -> Result:
     return Result(ours, cpu_seconds(lambda: study.optimize(objective, TRIALS)), "Optuna alone", 1.5)
 
 
-def importance_ranknet(bench: Bench) -> Result:
+def _importance(ranker: str, bench: Bench) -> Result:
     """`importance=true` on 5,000 simulated rows of 768 columns."""
-    return _importance(bench, "ranknet")
-
-
-def importance_lambdamart(bench: Bench) -> Result:
-    """The same, for LambdaMART."""
-    return _importance(bench, "lambdamart")
-
-
-def importance_linear(bench: Bench) -> Result:
-    """The same, for ridge regression."""
-    return _importance(bench, "linear")
-
-
-def _importance(bench: Bench, ranker: str) -> Result:
     random, file = np.random.default_rng(0), bench.scratch / "wide.parquet"
     matrix = random.normal(size=(5000, 768)).astype(np.float32)
     merit = matrix[:, :64] @ random.normal(size=64) / 8 + random.normal(0, 0.5, len(matrix))
@@ -73,3 +64,9 @@ def _importance(bench: Bench, ranker: str) -> Result:
     job = ("data=frame", f"data.path={file}", f"ranker={ranker}")
     ours, plain = (bench.sweep(*job, f"importance={on}").cpu for on in ("true", "false"))
     return Result(ours, plain, "the job without it", 3)
+
+
+CASES = {
+    f"importance_{name}": update_wrapper(partial(_importance, name), _importance)
+    for name in RANKERS
+}
