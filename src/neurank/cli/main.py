@@ -1,7 +1,5 @@
 """The `neurank` command: dispatch on the first word, and print errors without a traceback."""
 
-import atexit
-import gc
 import importlib
 import io
 import os
@@ -13,6 +11,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from neurank.errors import OUT_OF_MEMORY, NeurankError, unknown
+from neurank.garbage import collect_rarely
 
 COMMANDS = {
     "run": "Cross-validate one configuration, or sweep with -m",
@@ -51,11 +50,9 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"neurank {version('neurank')}")
         elif command in COMMANDS:
+            collect_rarely()
             from neurank.progress import show_notes
 
-            # Collecting garbage at the usual rate takes a third of the time of importing torch.
-            gc.set_threshold(100_000)
-            atexit.register(gc.freeze)  # Python's last collections would take another second.
             show_notes()
             with _interrupted_by_sigterm():
                 importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)
