@@ -6,7 +6,7 @@ from typing import Self
 import polars as pl
 
 from neurank.data.collection import Collection
-from neurank.features._common.frequency import frequency_score, item_profiles
+from neurank.features._common.frequency import Profiles, frequency_score, item_profiles
 from neurank.features._common.sources import lacking, listed_items, written_reviews
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
 from neurank.features._reviews.pruning import KeywordRule, check_rule, first_k
@@ -74,12 +74,11 @@ class KeywordScore(Feature):
             "s_key": frequency_score(collection, keywords, self._profiles(collection, keywords))
         }
 
-    def _profiles(self, collection: Collection, keywords: pl.DataFrame) -> pl.DataFrame:
+    def _profiles(self, collection: Collection, keywords: pl.DataFrame) -> Profiles:
         if self.k is None:
             return item_profiles(collection, keywords)
         if self.prune == "venue_random":
             return item_profiles(collection, first_k(keywords, "venue", self.k, self.seed))
-        frequency = pl.col("liked") + pl.col("disliked")
-        priority = frequency if self.prune == "profile_frequent" else None
-        profiles = item_profiles(collection, keywords).filter(frequency > 0)
-        return first_k(profiles, "query", self.k, self.seed, priority)
+        priority = pl.col("venues") if self.prune == "profile_frequent" else None
+        profiles = item_profiles(collection, keywords)
+        return profiles.only(first_k(profiles.table(), "query", self.k, self.seed, priority))

@@ -13,7 +13,7 @@ from neurank.features._common.arrays import Floats, runs, spans
 from neurank.features._common.frequency import item_profiles
 from neurank.features._common.sources import listed_items
 from neurank.features._reviews.keywords import Lexicon, learn_lexicon, venue_keywords
-from neurank.features.embeddings.base import TextFeature, by_request
+from neurank.features.embeddings.base import TextFeature
 from neurank.features.embeddings.encoders.texts import as_words
 from neurank.features.feature import NamedArrays
 from neurank.features.s_key import KeywordScore
@@ -41,23 +41,23 @@ class SoftScore(TextFeature):
     def soft_score(self, collection: Collection, items: pl.DataFrame) -> Floats:
         """`items` has one row per `venue` and `item`."""
         items = as_words(items.filter(pl.col("venue").is_in(collection.requested_venues.implode())))
-        terms = items["item"].unique().sort()
-        vectors, codes = np.nan_to_num(self.encoder.encode(terms)), positions(items["item"], terms)
-        profiles = item_profiles(collection, items).sort("query", "item")
-        net = (profiles["liked"].cast(pl.Int64) - profiles["disliked"]) / profiles["total"]
-        weights, rated = net.to_numpy(), positions(profiles["item"], terms)
+        profiles = item_profiles(collection, items)
+        vectors = np.nan_to_num(self.encoder.encode(profiles.items))
+        codes, net = positions(items["item"], profiles.items), profiles.net()
         starts, ends = runs(collection.candidates["venue"], items["venue"])
         scores = np.full(len(starts), np.nan)
+        asked = map(np.arange, *runs(profiles.queries, collection.candidates["query"]))
+        own = map(slice, net.indptr[:-1], net.indptr[1:])
         with one_blas_thread():
-            for rows, past in by_request(collection, profiles):
-                rows = rows[ends[rows] > starts[rows]]
-                if len(rows) and len(past):
+            for rows, past, total in zip(asked, own, profiles.totals, strict=True):
+                rows, rated = rows[ends[rows] > starts[rows]], net.indices[past]
+                if len(rows) and total:
                     offered, at = np.unique(codes[spans(starts[rows], ends[rows])], False, True)
-                    cosines = vectors[offered].astype(float) @ vectors[rated[past]].T
+                    cosines = vectors[offered].astype(float) @ vectors[rated].T
                     match = ((cosines - self.threshold) / (1 - self.threshold)).clip(0, 1)
-                    match[offered[:, None] == rated[past]] = 1
+                    match[offered[:, None] == rated] = 1
                     owners = np.repeat(np.arange(len(rows)), ends[rows] - starts[rows])
-                    scores[rows] = np.bincount(owners, (match @ weights[past])[at])
+                    scores[rows] = np.bincount(owners, (match @ (net.data[past] / total))[at])
         return scores
 
 
