@@ -1,13 +1,15 @@
 """Fitting a Tucker model to the observed cells of a tensor, in PyTorch."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
+from torch.nn.functional import pad
 
 from neurank.features._common.arrays import Floats, Ints
 from neurank.threads import one_torch_thread
@@ -20,6 +22,10 @@ class Side(NamedTuple):
     """For each mode, the people or venues by the mode's items."""
     observed: Ints
     """Each observation's person or venue."""
+
+    @property
+    def size(self) -> int:
+        return next(iter(self.members.values())).shape[0]
 
 
 def fit_tucker(
@@ -46,26 +52,32 @@ def fit_tucker(
     members = people.members | venues.members
     factors = {mode: start(member.shape[1], ranks[mode]) for mode, member in members.items()}
     core = start(*(math.prod(ranks[m] + 1 for m in side.members) for side in (people, venues)))
-    bags = {mode: _bag(member) for mode, member in members.items()}
+    means = {mode: _multiplier(member) for mode, member in members.items()}
 
-    def joint(side: Side) -> Tensor:
+    def joint(modes: Iterable[str]) -> Tensor:
+        """A column for each person or venue. With rows this long, the products vectorise."""
         product = torch.ones(1, 1)
-        for mode in side.members:
-            items, offsets, shares = bags[mode]
-            mean = embedding_bag(
-                items, factors[mode], offsets, mode="sum", per_sample_weights=shares
-            )
-            product = (product[:, :, None] * pad(mean, (1, 0), value=1)[:, None, :]).flatten(1)
+        for mode in modes:
+            led = pad(means[mode](factors[mode]).T, (0, 0, 1, 0), value=1)
+            product = (product[:, None] * led).flatten(0, 1)
         return product
 
-    who, where = torch.tensor(people.observed), torch.tensor(venues.observed)
+    def loadings() -> Tensor:
+        """The core times the venues' `joint`, in two parts that are far smaller than that."""
+        first, last = joint(list(venues.members)[:-2]), joint(list(venues.members)[-2:])
+        parts = core.view(len(core), len(first), len(last)).transpose(1, 2).flatten(0, 1) @ first
+        return (parts.view(len(core), len(last), -1) * last).sum(1)
+
+    who, where = (
+        _multiplier(sparse.eye_array(side.size, format="csr")[side.observed])
+        for side in (people, venues)
+    )
     wanted, parameters = torch.tensor(targets, dtype=torch.float32), [core, *factors.values()]
     optimiser = torch.optim.Adam(parameters, lr=learning_rate)
     with one_torch_thread():
         for step in range(steps):
             optimiser.zero_grad()
-            tastes, loadings = joint(people), joint(venues) @ core.T
-            errors = (tastes.index_select(0, who) * loadings.index_select(0, where)).sum(1) - wanted
+            errors = (who(joint(people.members).T) * where(loadings().T)).sum(1) - wanted
             # At full weight from the start, the penalty would hold every interaction at zero.
             weight = penalty * min(1, 2 * step / steps)
             loss = errors.square().sum() + weight * sum(p.square().sum() for p in parameters)
@@ -74,12 +86,21 @@ def fit_tucker(
     return _array(core), {mode: _array(values) for mode, values in factors.items()}
 
 
-def _bag(member: sparse.csr_array) -> tuple[Tensor, Tensor, Tensor]:
-    return (
-        torch.tensor(member.indices, dtype=torch.int64),
-        torch.tensor(member.indptr[:-1], dtype=torch.int64),
-        torch.tensor(member.data, dtype=torch.float32),
-    )
+class _SparseProduct(torch.autograd.Function):
+    """SciPy's product of a fixed sparse matrix and a tensor. Torch's own sorts in each gradient."""
+
+    @staticmethod
+    def forward(context: Any, matrix: sparse.csr_array, dense: Tensor) -> Tensor:
+        context.matrix = matrix
+        return torch.from_numpy(matrix @ dense.detach().numpy())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, torch.from_numpy(context.matrix.T @ gradient.numpy())
+
+
+def _multiplier(matrix: sparse.csr_array) -> Callable[[Tensor], Tensor]:
+    return partial(_SparseProduct.apply, matrix.astype(np.float32))
 
 
 def _array(parameter: Tensor) -> Floats:
