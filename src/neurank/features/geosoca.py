@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from numba import njit
 from scipy import sparse
 
 from neurank.data.collection import Collection, RatingScale
 from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
 from neurank.features._common.arrays import Floats, Grouping, mean_by, pick, run_slices
+from neurank.features._common.derived import per_collection
 from neurank.features._common.histories import pooled_histories
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays
@@ -19,8 +21,6 @@ from neurank.settings import Amount
 
 MIN_BANDWIDTH = 0.001
 """In degrees, about 100 m: the places of a person who keeps to one spot have no spread."""
-BLOCK = 512
-"""The most points whose distances to all places are held at once."""
 INPUTS = {
     "geo": "coordinates of the rated venues",
     "social": "friends and their ratings",
@@ -139,7 +139,9 @@ class GeoSoCa(Feature):
     def _geographical(self, collection: Collection) -> Floats:
         visited = _located(collection, collection.history)
         asked = _located(collection, collection.candidates.with_row_index())
-        places, points = (t.select("latitude", "longitude").to_numpy() for t in (visited, asked))
+        places, points = (
+            t.select("latitude", "longitude").to_numpy(order="c") for t in (visited, asked)
+        )
         weights, rows = _weights(visited, collection.scale), asked["index"].to_numpy()
         queries = asked["query"].unique(maintain_order=True)
         density = np.full(len(collection.candidates), np.nan)
@@ -151,21 +153,29 @@ class GeoSoCa(Feature):
         return density
 
 
+@njit(cache=True)
 def adaptive_density(places: Floats, weights: Floats, points: Floats, sensitivity: float) -> Floats:
     """At `points`, a normal kernel density of `places` whose kernels widen where those are few."""
-    shares = weights / weights.sum()
-    spread = np.sqrt(shares @ (places - shares @ places) ** 2)
-    bandwidth = np.maximum(1.06 * len(places) ** -0.2 * spread, MIN_BANDWIDTH)
+    shares, bandwidth = weights / weights.sum(), np.empty(2)
+    for axis in range(2):
+        deviations = places[:, axis] - (shares * places[:, axis]).sum()
+        spread = np.sqrt((shares * deviations**2).sum())
+        bandwidth[axis] = max(1.06 * len(places) ** -0.2 * spread, MIN_BANDWIDTH)
+    places, heights = places / bandwidth, shares / (2 * np.pi * bandwidth.prod())
+    log_pilot = np.log(_density(places, places, heights, np.ones(len(places))))
+    widths = np.exp(sensitivity * (log_pilot.mean() - log_pilot))
+    return _density(points / bandwidth, places, heights, widths)
 
-    def density(at: Floats, widths: Floats) -> Floats:
-        if len(at) > BLOCK:
-            return np.concatenate([density(half, widths) for half in np.array_split(at, 2)])
-        squared = sum(((at[:, [axis]] - places[:, axis]) / bandwidth[axis]) ** 2 for axis in (0, 1))
-        kernels = np.exp(-squared / (2 * widths**2)) / (2 * np.pi * bandwidth.prod() * widths**2)
-        return (kernels * shares).sum(axis=1)
 
-    log_pilot = np.log(density(places, np.ones(len(places))))
-    return density(points, np.exp(sensitivity * (log_pilot.mean() - log_pilot)))
+@njit(cache=True)
+def _density(points: Floats, places: Floats, heights: Floats, widths: Floats) -> Floats:
+    density = np.zeros(len(points))
+    for j in range(len(places)):
+        precision = 1 / widths[j] ** 2
+        for i in range(len(points)):
+            squared = (points[i, 0] - places[j, 0]) ** 2 + (points[i, 1] - places[j, 1]) ** 2
+            density[i] += heights[j] * precision * np.exp(-squared * precision / 2)
+    return density
 
 
 def _weights(ratings: pl.DataFrame, scale: RatingScale) -> Floats:
@@ -179,6 +189,7 @@ def _located(collection: Collection, table: pl.DataFrame) -> pl.DataFrame:
     return table.join(places, on="venue", maintain_order="left")
 
 
+@per_collection
 def _friends_ratings(collection: Collection) -> Floats:
     """The sum of the person's friends' ratings of a candidate; NaN if no friend rated anything."""
     reviews, by_venue = rated_reviews(collection)
@@ -202,6 +213,7 @@ def _friends_ratings(collection: Collection) -> Floats:
     return np.where(np.diff(sums.indptr)[rows] > 0, sums[rows, columns], np.nan)
 
 
+@per_collection
 def _bias(collection: Collection) -> Floats:
     """The sum, over a candidate's categories, of the person's ratings in each."""
     categories = merged_categories(collection)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from neurank.features._common.arrays import Floats
 from neurank.features.collaborative.base import UNDATED, Batch, CollaborativeFeature, Scorer
@@ -11,7 +11,8 @@ from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Count, Positive
 
 MAX_WEIGHTS = 1 << 28
-BLOCK = 2048
+BLOCK = 32
+"""The weights of this many inputs are computed at once, so that they stay in the cache."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -49,16 +50,17 @@ class Ease(CollaborativeFeature):
     def learn(self, ratings: RatingMatrix) -> Scorer:
         count = min(self.inputs, MAX_WEIGHTS // len(ratings.venues))
         inputs = np.sort(np.argsort(-ratings.counts, kind="stable")[:count])
-        rated = ratings.sparse().tocsc()
+        rated = ratings.sparse()
         given = rated[:, inputs].T
-        gram = (given @ given.T).toarray() + self.regularisation * np.eye(len(inputs))
-        inverse = linalg.inv(gram).astype(np.float32)
+        gram = (given @ given.T + self.regularisation * sparse.eye_array(len(inputs))).toarray()
+        inverse = linalg.inv(gram, overwrite_a=True).astype(np.float32)
         weights = np.empty((len(inputs), len(ratings.venues)), np.float32)
-        for start in range(0, len(ratings.venues), BLOCK):
+        for start in range(0, len(inputs), BLOCK):
             block = slice(start, start + BLOCK)
-            weights[:, block] = inverse @ (given @ rated[:, block]).toarray()
+            weights[block] = (inverse[block] @ given) @ rated
         # An input may not predict itself, which has a closed form of its own.
-        weights[:, inputs] = np.eye(len(inputs)) - inverse / inverse.diagonal()
+        weights[:, inputs] = inverse / -inverse.diagonal()
+        weights[np.arange(len(inputs)), inputs] = 0
 
         def score(batch: Batch) -> tuple[Floats, ...]:
             own = batch.histories
