@@ -55,6 +55,11 @@ def web_address(text: str) -> str:
 def name_key(name: str) -> str:
     """A name without its case, accents, punctuation or article, for telling if two are one."""
     letters = re.sub(r"[\u0300-\u036f'’.]", "", unicodedata.normalize("NFKD", name.casefold()))
-    spaced = "".join(" " if unicodedata.category(c)[0] in "PSZC" else c for c in letters)
+    spaced = re.sub(r"[^\w ]|_", _space_for_sign, letters)
     words = [word for word in spaced.split() if word not in ("the", "and")]
     return " ".join(words) or name.strip().casefold()
+
+
+def _space_for_sign(match: re.Match[str]) -> str:
+    """The marks of scripts such as Devanagari are no word characters to `re`, but must stay."""
+    return " " if unicodedata.category(match[0])[0] in "PSZC" else match[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -61,6 +62,7 @@ def look_up(collection: Collection, ids: Iterable[str]) -> dict[str, Venue]:
     return venues
 
 
+@lru_cache(maxsize=4096)
 def category_key(category: str) -> str:
     """What the spellings of a category in different sources have in common."""
     return re.sub(r"[\W_]+", "", category.lower())

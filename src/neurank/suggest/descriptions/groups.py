@@ -1,6 +1,7 @@
 """Xu and Callan's three groups of categories, of which readers expect different descriptions."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from neurank.suggest.text import name_key
 
@@ -30,6 +31,7 @@ def group_of(categories: Iterable[str], name: str = "") -> str:
     return max(GROUPS, key=(votes if any(votes) else [_vote(name)]).count)
 
 
+@lru_cache(maxsize=4096)
 def _vote(phrase: str) -> str | None:
     words = name_key(phrase).split()
     stems = [*words, *(word.replace("ies", "y").removesuffix("s") for word in words)]
