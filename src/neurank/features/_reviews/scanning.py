@@ -94,7 +94,7 @@ def _scan(
 
 
 @numba.njit(cache=True, inline="always")
-def _find_edges(data: NDArray[np.uint8], first: int, stop: int, edges: Ints) -> int:
+def _find_edges(data: NDArray[np.uint8], first: int, stop: int, edges: Ints) -> np.int64:
     """Note where words start and end, and count those places. It has no branch to mispredict."""
     found, before = np.uint64(0), False
     for at in range(np.uint64(first), np.uint64(stop)):

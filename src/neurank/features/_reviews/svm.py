@@ -29,7 +29,7 @@ RIDGE = 0.5
 ReviewVectors: TypeAlias = sparse.csr_array | NDArray[np.floating]
 Columns: TypeAlias = NDArray[np.unsignedinteger] | None
 """The column of each value of a sparse matrix. A dense one needs none."""
-Weights: TypeAlias = NDArray[np.float32]
+Values: TypeAlias = NDArray[np.floating]
 
 
 def fit_svm(vectors: ReviewVectors, positive: Ints, negative: Ints) -> Callable[[Ints], Floats]:
@@ -40,7 +40,7 @@ def fit_svm(vectors: ReviewVectors, positive: Ints, negative: Ints) -> Callable[
     return lambda rows: _products(*_rows(vectors, rows), weights) + bias
 
 
-def _rows(vectors: ReviewVectors, rows: Ints) -> tuple[Floats, Columns, Ints, Ints]:
+def _rows(vectors: ReviewVectors, rows: Ints) -> tuple[Values, Columns, Ints, Ints]:
     """All values and their columns, and where those of each of `rows` start and end."""
     if isinstance(vectors, np.ndarray):
         return vectors.ravel(), None, rows * vectors.shape[1], (rows + 1) * vectors.shape[1]
@@ -50,7 +50,7 @@ def _rows(vectors: ReviewVectors, rows: Ints) -> tuple[Floats, Columns, Ints, In
 
 @njit(cache=True)
 def _solve(
-    values: Floats, columns: Columns, starts: Ints, ends: Ints, signs: Floats, weights: Weights
+    values: Values, columns: Columns, starts: Ints, ends: Ints, signs: Floats, weights: Values
 ) -> float:
     """Fill `weights` and return the bias, by dual coordinate descent (Hsieh et al., 2008).
 
@@ -98,7 +98,7 @@ def _solve(
 
 @njit(cache=True)
 def _products(
-    values: Floats, columns: Columns, starts: Ints, ends: Ints, weights: Weights
+    values: Values, columns: Columns, starts: Ints, ends: Ints, weights: Values
 ) -> Floats:
     products = np.empty(len(starts))
     for i in range(len(starts)):
@@ -108,7 +108,9 @@ def _products(
 
 # With unsigned indices, numba need not test each for counting from the end.
 @njit(cache=True, fastmath={"reassoc"})
-def _product(values: Floats, columns: Columns, start: int, end: int, weights: Weights) -> float:
+def _product(
+    values: Values, columns: Columns, start: int, end: int, weights: Values
+) -> np.floating:
     total, first = np.float32(0), np.uint64(start)
     for at in range(first, np.uint64(end)):
         total += values[at] * weights[at - first if columns is None else columns[at]]
@@ -117,7 +119,7 @@ def _product(values: Floats, columns: Columns, start: int, end: int, weights: We
 
 @njit(cache=True)
 def _add(
-    values: Floats, columns: Columns, start: int, end: int, weights: Weights, factor: float
+    values: Values, columns: Columns, start: int, end: int, weights: Values, factor: float
 ) -> None:
     first = np.uint64(start)
     for at in range(first, np.uint64(end)):
@@ -125,7 +127,7 @@ def _add(
 
 
 @njit(cache=True, fastmath={"reassoc"})
-def _square(values: Floats, start: int, end: int) -> float:
+def _square(values: Values, start: int, end: int) -> float:
     total = 0.0
     for at in range(np.uint64(start), np.uint64(end)):
         total += values[at] ** 2
