@@ -25,7 +25,10 @@ def ranked(run: pl.DataFrame, convention: str = "default") -> pl.DataFrame:
     if (ties := rules.ties) == "document":
         score = pl.col("score").cast(pl.Float32 if rules.single_precision else pl.Float64)
         return run.sort("query", score, "document", descending=[False, True, True])
-    last = np.arange(len(run)) if ties == "input" else shuffle_keys(run["query"], run["document"])
+    last = np.arange(len(run), dtype=np.uint64)
+    if ties == "average":
+        tied = run["score"].is_duplicated()
+        last[tied.to_numpy()] = shuffle_keys(*run["query", "document"].filter(tied))
     return run.sort("query", "score", pl.Series(last), descending=[False, True, False])
 
 
