@@ -46,6 +46,18 @@ def test_stored_scores_give_the_stored_figures_again(tmp_path):
     assert job.summary["simulated"]
 
 
+def test_jobs_share_their_candidates_only_if_their_rows_line_up(letor, tmp_path):
+    one, other = run(*letor), run(*letor, "columns.drop=[2]")
+    assert one.summary.candidates == other.summary.candidates != ""
+    assert one.scores().equals(one.rows()["score"])
+    assert run(*letor, "seed=1").summary.candidates != one.summary.candidates
+    lines = (tmp_path / "lists.txt").read_text().splitlines(keepends=True)
+    (tmp_path / "lists.txt").write_text("".join([lines[1], lines[0], *lines[2:]]))
+    reordered = run(*letor).summary
+    assert reordered.split == one.summary.split
+    assert reordered.candidates != one.summary.candidates
+
+
 def test_a_finished_job_is_skipped_wherever_its_input_lies(letor, tmp_path):
     first = run(*letor)
     (tmp_path / "moved").mkdir()
@@ -141,7 +153,7 @@ def test_a_damaged_folder_is_named_and_its_job_runs_again(letor, name):
 
 
 def test_a_full_disk_leaves_no_job_folder_and_loses_no_finished_one(letor, monkeypatch):
-    def full(*_):
+    def full(*_, **options):
         raise OSError(28, "No space left on device")
 
     finished = run(*letor)

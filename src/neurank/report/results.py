@@ -40,6 +40,9 @@ class UnsavedJob(StoredJob):
     def rows(self) -> pl.DataFrame:
         return self.result.rows
 
+    def scores(self) -> pl.Series:
+        return self.result.rows["score"]
+
 
 def as_jobs(results: Results) -> tuple[list[StoredJob], dict[Path, str]]:
     """The jobs, and the damaged job folders with the reason."""

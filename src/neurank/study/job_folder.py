@@ -8,15 +8,18 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+import polars as pl
+
 from neurank.errors import FileError
 from neurank.evaluation.runs import judgements_of, ranked
 from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import needing_room
-from neurank.io.checksums import checksum, read_checked, write_checked
+from neurank.io.checksums import checksum, digest, read_checked, write_checked
 from neurank.io.trec_files import write_qrels, write_run
 from neurank.study.config import to_yaml
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.digests import own_code_digest, versions
+from neurank.study.figures import LIST
 from neurank.study.identity import JobIdentity
 from neurank.study.job_files import job_files
 from neurank.study.model import Model
@@ -101,6 +104,7 @@ def _write_job(
         seeds=identity.seeds,
         configuration=identity.configuration,
         left_out=features.left_out_ if features else {},
+        candidates=digest(result.rows.select(*LIST, "document", pl.col("score").is_null()))[:16],
         hash=folder.name.rpartition("-")[2],
         sources={name: value[:16] for name, value in sources.items()},
         versions=versions(),

@@ -98,6 +98,11 @@ class StoredJob:
         """Every validation and test candidate with its label and scores."""
         return pl.read_parquet((self.path / "scores.parquet").read_bytes())
 
+    def scores(self) -> pl.Series:
+        """The `score` of `rows`, which is quicker to read alone."""
+        file = (self.path / "scores.parquet").read_bytes()
+        return pl.read_parquet(file, columns=["score"]).to_series()
+
     def run(self) -> pl.DataFrame:
         """`query`, `document` and `score` of every test candidate, in the input's order."""
         return self.rows().filter(part="test").select("query", "document", "score").drop_nulls()

@@ -51,6 +51,8 @@ class Summary(Mapping[str, Any]):
     configuration: str
     judgements: str
     split: str
+    candidates: str = ""
+    """Jobs that share it have the same rows in `scores.parquet`, and score the same ones."""
     sources: dict[str, str] = field(default_factory=dict)
     hash: str = ""
     trials: int
