@@ -22,8 +22,8 @@ def from_table(table: Table, layout: Layout) -> pl.DataFrame:
     """The rows of a table whose columns have the usual names."""
     columns = table.rows.columns
     field = value_field(columns, layout)
-    for names in IDS.values():
-        table.need(*names)
+    for usual in IDS.values():
+        table.need(*usual)
     # BEIR calls its labels scores, but scores beside ranks are those of a run.
     if field is None or (field == "score" != layout.value and named(columns, RANK)):
         names = listing(map(shorten, columns))
