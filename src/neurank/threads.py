@@ -1,12 +1,39 @@
-"""Contexts of one thread. A sum that threads share is rounded differently for each count."""
+"""Threads that change no result.
+
+A sum that a library's threads share is rounded differently for each count of them. So libraries get
+one thread, and ours share parts of the work that are the same for every count.
+"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+def each(work: Callable[..., T], parts: Sequence[Any], *more: Iterable[Any]) -> list[T]:
+    """As `map`. Inside `sharing` the parts run side by side, so `work` should release the GIL."""
+    pool = _pool.get()
+    return list((pool.map if pool and len(parts) > 1 else map)(work, parts, *more))
+
+
+@contextmanager
+def sharing(threads: int, start: Callable[[], object] | None = None) -> Iterator[None]:
+    """Let `each` use this many threads, which call `start` first."""
+    with ThreadPoolExecutor(threads, initializer=start) as pool:
+        token = _pool.set(pool if threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -15,14 +42,15 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """For PyTorch on a CPU."""
+def one_torch_thread(shared_by: int = 1) -> Iterator[None]:
+    """For PyTorch on a CPU, here and in each of the threads that `each` may then use."""
     import torch
 
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with sharing(shared_by, lambda: torch.set_num_threads(1)):
+            yield
     finally:
         torch.set_num_threads(threads)
 

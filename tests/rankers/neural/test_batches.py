@@ -14,9 +14,11 @@ def training(sizes, **settings):
 @given(list_sizes)
 def test_a_pass_holds_each_row_once_with_its_own_query(sizes):
     owners, seen = np.repeat(range(len(sizes)), sizes), []
-    for queries, rows, mask, packed, places in training(sizes, most_lists=4):
+    for queries, rows, mask, packed, places, cells, offsets in training(sizes, most_lists=4):
         assert (owners[rows.numpy()] == queries.numpy()[:, None]).all()
         assert (packed[places].view_as(rows) == rows)[mask].all()
+        assert (rows.take(cells) == packed).all()
+        assert offsets.diff().tolist() == sorted(mask.sum(1).tolist()) == mask.sum(1).tolist()
         seen += rows[mask].tolist()
     assert sorted(seen) == list(range(sum(sizes)))
 

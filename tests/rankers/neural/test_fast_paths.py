@@ -1,20 +1,28 @@
 """Each fast path of training agrees with PyTorch's plain way."""
 
 import copy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Callback
 from torch import nn
 from torch.testing import assert_close
 
-from neurank.rankers.neural import products
+from neurank.rankers.neural import encoder as encoders
+from neurank.rankers.neural.batches import Batches
+from neurank.rankers.neural.compiled import products
 from neurank.rankers.neural.draws import Draws
+from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.losses import FOR_ENSEMBLES
 from neurank.rankers.neural.network import network
+from neurank.rankers.neural.objective import COMPILED, Objective
+from neurank.rankers.neural.ranker import NeuralRanker
+from neurank.rankers.neural.recipe import Recipe
 from neurank.rankers.neural.scorers import Perceptron
+from neurank.testing.samples import lists
 
 
 @pytest.fixture(autouse=True)
@@ -22,17 +30,78 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(encoders, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(encoders, "BLOCK_INPUTS", 1)
+
+
+def simulated():
+    rng, sizes = np.random.default_rng(0), [19, 20, 23, 30, 31] * 6
+    matrix = rng.normal(size=(sum(sizes), 5))
+    labels = np.digitize(matrix[:, 0] + matrix[:, 1], [0, 1])
+    matrix[::7, 2] = np.nan
+    return lists(matrix, labels, sizes, "abcde")
+
+
 @pytest.mark.parametrize("spread", [0, 1, 60])
-@pytest.mark.parametrize("loss", FOR_ENSEMBLES)
-def test_an_ensembles_loss_and_gradient_are_those_of_each_member(loss, spread):
-    mask = torch.arange(21) < torch.tensor([21, 1, 2, 8, 9, 13])[:, None]
-    labels = torch.randint(5, mask.shape) / 2
-    labels[3] = 1
-    scores, shares = (spread * torch.randn(3, *mask.shape)).requires_grad_(), torch.rand(3, 6)
-    together = loss(scores, labels, mask)
-    alone = torch.stack([loss(own.double(), labels.double(), mask) for own in scores]).float()
-    assert_close(together, alone)
-    assert_close(*(torch.autograd.grad(x, scores, shares) for x in (together, alone)))
+@pytest.mark.parametrize("loss", COMPILED)
+def test_an_ensembles_loss_and_gradient_are_those_of_each_list(loss, spread):
+    offsets = np.cumsum([0, 21, 1, 2, 2, 8, 9, 13, 40, 21])
+    labels, shares = torch.randint(5, (offsets[-1],)) / 2, torch.rand(3, 9)
+    labels[offsets[4] : offsets[5]] = 1
+    scores = (spread * torch.randn(3, offsets[-1])).requires_grad_()
+    objective = Objective(loss, labels, shares)
+    found = sum(objective(scores[:, batch.packed], batch) for batch in Batches(offsets))
+    expected = 0
+    for query, rows in enumerate(map(slice, offsets[:-1], offsets[1:])):
+        own, given = scores[:, rows].double(), labels[rows].double().expand(3, -1)
+        expected += loss(own, given, given >= 0) @ shares[:, query].double()
+    assert_close(found, expected.float())
+    assert_close(*(torch.autograd.grad(2 * total, scores) for total in (found, expected)))
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("corrupt", [False, True])
+@pytest.mark.parametrize("ranks", [False, True])
+@pytest.mark.parametrize("bins", [0, 4])
+def test_compiled_inputs_are_the_encoders(bins, ranks, corrupt):
+    data = simulated()
+    encoding, rows = Encoding.fit(data, "asinh", ranks)
+    encoding, [batch] = encoding.with_bins(rows, bins), Batches(data.offsets)
+    recipe = replace(Recipe(), input_dropout=0.2)
+    torch.manual_seed(1)
+    blocks, _ = encoders.Encoder(encoding, recipe, True).inputs(rows, batch, corrupt)
+    torch.manual_seed(1)
+    expected, _ = encoders.Encoder(encoding, recipe, True)(rows, batch, corrupt)
+    assert len(blocks) > 1
+    assert_close(torch.cat(blocks), expected)
+
+
+def test_dropout_drops_the_same_units_as_pytorchs():
+    stacked = Ensemble([Perceptron(6, [8, 5], dropout=0.3) for _ in range(2)]).stacked
+    nn.init.normal_(stacked.head.weight)
+    inputs = torch.randn(10, 6)
+    torch.manual_seed(1)
+    found = stacked.together(inputs.split(4))
+    torch.manual_seed(1)
+    expected = stacked.later_layers(stacked.first_layer(inputs, None))
+    assert_close(found, expected)
+    weights = list(stacked.parameters())
+    assert_close(*(torch.autograd.grad(x.square().sum(), weights) for x in (found, expected)))
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("loss", ["ranknet", "gain_pairs", "listnet"])
+def test_neither_threads_nor_autograd_change_a_weight(loss):
+    data, settings = simulated(), {"loss": loss, "bins": 4, "ensemble": 2, "epochs": 2}
+    alone, *others = (
+        NeuralRanker(accelerator="cpu", **settings, **more).fit(data, data)
+        for more in ({}, {"threads": 3}, {"callbacks": [Callback()]})
+    )
+    for other in others:
+        np.testing.assert_equal(other.weights_, alone.weights_)
+        np.testing.assert_equal(other.curves_, alone.curves_)
 
 
 @pytest.mark.parametrize("small", [0, 10**9])
@@ -52,7 +121,7 @@ def test_packed_rows_get_the_scores_and_gradients_of_each_member(
         nn.init.normal_(weights, std=0.5)
     stacked = Ensemble(copy.deepcopy(alone)).stacked
     inputs, codes = torch.randn(6, 10).T, [torch.randint(3, (10, 2))] * extended
-    scores = stacked.together(inputs, *codes)
+    scores = stacked.together([part.T.contiguous().T for part in inputs.split(4)], *codes)
     expected = torch.stack([member(inputs, None, *codes) for member in alone])
     assert_close(scores, expected)
     (scores.square().mean() + expected.square().mean()).backward()

@@ -217,7 +217,8 @@ def test_sigterm_goes_to_the_handler_of_the_process_and_cuts_no_training_short()
     finally:
         signal.signal(signal.SIGTERM, previous)
     assert calls
-    assert (ranker.predict(VALID) == fitted(loss="listnet").predict(VALID)).all()
+    undisturbed = fitted(loss=lambda *batch: listnet(*batch))
+    assert (ranker.predict(VALID) == undisturbed.predict(VALID)).all()
 
 
 def test_a_saved_model_scores_in_a_new_process_without_lightning(tmp_path):

@@ -28,6 +28,10 @@ class Batch(NamedTuple):
     """The rows without padding, in one line."""
     places: Tensor
     """Where in `packed` each cell of `rows` is."""
+    cells: Tensor
+    """Which cell of `rows` each place of `packed` has."""
+    offsets: Tensor
+    """Where in `packed` each list starts, and the last one ends. Their lengths do not fall."""
 
 
 class Batches:
@@ -109,11 +113,12 @@ class _Layout:
         mask = places < lengths[:, None]
         self.within = (places % lengths[:, None]).astype(np.int32)
         self.cells = np.resize(np.flatnonzero(mask), -(-lengths.sum() // ROUND) * ROUND)
-        self.mask, self.places = torch.from_numpy(mask), torch.from_numpy(mask.cumsum() - 1)
+        maps = mask.cumsum() - 1, self.cells, np.append(0, lengths.cumsum())
+        self.mask, *self.maps = map(torch.from_numpy, (mask, *maps))
 
     def batch(self, queries: NDArray[np.int64], rows: NDArray[np.int64]) -> Batch:
         tensor, packed = torch.from_numpy, rows.take(self.cells)
-        return Batch(tensor(queries), tensor(rows), self.mask, tensor(packed), self.places)
+        return Batch(tensor(queries), tensor(rows), self.mask, tensor(packed), *self.maps)
 
 
 def _cut(lengths: NDArray[np.int64], most_lists: int, members: int) -> Iterator[slice]:

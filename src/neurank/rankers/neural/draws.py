@@ -31,9 +31,13 @@ class Draws:
         """Numbers to combine with `matrix`, in its shape and order in memory."""
         if not self.reuse:
             return self.draw(matrix.contiguous())
-        strides = (1, STRIDE) if matrix.stride(0) == 1 else (STRIDE, 1)
-        needed = POOL + matrix.shape[0] * strides[0] + matrix.shape[1] * strides[1]
-        if self.pool.shape[0] < needed:
-            self.pool = self.draw(matrix.new_empty(2 * needed))
-        start = int(self.rng.random() * (self.pool.shape[0] - needed + POOL))
-        return self.pool.as_strided(matrix.shape, strides, start)
+        by_columns = matrix.stride(0) == 1
+        run = self.run(*(matrix.T if by_columns else matrix).shape, matrix)
+        return run.as_strided(matrix.shape, (1, STRIDE) if by_columns else (STRIDE, 1))
+
+    def run(self, lines: int, cells: int, like: Tensor) -> Tensor:
+        """A window as one run of the pool, in which line i starts at i * STRIDE."""
+        needed, size = POOL + lines * STRIDE + cells, self.pool.shape[0]
+        if size < needed:
+            self.pool = self.draw(like.new_empty(size := 2 * needed))
+        return self.pool[int(self.rng.random() * (size - needed + POOL)) :]

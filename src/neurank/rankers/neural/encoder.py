@@ -1,13 +1,21 @@
 """From a batch's rows to a network's inputs: bins, and in training noise and dropout."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from neurank.rankers.neural.batches import Batch
-from neurank.rankers.neural.draws import Draws
+from neurank.rankers.neural.batches import ROUND, Batch
+from neurank.rankers.neural.compiled import suits
+from neurank.rankers.neural.compiled.inputs import with_bins, without_bins
+from neurank.rankers.neural.draws import STRIDE, Draws
 from neurank.rankers.neural.encoding import Encoding, Rows
 from neurank.rankers.neural.ranks import RANK_UNIT
 from neurank.rankers.neural.recipe import Recipe
+from neurank.threads import each
+
+BLOCK_ROWS, BLOCK_INPUTS = 512, 2**18
+"""A block, which is one thread's part of a step, has at least this many rows and inputs in all."""
+NOTHING = np.empty(0, np.float32)
 
 
 class Encoder(nn.Module):
@@ -56,15 +64,49 @@ class Encoder(nn.Module):
         if corrupt and recipe.column_dropout:
             inputs, codes = self._without_some_columns(inputs, codes, batch)
         inputs = self._widened(inputs, recipe.noise if corrupt else 0)
-        if corrupt and (chance := recipe.input_dropout):
+        if corrupt and recipe.input_dropout:
             inputs *= self.kept.like(inputs)
-            if codes.numel():
-                unseen = torch.rand(codes.shape, device=codes.device) < chance
-                codes = torch.where(unseen, self.missing - 1, codes)
+            codes = self._some_unseen(codes)
         if self.packed:
             return inputs, codes
         shape = batch.rows.shape
         return inputs.contiguous().unflatten(0, shape), codes.unflatten(0, shape)
+
+    def inputs(
+        self, held: Rows, batch: Batch, corrupt: bool = False
+    ) -> tuple[Tensor | list[Tensor], Tensor]:
+        """What `Ensemble.scores` takes: as `forward`, with packed rows in a list of blocks."""
+        if self.packed and suits(held.values) and not self.recipe.column_dropout:
+            return self._compiled(held, batch.packed, corrupt)
+        inputs, codes = self(held, batch, corrupt)
+        return [inputs] if self.packed else inputs, codes
+
+    def _compiled(self, held: Rows, rows: Tensor, corrupt: bool) -> tuple[list[Tensor], Tensor]:
+        recipe, width = self.recipe, self.width
+        own, count, binned = self.parts[0], rows.shape[0], bool(self.parts[2])
+        noise, kept, codes = NOTHING, NOTHING, held.codes[:0]
+        if corrupt and recipe.noise:
+            noise = self.noise.run(*((own, count) if binned else (count, own)), held.values).numpy()
+        if codes.shape[1]:
+            codes = held.codes.index_select(0, rows)
+        if corrupt and recipe.input_dropout:
+            shape = (width, count) if binned else (count, width)
+            kept, codes = self.kept.run(*shape, held.values).numpy(), self._some_unseen(codes)
+        parts = max(1, min(count // BLOCK_ROWS, count * width // BLOCK_INPUTS))
+        size = -(-count // (parts * ROUND)) * ROUND
+
+        def block(start: int) -> Tensor:
+            part, skipped = rows.numpy()[start : start + size], start * (1 if binned else STRIDE)
+            given = held.values.numpy(), held.ranks.numpy(), part
+            draws = noise[skipped:], np.float32(recipe.noise), kept[skipped:]
+            if not binned:
+                without_bins(*given, *draws, inputs := np.empty((len(part), width), np.float32))
+                return torch.from_numpy(inputs)
+            bins = self.binned.numpy(), self.bins.numpy()
+            with_bins(*given, *draws, *bins, inputs := np.empty((width, len(part)), np.float32))
+            return torch.from_numpy(inputs.T)
+
+        return each(block, range(0, count, size)), codes
 
     def of_column(self, held: Rows, column: int) -> tuple[Tensor, Tensor]:
         """The places of the inputs that are made from one column, and those inputs by rows."""
@@ -95,6 +137,12 @@ class Encoder(nn.Module):
             own.add_(self.noise.like(own), alpha=noise)
         _fill(torch.index_select(own, 0, self.binned, out=bins), self.bins)
         return inputs.T
+
+    def _some_unseen(self, codes: Tensor) -> Tensor:
+        if not codes.numel():
+            return codes
+        unseen = torch.rand(codes.shape, device=codes.device) < self.recipe.input_dropout
+        return torch.where(unseen, self.missing - 1, codes)
 
     def _without_some_columns(
         self, inputs: Tensor, codes: Tensor, batch: Batch

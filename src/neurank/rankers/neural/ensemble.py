@@ -31,13 +31,12 @@ class Ensemble(nn.Module):
         with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels cannot be vmapped.
             return vmap(member, randomness="different")(self._weights())
 
-    def scores(self, batch: Batch, inputs: Tensor, codes: Tensor) -> Tensor:
-        """Members by queries by candidates, from what the `Encoder` gives for the batch."""
-        if inputs.dim() == 3:
-            return self(inputs, batch.mask, codes)
+    def scores(self, batch: Batch, inputs: Tensor | Sequence[Tensor], codes: Tensor) -> Tensor:
+        """Members by rows, from the batch's padded lists or from the blocks of its packed rows."""
+        if isinstance(inputs, Tensor):
+            return self(inputs, batch.mask, codes).flatten(1).index_select(1, batch.cells)
         given = (inputs, codes) if isinstance(self.stacked, Extended) else (inputs,)
-        scores: Tensor = self.stacked.together(*given)  # type: ignore[operator]
-        return scores.gather(1, batch.places.expand(self.size, -1)).view(-1, *batch.mask.shape)
+        return self.stacked.together(*given)  # type: ignore[operator]
 
     def _weights(self) -> dict[str, Tensor]:
         return {**dict(self.stacked.named_parameters()), **dict(self.stacked.named_buffers())}

@@ -11,7 +11,6 @@ from torch.nn.functional import softplus
 
 from neurank.data.ranking_set import LabelScale
 from neurank.evaluation.metrics import DEFAULT_METRIC
-from neurank.rankers.neural.pairs import PairLoss
 from neurank.rankers.neural.swaps import swap_differences
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -35,8 +34,6 @@ def ranknet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         >>> ranknet(scores, labels, torch.tensor([[True, True]]))
         tensor([0.6931])
     """
-    if _is_compiled(scores, labels):
-        return PairLoss.apply(scores, labels, mask, False)
     pairs = _preferred(labels, mask).to(scores)
     return _logistic(scores, pairs) / pairs.sum((-2, -1)).clamp(min=1)
 
@@ -93,7 +90,7 @@ def lambdaloss(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     scores, labels, mask = _by_score(scores, labels, mask)
     apart = _differences(_ranks(scores)).abs().clamp(min=1)
     closeness = _discount(apart) - _discount(apart + 1)
-    gained = _differences(_normalised_gains(labels, mask))
+    gained = _differences(normalised_gains(labels, mask))
     return _logistic(scores, closeness * gained * _preferred(labels, mask))
 
 
@@ -115,9 +112,7 @@ def gain_pairs(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         >>> gain_pairs(scores, labels, torch.tensor([[True, True]]))
         tensor([0.6931])
     """
-    gains = _normalised_gains(labels, mask)
-    if _is_compiled(scores, labels):
-        return 2 * PairLoss.apply(scores, gains, mask, True) / mask.sum(-1)
+    gains = normalised_gains(labels, mask)
     highs, lows = gains.masked_fill(~mask, -torch.inf), gains.masked_fill(~mask, torch.inf)
     gaps = (highs[..., :, None] - lows[..., None, :]).clamp_(min=0)
     return 2 * _logistic(scores, gaps) / mask.sum(-1).clamp(min=1)
@@ -190,22 +185,13 @@ def approx_ndcg(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     """
     ahead = torch.sigmoid(-_differences(scores)) * mask[..., None, :]
     ranks = 1 + ahead.sum(-1) - ahead.diagonal(dim1=-2, dim2=-1)
-    return -(_normalised_gains(labels, mask) * _discount(ranks)).sum(-1)
+    return -(normalised_gains(labels, mask) * _discount(ranks)).sum(-1)
 
 
 LOSSES: dict[str, Loss] = {
     loss.__name__: loss
     for loss in (ranknet, lambdarank, lambdaloss, gain_pairs, listnet, listmle, approx_ndcg)
 }
-FOR_ENSEMBLES = (ranknet, gain_pairs, listnet)
-"""The losses that also take a batch's scores with members on a first axis, and read labels once."""
-
-
-def _is_compiled(scores: Tensor, labels: Tensor) -> bool:
-    """Whether these are an ensemble's scores that `PairLoss` can take."""
-    return (
-        (scores.dim(), labels.dim()) == (3, 2) and scores.is_cpu and scores.dtype == torch.float32
-    )
 
 
 def _differences(values: Tensor) -> Tensor:
@@ -237,7 +223,7 @@ def _discount(ranks: Tensor) -> Tensor:
     return 1 / torch.log2(1 + ranks)
 
 
-def _normalised_gains(labels: Tensor, mask: Tensor) -> Tensor:
+def normalised_gains(labels: Tensor, mask: Tensor) -> Tensor:
     """(2^label - 1) / ideal DCG, with both divided by 2^(top label) lest they overflow."""
     labels = labels.masked_fill(~mask, 0.0)
     top = labels.amax(-1, keepdim=True)

@@ -35,12 +35,11 @@ class RankingMetric(Metric):
         """The queries that were scored: all, unless the Trainer limits its validation batches."""
 
     def update(self, scores: Tensor, batch: Batch) -> None:
-        """`scores` is members by the batch's queries by candidates."""
-        queries, rows, mask = (x.cpu().numpy() for x in (batch.queries, batch.rows, batch.mask))
-        rows = rows[mask]
-        for own, given in zip(self.scores, scores.float().cpu().numpy(), strict=True):
-            own[rows] = given[mask]
-        self.seen[queries] = True
+        """`scores` is members by the batch's packed rows."""
+        rows = batch.packed.numpy(force=True)[: int(batch.offsets[-1])]
+        for own, given in zip(self.scores, scores.float().numpy(force=True), strict=True):
+            own[rows] = given[: len(rows)]
+        self.seen[batch.queries.numpy(force=True)] = True
 
     def compute(self) -> NDArray[np.float64]:
         """For all the watched queries, and then for each part of them: a mean per member."""

@@ -2,41 +2,29 @@
 
 import math
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torch.nn.functional import softshrink
+from torch.optim import Optimizer
 
 from neurank.errors import NeurankError
 from neurank.rankers.neural.batches import Batch
 from neurank.rankers.neural.encoder import Encoder
 from neurank.rankers.neural.encoding import Rows
 from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.losses import FOR_ENSEMBLES, Loss
 from neurank.rankers.neural.metric import RankingMetric
 from neurank.rankers.neural.network import PULLS
+from neurank.rankers.neural.objective import Objective
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
 from neurank.rankers.neural.stopping import BestEpochs
 
 KEPT_INPUTS = 2**24
 """Validation inputs are encoded only once if there are no more of them than this."""
-
-
-@dataclass(frozen=True)
-class Arrays:
-    """What batches index. It moves to the device once."""
-
-    train: Rows
-    valid: Rows
-    labels: NDArray[np.float64]
-    shares: NDArray[np.float64]
-    """Members by training queries: each query's weight in the member's loss."""
 
 
 class RankingModule(LightningModule):
@@ -58,22 +46,22 @@ class RankingModule(LightningModule):
         self,
         ensemble: Ensemble,
         encoder: Encoder,
-        loss: Loss,
+        objective: Objective,
         metric: RankingMetric,
-        arrays: Arrays,
+        train_rows: Rows,
+        valid_rows: Rows,
         *,
         weight_decay: float,
         scheduler: Scheduler | None,
         scheduler_interval: Interval | None,
     ) -> None:
         super().__init__()
-        self.ensemble, self.encoder, self.loss, self.metric = ensemble, encoder, loss, metric
+        self.ensemble, self.encoder, self.metric = ensemble, encoder, metric
         self.recipe = encoder.recipe
         self.learning_rate, self.weight_decay = self.recipe.learning_rate, weight_decay
         self.scheduler, self.scheduler_interval = scheduler, scheduler_interval
         # Not buffers, which half precision would round.
-        self.train_rows, self.valid_rows = arrays.train, arrays.valid
-        self.labels, self.shares = torch.from_numpy(arrays.labels), torch.from_numpy(arrays.shares)
+        self.objective, self.train_rows, self.valid_rows = objective, train_rows, valid_rows
         self.average = deepcopy(ensemble).requires_grad_(False).eval()
         self.best, *self.best_by_half = (
             BestEpochs(ensemble.size, self.recipe.patience) for _ in metric.parts
@@ -83,13 +71,13 @@ class RankingModule(LightningModule):
         """The validation queries that took part in choosing an epoch."""
         self._losses: list[Tensor] = []
         self._steps = 0
-        self._valid_inputs: dict[int, tuple[Tensor, Tensor]] = {}
+        self._valid_inputs: dict[int, tuple[Tensor | list[Tensor], Tensor]] = {}
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Lightning notes each hook's name here, and `Module` would check it for being a weight.
         (object if name == "_current_fx_name" else LightningModule).__setattr__(self, name, value)
 
-    def configure_optimizer(self) -> torch.optim.Optimizer:
+    def configure_optimizer(self) -> Optimizer:
         """The optimiser, to which `configure_optimizers` adds the ranker's scheduler."""
         # Under mixed precision a fused step unscales the gradients itself, too late to clip them.
         fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
@@ -114,8 +102,7 @@ class RankingModule(LightningModule):
 
         self.train_rows = moved(self.train_rows)
         self.valid_rows = self.train_rows if shared else moved(self.valid_rows)
-        wide = torch.promote_types(dtype, torch.float32)
-        self.labels, self.shares = (x.to(wide).to(self.device) for x in (self.labels, self.shares))
+        self.objective = self.objective.to(self.device, dtype)
         own, mean = (e.stacked.state_dict(keep_vars=True) for e in (self.ensemble, self.average))
         names = dict(self.ensemble.stacked.named_parameters()) | own  # Parameters come first.
         self._tracked = [(name, own[name], mean[name]) for name in names]
@@ -125,20 +112,14 @@ class RankingModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the members."""
-        inputs = self.encoder(self.train_rows, batch, corrupt=True)
-        scores = self.ensemble.scores(batch, *inputs).to(self.labels.dtype)
-        labels, mask = self.labels.gather(0, batch.rows.view(-1)).view_as(batch.rows), batch.mask
-        shares = self.shares.index_select(1, batch.queries)
-        if self.loss in FOR_ENSEMBLES:
-            return (self.loss(scores, labels, mask) * shares).sum()
-        labels, mask = (x.repeat(len(scores), 1) for x in (labels, mask))
-        losses = self.loss(scores.flatten(0, 1), labels, mask)
-        if losses.shape != (len(mask),):
-            raise NeurankError(
-                f"A loss must give one value per query, shape ({len(mask)},), not "
-                f"{tuple(losses.shape)}. Reduce over the candidates only."
-            )
-        return (losses * shares.flatten()).sum()
+        inputs = self.encoder.inputs(self.train_rows, batch, corrupt=True)
+        return self.objective(self.ensemble.scores(batch, *inputs), batch)
+
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
+        """As `optimizer.zero_grad()`, whose profiling hooks take a twentieth of a small step."""
+        for group in optimizer.param_groups:
+            for weights in group["params"]:
+                weights.grad = None
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         trainer = self.trainer
@@ -161,7 +142,7 @@ class RankingModule(LightningModule):
         self.training = False
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
-        inputs = self._valid_inputs.get(batch_idx) or self.encoder(self.valid_rows, batch)
+        inputs = self._valid_inputs.get(batch_idx) or self.encoder.inputs(self.valid_rows, batch)
         if len(self.valid_rows.values) * self.encoder.width <= KEPT_INPUTS:
             self._valid_inputs[batch_idx] = inputs
         self.metric.update(self.average.scores(batch, *inputs), batch)
@@ -190,7 +171,7 @@ class RankingModule(LightningModule):
             self._require_finite(*self.average.parameters())
             self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size), self._weights())
         # The Trainer's cycles keep this module alive for several folds more.
-        del self.train_rows, self.valid_rows, self.labels, self.shares, self._valid_inputs
+        del self.train_rows, self.valid_rows, self.objective, self._valid_inputs
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: mean for name, _, mean in self._tracked}

@@ -48,10 +48,12 @@ class Extended(nn.Module):
             features = torch.cat([features, embedded], -1)
         return self.scorer(features, mask) + added
 
-    def together(self, inputs: Tensor, codes: Tensor) -> Tensor:
+    def together(self, blocks: Sequence[Tensor], codes: Tensor) -> Tensor:
         """As `Perceptron.together`."""
-        scores: Tensor = self.scorer.together(inputs, self.embedded(codes))  # type: ignore[operator]
-        return scores + self.interaction(inputs) if self.interaction else scores
+        scores: Tensor = self.scorer.together(blocks, self.embedded(codes))  # type: ignore[operator]
+        if not self.interaction:
+            return scores
+        return scores + torch.cat([self.interaction(block) for block in blocks], -1)
 
     def embedded(self, codes: Tensor) -> Tensor | None:
         """Each row's embeddings side by side. Stacked weights give them for each member."""

@@ -24,6 +24,7 @@ from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.inputs import InputTransform, Transform
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
 from neurank.rankers.neural.network import network
+from neurank.rankers.neural.objective import Objective
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
@@ -164,14 +165,16 @@ class NeuralRanker(Ranker):
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         """Without `valid`, members stop on held-out parts of `train`."""
         # Lightning takes seconds to import, and scoring has no need of it.
+        from neurank.rankers.neural.direct import DirectModule
         from neurank.rankers.neural.metric import RankingMetric
-        from neurank.rankers.neural.module import Arrays, RankingModule
+        from neurank.rankers.neural.module import RankingModule
         from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
         useful = _with_preferences(train)
         recipe = self._recipe(train, int(useful.sum()), bool(valid))
         options = self._trainer_arguments(recipe)
         callbacks = deepcopy(as_list(self.callbacks) + as_list(options.pop("callbacks", None)))
+        hooked = callbacks or self.scheduler or options.keys() - {"accelerator", *TRAINER_LIMITS}
         if recipe.stop_on == "held_out":
             checked, watched = train, held_out_parts(train, self.ensemble, self.seed)
             studied = useful & ~watched
@@ -183,7 +186,7 @@ class NeuralRanker(Ranker):
             if not valid:
                 options["limit_val_batches"] = 0
         shares = studied / studied.sum(1, keepdims=True).clip(min=1)
-        weights = 1 if train.weights is None else train.weights
+        shares *= 1 if train.weights is None else train.weights
         steps = Batches(
             train.offsets,
             np.flatnonzero(useful),
@@ -192,17 +195,17 @@ class NeuralRanker(Ranker):
             rng=np.random.default_rng(self.seed),
             rotate=not self.reuse_noise,
         )
-        with seeded(self.seed), one_torch_thread():
+        with seeded(self.seed), one_torch_thread(self.threads):
             apart = None if recipe.stop_on == "held_out" else valid
             encoding, *rows = encode(train, apart, self.transform, self.ranks)
             encoding = encoding.with_bins(rows[0], recipe.bins)
             encoder = Encoder(encoding, recipe, packed=self._rowwise and self.reuse_noise)
-            module = (self.module or RankingModule)(
+            module = (self.module or (RankingModule if hooked else DirectModule))(
                 self._ensemble(encoding, encoder, self.ensemble),
                 encoder,
-                self._loss(train.scale),
+                Objective(self._loss(train.scale), *map(torch.tensor, (train.labels, shares))),
                 RankingMetric(Measure.of(checked, self.metric), watched, halves(checked)),
-                Arrays(rows[0], rows[1], train.labels, shares * weights),
+                *rows,
                 weight_decay=self.weight_decay,
                 scheduler=self.scheduler,
                 scheduler_interval=self.scheduler_interval,
@@ -232,7 +235,7 @@ class NeuralRanker(Ranker):
 
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
         """The mean of the members' scores."""
-        return self._scoring(data).scores(data)
+        return self._scoring(data).scores(data, self.threads)
 
     def _shuffled_scores(
         self, data: RankingSet, orders: NDArray[np.int64]

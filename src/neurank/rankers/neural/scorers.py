@@ -8,8 +8,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import dropout
 
-from neurank.rankers.neural.products import linear
+from neurank.rankers.neural.compiled import suits
+from neurank.rankers.neural.compiled.layers import Layers
 
 ATTENTION_ROWS = 2048
 """How many candidates attend at a time, which bounds the memory for a very long list."""
@@ -22,34 +24,55 @@ class Perceptron(nn.Module):
         super().__init__()
         widths = [columns, *hidden]
         self.encoder, self.head = _encoder(widths, dropout), _head(widths[-1])
+        self.hidden, self.dropout, self.weights = hidden, dropout, list(self.parameters())
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         return self.head(self.encoder(features)).squeeze(-1)
 
-    def together(self, inputs: Tensor, own: Tensor | None = None) -> Tensor:
+    def together(self, blocks: Sequence[Tensor], own: Tensor | None = None) -> Tensor:
         """Members by rows, once an `Ensemble` has stacked the weights. It is faster than `vmap`.
 
         Args:
-            inputs: Rows by the inputs that all members share.
+            blocks: The rows in blocks, each rows by the inputs that all members share.
             own: Members by rows by the inputs that follow those.
         """
-        return self.later_layers(self.first_layer(inputs, own))
+        if not (self.hidden and suits(blocks[0])):
+            inputs = blocks[0] if len(blocks) == 1 else torch.cat(list(blocks))
+            return self.later_layers(self.first_layer(inputs, own))
+        first, added = _split(self.weights[0], own)
+        kept = []
+        if self.training and self.dropout:
+            shapes = ((len(first), width, sum(map(len, blocks))) for width in self.hidden)
+            kept = [dropout(torch.ones(shape), self.dropout) for shape in shapes]
+        return Layers.apply(blocks, kept, added, first, *self.weights[1:])
 
     def first_layer(self, inputs: Tensor, own: Tensor | None) -> Tensor:
         """The first half of `together`, which gives members by units by rows."""
-        first, shared = next(iter(self.encoder), self.head), inputs.T.unsqueeze(0)
+        first = next(iter(self.encoder), self.head)
         assert isinstance(first, nn.Linear)
-        if own is None:
-            return linear(shared, first.weight, first.bias)
-        of_shared, of_own = first.weight.tensor_split([inputs.shape[1]], -1)
-        return linear(shared, of_shared, first.bias) + linear(own.mT, of_own)
+        weights, added = _split(first.weight, own)
+        units = (weights.flatten(0, 1) @ inputs.T).unflatten(0, weights.shape[:2])
+        units = units if first.bias is None else units + first.bias.unsqueeze(-1)
+        return units if added is None else units + added
 
     def later_layers(self, units: Tensor) -> Tensor:
         """The second half of `together`."""
         for layer in (*self.encoder, self.head)[1:]:
-            is_linear = isinstance(layer, nn.Linear)
-            units = linear(units, layer.weight, layer.bias) if is_linear else layer.forward(units)
+            if not isinstance(layer, nn.Linear):
+                units = layer.forward(units)
+            elif layer.bias is None:
+                units = layer.weight.bmm(units)
+            else:
+                units = layer.bias.unsqueeze(-1).baddbmm(layer.weight, units)
         return units.squeeze(1)
+
+
+def _split(weights: Tensor, own: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """A first layer's weights for the shared inputs, and what the members' own inputs add."""
+    if own is None:
+        return weights, None
+    of_shared, of_own = weights.tensor_split([weights.shape[-1] - own.shape[-1]], -1)
+    return of_shared, of_own.bmm(own.mT)
 
 
 class Attention(nn.Module):

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neurank.data.ranking_set import RankingSet
-from neurank.rankers.neural.batches import SCORING_ROWS, RowBatches, scoring_batches
+from neurank.rankers.neural.batches import SCORING_ROWS, Batch, RowBatches, scoring_batches
 from neurank.rankers.neural.encoder import Encoder
 from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.network import Extended
 from neurank.rankers.neural.scorers import Perceptron
-from neurank.threads import one_torch_thread
+from neurank.threads import each, one_torch_thread
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,20 @@ class Scoring:
     encoder: Encoder
     ensemble: Ensemble
 
-    @torch.no_grad()
-    @one_torch_thread()
-    def scores(self, data: RankingSet) -> NDArray[np.float64]:
+    def scores(self, data: RankingSet, threads: int = 1) -> NDArray[np.float64]:
         held, scores = self.encoding.rows(data), torch.zeros(len(data.matrix))
-        for batch in scoring_batches(data.offsets, self.ensemble.size, self.encoder.packed):
+        packed = self.encoder.packed
+
+        @torch.no_grad()
+        def score(batch: Batch) -> None:
             inputs, codes = self.encoder(held, batch)
-            mean = self.ensemble.scores(batch, inputs.double(), codes).mean(0)
-            scores[batch.rows[batch.mask]] = mean[batch.mask].float()
+            given = [inputs.double()] if packed else inputs.double()
+            rows = batch.rows[batch.mask]
+            scores[rows] = self.ensemble.scores(batch, given, codes).mean(0)[: len(rows)].float()
+
+        # Under `vmap`, a scorer's weights are swapped during a call, which threads cannot share.
+        with one_torch_thread(threads if packed else 1):
+            each(score, list(scoring_batches(data.offsets, self.ensemble.size, packed)))
         return scores.double().numpy()
 
     def shuffled(

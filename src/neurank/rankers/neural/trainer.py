@@ -33,6 +33,7 @@ from neurank.errors import NeurankError, unknown
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
 from neurank.rankers.neural.batches import Batch, Batches
+from neurank.rankers.neural.direct import DirectModule
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
 
@@ -77,9 +78,8 @@ def run_trainer(
     if arguments.get("overfit_batches"):  # The same batches in every epoch.
         batches = DataLoader(list(train), batch_size=None)  # type: ignore[arg-type]
     with _quiet(), _torch_flags_kept(), _explained():
-        trainer = _trainer(
-            arguments, callbacks, bool(callbacks) or type(module) is not RankingModule
-        )
+        ours = type(module) in (RankingModule, DirectModule)
+        trainer = _trainer(arguments, callbacks, bool(callbacks) or not ours)
         trainer.fit(module, batches, valid)
     if len(train) and not trainer.global_step:
         raise NeurankError("The trainer's limits left no training step. Raise them.")

@@ -1,0 +1,19 @@
+"""A training step on a CPU, as a few compiled passes over the batch.
+
+PyTorch would take a pass and a node of the graph for each operation, and with networks this small
+those cost more than the arithmetic. Its version in the package above defines each step, serves
+every other device and precision, and is what the tests compare these with.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Singles = NDArray[np.float32]
+Ints = NDArray[np.int64]
+
+
+def suits(tensor: Tensor) -> bool:
+    """Whether the compiled passes can take this tensor."""
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
