@@ -155,7 +155,7 @@ def _by_crossings(
         for other in range(len(scores)):  # It has no branch, so that it runs in vectors.
             lead, closing = scores[other] - score, first_step * (slope - slopes[other])
             distance = lead / closing
-            bits = np.float64(distance + 1 if distance > 0 else np.inf).view(np.int64)
+            bits = int(np.float64(distance + 1 if distance > 0 else np.inf).view(np.int64))
             step = min((bits >> FRACTION_BITS) - EXPONENT_OF_ONE, len(sums) + 1)
             above += (lead > 0) | ((lead == 0) & (closing < 0))
             tied += (lead == 0) & (closing == 0)

@@ -91,7 +91,8 @@ class RankBoost(Ranker):
         cuts = np.full((matrix.shape[1], self.thresholds + self.quantiles + 2), np.nan)
         self.missing_ = np.zeros(matrix.shape[1], bool)
         threads = self.threads if len(matrix) > ROWS_A_BLOCK else 1
-        for column, values in enumerate(in_threads(np.sort, matrix.T, threads)):
+        ordered = in_threads(lambda column: np.sort(matrix[:, column]), range(len(cuts)), threads)
+        for column, values in enumerate(ordered):
             known = values[: np.searchsorted(values, np.float32(np.nan))]
             self.missing_[column] = len(known) < len(values)
             if len(known):

@@ -91,12 +91,13 @@ class XGBoost(LibraryRanker):
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         given = self._given(_REPLACED)
         rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
+        threads = self._threads(train)
         params = {
             "max_depth": int(np.log2(leaves_for(train))) + 1,
             "colsample_bytree": column_share(train),
             "disable_default_eval_metric": True,
             "seed": self._sampling_seed(train),
-            "nthread": self._threads(train),
+            "nthread": threads,
             "verbosity": 0,
         } | given
         labels, ranks = train.labels, given["objective"].startswith("rank:")
@@ -106,7 +107,7 @@ class XGBoost(LibraryRanker):
             labels = (labels >= train.scale.relevant_from).astype(np.float64)
         self.curves_ = {}
         try:
-            rows, held_out = _binned(train, valid, ranks, given.get("max_bin"), params["nthread"])
+            rows, held_out = _binned(train, valid, ranks, given.get("max_bin"), threads)
             rows.set_label(labels)
             _refuse_unknown(params, rows)
             checks: dict[str, Any] = {}
