@@ -1,68 +1,60 @@
 """The scores of a sum of trees with one column shuffled, without walking every tree again."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from neurank.evaluation.kernels import Floats, Ints
 
 Matrix = NDArray[np.floating]
 Flags = NDArray[np.bool_]
+Nodes = NDArray[np.void]
 Scorer = Callable[[Matrix], Floats]
 
+NODE = [
+    *((name, np.float64) for name in ("threshold", "value")),
+    *((name, np.int32) for name in ("column", "left", "right", "first_code", "codes")),
+    *((name, np.bool_) for name in ("missing_left", "zero_is_missing")),
+]
+"""The fields of a node. `left` and `right` count on from its tree's root, and are 0 in a leaf. A
+value at the threshold goes left. A split with `codes` is on a category."""
 ROUNDING = 1e-10
 """Well above the relative error of adding up trees in another order."""
+SCORES_AT_ONCE = 2**24
 
 
-@dataclass
-class Splits:
-    """The tree, the column and the threshold of every split. A value at a threshold goes left."""
+class Forest(NamedTuple):
+    """Any library's trees, whose leaves add up to the score, apart from a constant."""
 
-    trees: Ints
-    columns: Ints
-    thresholds: Floats
-    """NaN where the score depends on the value in another way, as for a category."""
-
-    def classes(self, column: int, values: Matrix) -> Floats:
-        """A number per value. Swapping values of equal numbers changes no score."""
-        own, exact = self.thresholds[self.columns == column], values.astype(np.float64)
-        if np.isnan(own).any():
-            return exact
-        return np.where(np.isnan(exact) & bool(len(own)), -1.0, np.sort(own).searchsorted(exact))
+    trees: list[Nodes]
+    left_codes: Flags = np.zeros(0, bool)
+    """Whether each code goes left, from a split's `first_code` on."""
 
 
 def shuffled_scores(
-    splits: Splits, matrix: Matrix, orders: Ints, whole: Scorer, part: Callable[[Ints], Scorer]
+    forest: Forest, matrix: Matrix, orders: Ints, score: Scorer
 ) -> Iterator[Floats]:
-    """For each column, the scores under each of `orders`. `part` scores with some of the trees.
+    """For each column, the scores under each of `orders`. `score` is the library's own.
 
-    Only the rows whose value moves past a threshold are scored again, and only by the trees that
-    split on the column. Rounding must not make or break a tie, so all trees score the rows that
-    come near one.
+    A score changes only where the row's path meets the column and takes the other branch. Rounding
+    must not make or break a tie, so the library scores the changed rows that come near one.
     """
-    intact = whole(matrix)
-    for column, values in enumerate(matrix.T):
-        classes, scores = splits.classes(column, values), np.tile(intact, (len(orders), 1))
-        moved = classes[orders] != classes
-        trees = np.unique(splits.trees[splits.columns == column])
-        if moved.any() and 2 * len(trees) <= splits.trees.max() + 1:
-            own, rest, ever = part(trees), intact.copy(), moved.any(axis=0)
-            rest[ever] -= own(matrix[ever])
-            for shuffled, order, rows in zip(scores, orders, moved, strict=True):
-                shuffled[rows] = rest[rows] + _rescored(own, matrix, rows, column, order)
-                rows &= _nearly_tied(shuffled)
-        for shuffled, order, rows in zip(scores, orders, moved, strict=True):
-            shuffled[rows] = _rescored(whole, matrix, rows, column, order)
-        yield scores
-
-
-def _rescored(score: Scorer, matrix: Matrix, rows: Flags, column: int, order: Ints) -> Floats:
-    """The scores of these rows, with the values that `order` gives them in one column."""
-    changed = matrix[rows]
-    changed[:, column] = matrix[order[rows], column]
-    return score(changed) if len(changed) else np.empty(0)
+    nodes, ends = np.concatenate(forest.trees), np.cumsum([0, *map(len, forest.trees)])
+    intact, width = score(matrix), max(SCORES_AT_ONCE // orders.size, 1)
+    for first in range(0, matrix.shape[1], width):
+        last = min(first + width, matrix.shape[1])
+        changes, moved = _changes(nodes, ends, forest.left_codes, matrix, orders, first, last)
+        for column in range(first, last):
+            scores = intact + changes[column - first]
+            for shuffled, order, rows in zip(scores, orders, moved[column - first], strict=True):
+                if rows.any() and (doubtful := rows & _nearly_tied(shuffled)).any():
+                    changed = matrix[doubtful]
+                    changed[:, column] = matrix[order[doubtful], column]
+                    shuffled[doubtful] = score(changed)
+            yield scores
 
 
 def _nearly_tied(scores: Floats) -> Flags:
@@ -71,3 +63,49 @@ def _nearly_tied(scores: Floats) -> Flags:
     gaps = np.diff(scores[order], prepend=-np.inf, append=np.inf)
     tied[order] = np.minimum(gaps[:-1], gaps[1:]) <= ROUNDING * abs(scores).max(initial=1)
     return tied
+
+
+@njit(cache=True)
+def _changes(
+    nodes: Nodes, ends: Ints, codes: Flags, matrix: Matrix, orders: Ints, first: int, last: int
+) -> tuple[Floats, Flags]:
+    """By column, order and row: how far the score moves, and whether any leaf is another."""
+    changes = np.zeros((last - first, *orders.shape))
+    moved, parted = np.zeros(changes.shape, np.bool_), np.full(changes.shape[:2], -1)
+    for row in range(len(matrix)):
+        cells = matrix[row].copy()
+        for number in range(len(ends) - 1):
+            tree, walk = nodes[ends[number] : ends[number + 1]], row * len(ends) + number
+            node, intact = tree[0], _leaf_value(tree, 0, cells, codes)
+            while node.left:
+                column, own = node.column, cells[node.column]
+                taken = _child(node, own, codes)
+                for shuffle in range(len(orders) if first <= column < last else 0):
+                    place = (column - first, shuffle)
+                    cells[column] = matrix[orders[shuffle, row], column]
+                    other = _child(node, cells[column], codes)
+                    if other != taken and parted[place] != walk:  # A path parts only once.
+                        changes[place][row] += _leaf_value(tree, other, cells, codes) - intact
+                        moved[place][row], parted[place] = True, walk
+                cells[column], node = own, tree[taken]
+    return changes, moved
+
+
+@njit(cache=True, inline="always")
+def _leaf_value(tree: Nodes, start: int, cells: Matrix, codes: Flags) -> float:
+    """The value of the leaf that a row reaches from the node `start`."""
+    node = tree[start]
+    while node.left:
+        node = tree[_child(node, cells[node.column], codes)]
+    return node.value
+
+
+@njit(cache=True, inline="always")
+def _child(node: Any, value: float, codes: Flags) -> int:
+    if node.codes:
+        goes_left = -1 < value < node.codes and codes[node.first_code + int(value)]
+    elif np.isnan(value) or (node.zero_is_missing and value == 0):
+        goes_left = node.missing_left
+    else:
+        goes_left = value <= node.threshold
+    return node.left if goes_left else node.right

@@ -18,8 +18,8 @@ from neurank.progress import track
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.rankers._lightgbm_splits import parts_of, splits_of
-from neurank.rankers._tree_shuffles import Scorer, shuffled_scores
+from neurank.rankers._lightgbm_text import LIGHTGBM_ZERO, forest_of
+from neurank.rankers._tree_shuffles import Matrix, shuffled_scores
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -112,21 +112,22 @@ class Trees(LibraryRanker):
 
     def predict(self, data: RankingSet) -> Floats:
         require_width(data, load_booster(self.model_).num_feature())
-        return self._scorer(data, self.model_)(data.matrix)
+        return self._scores(data.matrix, self._threads(data))
 
     def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        splits, part = splits_of(self.model_), parts_of(self.model_)
-        whole = self._scorer(data, self.model_)
-        return shuffled_scores(
-            splits, data.matrix, orders, whole, lambda trees: self._scorer(data, part(trees))
-        )
+        if "\nis_linear=1" in self.model_:
+            return super()._shuffled_scores(data, orders)
+        score = functools.partial(self._scores, threads=self._threads(data))
+        matrix = np.where(abs(data.matrix) <= LIGHTGBM_ZERO, 0, data.matrix)
+        return shuffled_scores(forest_of(self.model_, self._divisor()), matrix, orders, score)
 
-    def _scorer(self, data: RankingSet, trees: str) -> Scorer:
-        """What some or all of the model's `trees` add to the scores of rows of `data`."""
-        # A forest's raw score is the sum of its trees.
-        divisor = load_booster(self.model_).num_trees() if self.averaged_ else 1
-        predict, threads = load_booster(trees).predict, self._threads(data)
-        return lambda rows: np.asarray(predict(rows, raw_score=True, num_threads=threads)) / divisor
+    def _scores(self, rows: Matrix, threads: int) -> Floats:
+        sums = load_booster(self.model_).predict(rows, raw_score=True, num_threads=threads)
+        return np.asarray(sums) / self._divisor()
+
+    def _divisor(self) -> int:
+        """A forest's raw score is the sum of its trees."""
+        return load_booster(self.model_).num_trees() if self.averaged_ else 1
 
     def _grow(
         self, params: dict[str, Any], train: RankingSet, valid: RankingSet | None

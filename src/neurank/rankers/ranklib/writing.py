@@ -12,16 +12,19 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.io.files import create
 from neurank.rankers._library import LibraryRanker
+from neurank.rankers._lightgbm_text import (
+    CATEGORICAL,
+    HAS_MISSING,
+    LIGHTGBM_ZERO,
+    MISSING_GO_LEFT,
+    tree_fields,
+)
 from neurank.rankers.column import Column
 from neurank.rankers.linear.weighted import WeightedSum
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.ranklib.reading import COLUMNS, TERMS, TRAINED
 
-LIGHTGBM_ZERO = float(np.float32(1e-35))
-"""LightGBM reads a value of at most this size as 0."""
-CATEGORICAL, MISSING_GO_LEFT, HAS_MISSING = 1, 2, 12
-"""The bits of a LightGBM split's `decision_type`."""
 DEEPEST_INDENT = 40
 BELOW_ANY_VALUE = -1e39
 
@@ -171,13 +174,11 @@ def _ensemble(rankers: list[Any], export: _Export) -> Iterator[str]:
     yield "<ensemble>"
     count = 0
     for ranker in rankers:
-        trees = ranker.model_.partition("\nend of trees")[0].split("\nTree=")[1:]
+        trees = list(tree_fields(ranker.model_))
         weight = 1 / len(rankers) / (len(trees) if ranker.averaged_ else 1)
-        for tree in trees:
+        for fields in trees:
             count += 1
-            entries = (line.partition("=") for line in tree.splitlines())
             yield f'\t<tree id="{count}" weight="{weight}">'
-            fields = {name: values.split() for name, _, values in entries}
             # With no negative leaf, no rounding can make a sum negative.
             leaves = np.array(fields["leaf_value"], float)
             lowest = min(float(leaves.min()), 0)
