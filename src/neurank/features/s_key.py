@@ -78,7 +78,8 @@ class KeywordScore(Feature):
         if self.k is None:
             return item_profiles(collection, keywords)
         if self.prune == "venue_random":
-            return item_profiles(collection, first_k(keywords, "venue", self.k, self.seed))
+            drawn = first_k(keywords, "venue", self.k, self.seed)
+            return item_profiles(collection, drawn.sort("venue"))
         priority = pl.col("venues") if self.prune == "profile_frequent" else None
         profiles = item_profiles(collection, keywords)
         return profiles.only(first_k(profiles.table(), "query", self.k, self.seed, priority))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from neurank.data.collection import Collection
 from neurank.data.lookup import positions
-from neurank.features._common.arrays import Floats, Grouping, ratio, runs, spans
+from neurank.features._common.arrays import Floats, Grouping, Ints, ratio, runs, spans
 
 
 class Profiles(NamedTuple):
@@ -33,26 +33,28 @@ class Profiles(NamedTuple):
 
     def only(self, table: pl.DataFrame) -> "Profiles":
         """With only these rows of `table()`. A request that keeps any keeps its whole total."""
-        kept = _pairs(table, "query", self.queries, "item", self.items)
+        places = positions(table["query"], self.queries), positions(table["item"], self.items)
+        kept = _pairs(*places, self.liked.shape)
         totals = self.totals * (kept.sum(axis=1) > 0)
         return self._replace(liked=self.liked * kept, disliked=self.disliked * kept, totals=totals)
 
 
 def item_profiles(collection: Collection, items: pl.DataFrame) -> Profiles:
-    """`items` has one row per `venue` and `item`."""
-    queries, venues = Grouping.of(collection.candidates["query"]).ids, items["venue"].unique()
-    distinct, rating = items["item"].unique().sort(), pl.col("rating")
-    has, middle = _pairs(items, "venue", venues, "item", distinct), collection.scale.middle
-    history = collection.history.select("query", "venue", "rating")
+    """`items` has one row per `venue` and `item`, and a venue's rows stand together."""
+    queries, history = Grouping.of(collection.candidates["query"]).ids, collection.history
+    (venues, owners), distinct = Grouping.of(items["venue"]), items["item"].unique().sort()
+    has = _pairs(owners, positions(items["item"], distinct), (len(venues), len(distinct)))
+    rows, columns = positions(history["query"], queries), positions(history["venue"], venues)
+    opinions = history["rating"].to_numpy() - collection.scale.middle
     liked, disliked, rated = (
-        _pairs(history.filter(which), "query", queries, "venue", venues)
-        for which in (rating > middle, rating < middle, rating.is_not_null())
+        _pairs(rows[which], columns[which], (len(queries), len(venues)))
+        for which in (opinions > 0, opinions < 0, ~np.isnan(opinions))
     )
     return Profiles(queries, distinct, liked @ has, disliked @ has, rated @ has.sum(axis=1))
 
 
 def frequency_score(collection: Collection, items: pl.DataFrame, profiles: Profiles) -> Floats:
-    """The sum of (liked - disliked) / total over a candidate's items, which stand together."""
+    """The sum of (liked - disliked) / total over a candidate's items."""
     asked = collection.candidates["venue"]
     requests = Grouping.of(collection.candidates["query"]).groups
     starts, ends = runs(asked, items["venue"])
@@ -64,10 +66,7 @@ def frequency_score(collection: Collection, items: pl.DataFrame, profiles: Profi
     return ratio(sums, profiles.totals[requests] * (ends > starts))
 
 
-def _pairs(
-    table: pl.DataFrame, row: str, rows: pl.Series, column: str, columns: pl.Series
-) -> sparse.csr_array:
-    """`rows` by `columns`: how often `table` has each pair."""
-    places = np.array([positions(table[row], rows), positions(table[column], columns)])
-    places = places[:, (places >= 0).all(axis=0)]
-    return sparse.csr_array((np.ones(places.shape[1]), tuple(places)), (len(rows), len(columns)))
+def _pairs(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """How often each row stands beside each column. -1 is neither."""
+    known = (rows >= 0) & (columns >= 0)
+    return sparse.csr_array((np.ones(known.sum()), (rows[known], columns[known])), shape)
