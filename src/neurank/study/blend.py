@@ -69,7 +69,8 @@ class Rivals:
         self.first = candidates[0]
         self.entries = grouped(candidates, lambda one: one.configuration)
         self.scores = cache(self._scores)
-        self._stored = _all_rows([one.job for one in candidates])
+        kinds = grouped((one.job for one in candidates), lambda job: job.summary.candidates or job)
+        self._stored, self._alike = _all_rows([jobs[0] for jobs in kinds.values()]), len(kinds) == 1
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
         sizes = self._rows.select(pl.struct(LIST).rle().struct.field("len")).to_series()
@@ -113,8 +114,9 @@ class Rivals:
         return np.mean([standardised(self._aligned(one), self._offsets) for one in jobs], axis=0)
 
     def _aligned(self, candidate: Candidate) -> Floats:
-        rows = candidate.job.rows()
-        if rows.select(ROW).equals(self._stored.select(ROW)):
+        if self._alike:
+            scores = candidate.job.scores().gather(self._rows["row"])
+        elif (rows := candidate.job.rows()).select(ROW).equals(self._stored.select(ROW)):
             scores = rows["score"].gather(self._rows["row"])
         else:
             scores = self._rows.select(ROW).join(rows, ROW, "left", maintain_order="left")["score"]
