@@ -1,6 +1,11 @@
 """From texts in any script to counts of their terms."""
 
+import functools
+import importlib.util
+import runpy
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,15 +59,22 @@ def count_trigrams(terms: pl.Series) -> sparse.csr_array:
     return _matrix(trigrams, starts["start"].list.len())[1]
 
 
+@functools.cache
+def _stop_words() -> dict[str, Any]:
+    """The lists of bm25s. To import it would start JAX, which takes most of a GPU's memory."""
+    package = importlib.util.find_spec("bm25s")
+    assert package is not None
+    return runpy.run_path(str(Path(str(package.origin)).with_name("stopwords.py")))
+
+
 def _terms(words: pl.Series, language: str) -> pl.Series:
     """For each word, the list of its terms."""
-    from bm25s import stopwords
     from Stemmer import Stemmer, algorithms
 
     stems, stop_words = words, pl.Series(dtype=pl.String)
     if language in algorithms():
         name = "EN" if language == "english" else language.upper()
-        stop_words = pl.Series(getattr(stopwords, f"STOPWORDS_{name}", ()), dtype=pl.String)
+        stop_words = pl.Series(_stop_words().get(f"STOPWORDS_{name}", ()), dtype=pl.String)
         stems = pl.Series(Stemmer(language, 0).stemWords(words.to_list()), dtype=pl.String)
     plain = stems.str.normalize("NFD").str.replace_all(r"(\p{Latin})\p{Mn}+", "$1")
     word = pl.col("word")
