@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from neurank.study import sweep
+from neurank.study import sweep, worker
 from neurank.study.config import Composer
-from neurank.study.gpus import VISIBLE, claim_gpu, visible_gpus
+from neurank.study.gpus import VISIBLE, claim_gpu, free_gpu_memory, visible_gpus
 from neurank.study.worker import Worker
 
 claim = claim_gpu.__wrapped__  # Each call then stands for another process.
@@ -40,6 +40,17 @@ def test_gpus_are_listed_by_the_driver(tmp_path, monkeypatch, script, gpus):
 
 
 @pytest.mark.parametrize(
+    ("script", "free"), [("echo 3", 3 << 20), ("echo '[N/A]'", 0), ("exit 9", 0)]
+)
+def test_free_memory_is_that_of_the_first_visible_gpu(tmp_path, monkeypatch, script, free):
+    (tmp_path / "nvidia-smi").write_text(f'#!/bin/sh\n[ "$3" = --id=5 ] && {script}\n')
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(VISIBLE, "5,2")
+    assert free_gpu_memory() == free
+
+
+@pytest.mark.parametrize(
     ("visible", "overrides", "expected"),
     [
         ("0", ["ranker=linear,lambdamart,sklearn"], 2),
@@ -50,11 +61,15 @@ def test_gpus_are_listed_by_the_driver(tmp_path, monkeypatch, script, gpus):
         ("0", ["ranker=linear,mart", "features=embeddings", "encoder=sentence_transformer"], 1),
     ],
 )
-def test_only_a_sweep_that_may_use_a_gpu_runs_one_job_at_a_time(
+def test_jobs_that_may_use_a_gpu_share_it_as_far_as_its_memory_goes(
     monkeypatch, visible, overrides, expected
 ):
     monkeypatch.setenv(VISIBLE, visible)
-    monkeypatch.setattr(Worker, "room", lambda *_: (2, 1))
+    monkeypatch.setattr(worker, "_need", lambda _: 10)
+    monkeypatch.setattr(worker, "free_gpu_memory", lambda: 19)
+    monkeypatch.setattr(Worker, "_inputs", lambda *_: None)
     monkeypatch.setattr(sweep, "side_by_side", lambda attempt, jobs, processes, _: [processes])
-    planned = sweep.Sweep(overrides, Composer(), multirun=True)
+    planned = sweep.Sweep([*overrides, "threads=2"], Composer(), multirun=True)
     assert list(planned._on_this_machine(planned.jobs, Worker(Composer(), "id"))) == [expected]
+    monkeypatch.setattr(worker, "free_gpu_memory", lambda: 20)
+    assert list(planned._on_this_machine(planned.jobs, Worker(Composer(), "id"))) == [2]

@@ -25,9 +25,19 @@ def visible_gpus() -> list[str]:
         return list(
             itertools.takewhile(lambda name: name not in ("", "-1"), names)
         )  # As CUDA does.
+    return _ask_driver("uuid")
+
+
+def free_gpu_memory() -> int:
+    """The free bytes of the first visible GPU, which a job takes, or 0 if the driver is silent."""
+    answer = _ask_driver("memory.free", f"--id={visible_gpus()[0]}")
+    return int(answer[0]) << 20 if answer and answer[0].isdigit() else 0
+
+
+def _ask_driver(field: str, *options: str) -> list[str]:
     if not shutil.which("nvidia-smi"):
         return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    query = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader,nounits", *options]
     listing = subprocess.run(query, capture_output=True, text=True, check=False)
     return listing.stdout.split() if listing.returncode == 0 else []
 

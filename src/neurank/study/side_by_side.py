@@ -4,7 +4,6 @@ This process never waits for a worker to start, so workers cannot slow a short s
 what a pool of processes lacks, and so is a way to stop workers that lets them tidy up.
 """
 
-import gc
 import logging
 import os
 import pickle
@@ -39,8 +38,8 @@ def side_by_side(
 ) -> Iterator[Outcome]:
     """Each job's outcome, about as it ends. Close the iterator to stop the workers.
 
-    A job that fails in a worker is tried again here once the others have ended, as it may have
-    lacked memory, or code that only this process has.
+    A job that fails while there are workers is tried again here once the others have ended, as it
+    may have lacked memory, a GPU, or code that only this process has.
 
     Args:
         attempt: Runs one job. It must be picklable.
@@ -58,8 +57,10 @@ def side_by_side(
             lane.start()
         for _ in jobs:
             if crew.ended.empty() and (job := crew.take()) is not None:
-                yield attempt(job)
-            elif (outcome := crew.ended.get()).status == "failed":
+                outcome = attempt(job)
+            else:
+                outcome = crew.ended.get()
+            if outcome.status == "failed" and crew.workers:
                 again.append(outcome.overrides)
             else:
                 yield outcome
@@ -125,7 +126,7 @@ class _Crew:
 
     def _spawn(self, pipe: int) -> "subprocess.Popen[bytes]":
         code = (
-            f"import gc; gc.set_threshold{gc.get_threshold()}; "
+            "from neurank.garbage import collect_rarely; collect_rarely(); "
             f"from {__name__} import serve; serve({pipe}, {os.getpid()})"
         )
         command = [sys.executable, "-P", "-c", code]
@@ -153,7 +154,6 @@ def serve(descriptor: int, parent: int) -> None:
         pass
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        gc.freeze()
 
 
 class _Notes(QueueHandler):

@@ -136,14 +136,14 @@ class Sweep:
         for _, group in groupby(jobs, lambda job: [t for t in job if key_of(t) in DATA_SET]):
             alike, processes, threads = list(group), 1, None
             with suppress(Exception):  # The job meets the error again, and reports it.
-                if len(alike) > 1 and not self._needs_gpu():
-                    processes, threads = worker.room(self.config(alike[0]), len(alike))
+                if len(alike) > 1:
+                    config = self.config(alike[0])
+                    processes, threads = worker.room(config, len(alike), self._may_use_gpu())
             sharing = replace(worker, threads=threads if processes > 1 else None)
             attempt = partial(_attempt, sharing, self)
             yield from side_by_side(attempt, alike, processes, threads or 1)
 
-    def _needs_gpu(self) -> bool:
-        """Nothing says how many jobs a GPU can hold, so such a sweep runs one at a time."""
+    def _may_use_gpu(self) -> bool:
         checked = (job for job in self.jobs if tuple(job) in self._loaded)  # They have all values.
         configs = (self.config(job, complete=False) for job in checked)
         return bool(visible_gpus()) and any(map(may_use_gpu, configs))

@@ -22,7 +22,7 @@ from neurank.progress import show_notes
 from neurank.study.config import Composer
 from neurank.study.data_cache import read_inputs
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
-from neurank.study.gpus import claim_gpu
+from neurank.study.gpus import claim_gpu, free_gpu_memory
 from neurank.study.inputs import Inputs
 from neurank.study.job import run_job
 from neurank.study.machine import cores, peak_memory, usable_memory
@@ -78,12 +78,13 @@ class Worker:
         further = ablation_overrides(config, job), baseline_overrides(config, job)
         return Outcome(overrides, "done" if fresh else "skipped", str(job.path), *further)
 
-    def room(self, config: JobConfig, jobs: int) -> tuple[int, int]:
+    def room(self, config: JobConfig, jobs: int, on_gpu: bool) -> tuple[int, int]:
         """How many jobs on the data of `config` can run at once, and the threads of each."""
         most = config.threads or cores()
         if min(jobs, most) == 1 or os.name != "posix":
             return 1, most
-        processes = max(1, min(jobs, most, usable_memory() // _need(self._inputs(config))))
+        memory = min(usable_memory(), free_gpu_memory()) if on_gpu else usable_memory()
+        processes = max(1, min(jobs, most, memory // _need(self._inputs(config))))
         return processes, most // processes
 
     def _inputs(self, config: JobConfig) -> Inputs:
