@@ -169,7 +169,27 @@ def test_rankers_score_alike_and_cannot_change_the_cache(fold, reads, ranker, fo
     expected = cross_validate(ranker, read_letor(fold), folds=folds).rows
     for _ in range(2):
         assert cross_validate(ranker, data, folds=folds).rows.equals(expected)
-    assert stored == {file: file.read_bytes() for file in fold.parent.glob("cache/**/*.f32")}
+    assert stored == {file: file.read_bytes() for file in stored}
+
+
+def test_networks_share_their_latest_inputs_and_mend_damaged_ones(fold):
+    data = read(fold).data
+
+    def files_after(transform):
+        ranker = NeuralRanker(epochs=1, transform=transform)
+        expected = cross_validate(ranker, read_letor(fold)).rows
+        assert cross_validate(ranker, data).rows.equals(expected)
+        return {file: file.stat().st_ino for file in fold.parent.glob("cache/**/derived*.f32")}
+
+    first = files_after("asinh")
+    assert len(first) == 2  # Training and validation.
+    assert files_after("asinh") == first
+    for file in first:
+        file.write_bytes(b"?" + file.read_bytes()[1:])
+    assert files_after("asinh").keys() == first.keys()
+    other = files_after("log1p")
+    assert len(other) == 2
+    assert not other.keys() & first.keys()
 
 
 def test_a_job_is_the_same_job_with_and_without_the_cache(fold, reads, monkeypatch):

@@ -2,12 +2,15 @@
 
 import hashlib
 import mmap
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from neurank.errors import FileError
@@ -104,6 +107,25 @@ def take_rows(matrix: Matrix, rows: Rows) -> Matrix:
         taken[done : done + len(block)] = block
         done += len(block)
     return taken
+
+
+def derived(matrix: Matrix, recipe: str, compute: Callable[[], Matrix]) -> Matrix:
+    """What `compute` makes of a frozen matrix, mapped from a file beside it.
+
+    `recipe` is a digest of all else that it depends on. Only the latest recipe's file is kept.
+    """
+    mapping = _mapping(matrix)
+    if not os.access(mapping.path.parent, os.W_OK):
+        return compute()
+    prefix = f"derived-{mapping.path.stem}-{mapping.checksum:08x}-"
+    path = mapping.path.with_name(f"{prefix}{recipe[:24]}{mapping.path.suffix}")
+    with FileLock(mapping.path.with_name(f"{prefix}.lock")):
+        with suppress(FileError):
+            return map_matrix(path)
+        for earlier in path.parent.glob(f"{prefix}*{path.suffix}"):
+            with suppress(PermissionError):  # Windows keeps a file that is mapped.
+                earlier.unlink()
+        return map_matrix(path, write_matrix(path, compute()))
 
 
 def _mapping(matrix: Matrix) -> _Mapping:

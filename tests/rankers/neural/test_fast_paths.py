@@ -11,6 +11,7 @@ from pytorch_lightning import Callback
 from torch import nn
 from torch.testing import assert_close
 
+from neurank.data.ranking_set import LabelScale
 from neurank.rankers.neural import encoder as encoders
 from neurank.rankers.neural.batches import Batches
 from neurank.rankers.neural.compiled import products
@@ -18,7 +19,7 @@ from neurank.rankers.neural.draws import Draws
 from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.network import network
-from neurank.rankers.neural.objective import COMPILED, Objective
+from neurank.rankers.neural.objective import FOR_ENSEMBLES, LambdaRank, Objective
 from neurank.rankers.neural.ranker import NeuralRanker
 from neurank.rankers.neural.recipe import Recipe
 from neurank.rankers.neural.scorers import Perceptron
@@ -45,13 +46,16 @@ def simulated():
 
 
 @pytest.mark.parametrize("spread", [0, 1, 60])
-@pytest.mark.parametrize("loss", COMPILED)
+@pytest.mark.parametrize(
+    "loss", [*FOR_ENSEMBLES, *(LambdaRank(m, LabelScale(1, 2)) for m in ("ndcg@5", "ndcg", "p@3"))]
+)
 def test_an_ensembles_loss_and_gradient_are_those_of_each_list(loss, spread):
     offsets = np.cumsum([0, 21, 1, 2, 2, 8, 9, 13, 40, 21])
     labels, shares = torch.randint(5, (offsets[-1],)) / 2, torch.rand(3, 9)
     labels[offsets[4] : offsets[5]] = 1
     scores = (spread * torch.randn(3, offsets[-1])).requires_grad_()
     objective = Objective(loss, labels, shares)
+    assert objective.kind is not None
     found = sum(objective(scores[:, batch.packed], batch) for batch in Batches(offsets))
     expected = 0
     for query, rows in enumerate(map(slice, offsets[:-1], offsets[1:])):
@@ -92,7 +96,7 @@ def test_dropout_drops_the_same_units_as_pytorchs():
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize("loss", ["ranknet", "gain_pairs", "listnet"])
+@pytest.mark.parametrize("loss", ["ranknet", "gain_pairs", "listnet", "lambdarank"])
 def test_neither_threads_nor_autograd_change_a_weight(loss):
     data, settings = simulated(), {"loss": loss, "bins": 4, "ensemble": 2, "epochs": 2}
     alone, *others = (

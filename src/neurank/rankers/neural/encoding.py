@@ -70,7 +70,7 @@ class Encoding:
             query_blocks=[block for block in blocks.values() if not varies[block].any()],
             document_blocks=[block for block in blocks.values() if varies[block].any()],
         )
-        return self, self.rows(train, stand_ins)
+        return self, self.rows(train, stand_ins, shared=True)
 
     def with_bins(self, train: Rows, count: int) -> Self:
         """With up to `count` bins for each column that is no part of a vector."""
@@ -78,8 +78,13 @@ class Encoding:
         single = [place for place in range(len(self.transform.centres)) if place not in blocks]
         return replace(self, bins=_quantile_bins(train.values.numpy(), single, count))
 
-    def rows(self, data: RankingSet, stand_ins: NDArray[np.float32] | None = None) -> Rows:
-        """`stand_ins` has each row's effect for each category, if those are known."""
+    def rows(
+        self, data: RankingSet, stand_ins: NDArray[np.float32] | None = None, shared: bool = False
+    ) -> Rows:
+        """`stand_ins` has each row's effect for each category, if those are known.
+
+        `shared` is for rows that other jobs will need too.
+        """
         categories = list(self.categories)
         cells, missing = data.matrix[:, categories], [len(table) - 1 for table in self.effects]
         codes = np.where(np.isnan(cells), missing, cells).astype(np.int64)
@@ -91,7 +96,10 @@ class Encoding:
         ranks = list_ranks(data.matrix, data.offsets, numbers)
         if others := [categories.index(place) for place in self.ranked[len(numbers) :]]:
             ranks = np.hstack([ranks, list_ranks(stand_ins, data.offsets, others)])
-        values = self.transform(data.matrix, dict(zip(categories, stand_ins.T, strict=True)))
+        if shared and not categories:
+            values = self.transform.shared(data.matrix)
+        else:
+            values = self.transform(data.matrix, dict(zip(categories, stand_ins.T, strict=True)))
         return Rows(*map(torch.from_numpy, (values, ranks, codes)))
 
 
@@ -101,7 +109,7 @@ def encode(
 ) -> tuple[Encoding, Rows, Rows]:
     """The encoding without bins, and the rows to train and to validate on."""
     encoding, rows = Encoding.fit(train, kind, ranks)
-    return encoding, rows, encoding.rows(valid) if valid else rows
+    return encoding, rows, encoding.rows(valid, shared=True) if valid else rows
 
 
 def _varies_within_queries(

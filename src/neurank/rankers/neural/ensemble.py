@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from neurank.rankers.neural.batches import Batch
 from neurank.rankers.neural.network import Extended
+from neurank.rankers.neural.scorers import Attention
 
 
 class Ensemble(nn.Module):
@@ -28,8 +30,13 @@ class Ensemble(nn.Module):
         def member(weights: dict[str, Tensor]) -> Tensor:
             return functional_call(self.stacked, weights, given, tie_weights=False)
 
-        with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels cannot be vmapped.
-            return vmap(member, randomness="different")(self._weights())
+        weights = self._weights()
+        if isinstance(getattr(self.stacked, "scorer", self.stacked), Attention):
+            # One by one, as the fused attention kernels cannot be vmapped.
+            members = zip(*(stacked.unbind() for stacked in weights.values()), strict=True)
+            return torch.stack([member(dict(zip(weights, own, strict=True))) for own in members])
+        with sdpa_kernel(SDPBackend.MATH):
+            return vmap(member, randomness="different")(weights)
 
     def scores(self, batch: Batch, inputs: Tensor | Sequence[Tensor], codes: Tensor) -> Tensor:
         """Members by rows, from the batch's padded lists or from the blocks of its packed rows."""

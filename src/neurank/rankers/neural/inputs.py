@@ -3,13 +3,18 @@
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from neurank.io.mapped import release
+from neurank.io.checksums import digest
+from neurank.io.mapped import derived, is_mapped, release
+from neurank.threads import each
 
 Transform = Literal["asinh", "log1p", "quantile", "standard"]
 LEVELS = np.linspace(0, 1, 101)
@@ -37,34 +42,48 @@ class InputTransform:
     def fit(cls, matrix: NDArray[np.float32], kind: str, stand_ins: StandIns | None = None) -> Self:
         width = matrix.shape[1]
         quantiles, (centres, factors) = np.zeros((width, len(LEVELS))), np.zeros((2, width))
-        patterns: dict[bytes, int] = {}
-        for index in range(width):
+
+        def describe(index: int) -> bytes | None:
+            """Fill in a column's statistics, and give the pattern of its gaps if it has any."""
             column = np.ascontiguousarray((stand_ins or {}).get(index, matrix[:, index]))
             missing = np.isnan(column)
-            if missing.any() and not missing.all():
-                patterns.setdefault(np.packbits(missing).tobytes(), index)
             values = np.sort(column[~missing]).astype(np.float64)
-            distinct = 1 + np.count_nonzero(np.diff(values))
-            if distinct == 1:
-                continue
-            quantiles[index] = quantiles_of(values, LEVELS)
-            squashed = _squash(kind, values, quantiles[index])
-            centres[index] = squashed.mean()
-            # Dividing a rare flag by its tiny deviation would make it the loudest input.
-            spread = np.ptp(squashed) if distinct == 2 else squashed.std()
-            factors[index] = 1 / spread if spread else 0
+            if (distinct := 1 + np.count_nonzero(np.diff(values))) > 1:
+                quantiles[index] = quantiles_of(values, LEVELS)
+                squashed = _squash(kind, values, quantiles[index])
+                centres[index] = squashed.mean()
+                # Dividing a rare flag by its tiny deviation would make it the loudest input.
+                spread = np.ptp(squashed) if distinct == 2 else squashed.std()
+                factors[index] = 1 / spread if spread else 0
+            return np.packbits(missing).tobytes() if 0 < len(values) < len(column) else None
+
+        def describe_all(columns: NDArray[np.int64]) -> list[bytes | None]:
+            return [describe(index) for index in columns.tolist()]
+
+        parts = np.array_split(np.arange(width), min(width, matrix.size // CHUNK_VALUES) or 1)
+        patterns: dict[bytes, int] = {}
+        for index, gaps in enumerate(chain(*each(describe_all, parts))):
+            if gaps:
+                patterns.setdefault(gaps, index)
         return cls(kind, quantiles, centres, factors, np.array([*patterns.values()], np.int64))
 
     @property
     def width(self) -> int:
         return len(self.centres) + len(self.flagged)
 
+    def shared(self, matrix: NDArray[np.float32]) -> NDArray[np.float32]:
+        """As calling it, but the inputs of a mapped matrix are mapped too, for workers to share."""
+        if not is_mapped(matrix):
+            return self(matrix)
+        return derived(matrix, digest(self, Path(__file__)), partial(self, matrix))
+
     def __call__(
         self, matrix: NDArray[np.float32], stand_ins: StandIns | None = None
     ) -> NDArray[np.float32]:
         inputs = np.empty((len(matrix), self.width), np.float32)
         step = max(1024, CHUNK_VALUES // self.width)
-        for start in range(0, len(matrix), step):
+
+        def fill(start: int) -> None:
             columns = matrix[start : start + step].T.astype(np.float64, order="C")
             release(matrix)
             for index, column in (stand_ins or {}).items():
@@ -77,6 +96,8 @@ class InputTransform:
             columns *= self.factors[:, None]
             columns[np.isnan(columns)] = 0
             values[:] = columns.clip(-CLIP, CLIP, out=columns).T
+
+        each(fill, range(0, len(matrix), step))
         return inputs
 
 

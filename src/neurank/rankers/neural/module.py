@@ -108,7 +108,10 @@ class RankingModule(LightningModule):
         self._tracked = [(name, own[name], mean[name]) for name in names]
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, *_: Any) -> Batch:
-        return batch if device.type == "cpu" else Batch(*(part.to(device) for part in batch))
+        if device.type == "cpu":
+            return batch
+        # CUDA reads ordinary memory before the call returns, so nothing need wait for the copy.
+        return Batch(*(part.to(device, non_blocking=device.type == "cuda") for part in batch))
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the members."""

@@ -22,9 +22,9 @@ from neurank.rankers.neural.encoder import Encoder
 from neurank.rankers.neural.encoding import Encoding, encode
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.inputs import InputTransform, Transform
-from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.losses import LOSSES, Loss
 from neurank.rankers.neural.network import network
-from neurank.rankers.neural.objective import Objective
+from neurank.rankers.neural.objective import LambdaRank, Objective
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import Attention, Perceptron
@@ -42,6 +42,10 @@ Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and bel
 TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
 """The ranker's settings that are also arguments of the Trainer, and their names there."""
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
+ON_DEVICE = {"devices", "precision", "strategy"}
+"""The Trainer's arguments that may be meant for a GPU."""
+GPU_STEP = 10**8
+"""With fewer rows times weights in a step, a core is done before a GPU's kernels are launched."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -96,7 +100,8 @@ class NeuralRanker(Ranker):
         ensemble: The number of networks, trained together, whose scores are averaged.
         stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
             people.
-        accelerator: Where Lightning trains. With auto, on one GPU if there is one.
+        accelerator: Where Lightning trains. With auto, on one GPU if there is one and a step is
+            large enough to be faster there.
         trainer: Arguments of Lightning's `Trainer`.
         callbacks: Lightning callbacks. Each fit runs fresh copies, and leaves them in `callbacks_`.
         module: A subclass of `RankingModule` to train with.
@@ -215,6 +220,10 @@ class NeuralRanker(Ranker):
                 raise NeurankError("ranker.module must be a subclass of RankingModule.")
             whole = encoder.packed and not {"limit_val_batches", "overfit_batches"} & set(options)
             checks = scoring_batches(checked.offsets, self.ensemble, whole)
+            if options["accelerator"] == "auto" and not options.keys() & ON_DEVICE:
+                rows_per_step = steps.lengths[useful].sum() / max(len(steps), 1)
+                weights = sum(part.numel() for part in module.ensemble.parameters())
+                options["accelerator"] = "auto" if rows_per_step * weights >= GPU_STEP else "cpu"
             run_trainer(module, steps, checks, options, callbacks)
         self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
         self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
@@ -287,7 +296,7 @@ class NeuralRanker(Ranker):
 
     def _loss(self, scale: LabelScale) -> Loss:
         if self.loss == "lambdarank":
-            return partial(lambdarank, metric=self.metric, scale=scale)
+            return LambdaRank(self.metric, scale)
         return self.loss if callable(self.loss) else LOSSES[self.loss]
 
     def _ensemble(self, encoding: Encoding, encoder: Encoder, members: int) -> Ensemble:

@@ -6,6 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from neurank.threads import each
+
+PART = 2**20
+"""About how many values a thread takes at a time."""
 RANK_UNIT = 127
 """The rank of the top of a list."""
 LONG = 2000
@@ -23,7 +27,8 @@ def list_ranks(
     if not len(columns):
         return ranks
     bounds, long = np.c_[offsets[:-1], offsets[1:]], np.diff(offsets) > LONG
-    _by_pairs(matrix, bounds[~long], np.array(columns), ranks)
+    parts = np.array_split(bounds[~long], ranks.size // PART + 1)
+    each(lambda lists: _by_pairs(matrix, lists, np.array(columns), ranks), parts)
     for start, end in bounds[long]:
         for place, values in enumerate(matrix[start:end, columns].T):
             present = ~np.isnan(values)
@@ -33,7 +38,7 @@ def list_ranks(
     return ranks
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _by_pairs(
     matrix: NDArray[np.float32],
     bounds: NDArray[np.int64],

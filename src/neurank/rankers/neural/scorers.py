@@ -4,11 +4,14 @@ Each is called with `features` (queries by candidates by columns) and `mask`.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import dropout
+from torch.nn.functional import scaled_dot_product_attention as attend
 
 from neurank.rankers.neural.compiled import suits
 from neurank.rankers.neural.compiled.layers import Layers
@@ -92,21 +95,15 @@ class Attention(nn.Module):
         own = self.encoder(features)
         projected = self.project(self.norm(own)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        others = _attend(query, key, value, mask[:, None, None, :])
+        # CUDA's fused kernels add gradients in no fixed order, so a seed would not repeat.
+        with sdpa_kernel(SDPBackend.MATH) if query.is_cuda else nullcontext():
+            parts = query.split(ATTENTION_ROWS, -2)
+            others = torch.cat(
+                [attend(part, key, value, mask[:, None, None]) for part in parts], -2
+            )
         context = self.mix(others.transpose(1, 2).flatten(2))
         # A product, as in Qin et al.'s latent cross: adding a context would move all alike.
         return self.head(own * (1 + context)).squeeze(-1)
-
-
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
-    """softmax(QK' / sqrt(d)) V. PyTorch's own has no derivative under `vmap` on Apple's MPS."""
-    scale = query.shape[-1] ** -0.25
-    keys = key.mT * scale
-    parts = [
-        (rows @ keys).masked_fill(~mask, -torch.inf).softmax(-1) @ value
-        for rows in (query * scale).split(ATTENTION_ROWS, dim=-2)
-    ]
-    return torch.cat(parts, dim=-2)
 
 
 def _encoder(widths: Sequence[int], dropout: float) -> nn.Sequential:

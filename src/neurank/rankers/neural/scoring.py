@@ -15,7 +15,7 @@ from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.network import Extended
 from neurank.rankers.neural.scorers import Perceptron
-from neurank.threads import each, one_torch_thread
+from neurank.threads import each, one_torch_thread, sharing
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ class Scoring:
     ensemble: Ensemble
 
     def scores(self, data: RankingSet, threads: int = 1) -> NDArray[np.float64]:
-        held, scores = self.encoding.rows(data), torch.zeros(len(data.matrix))
-        packed = self.encoder.packed
+        scores, packed = torch.zeros(len(data.matrix)), self.encoder.packed
+        with sharing(threads):
+            held = self.encoding.rows(data)
 
         @torch.no_grad()
         def score(batch: Batch) -> None:

@@ -10,9 +10,10 @@ from torch import Tensor
 from neurank.rankers.neural.compiled import Ints, Singles
 from neurank.rankers.neural.compiled.arithmetic import FAST, ONE, ZERO, exp, log1p, span
 
-MEAN_OF_PAIRS, PAIRS_BY_GAP, SOFTMAX = range(3)
+MEAN_OF_PAIRS, PAIRS_BY_GAP, PAIRS_BY_SWAP, SOFTMAX = range(4)
 """A list's loss, from its scores s and values v: the mean of log(1 + exp(s_j - s_i)) over the pairs
-with v_i > v_j; the sum of those terms, each times v_i - v_j; or the cross-entropy of softmaxes."""
+with v_i > v_j; the sum of those terms, each times v_i - v_j; that, with each term also times the
+difference of its ranks' discounts; or the cross-entropy of the softmaxes of v and s."""
 
 
 class TotalLoss(torch.autograd.Function):
@@ -30,16 +31,17 @@ class TotalLoss(torch.autograd.Function):
 
 @njit(cache=True, fastmath=FAST, error_model="numpy")
 def total_and_slopes(
-    scores: Singles, kind: int, values: Singles, offsets: Ints, shares: Singles
+    scores: Singles, kind: int, values: Singles, offsets: Ints, shares: Singles, discounts: Singles
 ) -> tuple[float, Singles]:
     """The sum over members and lists of the list's loss times its share, and its gradient.
 
     Args:
         scores: Members by rows.
-        kind: One of the three above.
+        kind: One of the four above.
         values: One per row.
         offsets: Where each list starts, and the last one ends. Their lengths must not fall.
         shares: Members by lists.
+        discounts: One for each of the top ranks. The other ranks have 0.
     """
     total, slopes, values = 0.0, np.zeros_like(scores), values[: offsets[-1]]
     targets = _softmax(values, offsets)[0] if kind == SOFTMAX else values
@@ -51,7 +53,8 @@ def total_and_slopes(
             for row in range(len(pulls)):
                 pulls[row] = chances[row] - targets[row]
         else:
-            terms, pairs = _pairs(own, values, offsets, kind == PAIRS_BY_GAP, pulls)
+            levers = _of_ranks(own, offsets, discounts) if kind == PAIRS_BY_SWAP else own
+            terms, pairs = _pairs(own, values, levers, offsets, kind, pulls)
         for query, share in enumerate(shares[member]):
             rows, loss, count = span(offsets[query], offsets[query + 1]), ZERO, ZERO
             for row in rows:
@@ -85,9 +88,21 @@ def _softmax(values: Singles, offsets: Ints) -> tuple[Singles, Singles]:
     return chances, logs
 
 
+@njit(cache=True)
+def _of_ranks(scores: Singles, offsets: Ints, discounts: Singles) -> Singles:
+    """Each row's discount. Of equal scores, the earlier row ranks higher."""
+    found = np.zeros_like(scores)
+    for query in range(len(offsets) - 1):
+        start = offsets[query]
+        order = np.argsort(-scores[start : offsets[query + 1]], kind="mergesort")
+        for rank in range(min(len(order), len(discounts))):
+            found[start + order[rank]] = discounts[rank]
+    return found
+
+
 @njit(cache=True, fastmath=FAST, error_model="numpy")
 def _pairs(
-    scores: Singles, values: Singles, offsets: Ints, by_gap: bool, pulls: Singles
+    scores: Singles, values: Singles, levers: Singles, offsets: Ints, kind: int, pulls: Singles
 ) -> tuple[Singles, Singles]:
     """For each row, the sums of the terms and of the weights of its pairs with later rows.
 
@@ -106,7 +121,9 @@ def _pairs(
         rows, step = span(offsets[first], len(scores) - apart), np.uint64(apart)
         for row in rows:
             gap, lead = values[row] - values[row + step], scores[row] - scores[row + step]
-            weight = abs(gap) if by_gap else ONE if gap else ZERO
+            lever = abs(levers[row] - levers[row + step])
+            weight = (ONE if gap else ZERO) if kind == MEAN_OF_PAIRS else abs(gap)
+            weight *= lever if kind == PAIRS_BY_SWAP else ONE
             weight = weight if later[row] >= np.int32(apart) else ZERO
             lead, odds = lead if gap > 0 else -lead, exp(-abs(lead))
             slope = weight * (odds if lead > 0 else ONE) / (ONE + odds)
