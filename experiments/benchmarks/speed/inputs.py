@@ -2,6 +2,7 @@
 
 import runpy
 import shutil
+import time
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from bench import HERE, Bench
 import neurank
 from neurank.data.demo.search import write_search
 from neurank.io.checksums import checksum, write_checked
+from neurank.study.config import compose
+from neurank.study.parts import build_ranker
 
 SEEDS = 5
 TREES = 50
@@ -24,6 +27,25 @@ def letor(bench: Bench, n: int) -> Path:
     file = bench.folder() / "letor.txt"
     runpy.run_path(str(HERE.parent / "real_sizes/generate.py"))["generate"](file, 3000 * n)
     return file
+
+
+@cache
+def web30k(bench: Bench, tenths: int) -> list:
+    """A fold's training and validation queries: copies of a tenth of MSLR-WEB30K's rows."""
+    data = neurank.read_letor(letor(bench, 126))
+    fifth = np.arange(len(data)) % 5
+    return [data.take(np.tile(np.flatnonzero(part), tenths)) for part in (fifth < 3, fifth == 3)]
+
+
+def epoch(ranker: str, train, valid, **settings) -> tuple[float, np.ndarray]:
+    """The wall time of a network's second epoch, and its scores after it."""
+    from pytorch_lightning.callbacks import LambdaCallback
+
+    ends = []
+    clock = LambdaCallback(on_train_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    network = build_ranker(compose([f"ranker={ranker}"]))
+    network.set_params(epochs=2, callbacks=[clock], **settings).fit(train, valid)
+    return ends[1] - ends[0], network.predict(valid.take(range(100)))
 
 
 @cache

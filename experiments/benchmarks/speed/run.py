@@ -46,7 +46,7 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("cases", nargs="*", default=["*"], help="names or globs; by default all")
-    parser.add_argument("--data", type=Path, help="a folder that holds mq2008 and yelp_il")
+    parser.add_argument("--data", type=Path, help="a folder that holds mq2008, yandex and yelp_il")
     parser.add_argument("--release", type=Path, help="a checkout of release 0.1.0")
     parser.add_argument("--scale", type=int, default=1, help="a factor on the larger inputs")
     options = parser.parse_args()

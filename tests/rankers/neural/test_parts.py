@@ -144,11 +144,11 @@ def test_noise_falls_and_bins_come_as_the_data_grows_and_a_given_setting_is_kept
         {},
         {"scorer": "linear"},
         {"ranks": True, "ensemble": 2, "interaction": 2, "column_dropout": 0.3},
+        {"scorer": "attention", "ranks": True, "ensemble": 2, "interaction": 2},
     ],
 )
 def test_shuffled_scores_are_those_of_a_shuffled_matrix(settings, monkeypatch):
-    for module in ("batches", "scoring"):
-        monkeypatch.setattr(f"neurank.rankers.neural.{module}.SCORING_ROWS", 125)
+    monkeypatch.setattr("neurank.rankers.neural.batches.SCORING_ROWS", 125)
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(20 * SIZE, 7))
     matrix[:, 0], matrix[:, 1] = matrix[::SIZE, 0].repeat(SIZE), rng.integers(3, size=len(matrix))

@@ -95,6 +95,35 @@ def _torch(fitted, train, valid, test) -> None:
                 network(torch.from_numpy(data.matrix))
 
 
+def _attention(fitted, train, valid, test) -> None:
+    """The same layers with PyTorch's attention, on the same batches and with squared error."""
+    import torch
+    from torch import nn
+
+    from neurank.rankers.neural.batches import Batches
+
+    width, most = fitted.recipe_["width"], fitted.recipe_["batch_size"]
+    layers = nn.Linear(len(train.columns), width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
+    encoder, head = nn.Sequential(*layers), nn.Linear(width, 1)
+    attention = nn.MultiheadAttention(width, fitted.heads, batch_first=True)
+    optimizer = torch.optim.AdamW(nn.ModuleList([encoder, attention, head]).parameters())
+
+    def scores(data, batch):
+        own = encoder(torch.from_numpy(data.matrix)[batch.rows])
+        others = attention(own, own, own, ~batch.mask, need_weights=False)[0]
+        return head(own + others).squeeze(-1)
+
+    labels = torch.tensor(train.labels).float()
+    for data in (*[valid] * (EPOCHS - 1), test):
+        for batch in Batches(train.offsets, most_lists=most):
+            optimizer.zero_grad()
+            nn.functional.mse_loss(scores(train, batch), labels[batch.rows]).backward()
+            optimizer.step()
+        with torch.no_grad():
+            for batch in Batches(data.offsets):
+                scores(data, batch)
+
+
 def _sorting(fitted, train, valid, test) -> None:
     for rows in np.split(train.matrix, train.offsets[1:-1]):
         rows.argsort(axis=0)
@@ -107,6 +136,7 @@ PEERS = {
     "linear": (partial(_scikit_learn, Ridge()), "Ridge"),
     "svr": (partial(_scikit_learn, LinearSVR(max_iter=TREES)), "LinearSVR, 50 passes"),
     "sklearn": (partial(_scikit_learn, SETTINGS["sklearn"]["estimator"]), "scikit-learn"),
+    "attention": (_attention, "plain torch with attention"),
     "neural": (_torch, "plain torch, pointwise"),
 }
 

@@ -32,7 +32,8 @@ class Draws:
         if not self.reuse:
             return self.draw(matrix.contiguous())
         by_columns = matrix.stride(0) == 1
-        run = self.run(*(matrix.T if by_columns else matrix).shape, matrix)
+        lines, cells = (matrix.T if by_columns else matrix).shape
+        run = self.run(lines, cells, matrix)
         return run.as_strided(matrix.shape, (1, STRIDE) if by_columns else (STRIDE, 1))
 
     def run(self, lines: int, cells: int, like: Tensor) -> Tensor:

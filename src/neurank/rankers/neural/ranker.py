@@ -249,7 +249,7 @@ class NeuralRanker(Ranker):
     def _shuffled_scores(
         self, data: RankingSet, orders: NDArray[np.int64]
     ) -> Iterator[NDArray[np.float64]]:
-        if self._rowwise and type(self).predict is NeuralRanker.predict:
+        if isinstance(self.scorer, str) and type(self).predict is NeuralRanker.predict:
             return self._scoring(data).shuffled(data, orders)
         return super()._shuffled_scores(data, orders)
 

@@ -20,14 +20,27 @@ ATTENTION_ROWS = 2048
 """How many candidates attend at a time, which bounds the memory for a very long list."""
 
 
-class Perceptron(nn.Module):
-    """Scores each candidate on its own. With no hidden layer it is linear."""
+class Layered(nn.Module):
+    """Hidden layers of SiLU units, and a head that weighs the last of them."""
 
     def __init__(self, columns: int, hidden: Sequence[int] = (), dropout: float = 0.0) -> None:
         super().__init__()
         widths = [columns, *hidden]
         self.encoder, self.head = _encoder(widths, dropout), _head(widths[-1])
         self.hidden, self.dropout, self.weights = hidden, dropout, list(self.parameters())
+
+    def first_layer(self, inputs: Tensor, own: Tensor | None) -> Tensor:
+        """The first layer's sums, as members by units by rows, once the weights are stacked."""
+        first = next(iter(self.encoder), self.head)
+        assert isinstance(first, nn.Linear)
+        weights, added = _split(first.weight, own)
+        units = (weights.flatten(0, 1) @ inputs.T).unflatten(0, weights.shape[:2])
+        units = units if first.bias is None else units + first.bias.unsqueeze(-1)
+        return units if added is None else units + added
+
+
+class Perceptron(Layered):
+    """Scores each candidate on its own. With no hidden layer it is linear."""
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         return self.head(self.encoder(features)).squeeze(-1)
@@ -49,17 +62,8 @@ class Perceptron(nn.Module):
             kept = [dropout(torch.ones(shape), self.dropout) for shape in shapes]
         return Layers.apply(blocks, kept, added, first, *self.weights[1:])
 
-    def first_layer(self, inputs: Tensor, own: Tensor | None) -> Tensor:
-        """The first half of `together`, which gives members by units by rows."""
-        first = next(iter(self.encoder), self.head)
-        assert isinstance(first, nn.Linear)
-        weights, added = _split(first.weight, own)
-        units = (weights.flatten(0, 1) @ inputs.T).unflatten(0, weights.shape[:2])
-        units = units if first.bias is None else units + first.bias.unsqueeze(-1)
-        return units if added is None else units + added
-
     def later_layers(self, units: Tensor) -> Tensor:
-        """The second half of `together`."""
+        """From what `first_layer` gives to what `together` does."""
         for layer in (*self.encoder, self.head)[1:]:
             if not isinstance(layer, nn.Linear):
                 units = layer.forward(units)
@@ -78,29 +82,27 @@ def _split(weights: Tensor, own: Tensor | None) -> tuple[Tensor, Tensor | None]:
     return of_shared, of_own.bmm(own.mT)
 
 
-class Attention(nn.Module):
+class Attention(Layered):
     """Scores each candidate in the light of the others, whatever their order."""
 
     def __init__(
         self, columns: int, hidden: Sequence[int], dropout: float = 0.0, heads: int = 2
     ) -> None:
-        super().__init__()
+        super().__init__(columns, hidden, dropout)
         width = hidden[-1]
-        self.encoder, self.head = _encoder([columns, *hidden], dropout), _head(width)
         self.norm = nn.LayerNorm(width)
         self.project, self.heads = nn.Linear(width, 3 * width), heads
         self.mix = nn.Linear(width, width)
 
-    def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        own = self.encoder(features)
+    def forward(self, features: Tensor, mask: Tensor, sums: bool = False) -> Tensor:
+        """With `sums`, the features have been through the first layer's weights already."""
+        own = (self.encoder[1:] if sums else self.encoder)(features)
         projected = self.project(self.norm(own)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
         # CUDA's fused kernels add gradients in no fixed order, so a seed would not repeat.
         with sdpa_kernel(SDPBackend.MATH) if query.is_cuda else nullcontext():
-            parts = query.split(ATTENTION_ROWS, -2)
-            others = torch.cat(
-                [attend(part, key, value, mask[:, None, None]) for part in parts], -2
-            )
+            seen = key, value, mask[:, None, None]
+            others = torch.cat([attend(part, *seen) for part in query.split(ATTENTION_ROWS, 2)], 2)
         context = self.mix(others.transpose(1, 2).flatten(2))
         # A product, as in Qin et al.'s latent cross: adding a context would move all alike.
         return self.head(own * (1 + context)).squeeze(-1)

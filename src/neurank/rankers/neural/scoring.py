@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from neurank.data.ranking_set import RankingSet
-from neurank.rankers.neural.batches import SCORING_ROWS, Batch, RowBatches, scoring_batches
+from neurank.rankers.neural.batches import Batch, scoring_batches
 from neurank.rankers.neural.encoder import Encoder
 from neurank.rankers.neural.encoding import Encoding
 from neurank.rankers.neural.ensemble import Ensemble
 from neurank.rankers.neural.network import Extended
-from neurank.rankers.neural.scorers import Perceptron
+from neurank.rankers.neural.scorers import Layered
 from neurank.threads import each, one_torch_thread, sharing
 
 
@@ -50,7 +50,7 @@ class Scoring:
     def shuffled(
         self, data: RankingSet, orders: NDArray[np.int64]
     ) -> Iterator[NDArray[np.float64]]:
-        """For each column, a perceptron's scores with that column in each of these orders.
+        """For each column, a `Layered` scorer's scores with that column in each of these orders.
 
         Shuffling within queries only moves the inputs made from that column, so the first layer's
         output is corrected for those, and not worked out again.
@@ -64,46 +64,46 @@ class _Shuffling:
     @torch.no_grad()
     @one_torch_thread()
     def __init__(self, scoring: Scoring, data: RankingSet) -> None:
-        self.encoding, self.encoder = scoring.encoding, scoring.encoder
-        self.held, network = self.encoding.rows(data), scoring.ensemble.stacked
+        self.encoding, self.ensemble = scoring.encoding, scoring.ensemble
+        self.encoder = Encoder(self.encoding, scoring.encoder.recipe, packed=True)
+        self.held, network = self.encoding.rows(data), self.ensemble.stacked
         self.extended = network if isinstance(network, Extended) else None
-        perceptron = self.extended.scorer if self.extended else network
-        assert isinstance(perceptron, Perceptron)
-        self.perceptron, self.units = perceptron, []
-        for batch in RowBatches(data.offsets):
+        scorer = self.ensemble.scorer
+        assert isinstance(scorer, Layered)
+        self.weights, self.sums = scorer.weights[0], []
+        self.batches = [*scoring_batches(data.offsets, self.ensemble.size, scoring.encoder.packed)]
+        for batch in self.batches:
             inputs, codes = self.encoder(self.held, batch)
-            units = perceptron.first_layer(inputs.double(), self._embedded(codes))
-            self.units.append(units[..., : batch.rows.shape[1]])
+            self.sums.append(scorer.first_layer(inputs.double(), self._embedded(codes)))
 
     @torch.no_grad()
     @one_torch_thread()
     def scores(self, column: int, orders: Tensor) -> Tensor:
         places, inputs = self.encoder.of_column(self.held, column)
-        weights, inputs = next(self.perceptron.parameters())[..., places], inputs.double()
-        parts = torch.arange(orders.shape[1]).split(SCORING_ROWS)
+        weights, inputs = self.weights[..., places], inputs.double()
         scores = torch.empty(orders.shape)
         for row, order in zip(scores, orders, strict=True):
-            for rows, units in zip(parts, self.units, strict=True):
-                taken = order[rows]
+            for batch, sums in zip(self.batches, self.sums, strict=True):
+                rows, taken, count = batch.packed, order[batch.packed], int(batch.offsets[-1])
                 moved = inputs.index_select(1, taken) - inputs.index_select(1, rows)
-                units = units + weights @ moved + self._moved_embedding(column, rows, taken)
-                members = self.perceptron.later_layers(units) + self._crossed(column, rows, taken)
-                row[rows] = members.mean(0).float()
+                sums = sums.baddbmm(weights, moved.expand(len(weights), -1, -1))
+                if column in self.encoding.categories:
+                    sums += self._moved_embedding(column, rows, taken)
+                members = self.ensemble.from_sums(batch, sums) + self._crossed(column, rows, taken)
+                row[rows[:count]] = members.mean(0)[:count].float()
         return scores
 
     def _embedded(self, codes: Tensor) -> Tensor | None:
         return self.extended.embedded(codes) if self.extended else None
 
     def _moved_embedding(self, column: int, rows: Tensor, taken: Tensor) -> Tensor | int:
-        if column not in self.encoding.categories:
-            return 0
         codes, index = self.held.codes, self.encoding.categories.index(column)
         before, after = (
             self._embedded(x) for x in (codes[rows], _moved(codes, index, rows, taken))
         )
         if before is None or after is None:
             return 0
-        return next(self.perceptron.parameters())[..., self.encoder.width :] @ (after - before).mT
+        return self.weights[..., self.encoder.width :] @ (after - before).mT
 
     def _crossed(self, column: int, rows: Tensor, taken: Tensor) -> Tensor | int:
         if not (self.extended and self.extended.interaction):

@@ -88,8 +88,9 @@ class Layers(torch.autograd.Function):
         added: Tensor | None,
         *weights: Tensor,
     ) -> Tensor:
-        arrays = ([tensor.numpy(force=True) for tensor in some] for some in (weights, kept))
-        context.passes = Passes(blocks, *arrays, None if added is None else added.numpy(force=True))
+        arrays, factors = ([x.numpy(force=True) for x in some] for some in (weights, kept))
+        sums = None if added is None else added.numpy(force=True)
+        context.passes = Passes(blocks, arrays, factors, sums)
         return torch.from_numpy(context.passes.forward())
 
     @staticmethod
