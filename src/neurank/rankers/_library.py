@@ -9,6 +9,7 @@ import numpy as np
 
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.errors import NeurankError
+from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.validation import Judge
 
@@ -73,9 +74,9 @@ class LibraryRanker(Ranker):
         self.curves_ = {"validation": judge.curve}
         return judge
 
-    def _keep_last_step(self, valid: RankingSet) -> None:
+    def _keep_last_step(self, valid: RankingSet, scores: Floats | None = None) -> None:
         """Tell model selection that every tree was kept, so the judge's choices were not taken."""
-        Ranker.judge(self, valid).offer(self.predict(valid))
+        Ranker.judge(self, valid).offer(self.predict(valid) if scores is None else scores)
 
 
 def threads_for(data: RankingSet, most: int, openmp: bool = True) -> int:

@@ -4,13 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neurank.rankers._tree_shuffles import NODE, Forest
+from neurank.rankers._tree_shuffles import NODE, Forest, Matrix
 
 LIGHTGBM_ZERO = float(np.float32(1e-35))
 """LightGBM reads a value of at most this size as 0."""
 CATEGORICAL, MISSING_GO_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 """The bits of a split's `decision_type`. With neither of the last two, NaN is read as 0."""
 HAS_MISSING = ZERO_IS_MISSING | NAN_IS_MISSING
+
+
+def as_lightgbm_reads(values: Matrix) -> Matrix:
+    """A copy with the tiniest values at 0."""
+    return np.where(abs(values) <= LIGHTGBM_ZERO, 0, values)
 
 
 def tree_fields(model: str) -> Iterator[dict[str, list[str]]]:

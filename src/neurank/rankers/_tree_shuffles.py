@@ -91,6 +91,15 @@ def _changes(
     return changes, moved
 
 
+@njit(cache=True)
+def tree_values(tree: Nodes, matrix: Matrix) -> Floats:
+    """The value of each row's leaf, in a tree without categories."""
+    values, codes = np.empty(len(matrix)), np.zeros(0, np.bool_)
+    for row in range(len(matrix)):
+        values[row] = _leaf_value(tree, 0, matrix[row], codes)
+    return values
+
+
 @njit(cache=True, inline="always")
 def _leaf_value(tree: Nodes, start: int, cells: Matrix, codes: Flags) -> float:
     """The value of the leaf that a row reaches from the node `start`."""

@@ -1,4 +1,4 @@
-"""MART, LambdaMART and random forests, grown by LightGBM."""
+"""MART, LambdaMART and random forests, as LightGBM models."""
 
 import functools
 import inspect
@@ -15,11 +15,13 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
+from neurank.rankers._forest import can_grow, grow_forest
+from neurank.rankers._forest_text import forest_text
 from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers._lightgbm_data import binned, grades
 from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.rankers._lightgbm_text import LIGHTGBM_ZERO, forest_of
-from neurank.rankers._tree_shuffles import Matrix, shuffled_scores
+from neurank.rankers._lightgbm_text import as_lightgbm_reads, forest_of
+from neurank.rankers._tree_shuffles import Matrix, shuffled_scores, tree_values
 from neurank.rankers.ranker import require_width
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -74,13 +76,15 @@ class Trees(LibraryRanker):
         settings = self._resolved()
         check_settings(type(self), settings, "ranker")  # Also those given by an alias.
         refuse_idle(settings, self.implied | settings)
-        settings = self._preset(train, settings) | settings
+        self._train(self._preset(train, settings) | settings, train, valid or None)
+        return self
+
+    def _train(self, settings: dict[str, Any], train: RankingSet, valid: RankingSet | None) -> None:
         if any(name.endswith("bagging_fraction") for name in settings):
             settings.setdefault("bagging_freq", 1)  # LightGBM's default of 0 switches bagging off.
         # Threads must share out dense columns, never the terms of a sum. Rows are faster for
         # data that is too small ever to get a second thread.
         layout = "force_row_wise" if train.matrix.size < 2 * CELLS_PER_THREAD else "force_col_wise"
-        as_ranklib = self.settings["preset"] == "ranklib"
         params = {
             "deterministic": True,
             layout: not (settings.get("force_row_wise") or settings.get("force_col_wise")),
@@ -91,11 +95,11 @@ class Trees(LibraryRanker):
             **self.implied,
             **settings,
             "metric": "None",
-            "seed": self.seed % 2**31 if as_ranklib else self._sampling_seed(train),
+            "seed": self._sampling_seed(train),
             "num_threads": self._threads(train),
         }
         try:
-            self.model_ = self._grow(params, train, valid or None).model_to_string()
+            self.model_ = self._grow(params, train, valid).model_to_string()
         except (LightGBMError, TypeError) as error:
             reason = str(error).strip(" .\n")
             raise NeurankError(
@@ -108,7 +112,10 @@ class Trees(LibraryRanker):
                 "A tree drew no rows, or training diverged. "
                 "Raise ranker.bagging_fraction, or lower ranker.learning_rate."
             )
-        return self
+
+    def _sampling_seed(self, train: RankingSet) -> int:
+        as_ranklib = self.settings["preset"] == "ranklib"
+        return self.seed % 2**31 if as_ranklib else super()._sampling_seed(train)
 
     def predict(self, data: RankingSet) -> Floats:
         require_width(data, load_booster(self.model_).num_feature())
@@ -118,7 +125,7 @@ class Trees(LibraryRanker):
         if "\nis_linear=1" in self.model_:
             return super()._shuffled_scores(data, orders)
         score = functools.partial(self._scores, threads=self._threads(data))
-        matrix = np.where(abs(data.matrix) <= LIGHTGBM_ZERO, 0, data.matrix)
+        matrix = as_lightgbm_reads(data.matrix)
         return shuffled_scores(forest_of(self.model_, self._divisor()), matrix, orders, score)
 
     def _scores(self, rows: Matrix, threads: int) -> Floats:
@@ -249,6 +256,9 @@ class LambdaMart(Mart):
 class RandomForest(Trees):
     """The mean of regression trees, each on a sample of rows, with columns drawn at each split.
 
+    neurank grows the trees itself, and saves them as LightGBM's. With categories, query weights,
+    over 100,000 rows, over 255 bins or any further setting, LightGBM grows them.
+
     Args:
         preset: Both presets give RankLib's settings.
         num_iterations: The number of trees.
@@ -300,6 +310,22 @@ class RandomForest(Trees):
             min_data_in_leaf=min_data_in_leaf,
             **others,
         )
+
+    def _train(self, settings: dict[str, Any], train: RankingSet, valid: RankingSet | None) -> None:
+        if not can_grow(settings, train):
+            super()._train(settings, train, valid)
+            return
+        self.averaged_, self.curves_, seed = True, {}, self._sampling_seed(train)
+        grown = grow_forest(train.matrix, train.labels, settings, seed, self.threads)
+        trees = list(track(grown, "Trees", settings["num_iterations"]))
+        self.model_ = forest_text(trees, len(train.columns), self.implied | settings)
+        if valid:
+            judge, sums = self.judge(valid), np.zeros(len(valid.labels))
+            rows = as_lightgbm_reads(valid.matrix)
+            for count, nodes in enumerate(trees, 1):
+                sums += tree_values(nodes, rows)
+                judge(sums / count)
+            self._keep_last_step(valid, sums / len(trees))
 
 
 @functools.lru_cache(maxsize=8)

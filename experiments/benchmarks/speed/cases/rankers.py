@@ -41,7 +41,8 @@ def _lightgbm(fitted, train, valid, test) -> None:
     import lightgbm
 
     ours = lightgbm.Booster(model_str=fitted.model_).params
-    params = {name: ours[name] for name in LIGHTGBM} | {"metric": "ndcg", "eval_at": 5}
+    params = {name: ours[name] for name in LIGHTGBM if name in ours}
+    params |= {"metric": "ndcg", "eval_at": 5}
     rows, checks = (lightgbm.Dataset(d.matrix, d.labels, group=d.sizes) for d in (train, valid))
     lightgbm.train(params | {"verbosity": -1}, rows, TREES, [checks]).predict(test.matrix)
 

@@ -20,7 +20,8 @@ def start(bench: Bench) -> Result:
 def ranklib(bench: Bench) -> Result:
     """RankLib's eight rankers on mq2008. 0.1.0 took 1/15 of RankLib's time, and the aim is 1/25."""
     sweep = (*_mq2008(bench), "experiment=rankers", "features=full", "metric=ndcg@10", "seed=0")
-    compiled, checkouts = "ranker=rankboost,adarank,coordinate_ascent", (CHECKOUT, bench.release)
+    compiled = "ranker=rankboost,adarank,coordinate_ascent,random_forest"
+    checkouts = (CHECKOUT, bench.release)
     for checkout in checkouts:
         bench.sweep(*_mq2008(bench), compiled, checkout=checkout)  # Fills numba's cache.
     ours, theirs = (bench.sweep(*sweep, checkout=checkout) for checkout in checkouts)

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.tree import DecisionTreeRegressor
+
+from neurank.rankers._forest import _cuts
+from neurank.rankers.trees import RandomForest, load_booster
+from neurank.testing.samples import branded, planted
+
+WHOLE = {"num_iterations": 1, "bagging_fraction": 1.0, "feature_fraction_bynode": 1.0}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tree_without_sampling_is_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(-9, 9, size=(400, 4)).astype(np.float32)
+    labels = random.random(400) * (random.random(400) < 0.7) + (rows[:, 0] > 5)
+    rows[:, :2][random.random((400, 2)) < seed % 3 / 5] = np.nan
+    leaves, least = int(random.integers(2, 20)), int(random.choice([1, 7]))
+    theirs = DecisionTreeRegressor(max_leaf_nodes=leaves, min_samples_leaf=least).fit(rows, labels)
+    ours = RandomForest(num_leaves=leaves, min_data_in_leaf=least, **WHOLE)
+    assert_allclose(ours.fit(rows, labels, group=[400]).predict(rows), theirs.predict(rows))
+
+
+def test_rows_and_columns_are_drawn_at_the_given_shares():
+    rows = np.random.default_rng(0).random((200, 10))
+    ranker = RandomForest(num_iterations=400, num_leaves=2, bagging_fraction=0.5)
+    model = load_booster(ranker.fit(rows, rows[:, 3] > 0.5, group=[200]).model_)
+    roots = [tree["tree_structure"] for tree in model.dump_model()["tree_info"]]
+    assert np.mean([root["internal_count"] for root in roots]) == pytest.approx(100, abs=2)
+    assert np.mean([root["split_feature"] == 3 for root in roots]) == pytest.approx(0.3, abs=0.07)
+
+
+def test_a_common_value_leaves_the_other_bins_to_the_rest():
+    values = np.r_[np.zeros(900), np.arange(1, 91)].astype(np.float32)
+    sizes = np.bincount(_cuts(values, 10).searchsorted(values))
+    assert sizes.tolist() == [900, *[10] * 9]
+
+
+def test_lightgbm_scores_the_saved_trees_as_training_did_also_with_new_gaps():
+    valid = planted(20, seed=1, gaps=True)
+    for train in (planted(30), planted(30, gaps=True)):
+        forest = RandomForest(num_iterations=9).fit(train, valid)
+        assert_array_equal(forest.validation_choices[0], forest.predict(valid))
+    forest, zeros = forest.fit(planted(30)), replace(valid, matrix=np.nan_to_num(valid.matrix))
+    assert_array_equal(forest.predict(valid), forest.predict(zeros))
+
+
+def test_further_settings_categories_and_weights_act():
+    assert RandomForest(num_iterations=2, max_depth=1).fit(planted(9)).model_.count("es=2\n") == 2
+    assert "cat_threshold=" in RandomForest(num_iterations=9).fit(branded(40)).model_
+    data, ranker = planted(9), RandomForest(num_iterations=2)
+    scores = [
+        ranker.fit(replace(data, weights=np.arange(1.0, 10) ** p)).predict(data) for p in (1, -1)
+    ]
+    assert not np.allclose(*scores)
