@@ -108,6 +108,10 @@ class Encoder(nn.Module):
 
         return each(block, range(0, count, size)), codes
 
+    def forget_draws(self) -> None:
+        """Free the pools of random numbers."""
+        self.noise.pool = self.kept.pool = torch.empty(0)
+
     def of_column(self, held: Rows, column: int) -> tuple[Tensor, Tensor]:
         """The places of the inputs that are made from one column, and those inputs by rows."""
         (own, marks, _), width = self.parts, held.values.shape[1]

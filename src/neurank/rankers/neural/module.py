@@ -175,6 +175,7 @@ class RankingModule(LightningModule):
             self.best.update(self.current_epoch - 1, np.zeros(self.ensemble.size), self._weights())
         # The Trainer's cycles keep this module alive for several folds more.
         del self.train_rows, self.valid_rows, self.objective, self._valid_inputs
+        self.encoder.forget_draws()
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: mean for name, _, mean in self._tracked}

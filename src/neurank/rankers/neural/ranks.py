@@ -6,12 +6,15 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from neurank.rankers.neural.compiled.arithmetic import span
 from neurank.threads import each
 
 PART = 2**20
 """About how many values a thread takes at a time."""
 RANK_UNIT = 127
 """The rank of the top of a list."""
+LANES = 16
+"""A list is filled up to whole SIMD vectors of this length."""
 LONG = 2000
 """Past this length, sorting a list is faster than comparing all of its pairs."""
 
@@ -38,24 +41,25 @@ def list_ranks(
     return ranks
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _by_pairs(
     matrix: NDArray[np.float32],
     bounds: NDArray[np.int64],
     columns: NDArray[np.int64],
     ranks: NDArray[np.int8],
 ) -> None:
-    values, leads = np.empty(LONG, np.float32), np.empty(LONG, np.float32)
-    for query in range(len(bounds)):
-        start, size = bounds[query, 0], bounds[query, 1] - bounds[query, 0]
-        for place in range(len(columns)):
-            for row in range(size):
-                values[row], leads[row] = matrix[start + row, columns[place]], 0
+    values = np.empty(LONG + LANES, np.float32)
+    for start, end in bounds:
+        size, room = end - start, -((start - end) // LANES) * LANES
+        values[size:room] = np.nan
+        for place, column in enumerate(columns):
             present = 0
-            for other in range(size):
-                value = values[other]
-                present += not np.isnan(value)
-                for row in range(size):
-                    leads[row] += np.float32(values[row] > value) - np.float32(values[row] < value)
-            for row in range(size):
-                ranks[start + row, place] = np.rint(RANK_UNIT * leads[row] / max(present, 1))
+            for row in span(0, size):
+                values[row] = matrix[np.uint64(start) + row, np.uint64(column)]
+                present += not np.isnan(values[row])
+            for row in span(0, size):
+                own, lead = values[row], np.int32(0)
+                for other in span(0, room):
+                    above, below = np.int32(own > values[other]), np.int32(own < values[other])
+                    lead = np.int32(lead + above - below)
+                ranks[np.uint64(start) + row, place] = np.rint(RANK_UNIT * lead / max(present, 1))
