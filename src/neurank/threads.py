@@ -14,13 +14,23 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
+def in_threads(work: Callable[[S], T], items: Sequence[S], threads: int) -> Iterator[T]:
+    """`map(work, items)`, on up to so many threads."""
+    if min(threads, len(items)) <= 1:
+        yield from map(work, items)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, items)
+
+
 def each(work: Callable[..., T], parts: Sequence[Any], *more: Iterable[Any]) -> list[T]:
-    """As `map`. Inside `sharing` the parts run side by side, so `work` should release the GIL."""
+    """As `map`, on the threads of `sharing`, for steps too short to start threads of their own."""
     pool = _pool.get()
     return list((pool.map if pool and len(parts) > 1 else map)(work, parts, *more))
 

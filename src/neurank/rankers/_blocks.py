@@ -1,28 +1,18 @@
 """Threads over blocks of rows. The data alone fixes the blocks, and so every sum."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
 from neurank.evaluation.kernels import Ints
+from neurank.threads import in_threads
 
 ROWS_A_BLOCK = 30_000
 """Enough work to be worth handing to a thread."""
 
-S = TypeVar("S")
 T = TypeVar("T")
-
-
-def in_threads(work: Callable[[S], T], items: Sequence[S], threads: int) -> Iterator[T]:
-    """`map(work, items)`, on up to so many threads."""
-    if min(threads, len(items)) <= 1:
-        yield from map(work, items)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, items)
 
 
 def map_blocks(work: Callable[[int, int], T], offsets: Ints, threads: int) -> list[T]:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.rankers._blocks import in_threads
 from neurank.rankers._lightgbm_text import as_lightgbm_reads
 from neurank.rankers._tree_shuffles import NODE, Nodes
 from neurank.rankers.linear.weighted import Matrix
+from neurank.threads import in_threads
 
 SETTINGS = frozenset(
     {"num_iterations", "num_leaves", "bagging_fraction", "feature_fraction_bynode"}

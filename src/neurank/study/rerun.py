@@ -33,6 +33,8 @@ def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
         # What networks and trees had before there were presets.
         if "preset" not in ranker and "scorer" in settings_of(ranker, ""):
             ranker |= {"preset": "plain", "reuse_noise": False}
+        if "preset" not in ranker and stored["options"]["ranker"] == "random_forest":
+            ranker.setdefault("boosting", "rf")  # LightGBM then grows it.
         ranker.setdefault("preset", "ranklib")
     holdout = config["data"].get("holdout")
     if isinstance(holdout, dict) and holdout.get("negatives"):

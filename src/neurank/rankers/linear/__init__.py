@@ -7,9 +7,9 @@ import numpy as np
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
-from neurank.rankers._blocks import in_threads
 from neurank.rankers.linear.weighted import WeightedSum
 from neurank.settings import Amount
+from neurank.threads import in_threads
 
 QUERIES_AT_ONCE = 500
 

@@ -11,9 +11,9 @@ from scipy.optimize import minimize
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
-from neurank.rankers._blocks import in_threads
 from neurank.rankers.linear.weighted import Matrix, WeightedSum
 from neurank.settings import Means, Positive
+from neurank.threads import in_threads
 
 WIDTHS = (0.3, 0.03, 0.003, 0.0003)
 """How far the loss's corners are rounded, as a share of the labels' spread. Each solution is
