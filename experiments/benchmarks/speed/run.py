@@ -13,10 +13,10 @@ from pathlib import Path
 from bench import HERE, THREAD_VARIABLES, Bench, MissingInputError
 
 
-def all_cases() -> dict:
-    """The `CASES` and public functions of each module under `cases/`, as `module.name`."""
+def cases_of(groups: str) -> dict:
+    """The `CASES` and public functions of these modules under `cases/`, as `module.name`."""
     cases = {}
-    for group in sorted(file.stem for file in HERE.glob("cases/*.py")):
+    for group in sorted(file.stem for file in HERE.glob(f"cases/{groups}.py")):
         module = importlib.import_module(f"cases.{group}")
         own = {
             name: case
@@ -39,28 +39,29 @@ def row(case, bench: Bench) -> str:
 
 def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    cases = all_cases()
-    parser = argparse.ArgumentParser(
-        description=__doc__,
-        epilog="\n".join(f"  {name:<32}{case.__doc__ or ''}" for name, case in cases.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=["*"], help="names or globs; by default all")
     parser.add_argument("--data", type=Path, help="a folder that holds mq2008, yandex and yelp_il")
     parser.add_argument("--release", type=Path, help="a checkout of release 0.1.0")
     parser.add_argument("--scale", type=int, default=1, help="a factor on the larger inputs")
-    options = parser.parse_args()
-    chosen = [name for pattern in options.cases for name in fnmatch.filter(cases, pattern)]
+    parser.add_argument("--list", action="store_true", help="describe the cases, and run none")
+    options, chosen = parser.parse_args(), {}
+    for pattern in options.cases:
+        cases = cases_of(pattern.partition(".")[0])
+        chosen |= {name: cases[name] for name in fnmatch.filter(cases, pattern)}
     if not chosen:
-        parser.error("No case has that name. --help lists them.")
+        parser.error("No case has that name. --list shows them.")
+    if options.list:
+        print("\n".join(f"{name:<36}{case.__doc__ or ''}" for name, case in chosen.items()))
+        return
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")  # The peers stop before they converge.
     print("| Case | Seconds | Other | Against | Ratio | Target | Small: seconds | Ratio |")
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.data, options.release, options.scale)
-        for name in chosen:
-            print(f"| `{name}` | {row(cases[name], bench)} |", flush=True)
+        for name, case in chosen.items():
+            print(f"| `{name}` | {row(case, bench)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -59,8 +59,9 @@ class Extended(nn.Module):
         """Each row's embeddings side by side. Stacked weights give them for each member."""
         if not self.embeddings:
             return None
-        table = self.embeddings.weight
-        entries = table.index_select(-2, (codes + codes.new_tensor(self.starts)).flatten())
+        table, places = self.embeddings.weight, (codes + codes.new_tensor(self.starts)).flatten()
+        # On a GPU, `index_select` adds gradients in no fixed order, so a seed would not repeat.
+        entries = table.index_select(-2, places) if table.is_cpu else table[..., places, :]
         return entries.unflatten(-2, codes.shape).flatten(-2)
 
 
