@@ -67,7 +67,8 @@ class Bench:
     def python(self, *arguments: object, checkout: Path = CHECKOUT, cores: int = 1) -> Run:
         """Run Python on the neurank of a checkout."""
         variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(cores))
-        variables["PYTHONPATH"] = str(checkout.resolve() / "src")
+        folders = str(checkout.resolve() / "src"), os.environ.get("PYTHONPATH")
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         command = [sys.executable, *map(str, arguments)]
         cpu, wall = _children_seconds(), time.perf_counter()
         done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)

@@ -25,7 +25,7 @@ from neurank.study.machine import THREAD_VARIABLES
 from neurank.study.worker import Outcome
 
 WAIT_SECONDS = 0.1
-"""A sweep that ends sooner starts no worker."""
+"""A sweep that ends sooner, as when few jobs are left, starts no worker."""
 GRACE_SECONDS = 3
 """How long a worker may take to stop before it is killed."""
 
