@@ -28,11 +28,17 @@ def _epoch(ranker: str, bench: Bench) -> Result:
 
 
 def sweep(bench: Bench) -> Result:
-    """Eight seeds of `deep` on yandex share the GPU, and must score as they do one at a time."""
+    """Eight seeds of ten epochs of `deep` on yandex share the GPU, and score as they do alone."""
     cores, seconds, runs = _cores(), [], []
     job = ("data=letor", f"data.path={bench.data('yandex')}", "ranker=deep", "trainer=gpu")
+    bench.sweep(*job, "ranker.epochs=1")  # Fills numba's cache.
     for threads in (cores, 1):
-        settings = "seed=range(8)", f"threads={threads}", f"out={(out := bench.folder())}"
+        settings = (
+            "seed=range(8)",
+            "ranker.epochs=10",
+            f"threads={threads}",
+            f"out={(out := bench.folder())}",
+        )
         seconds.append(bench.neurank("run", "-m", *job, *settings, cores=cores).wall)
         runs.append({file.parent.name: file.read_bytes() for file in out.glob("*/run.txt")})
     assert runs[0] == runs[1], "The scores differ."
