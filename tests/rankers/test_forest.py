@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeRegressor
 
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import NeurankError
 from neurank.rankers._forest import _cuts
 from neurank.rankers.trees import RandomForest, load_booster
 from neurank.testing.samples import branded, planted
@@ -56,3 +58,25 @@ def test_further_settings_categories_and_weights_act():
         ranker.fit(replace(data, weights=np.arange(1.0, 10) ** p)).predict(data) for p in (1, -1)
     ]
     assert not np.allclose(*scores)
+
+
+@pytest.mark.parametrize(
+    "given", [{"bagging_fraction": 0}, {"bagging_fraction": 1e-9}, {"feature_fraction_bynode": 0}]
+)
+def test_a_share_that_draws_nothing_is_refused(given):
+    with pytest.raises(NeurankError, match="LightGBM refused"):
+        RandomForest(num_iterations=2, **given).fit(planted(9))
+
+
+def test_settings_may_be_numpys_numbers_as_in_a_grid_search():
+    data, given = planted(9), {"num_iterations": 2, "max_bin": 8, "num_leaves": 5}
+    forest = RandomForest(**{name: np.int64(value) for name, value in given.items()})
+    assert_array_equal(
+        forest.fit(data).predict(data), RandomForest(**given).fit(data).predict(data)
+    )
+
+
+def test_infinite_values_are_told_from_the_others():
+    rows = np.array([[0, -np.inf], [0, 0], [np.inf, -np.inf], [np.inf, 0]])
+    data = RankingSet.from_rows(rows, ["a", "b"], ["q"] * 4, list("wxyz"), [0, 1, 2, 3])
+    assert_array_equal(RandomForest(**WHOLE).fit(data).predict(data), data.labels)

@@ -28,6 +28,9 @@ MISSING = 255
 MOST_ROWS = 100_000
 """With more, LightGBM saves as much by deriving a node's counts from its parent and sibling."""
 ABOVE_ALL = 1e300
+"""The threshold that parts missing values from all others, as LightGBM writes it."""
+LARGEST = float(np.finfo(np.float32).max)
+"""An infinite value is binned as this one, so that a threshold fits below it."""
 
 Bins = NDArray[np.uint8]
 Rows = NDArray[np.uint32]
@@ -49,13 +52,15 @@ class Shape(NamedTuple):
 
 
 def can_grow(settings: dict[str, Any], train: RankingSet) -> bool:
-    """Whether `grow_forest` takes these settings and this data."""
+    """Whether `grow_forest` takes these settings and this data. LightGBM refuses the senseless."""
     if train.categories or train.weights is not None or len(train.labels) > MOST_ROWS:
         return False
     return (
         settings.keys() == SETTINGS
         and 1 < settings["max_bin"] <= MISSING
         and settings["num_leaves"] > 1
+        and settings["feature_fraction_bynode"] > 0
+        and round(settings["bagging_fraction"] * len(train.labels)) > 0
     )
 
 
@@ -66,8 +71,8 @@ def grow_forest(
     bins = np.empty(matrix.shape, np.uint8)
 
     def bin_column(column: int) -> Floats:
-        values = as_lightgbm_reads(matrix[:, column])
-        own = _cuts(values, settings["max_bin"])
+        values = as_lightgbm_reads(matrix[:, column]).clip(-LARGEST, LARGEST)
+        own = _cuts(values, int(settings["max_bin"]))
         bins[:, column] = np.where(np.isnan(values), MISSING, own.searchsorted(values))
         return own
 
@@ -75,8 +80,8 @@ def grow_forest(
     varying = np.flatnonzero(bins.min(axis=0) < bins.max(axis=0)).astype(np.uint32)
     drawn = max(int(len(varying) * settings["feature_fraction_bynode"] + 0.5), 1)
     shape = Shape(
-        min(settings["num_leaves"], len(labels)),
-        max(settings["min_data_in_leaf"], 1),
+        int(min(settings["num_leaves"], len(labels))),
+        int(min(max(settings["min_data_in_leaf"], 1), len(labels))),
         float(settings["bagging_fraction"]),
         min(drawn, len(varying)),
     )
