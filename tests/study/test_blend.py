@@ -61,6 +61,18 @@ def test_documents_that_only_a_later_job_retrieved_are_ranked(tmp_path):
     assert figure(blended([narrow, wide])) == pytest.approx(wide.summary.test[METRIC])
 
 
+def test_jobs_that_retrieved_the_same_documents_for_other_queries_differ(tmp_path):
+    sweep = Sweep(tmp_path)
+    jobs = [sweep.job(name, skill=1) for name in "ab"]
+    whole = jobs[0].run()
+    for job, query in zip(jobs, whole["query"].unique(maintain_order=True), strict=False):
+        missed = (pl.col("query") == query) & (pl.col("document") == "town0")
+        rows = job.rows().with_columns(score=pl.when(~missed).then("score"))
+        rows.write_parquet(job.path / "scores.parquet")
+        assert len(job.run()) == len(whole) - 1
+    assert len(blended(jobs).runs[0]) == len(whole)
+
+
 def test_the_stand_in_of_a_job_that_retrieved_nothing_takes_no_rank(tmp_path):
     sweep = Sweep(tmp_path)
     empty, wide = sweep.job("empty", skill=5), sweep.job("wide", skill=5)

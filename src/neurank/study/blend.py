@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.runs import offsets_of
 from neurank.study.figures import LIST, own_figures
 from neurank.study.selection import Candidate, Figures, competing, grouped, mean_figures
 from neurank.study.store import StoredJob
@@ -74,7 +75,7 @@ class Rivals:
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
         sizes = self._rows.select(pl.struct(LIST).rle().struct.field("len")).to_series()
-        self._offsets = np.concatenate([[0], sizes.to_numpy().cumsum(dtype=np.int64)])
+        self._offsets = offsets_of(sizes)
         self._folds = self._rows["fold"].to_numpy()
         self._validates = (self._rows["part"] == "validation").to_numpy()
 
@@ -128,7 +129,7 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
 
     Jobs differ in those if they retrieved their own candidates, or kept only their top ranks.
     """
-    ranked = pl.col("document").filter(pl.col("score").is_not_null()).hash().sum()
+    ranked = pl.struct(ROW).hash().filter(pl.col("score").is_not_null()).sum()
     tables: dict[int, pl.DataFrame] = {}
     for job in jobs:
         rows = job.rows().select(*ROW, "^(raw_)?label$", "score")
