@@ -73,3 +73,11 @@ def test_a_job_is_the_same_whichever_was_composed_before_it(job, tmp_path):
     used = Composer(config_dirs=[tmp_path])
     used.compose(first)
     assert used.compose(second) == Composer(config_dirs=[tmp_path]).compose(second)
+
+
+def test_a_key_that_an_earlier_job_added_is_still_unknown():
+    used = Composer()
+    with used.hydra():
+        used.load(["++extra=1"])
+    with pytest.raises(NeurankError, match="no setting 'extra'"), used.hydra():
+        used.load(["extra=2"])

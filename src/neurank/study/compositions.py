@@ -26,7 +26,7 @@ class Compositions:
             for place, text in enumerate(overrides)
             if (number := _number(text)) is not None and _is_last(text, overrides[place + 1 :])
         }
-        shape = (name, *(key_of(text) if text in numbers else text for text in overrides))
+        shape = (name, *(text.partition("=")[0] if text in numbers else text for text in overrides))
         if shape in self._models:
             config = deepcopy(self._models[shape])
             for text, number in numbers.items():
