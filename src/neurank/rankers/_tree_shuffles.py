@@ -24,6 +24,7 @@ value at the threshold goes left. A split with `codes` is on a category."""
 ROUNDING = 1e-10
 """Well above the relative error of adding up trees in another order."""
 SCORES_AT_ONCE = 2**24
+"""So many shuffled scores are held at once. Each further batch of columns walks the trees again."""
 
 
 class Forest(NamedTuple):

@@ -11,11 +11,12 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.progress import track
-from neurank.rankers._blocks import ROWS_A_BLOCK, in_threads, map_blocks
+from neurank.rankers._blocks import ROWS_A_BLOCK, map_blocks
 from neurank.rankers.column import LAST
 from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
 from neurank.settings import Count, Whole
+from neurank.threads import in_threads
 
 MOST_THRESHOLDS = 250
 MOST_EDGE = 1 - 1e-9

@@ -80,11 +80,9 @@ def venue_keywords(
     venues, known = reviewed.gather(rows), _extracted(collection, lexicon, source)
     is_new = ~venues.is_in(pl.Series(list(known), dtype=pl.String).implode())
     if is_new.any():
-        new, tokens = (
-            Grouping.of(venues.filter(is_new)),
-            review_tokens(collection, rows[is_new.to_numpy()]),
-        )
-        known |= _extract(lexicon, uses_of(tokens.within(lexicon.words), new.groups), new.ids)
+        new = Grouping.of(venues.filter(is_new))
+        tokens = review_tokens(collection, rows[is_new.to_numpy()]).within(lexicon.words)
+        known |= _extract(lexicon, uses_of(tokens, new.groups), new.ids)
     venues = venues.unique(maintain_order=True)
     best = [known[venue] for venue in venues]
     owners = np.repeat(np.arange(len(best)), [len(terms) for terms in best])

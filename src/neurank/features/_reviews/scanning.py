@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from neurank.features._common.arrays import Ints
 
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
+_SPACE, _HYPHEN = b" -"
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15 - 2**64
 
 Codes = NDArray[np.uint32]
@@ -62,11 +63,8 @@ def _scan(
     """
     most = len(data) // 2
     bounds, offsets = np.empty((most, 2), np.int64), np.zeros(len(ends) + 1, np.int64)
-    codes, joined, edges = (
-        np.empty(most, np.uint32),
-        np.empty(most, np.bool_),
-        np.empty(0, np.int64),
-    )
+    codes, joined = np.empty(most, np.uint32), np.empty(most, np.bool_)
+    edges = np.empty(0, np.int64)
     first, count, new = 0, 0, 0
     for text, stop in enumerate(ends):
         while len(table) < 2 * (known + new) + stop - first:
@@ -77,10 +75,8 @@ def _scan(
         for word in range(_find_edges(data, first, stop, edges) // 2):
             start = edges[2 * word]
             gap = data[np.uint64(max(end, 0))]
-            joined[count], end = (
-                (start == end + 1) & ((gap == 32) | (gap == 45)),
-                edges[2 * word + 1],
-            )
+            joined[count] = (start == end + 1) & ((gap == _SPACE) | (gap == _HYPHEN))
+            end = edges[2 * word + 1]
             key = _hash(eights, start, end)
             slot = _slot(table, key)
             if table[slot, 1] < 0:

@@ -87,12 +87,8 @@ class _Store:
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         scanner, places, old = deepcopy(self.scanner), self.places, self.tokens
-        words, starts, ends, count = (
-            list(old.words),
-            old.starts.copy(),
-            old.ends.copy(),
-            len(old.codes),
-        )
+        words, count = list(old.words), len(old.codes)
+        starts, ends = old.starts.copy(), old.ends.copy()
         sizes = (self.texts.str.len_bytes().gather(rows).to_numpy() + 1).cumsum(dtype=np.int64)
         codes, joined = _room(count + sizes[-1] // 3 + 1)  # A token takes three bytes at least.
         codes[:count], joined[:count] = old.codes, old.joined

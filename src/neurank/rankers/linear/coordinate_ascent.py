@@ -88,8 +88,10 @@ class CoordinateAscent(WeightedSum):
         """The best move up; failing that, down; failing that, to zero. 0 if none gains."""
         weight = weights[column]
         first = 0.05 * abs(weight) if 0 < abs(weight) < 2 * FIRST_STEP else FIRST_STEP
-        for line in [(first, self.steps), (-first, self.steps), *[(-weight, 1)] * bool(weight)]:
-            moves, gains = doubling(*line), lists.gains_along(values, *line)
+        for step, count in [(first, self.steps), (-first, self.steps), (-weight, 1)]:
+            if not step:
+                continue
+            moves, gains = doubling(step, count), lists.gains_along(values, step, count)
             if np.count_nonzero(weights) == 1:
                 gains[moves == -weight] = -np.inf  # The only weight left must not vanish.
             if self.penalty:
