@@ -75,7 +75,9 @@ RUN = Layout(
 
 def value_field(columns: Collection[str], layout: Layout) -> str | None:
     """The best of the fields that can give a pair's number, among these columns."""
-    return next((field for field, names in layout.names.items() if named(columns, names)), None)
+    field = next((field for field, names in layout.names.items() if named(columns, names)), None)
+    # BEIR calls its labels scores, but scores beside ranks are those of a run.
+    return None if field == "score" != layout.value and named(columns, RANK) else field
 
 
 def column_of(path: str | Path, columns: Collection[str], field: str, layout: Layout) -> str:

@@ -11,7 +11,7 @@ from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
 from neurank.io.json_file import Objects, as_columns, json_column, read_objects
-from neurank.io.pairs.names import DOCUMENT, IDS, QUERY, RANK, Layout, column_of, value_field
+from neurank.io.pairs.names import DOCUMENT, IDS, QUERY, Layout, column_of, value_field
 from neurank.io.pairs.ranks import with_value
 from neurank.io.table import Table, named
 
@@ -24,8 +24,7 @@ def from_table(table: Table, layout: Layout) -> pl.DataFrame:
     field = value_field(columns, layout)
     for usual in IDS.values():
         table.need(*usual)
-    # BEIR calls its labels scores, but scores beside ranks are those of a run.
-    if field is None or (field == "score" != layout.value and named(columns, RANK)):
+    if field is None:
         names = listing(map(shorten, columns))
         message = f"There is no column '{layout.value}'. Found: {names}. Rename one of them."
         raise FileError(table.path, message)
