@@ -145,8 +145,8 @@ def serve(descriptor: int, parent: int) -> None:
     progress.console.quiet = progress.log.disabled = True
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     try:
+        attempt = pipe.recv()  # It imports libraries, which would report an interruption.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        attempt = pipe.recv()
         pipe.send(None)
         while True:
             pipe.send(attempt(pipe.recv()))

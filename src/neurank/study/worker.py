@@ -16,6 +16,7 @@ from omegaconf import DictConfig
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
+from neurank.interrupts import interruptible
 from neurank.io.atomic import whole_file
 from neurank.io.mapped import is_mapped
 from neurank.progress import show_notes
@@ -62,11 +63,12 @@ class Worker:
     def attempt(self, overrides: list[str], configure: Callable[[], JobConfig]) -> Outcome:
         """Run the job that `configure` gives."""
         try:
-            config = configure()
-            config = replace(config, threads=self.threads or config.threads or cores())
-            config = config if self.tracks else replace(config, logger={})
-            inputs = self._inputs(config)
-            job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
+            with interruptible():
+                config = configure()
+                config = replace(config, threads=self.threads or config.threads or cores())
+                config = config if self.tracks else replace(config, logger={})
+                inputs = self._inputs(config)
+                job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
         except UnsupportedError as error:
             return Outcome(overrides, "not applicable", str(error))
         except (NeurankError, OSError) as error:

@@ -30,6 +30,7 @@ from pytorch_lightning.utilities.warnings import PossibleUserWarning
 from torch.utils.data import DataLoader
 
 from neurank.errors import NeurankError, unknown
+from neurank.interrupts import interruptible
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
 from neurank.rankers.neural.batches import Batch, Batches
@@ -77,7 +78,7 @@ def run_trainer(
     batches: Iterable[Batch] = train
     if arguments.get("overfit_batches"):  # The same batches in every epoch.
         batches = DataLoader(list(train), batch_size=None)  # type: ignore[arg-type]
-    with _quiet(), _torch_flags_kept(), _explained():
+    with _quiet(), _torch_flags_kept(), _explained(), interruptible():
         ours = type(module) in (RankingModule, DirectModule)
         trainer = _trainer(arguments, callbacks, bool(callbacks) or not ours)
         trainer.fit(module, batches, valid)
@@ -216,10 +217,6 @@ def _explained() -> Iterator[None]:
         if not frame.f_globals["__name__"].startswith(("pytorch_lightning.", "lightning_fabric.")):
             raise
         raise NeurankError(f"Lightning refused: {' '.join(str(error).split())}") from error
-    except SystemExit as error:  # Lightning answers Ctrl-C by exiting.
-        if isinstance(error.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
 
 
 @contextmanager
