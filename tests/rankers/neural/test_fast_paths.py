@@ -1,6 +1,7 @@
 """Each fast path of training agrees with PyTorch's plain way."""
 
 import copy
+import importlib.util
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -139,3 +140,19 @@ def test_reused_noise_is_standard_and_unrelated_between_columns_and_steps(matrix
     draws.like(matrix[:2])
     noise = torch.cat([draws.like(matrix)[:, ::20] for _ in range(3)], 1).T
     assert_close(noise.cov(), torch.eye(len(noise)), atol=0.1, rtol=0)
+
+
+def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
+    (source := tmp_path / "cached.py").write_text(
+        "from neurank.rankers.neural.compiled.arithmetic import kernel\n"
+        "@kernel(IMPORTED)\n"
+        "def read():\n"
+        "    return IMPORTED\n"
+    )
+    spec, found = importlib.util.spec_from_file_location(__name__, source), []
+    for value in (1, 2, 1):
+        module = importlib.util.module_from_spec(spec)
+        module.IMPORTED = value
+        spec.loader.exec_module(module)
+        found.append((module.read(), len(module.read.stats.cache_hits)))
+    assert found == [(1, 0), (2, 0), (1, 1)]

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from neurank.rankers.neural.compiled.arithmetic import span
+from neurank.rankers.neural.compiled.arithmetic import kernel, span
 from neurank.threads import each
 
 PART = 2**20
@@ -41,7 +40,7 @@ def list_ranks(
     return ranks
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(fastmath=False)
 def _by_pairs(
     matrix: NDArray[np.float32],
     bounds: NDArray[np.int64],

@@ -1,13 +1,34 @@
 """Parts of compiled loops in single precision, without the calls and branches that stop SIMD."""
 
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
 import numpy as np
 from numba import njit
 
+F = TypeVar("F", bound=Callable[..., Any])
 Single = np.float32
 
 FAST = {"reassoc", "contract", "nsz", "arcp"}
 """The liberties that let a loop use SIMD. NaN still spreads, so that divergence is noticed."""
 ZERO, ONE, TWO = Single(0), Single(1), Single(2)
+
+
+def kernel(*imported: object, fastmath: set[str] | bool = FAST) -> Callable[[F], F]:
+    """Compile and cache a function that may use this file's parts, and these imported constants.
+
+    numba's cache misses a change in another file, so their checksum becomes part of the name under
+    which the function is cached.
+    """
+    checksum = zlib.crc32(Path(__file__).read_bytes() + repr(imported).encode())
+
+    def compiled(function: F) -> Any:
+        function.__qualname__ += f"_{checksum:08x}"
+        return njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(function)
+
+    return compiled
 
 
 @njit(inline="always")

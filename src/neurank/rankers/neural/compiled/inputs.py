@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from neurank.rankers.neural.compiled import Ints, Singles
-from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, Single, span
+from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, Single, kernel, span
 from neurank.rankers.neural.draws import STRIDE
 from neurank.rankers.neural.ranks import RANK_UNIT
 
@@ -16,7 +16,7 @@ TILE = 16
 """The rows that are turned into columns at a time: one line of the processor's cache."""
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(STRIDE, RANK_UNIT, fastmath={"contract"})
 def without_bins(
     values: Singles,
     ranks: NDArray[np.int8],
@@ -40,7 +40,7 @@ def without_bins(
             inputs[place, column] *= kept[start + column]
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+@kernel(STRIDE, RANK_UNIT, fastmath={"contract"})
 def with_bins(
     values: Singles,
     ranks: NDArray[np.int8],

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from neurank.rankers.neural.compiled import Singles
-from neurank.rankers.neural.compiled.arithmetic import FAST, ONE, ZERO, exp
+from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, exp, kernel
 from neurank.rankers.neural.compiled.products import product
 from neurank.threads import each
 
@@ -111,7 +110,7 @@ def _joined(parts: Sequence[Singles]) -> Singles:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
 
 
-@njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+@kernel()
 def _silu(sums: Singles, bias: Singles) -> Singles:
     """The units, SiLU(sums + bias). Their derivatives take the place of `sums`."""
     units = np.empty_like(sums)
@@ -124,7 +123,7 @@ def _silu(sums: Singles, bias: Singles) -> Singles:
     return units
 
 
-@njit(cache=True, nogil=True, fastmath=FAST)
+@kernel()
 def _through_silu(slopes: Singles, derivatives: Singles) -> Singles:
     """Multiply `slopes` by the derivatives, and give the gradient of the bias."""
     of_bias = np.empty(slopes.shape[:2], np.float32)
@@ -137,7 +136,7 @@ def _through_silu(slopes: Singles, derivatives: Singles) -> Singles:
     return of_bias
 
 
-@njit(cache=True, nogil=True, fastmath=FAST)
+@kernel()
 def _head(units: Singles, head: Singles) -> Singles:
     scores = np.zeros((len(units), units.shape[2]), np.float32)
     for member, unit in np.ndindex(units.shape[:2]):
@@ -147,7 +146,7 @@ def _head(units: Singles, head: Singles) -> Singles:
     return scores
 
 
-@njit(cache=True, nogil=True, fastmath=FAST)
+@kernel()
 def _through_head(gradient: Singles, units: Singles, head: Singles) -> tuple[Singles, Singles]:
     """The gradients of the last units and of the head."""
     slopes, of_head = np.empty_like(units), np.empty_like(head)

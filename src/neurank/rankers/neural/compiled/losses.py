@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from neurank.rankers.neural.compiled import Ints, Singles
-from neurank.rankers.neural.compiled.arithmetic import FAST, ONE, ZERO, exp, log1p, span
+from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, exp, kernel, log1p, span
 
 MEAN_OF_PAIRS, PAIRS_BY_GAP, PAIRS_BY_SWAP, SOFTMAX = range(4)
 """A list's loss, from its scores s and values v: the mean of log(1 + exp(s_j - s_i)) over the pairs
@@ -29,7 +28,7 @@ class TotalLoss(torch.autograd.Function):
         return torch.from_numpy(context.slopes * gradient.item()), None
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@kernel()
 def total_and_slopes(
     scores: Singles, kind: int, values: Singles, offsets: Ints, shares: Singles, discounts: Singles
 ) -> tuple[float, Singles]:
@@ -66,7 +65,7 @@ def total_and_slopes(
     return total, slopes
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@kernel()
 def _softmax(values: Singles, offsets: Ints) -> tuple[Singles, Singles]:
     """Each list's softmax, and its logarithm."""
     chances, logs = np.empty_like(values), np.empty_like(values)
@@ -88,7 +87,7 @@ def _softmax(values: Singles, offsets: Ints) -> tuple[Singles, Singles]:
     return chances, logs
 
 
-@njit(cache=True)
+@kernel(fastmath=False)
 def _of_ranks(scores: Singles, offsets: Ints, discounts: Singles) -> Singles:
     """Each row's discount. Of equal scores, the earlier row ranks higher."""
     found = np.zeros_like(scores)
@@ -100,7 +99,7 @@ def _of_ranks(scores: Singles, offsets: Ints, discounts: Singles) -> Singles:
     return found
 
 
-@njit(cache=True, fastmath=FAST, error_model="numpy")
+@kernel()
 def _pairs(
     scores: Singles, values: Singles, levers: Singles, offsets: Ints, kind: int, pulls: Singles
 ) -> tuple[Singles, Singles]:
