@@ -8,7 +8,13 @@ import numpy as np
 import pytest
 import torch
 from pytorch_lightning import Callback
-from pytorch_lightning.callbacks import EarlyStopping, LearningRateMonitor, ModelCheckpoint
+from pytorch_lightning.callbacks import (
+    EarlyStopping,
+    GradientAccumulationScheduler,
+    LearningRateMonitor,
+    ModelCheckpoint,
+    ModelPruning,
+)
 from pytorch_lightning.loggers import CSVLogger
 from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
 
@@ -203,6 +209,35 @@ def test_a_users_module_trains_logs_and_is_not_needed_to_score():
     ranker = fitted(module=WithSgd, sparsity=0)
     ranker.save("model.npz")
     assert ndcg(NeuralRanker.load("model.npz")) == ndcg(ranker) > 0.9
+
+
+class Penalised(RankingModule):
+    def training_step(self, batch, batch_idx):
+        loss = super().training_step(batch, batch_idx)
+        slopes = torch.autograd.grad(loss, list(self.ensemble.parameters()), create_graph=True)
+        return loss + sum(part.square().sum() for part in slopes)
+
+
+@pytest.mark.parametrize("settings", [{"scorer": "linear"}, {"loss": "listmle"}])
+def test_a_penalty_on_the_gradient_acts_or_is_refused(settings):
+    with pytest.raises(NeurankError, match=r"trainer\.precision=64"):
+        fitted(module=Penalised, **settings)
+    plain, penalised = (
+        fitted({"precision": 64}, module=module, **settings).predict(VALID)
+        for module in (RankingModule, Penalised)
+    )
+    assert not np.allclose(plain, penalised, rtol=0.01)
+
+
+def test_pruning_is_refused():
+    with pytest.raises(NeurankError, match="Remove ModelPruning"):
+        fitted(callbacks=[ModelPruning("l1_unstructured", amount=0.5)])
+
+
+@pytest.mark.filterwarnings("error:.*overriding")
+def test_a_callback_can_accumulate_gradients():
+    scheduled = fitted(callbacks=[GradientAccumulationScheduler({0: 2})])
+    np.testing.assert_equal(scheduled.weights_, fitted({"accumulate_grad_batches": 2}).weights_)
 
 
 def test_a_lightning_logger_gets_the_curves(tmp_path):

@@ -21,11 +21,12 @@ class DirectModule(RankingModule):
     def on_fit_start(self) -> None:
         super().on_fit_start()
         scorer = self.ensemble.stacked
-        plain = isinstance(scorer, Perceptron) and bool(scorer.hidden) and not scorer.dropout
-        compiled = self.encoder.packed and self.objective.kind is not None
-        if plain and compiled and suits(self.train_rows.values):
+        compiled = self.encoder.packed and suits(self.train_rows.values)
+        if not compiled or self.objective.kind is None:
+            return
+        if isinstance(scorer, Perceptron) and scorer.hidden and not scorer.dropout:
             self.automatic_optimization = False
-            self._learned = list(scorer.parameters())
+            self._learned = scorer.weights
             self._arrays = [weights.numpy(force=True) for weights in self._learned]
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:

@@ -27,7 +27,13 @@ class Layered(nn.Module):
         super().__init__()
         widths = [columns, *hidden]
         self.encoder, self.head = _encoder(widths, dropout), _head(widths[-1])
-        self.hidden, self.dropout, self.weights = hidden, dropout, list(self.parameters())
+        self.hidden, self.dropout = hidden, dropout
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """Each hidden layer's weights and bias, and then the head's weights."""
+        linear = (layer for layer in self.encoder if isinstance(layer, nn.Linear))
+        return [*(x for layer in linear for x in (layer.weight, layer.bias)), self.head.weight]
 
     def first_layer(self, inputs: Tensor, own: Tensor | None) -> Tensor:
         """The first layer's sums, as members by units by rows, once the weights are stacked."""
@@ -55,12 +61,13 @@ class Perceptron(Layered):
         if not (self.hidden and suits(blocks[0])):
             inputs = blocks[0] if len(blocks) == 1 else torch.cat(list(blocks))
             return self.later_layers(self.first_layer(inputs, own))
-        first, added = _split(self.weights[0], own)
+        first, *later = self.weights
+        first, added = _split(first, own)
         kept = []
         if self.training and self.dropout:
             shapes = ((len(first), width, sum(map(len, blocks))) for width in self.hidden)
             kept = [dropout(torch.ones(shape), self.dropout) for shape in shapes]
-        return Layers.apply(blocks, kept, added, first, *self.weights[1:])
+        return Layers.apply(blocks, kept, added, first, *later)
 
     def later_layers(self, units: Tensor) -> Tensor:
         """From what `first_layer` gives to what `together` does."""

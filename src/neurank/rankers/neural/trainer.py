@@ -17,6 +17,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import (
     Checkpoint,
     ModelCheckpoint,
+    ModelPruning,
     ModelSummary,
     ProgressBar,
     StochasticWeightAveraging,
@@ -113,6 +114,8 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
     for callback in callbacks:
         if isinstance(callback, StochasticWeightAveraging):
             raise NeurankError("Remove StochasticWeightAveraging: weights are averaged already.")
+        if isinstance(callback, ModelPruning):
+            raise NeurankError("Remove ModelPruning: its masks do not reach an ensemble's weights.")
         if not isinstance(callback, Callback):
             raise NeurankError(
                 f"A callback must be a pytorch_lightning.Callback, not {callback!r}. "
@@ -227,6 +230,7 @@ def _quiet() -> Iterator[None]:
         for category in (PossibleUserWarning, DeprecationWarning, FutureWarning):
             warnings.filterwarnings("ignore", "", category, "pytorch_lightning|lightning_fabric")
         warnings.filterwarnings("ignore", "Total length of")  # No query prefers any order.
+        warnings.filterwarnings("ignore", ".*overriding.*optimizer_.step,zero_grad")  # As we do.
         for parts in itertools.product(("pytorch_lightning", "lightning_fabric"), names):
             announcer = logging.getLogger(".".join(parts))
             undo.callback(announcer.setLevel, announcer.level)

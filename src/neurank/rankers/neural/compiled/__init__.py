@@ -10,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from neurank.errors import NeurankError
+
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
@@ -17,3 +19,12 @@ Ints = NDArray[np.int64]
 def suits(tensor: Tensor) -> bool:
     """Whether the compiled passes can take this tensor."""
     return tensor.is_cpu and tensor.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def refuse_second_order() -> None:
+    """For a compiled `backward`, whose gradients autograd would take for constants."""
+    if torch.is_grad_enabled():
+        raise NeurankError(
+            "The compiled training step has no second derivatives. For create_graph=True, give "
+            "trainer.precision=64."
+        )

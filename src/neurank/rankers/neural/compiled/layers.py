@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neurank.rankers.neural.compiled import Singles
+from neurank.rankers.neural.compiled import Singles, refuse_second_order
 from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, exp, kernel
 from neurank.rankers.neural.compiled.products import product
 from neurank.threads import each
@@ -94,6 +94,7 @@ class Layers(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         found = [*map(torch.from_numpy, context.passes.backward(gradient.numpy()))]
         of_added = None if context.passes.added is None else found.pop()
         return None, None, of_added, *found

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neurank.rankers.neural.compiled import Ints, Singles
+from neurank.rankers.neural.compiled import Ints, Singles, refuse_second_order
 from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, exp, kernel, log1p, span
 
 MEAN_OF_PAIRS, PAIRS_BY_GAP, PAIRS_BY_SWAP, SOFTMAX = range(4)
@@ -25,6 +25,7 @@ class TotalLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        refuse_second_order()
         return torch.from_numpy(context.slopes * gradient.item()), None
 
 
