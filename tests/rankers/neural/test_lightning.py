@@ -1,7 +1,9 @@
 """Lightning's arguments, callbacks and schedulers, and a user's module."""
 
+import gc
 import logging
 import math
+import weakref
 from functools import partial
 
 import numpy as np
@@ -18,6 +20,7 @@ from pytorch_lightning.callbacks import (
 from pytorch_lightning.loggers import CSVLogger
 from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
 
+from neurank import garbage
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
@@ -227,6 +230,24 @@ def test_a_penalty_on_the_gradient_acts_or_is_refused(settings):
         for module in (RankingModule, Penalised)
     )
     assert not np.allclose(plain, penalised, rtol=0.01)
+
+
+def test_a_later_fit_frees_an_earlier_one(monkeypatch):
+    modules = []
+
+    def noted(*parts, **settings):
+        modules.append(weakref.ref(module := RankingModule(*parts, **settings)))
+        return module
+
+    monkeypatch.setattr(garbage, "_due", None)
+    monkeypatch.setattr(garbage, "DUE_SECONDS", 0)
+    gc.disable()
+    try:
+        fitted(module=noted)
+        fitted()
+        assert modules[0]() is None
+    finally:
+        gc.enable()
 
 
 def test_pruning_is_refused():

@@ -17,6 +17,7 @@ from torch import nn
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
+from neurank.garbage import collect_if_due
 from neurank.rankers.neural.batches import Batches, scoring_batches
 from neurank.rankers.neural.encoder import Encoder
 from neurank.rankers.neural.encoding import Encoding, encode
@@ -175,6 +176,7 @@ class NeuralRanker(Ranker):
         from neurank.rankers.neural.module import RankingModule
         from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
+        collect_if_due()  # Earlier Trainers, which hold their batches and weights.
         useful = _with_preferences(train)
         recipe = self._recipe(train, int(useful.sum()), bool(valid))
         options = self._trainer_arguments(recipe)
