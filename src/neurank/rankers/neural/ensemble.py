@@ -64,6 +64,7 @@ def _weights(module: nn.Module) -> dict[str, Tensor]:
 
 
 def _of_members(stacked: nn.Module) -> list[dict[str, Tensor]]:
+    """Each member's own weights."""
     weights = _weights(stacked)
     members = zip(*(each.unbind() for each in weights.values()), strict=True)
     return [dict(zip(weights, own, strict=True)) for own in members]

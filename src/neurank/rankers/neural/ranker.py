@@ -222,10 +222,7 @@ class NeuralRanker(Ranker):
                 raise NeurankError("ranker.module must be a subclass of RankingModule.")
             whole = encoder.packed and not {"limit_val_batches", "overfit_batches"} & set(options)
             checks = scoring_batches(checked.offsets, self.ensemble, whole)
-            if options["accelerator"] == "auto" and not options.keys() & ON_DEVICE:
-                rows_per_step = steps.lengths[useful].sum() / max(len(steps), 1)
-                weights = sum(part.numel() for part in module.ensemble.parameters())
-                options["accelerator"] = "auto" if rows_per_step * weights >= GPU_STEP else "cpu"
+            options["accelerator"] = _accelerator(options, steps, module.ensemble)
             run_trainer(module, steps, checks, options, callbacks)
         self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
         self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
@@ -328,6 +325,14 @@ class NeuralRanker(Ranker):
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
             ) from error
         return Scoring(encoding, encoder, ensemble.double().eval())
+
+
+def _accelerator(options: Mapping[str, Any], steps: Batches, ensemble: Ensemble) -> Any:
+    """The Trainer's accelerator, which is the CPU if the choice is free and the steps are small."""
+    free = options["accelerator"] == "auto" and not options.keys() & ON_DEVICE
+    rows_per_step = steps.lengths[steps.queries].sum() / max(len(steps), 1)
+    weights = sum(part.numel() for part in ensemble.parameters())
+    return "cpu" if free and rows_per_step * weights < GPU_STEP else options["accelerator"]
 
 
 def _with_preferences(data: RankingSet) -> NDArray[np.bool_]:

@@ -61,6 +61,8 @@ class Scoring:
 
 
 class _Shuffling:
+    """Holds each batch's first layer, and gives the scores with one column in other orders."""
+
     @torch.no_grad()
     @one_torch_thread()
     def __init__(self, scoring: Scoring, data: RankingSet) -> None:
