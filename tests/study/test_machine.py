@@ -43,4 +43,4 @@ def test_jobs_share_the_cores_as_far_as_memory_allows(monkeypatch, jobs, threads
     monkeypatch.setattr(worker, "peak_memory", lambda: GB)
     monkeypatch.setattr(worker, "usable_memory", lambda: memory * GB)
     config = compose([f"threads={threads}", "data.people=5", "data.venues=50"])
-    assert Worker(Composer(), "sweep").room(config, jobs) == expected
+    assert Worker(Composer(), "sweep").room(config, jobs, on_gpu=False) == expected
