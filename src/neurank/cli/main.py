@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from neurank.errors import OUT_OF_MEMORY, NeurankError, unknown
 from neurank.garbage import collect_rarely
+from neurank.interrupts import interruptible
 
 COMMANDS = {
     "run": "Cross-validate one configuration, or sweep with -m",
@@ -54,7 +55,7 @@ def main(argv: list[str] | None = None) -> int:
             from neurank.progress import show_notes
 
             show_notes()
-            with _interrupted_by_sigterm():
+            with _interrupted_by_sigterm(), interruptible():
                 importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)
         else:
             raise unknown("command", command, COMMANDS)
