@@ -84,7 +84,8 @@ def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Int
     telling = np.zeros(len(scores), np.bool_)
     for query in range(len(offsets) - 1):
         start, last = offsets[query], offsets[query + 1]
-        order[start:last] = start + _order(scores[start:last])
+        for rank, row in enumerate(_order(scores[start:last])):  # A slice is slow to compile.
+            order[start + rank] = start + row
         while start < last:
             end, judged = start + 1, not np.isnan(labels[order[start]])
             while end < last and scores[order[end]] == scores[order[start]]:

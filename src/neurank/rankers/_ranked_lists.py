@@ -97,8 +97,9 @@ def _search(
     rows = offsets[last] - offsets[first]
     all_tried, all_ranks = np.empty(rows), np.empty(rows, np.uint32)
     passes, sums = np.empty(len(steps) + 2, np.int64), np.empty(len(steps))
-    totals = np.full(rows + 1, weights.sum())
-    totals[0], totals[1 : len(weights) + 1] = 0, weights[:rows].cumsum()
+    totals = np.zeros(rows + 1)
+    for rank in range(rows):
+        totals[rank + 1] = totals[rank] + (weights[rank] if rank < len(weights) else 0)
     for query in range(first, last):
         if not is_open[query]:
             continue

@@ -49,9 +49,9 @@ def total_and_slopes(
         own, pulls = scores[member, : len(values)], slopes[member, : len(values)]
         if kind == SOFTMAX:
             chances, logs = _softmax(own, offsets)
-            terms, pairs = -targets * logs, targets
+            terms, pairs = logs, targets
             for row in range(len(pulls)):
-                pulls[row] = chances[row] - targets[row]
+                terms[row], pulls[row] = -targets[row] * logs[row], chances[row] - targets[row]
         else:
             levers = _of_ranks(own, offsets, discounts) if kind == PAIRS_BY_SWAP else own
             terms, pairs = _pairs(own, values, levers, offsets, kind, pulls)
@@ -93,10 +93,12 @@ def _of_ranks(scores: Singles, offsets: Ints, discounts: Singles) -> Singles:
     """Each row's discount. Of equal scores, the earlier row ranks higher."""
     found = np.zeros_like(scores)
     for query in range(len(offsets) - 1):
-        start = offsets[query]
-        order = np.argsort(-scores[start : offsets[query + 1]], kind="mergesort")
-        for rank in range(min(len(order), len(discounts))):
-            found[start + order[rank]] = discounts[rank]
+        rows = span(offsets[query], offsets[query + 1])
+        for row in rows:
+            own, rank = scores[row], 0
+            for other in rows:
+                rank += (scores[other] > own) | ((scores[other] == own) & (other < row))
+            found[row] = discounts[rank] if rank < len(discounts) else ZERO
     return found
 
 
