@@ -19,6 +19,7 @@ $(CORE): pyproject.toml constraints.txt | $(BIN)/pip
 
 $(EVERYTHING): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]'
+	sh scripts/compile_kernels.sh $(BIN)/neurank
 	touch $@ $(CORE)
 
 run: $(CORE)
