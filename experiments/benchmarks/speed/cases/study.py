@@ -17,7 +17,7 @@ TRIALS = 200
 SPACE = {name: {"low": -1.0, "high": 1.0} for name in "abc"}
 RANKERS = (
     *("ranknet", "lambdamart", "random_forest", "xgboost", "catboost", "sklearn", "rankboost"),
-    *("linear", "svr", "adarank", "coordinate_ascent"),
+    *("deep", "attention", "linear", "svr", "adarank", "coordinate_ascent"),
 )
 
 

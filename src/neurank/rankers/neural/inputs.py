@@ -75,6 +75,7 @@ class InputTransform:
         """As calling it, but the inputs of a mapped matrix are mapped too, for workers to share."""
         if not is_mapped(matrix):
             return self(matrix)
+        release(matrix)
         return derived(matrix, digest(self, Path(__file__)), partial(self, matrix))
 
     def __call__(
