@@ -20,21 +20,13 @@ def start(bench: Bench) -> Result:
 def ranklib(bench: Bench) -> Result:
     """RankLib's eight rankers on mq2008. 0.1.0 took 1/15 of RankLib's time, and the aim is 1/25."""
     sweep = (*_mq2008(bench), "experiment=rankers", "features=full", "metric=ndcg@10", "seed=0")
-    compiled = "ranker=rankboost,adarank,coordinate_ascent,random_forest"
-    checkouts = (CHECKOUT, bench.release)
-    for checkout in checkouts:
-        bench.sweep(*_mq2008(bench), compiled, checkout=checkout)  # Fills numba's cache.
-    ours, theirs = (bench.sweep(*sweep, checkout=checkout) for checkout in checkouts)
-    return Result(ours.cpu, theirs.cpu, "0.1.0", 15 / 25)
+    return Result(*_least(bench, "cpu", 1, *sweep), "0.1.0", 15 / 25)
 
 
 def networks(bench: Bench) -> Result:
     """Wall time of two networks by ten seeds on mq2008, on two cores."""
-    sweep, checkouts = (*_mq2008(bench), "ranker=ranknet,listnet"), (CHECKOUT, bench.release)
-    for checkout in checkouts:
-        bench.sweep(*sweep, "ranker.epochs=1", checkout=checkout)  # Fills numba's cache.
-    ours, theirs = (bench.sweep(*sweep, "seed=range(10)", checkout=c, cores=2) for c in checkouts)
-    return Result(ours.wall, theirs.wall, "0.1.0, wall time", 1 / 3)
+    sweep = (*_mq2008(bench), "ranker=ranknet,listnet", "seed=range(10)")
+    return Result(*_least(bench, "wall", 2, *sweep), "0.1.0, wall time", 1 / 3)
 
 
 def two_cores(bench: Bench) -> Result:
@@ -46,6 +38,15 @@ def two_cores(bench: Bench) -> Result:
         runs.append({file.parent.name: file.read_bytes() for file in out.glob("*/run.txt")})
     assert runs[0] == runs[1], "The scores differ."
     return Result(*seconds, "one core, wall time")
+
+
+def _least(bench: Bench, clock: str, cores: int, *sweep: str) -> list[float]:
+    """Each release's least time in three turns, as the first also fills numba's and disk caches."""
+    turns = [
+        [bench.sweep(*sweep, checkout=at, cores=cores) for at in (CHECKOUT, bench.release)]
+        for _ in range(3)
+    ]
+    return [min(getattr(run, clock) for run in runs) for runs in zip(*turns, strict=True)]
 
 
 def _mq2008(bench: Bench) -> tuple[str, str]:
