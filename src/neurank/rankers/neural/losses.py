@@ -183,8 +183,9 @@ def approx_ndcg(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
         >>> approx_ndcg(scores, labels, torch.tensor([[True, True]]))
         tensor([-0.7565])
     """
-    ahead = torch.sigmoid(-_differences(scores)) * mask[..., None, :]
-    ranks = 1 + ahead.sum(-1) - ahead.diagonal(dim1=-2, dim2=-1)
+    rivals = scores.masked_fill(~mask, -torch.inf)
+    # The sum takes in the candidate itself, as 1/2.
+    ranks = 0.5 + (rivals[..., None, :] + (-scores)[..., :, None]).sigmoid_().sum(-1)
     return -(normalised_gains(labels, mask) * _discount(ranks)).sum(-1)
 
 
