@@ -2,7 +2,9 @@
 
 import itertools
 import logging
+from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,6 +50,16 @@ def main(argv: list[str]) -> None:
     if (arguments.resolve or arguments.package) and not arguments.cfg:
         raise NeurankError("--resolve and --package have an effect only with --cfg. Add --cfg job.")
 
+    from neurank.study.processes import head_start
+
+    # Only a guess that there will be workers. A wrong one costs an idle core a second.
+    limited = any(text.lstrip("+").startswith(("threads", "hydra")) for text in arguments.overrides)
+    early = arguments.multirun and not (limited or arguments.cfg or arguments.info)
+    with head_start() if early else nullcontext():
+        _act(arguments)
+
+
+def _act(arguments: Namespace) -> None:
     from neurank.cli.show_config import ask_hydra, show_job
     from neurank.study.config import CONF, Composer
     from neurank.study.sweep import Sweep

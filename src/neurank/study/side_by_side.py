@@ -9,19 +9,17 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from logging.handlers import QueueHandler
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 
 from neurank import progress
-from neurank.study.machine import THREAD_VARIABLES
+from neurank.study.processes import dismiss_early, start
 from neurank.study.worker import Outcome
 
 WAIT_SECONDS = 0.1
@@ -47,6 +45,8 @@ def side_by_side(
         processes: How many run jobs, this one included.
         threads: The most threads for the libraries of each worker.
     """
+    if processes == 1 or threads > 1:
+        dismiss_early()
     if processes == 1:
         yield from map(attempt, jobs)
         return
@@ -77,8 +77,7 @@ class _Crew:
         self.ended: SimpleQueue[Outcome] = SimpleQueue()
         self.workers: list[subprocess.Popen[bytes]] = []
         self.stopped, self.starting = threading.Event(), threading.Lock()
-        self.environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads))
-        self.environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        self.threads = threads
 
     def take(self) -> Job | None:
         with suppress(IndexError):
@@ -87,15 +86,15 @@ class _Crew:
 
     def lane(self) -> None:
         """Start a worker, and give it jobs until there are none or it dies."""
-        # The worker inherits this, so Ctrl-C reaches it only as our SIGTERM.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # It must wake the main thread.
         self.stopped.wait(WAIT_SECONDS)
-        ours, theirs = Pipe()
-        with ours, suppress(EOFError, OSError):
-            with theirs, self.starting:
+        with suppress(EOFError, OSError), ExitStack() as closing:
+            with self.starting:
                 if not self.waiting:
                     return
-                self.workers.append(self._spawn(theirs.fileno()))
+                worker, ours = start(self.threads)
+                self.workers.append(worker)
+            closing.enter_context(ours)
             ours.send_bytes(self.attempt)
             ours.recv()  # It is ready.
             while (job := self.take()) is not None:
@@ -123,16 +122,6 @@ class _Crew:
             for worker in self.workers:
                 worker.kill()
                 worker.wait()
-
-    def _spawn(self, pipe: int) -> "subprocess.Popen[bytes]":
-        code = (
-            "from neurank.garbage import collect_rarely; collect_rarely(); "
-            f"from {__name__} import serve; serve({pipe}, {os.getpid()})"
-        )
-        command = [sys.executable, "-P", "-c", code]
-        return subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, env=self.environment, pass_fds=[pipe]
-        )
 
 
 def serve(descriptor: int, parent: int) -> None:
