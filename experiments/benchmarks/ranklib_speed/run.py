@@ -145,7 +145,8 @@ def main() -> None:
     means, sums = np.mean(rows, axis=0), np.sum(rows, axis=0)
     print(f"| Start-up, reading and writing | | | {total - sums[2]:.1f} | |")
     print(f"| All | {means[0]:.4f} | {means[1]:.4f} | {total:.1f} | {sums[3]:.1f} |")
-    print(f"\n{source} takes {sums[3] / total:.1f} times the CPU time of the whole command.")
+    if arguments.jar:  # The recorded times are another machine's.
+        print(f"\n{source} takes {sums[3] / total:.1f} times the CPU time of the whole command.")
 
     if timed := [name for name in names if name in TREES]:
         print("\n| Ranker | CPU s | LightGBM directly | Ratio |\n|---|---|---|---|")
