@@ -37,3 +37,12 @@ def test_ctrl_c_in_compiled_code_stops_a_sweep_and_is_no_failed_job():
 def test_other_errors_stay_as_they_are(error):
     with pytest.raises(error), interruptible():
         raise error
+
+
+def test_an_error_while_an_earlier_interruption_is_handled_stays_an_error():
+    try:
+        raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        with pytest.raises((SystemError, KeyboardInterrupt)) as raised, interruptible():
+            raise SystemError  # noqa: B904
+    assert raised.type is SystemError
