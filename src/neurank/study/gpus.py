@@ -22,9 +22,8 @@ def visible_gpus() -> list[str]:
     """The CUDA devices that this process may use."""
     if VISIBLE in os.environ:
         names = (name.strip() for name in os.environ[VISIBLE].split(","))
-        return list(
-            itertools.takewhile(lambda name: name not in ("", "-1"), names)
-        )  # As CUDA does.
+        # CUDA ignores the names after an invalid one.
+        return list(itertools.takewhile(lambda name: name not in ("", "-1"), names))
     return _ask_driver("uuid")
 
 

@@ -13,7 +13,6 @@ from torch import Tensor
 from neurank.errors import NeurankError
 
 Singles = NDArray[np.float32]
-Ints = NDArray[np.int64]
 
 
 def suits(tensor: Tensor) -> bool:

@@ -7,7 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from neurank.rankers.neural.compiled import Ints, Singles
+from neurank.evaluation.kernels import Ints
+from neurank.rankers.neural.compiled import Singles
 from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, Single, kernel, span
 from neurank.rankers.neural.draws import STRIDE
 from neurank.rankers.neural.ranks import RANK_UNIT

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neurank.rankers.neural.compiled import Ints, Singles, refuse_second_order
+from neurank.evaluation.kernels import Ints
+from neurank.rankers.neural.compiled import Singles, refuse_second_order
 from neurank.rankers.neural.compiled.arithmetic import ONE, ZERO, exp, kernel, log1p, span
 
 MEAN_OF_PAIRS, PAIRS_BY_GAP, PAIRS_BY_SWAP, SOFTMAX = range(4)
