@@ -15,7 +15,7 @@ from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.arrays import read_arrays, write_arrays
 from neurank.settings import SettingRole, check_settings, declared
 
-FORMAT = 2
+FORMAT = 3
 
 FilePath = str | PathLike[str]
 

@@ -34,7 +34,7 @@ from neurank.study.store import StoredJob
 from neurank.study.taste import following_taste, has_taste
 from neurank.study.training_rows import TrainingRows
 
-FORMAT = 2
+FORMAT = 3
 OPTION = r"(ranker|features|encoder)=[\w./-]+"
 FIXED_BY_TRAINING = r"(ranker|features|encoder|columns|split|tune|metrics?|importance)(\..*)?"
 

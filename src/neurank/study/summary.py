@@ -6,7 +6,7 @@ from typing import Any
 
 from neurank.data.ranking_set import LabelScale
 
-FORMAT = 2
+FORMAT = 3
 
 MetricMeans = dict[str, float]
 """Each metric's mean over queries."""
