@@ -67,7 +67,7 @@ class RankingSet:
     offsets: NDArray[np.int64]
     queries: pl.Series
     people: pl.Series
-    """Whose each query is. Folds and significance tests keep a person's queries together."""
+    """Whose each query is."""
     documents: pl.Series
     labels: NDArray[np.float64]
     """Never negative. All 0 when the data is not `judged`."""
@@ -100,6 +100,12 @@ class RankingSet:
     Results on other candidates are then comparable."""
     sampled: bool = False
     """Whether the candidates are only a sample to train on, of a catalogue to be ranked whole."""
+    display_positions: NDArray[np.int64] | None = None
+    """Where each row was shown, from 1. No model gets it as an input."""
+    grouping: pl.Series | None = None
+    """Each query's group, where that is not simply its person. Read it through `groups`."""
+    group_question: str | None = None
+    """What the user must decide before folds can be drawn, as no grouping serves every need."""
 
     def __post_init__(self) -> None:
         if not self.judged:  # A copy without labels must not keep them here.
@@ -179,6 +185,14 @@ class RankingSet:
         return "person" in self.id_columns or not self.people.equals(self.queries)
 
     @property
+    def groups(self) -> pl.Series:
+        """Each query's group, which folds and significance tests keep together.
+
+        It is the query's person, unless a repeated query or `data.group` joins other lists.
+        """
+        return self.people if self.grouping is None else self.grouping
+
+    @property
     def categories(self) -> list[str]:
         """The columns that hold the codes of a category."""
         return [name for name in self.columns if self.about(name).kind == "category"]
@@ -213,17 +227,19 @@ class RankingSet:
         sizes = self.sizes[chosen]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        names = self.queries.gather(chosen)
+        names, shown = self.queries.gather(chosen), self.display_positions
         return replace(
             self,
             matrix=take_rows(self.matrix, rows),
             offsets=offsets,
             queries=names,
             people=self.people.gather(chosen),
+            grouping=None if self.grouping is None else self.grouping.gather(chosen),
             documents=self.documents.gather(rows),
             labels=self.labels[rows],
             raw_labels=None if self.raw_labels is None else self.raw_labels[rows],
             positions=self.positions[rows],
+            display_positions=None if shown is None else shown[rows],
             roles=None if self.roles is None else self.roles[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             times=None if self.times is None else self.times[chosen],
