@@ -31,9 +31,9 @@ def main(argv: list[str]) -> None:
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run
-    from neurank.study.catalogue import piece_matrix, scored_run
+    from neurank.study.catalogue import scored_run
     from neurank.study.config import compose
-    from neurank.study.inputs import Inputs, joined
+    from neurank.study.inputs import Inputs, joined, piece_matrix
     from neurank.study.model import Model
     from neurank.study.outputs import output_file
     from neurank.study.parts import load_data

@@ -3,7 +3,6 @@
 Only the top of each ranking is kept. Every metric down to that depth is exact.
 """
 
-import copy
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -19,14 +18,11 @@ from neurank.data.ranking_set import RankingSet, Role
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import TITLES, Metric, metric_names
 from neurank.evaluation.runs import ranked
-from neurank.features.feature_set import FeatureSet
 from neurank.progress import track
 from neurank.rankers.ranker import Ranker
 from neurank.study.cross_validation import CrossValidation, cross_validate, predict
 from neurank.study.figures import check_depth
 from neurank.study.folds import Roles, Splitter, assign_roles
-from neurank.study.inputs import Inputs
-from neurank.study.schema import DataConfig
 from neurank.study.summary import Summary
 
 PIECE_ROWS = 1_000_000
@@ -113,20 +109,6 @@ def scored_run(
     return pl.concat(runs)
 
 
-def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:
-    """Computes `columns` as they were for the sample, by only the features that give them."""
-
-    def matrix(piece: VenueData) -> RankingSet:
-        assert features is not None
-        needed = copy.copy(features)
-        if config.columns.first_stage is None:
-            needed.names_ = features.names_for(columns)
-        whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
-        return Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
-
-    return matrix
-
-
 def _cut(name: str, depth: int) -> str:
     """A metric of the whole list becomes that of the part that is kept."""
     metric = Metric.parse(name)
@@ -173,9 +155,9 @@ def _top(data: RankingSet, scores: Floats, depth: int, convention: str) -> Float
     rows = np.flatnonzero(scores >= np.repeat(lowest, data.sizes))
     rows = rows[np.argsort(data.positions[rows])]
     run = ranked(_ids(data, rows).with_columns(score=scores[rows], row=rows), convention)
-    kept = run.filter(pl.int_range(pl.len()).over("query") < depth)["row"].to_numpy()
+    top_rows = run.filter(pl.int_range(pl.len()).over("query") < depth)["row"].to_numpy()
     top = np.full(len(scores), np.nan)
-    top[kept] = scores[kept]
+    top[top_rows] = scores[top_rows]
     return top
 
 

@@ -1,8 +1,11 @@
 """From the data as it was read to the RankingSet that a ranker sees."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
@@ -11,6 +14,7 @@ from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet, fit_transform
 from neurank.io.checksums import digest
 from neurank.study.best_column import first_stage
+from neurank.study.catalogue import Matrix
 from neurank.study.feature_cache import FeatureCache
 from neurank.study.parts import build_features, of_kind
 from neurank.study.schema import DataConfig, listed
@@ -71,3 +75,17 @@ class Inputs:
             scores = first_stage(data, str(columns.first_stage))
             data = replace(data, baselines={**data.baselines, "first_stage": scores})
         return data.ablate(listed(columns.keep), listed(columns.drop))
+
+
+def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:
+    """Computes `columns` as they were for the sample, by only the features that give them."""
+
+    def matrix(piece: VenueData) -> RankingSet:
+        assert features is not None
+        needed = copy.copy(features)
+        if config.columns.first_stage is None:
+            needed.names_ = features.names_for(columns)
+        whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
+        return Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
+
+    return matrix

@@ -16,7 +16,7 @@ from neurank.evaluation.runs import with_relevant
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
 from neurank.rankers.ranker import Ranker
-from neurank.study.catalogue import cross_validate_catalogue, piece_matrix
+from neurank.study.catalogue import cross_validate_catalogue
 from neurank.study.config import compose
 from neurank.study.cross_validation import CrossValidation, cross_validate
 from neurank.study.data_cache import read_inputs
@@ -24,7 +24,7 @@ from neurank.study.digests import code_digest
 from neurank.study.folds import splitter
 from neurank.study.follow_ups import ablation_overrides, baseline_overrides
 from neurank.study.identity import JobIdentity
-from neurank.study.inputs import Inputs
+from neurank.study.inputs import Inputs, piece_matrix
 from neurank.study.job_folder import finished_job, save_job
 from neurank.study.nodes import build
 from neurank.study.parts import build_ranker
