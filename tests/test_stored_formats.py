@@ -1,6 +1,7 @@
 """What an earlier release stored still opens. The fixtures come from simulated data."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,13 @@ from neurank.cli.main import main
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.io.trec_files import read_run
+from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
 from neurank.report.render.formats import FORMATS
-from neurank.study.config import Composer, compose
+from neurank.study.config import CONF, Composer, compose
 from neurank.study.model import Model
 from neurank.study.parts import build_features
+from neurank.upgrade import DROPPED_SETTINGS, MOVED_CLASSES, upgraded_config
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 JOBS = sorted((FORMAT1 / "results").iterdir())
@@ -57,28 +60,47 @@ def test_a_stored_result_folder_is_reported_whole(convention):
         assert all("simulated" in report.render(format) for format in FORMATS)
 
 
-@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
-def test_a_stored_job_reruns_from_its_config(job, tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(FORMAT1)
+@pytest.mark.parametrize("job", JOBS + JOBS2, ids=lambda job: job.name)
+def test_a_stored_job_reruns_on_its_candidates_and_says_that_figures_may_differ(
+    job, tmp_path, tmp_path_factory, monkeypatch, capsys
+):
+    monkeypatch.chdir(job.parents[1])
     cache = tmp_path_factory.getbasetemp() / "rerun-cache"
     assert main(["run", "--config-path", str(job), f"out={tmp_path}", f"cache={cache}"]) == 0
+    assert "its figures may differ" in capsys.readouterr().err
     (again,) = tmp_path.glob("[!.]*")
     then, now = read_run(job / "run.txt"), read_run(again / "run.txt")
-    both = then.join(now, on=["query", "document"])
-    assert len(both) == len(then) == len(now)
-    np.testing.assert_allclose(both["score_right"], both["score"], rtol=1e-3, atol=1e-4)
+    assert len(then.join(now, on=KEYS)) == len(then) == len(now)
 
 
-def test_a_stored_tracker_and_keys_that_had_no_effect_do_not_stop_a_rerun(tmp_path, venues):
-    logger = {"_target_": "neurank.study.tracking.to_mlflow", "_partial_": True, "folder": "old"}
+def test_a_moved_class_is_one_that_an_option_names():
+    options = "".join(file.read_text() for file in CONF.rglob("*.yaml"))
+    assert set(MOVED_CLASSES.values()) <= set(re.findall(r"_target_: ([\w.]+)", options))
+
+
+def test_a_dropped_setting_leaves_a_saved_model_and_a_config(tmp_path, monkeypatch):
+    features, labels = np.array([[0.0], [1.0]]), [0, 1]
+    Linear(l2=7.0).fit(features, labels, qid=["a", "a"]).save(tmp_path / "saved.npz")
+    monkeypatch.setitem(DROPPED_SETTINGS, "Linear", ("l2",))
+    assert Linear.load(tmp_path / "saved.npz").l2 == Linear().l2
+    ours, theirs = {"_target_": "neurank.rankers.linear.Linear"}, {"_target_": "mine.Linear"}
+    stored = {"ours": ours | {"l2": 7.0}, "theirs": theirs | {"l2": 7.0}}
+    assert upgraded_config(stored) == stored | {"ours": ours}
+
+
+def test_a_rerun_finds_a_stored_tracker_and_its_features_follow_the_encoder(tmp_path, venues):
     stored = yaml.safe_load((JOBS[0] / "config.yaml").read_text())
-    stored |= {"logger": logger | {"uri": "sqlite:///a.db"}, "trainer": {"a": 1}, "note": "b"}
+    stored["logger"] = {
+        "_target_": "neurank.study.tracking.to_mlflow",
+        "_partial_": True,
+        "folder": "results/.mlflow",
+        "uri": "sqlite:///a.db",
+    }
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
     config = Composer(path=tmp_path).compose(["out=new", "encoder.dimensions=3"])
     assert (
         config.logger == compose(["logger=mlflow", "out=new", "logger.uri=sqlite:///a.db"]).logger
     )
-    assert config.trainer == {}
     features = build_features(config).fit(venues)
     assert features.features["emb_crowd"].encoder is features.encoder
     assert features.encoder.dimensions == 3

@@ -14,8 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.arrays import read_arrays, write_arrays
 from neurank.settings import SettingRole, check_settings, declared
-
-FORMAT = 3
+from neurank.upgrade import FORMAT, upgraded_settings
 
 FilePath = str | PathLike[str]
 
@@ -100,7 +99,7 @@ class Component(BaseEstimator):
     def load(cls, path: FilePath, **code: Any) -> Self:
         """Rebuild a saved component. `code` gives the settings that are code, such as a loss."""
         contents = _read(path)
-        return cls(**contents["settings"] | code)._adopt(contents)
+        return cls(**cls._upgraded(contents["settings"]) | code)._adopt(contents)
 
     def _check_input(self, data: Any) -> None:
         """Raise a `NeurankError` if `fit` was given the wrong kind of data."""
@@ -119,11 +118,16 @@ class Component(BaseEstimator):
         }
 
     def _adopt(self, contents: dict[str, Any]) -> Self:
-        self.set_params(**{k: v for k, v in contents["settings"].items() if not self._keeps(k)})
+        settings = self._upgraded(contents["settings"])
+        self.set_params(**{k: v for k, v in settings.items() if not self._keeps(k)})
         for name, part in contents["parts"].items():
             getattr(self, name)._adopt(part)
         self.set_state(contents["state"])
         return self
+
+    @classmethod
+    def _upgraded(cls, saved: dict[str, Any]) -> dict[str, Any]:
+        return upgraded_settings(saved, [base.__name__ for base in cls.__mro__])
 
     def _keeps(self, name: str) -> bool:
         """Where to run is the caller's to say, and a file that is here replaces the saved path."""

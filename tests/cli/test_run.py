@@ -9,6 +9,7 @@ import pytest
 
 from neurank.cli.main import COMMANDS, main
 from neurank.io.trec_files import read_run
+from neurank.study.config import Composer, compose, to_yaml
 
 NEURANK = str(Path(sys.executable).with_name("neurank"))
 DEMO = ["data.people=20", "data.venues=200", "features=ltr_c"]
@@ -86,6 +87,36 @@ def test_a_jobs_config_reruns_it():
     (job,) = Path("results").glob("[!.]*")
     assert main(["run", "--config-path", str(job), "out=again"]) == 0
     assert runs("again") == runs("results")
+
+
+def test_a_rerun_with_another_out_writes_nowhere_else(tmp_path, monkeypatch):
+    main(["run", *DEMO, "ranker=linear", "without_personal=false"])
+    (job,) = Path("results").resolve().glob("[!.]*")
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert main(["run", "--config-path", str(job), "out=again"]) == 0
+    assert list(Path().iterdir()) == [Path("again")]
+    assert {".cache", ".csv"} <= {path.name for path in Path("again").iterdir()}
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["logger=mlflow", "encoder=sentence_transformer", "features=cross_encoder"],
+        ["callbacks=model_checkpoint", "callbacks.model_checkpoint.dirpath='${out}/best'"],
+        ["trainer=gpu", "trainer.default_root_dir='${out}'"],
+        ["cache=shared", "logger.folder=gpu_logs"],
+        ["data=letor", "data.path=gpu/lists.txt", "data.join=gpu/more.csv"],
+    ],
+)
+def test_a_reruns_outputs_follow_out_and_its_inputs_stay(overrides):
+    Path("config.yaml").write_text(to_yaml(compose([*overrides, "out=gpu"])))
+    assert Composer(path=".").compose(["out=new"]) == compose([*overrides, "out=new"])
+
+
+def test_a_logger_that_a_rerun_names_replaces_the_stored_one():
+    Path("config.yaml").write_text(to_yaml(compose(["logger=wandb"])))
+    assert Composer(path=".").compose(["logger=none"]).logger == {}
 
 
 def test_a_neural_model_gives_its_scores_again_in_a_new_process():

@@ -119,41 +119,13 @@ def test_a_model_outside_its_job_gives_its_scores_or_an_error(job, tmp_path):
     assert errors > 8
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("metrics.json", '"ndcg@5": 0.8075', '"ndcg@5": 0.9075'),
-        ("metrics.json", '"ndcg@5": 0.8773', '"ndcg@5": 0.7773'),
-        ("metrics.json", '"ranker.max_bin": 255', '"ranker.max_bin": 254'),
-        ("metrics.json", '"seed": 0', '"seed": 1'),
-        ("metrics.json", '"judgements": "f2', '"judgements": "f3'),
-        ("metrics.json", '"split": "b4', '"split": "b5'),
-        ("metrics.json", '"format": 1', '"format": 0'),
-        ("config.yaml", "num_leaves: 4", "num_leaves: 5"),
-        ("model/model.json", '"folds": 3', '"folds": 2'),
-        ("model/model.json", '"rating_unit"', '"rating_unis"'),
-    ],
-)
-def test_a_changed_character_in_a_job_of_format_1_is_noticed(tmp_path, name, old, new):
-    folder = shutil.copytree(FORMAT1, tmp_path / FORMAT1.name)
-    (folder / name).write_text((folder / name).read_text().replace(old, new, 1))
-    assert list(read_jobs(tmp_path)[1]) == [folder]
-
-
-def test_a_changed_label_scale_of_format_1_measures_nothing(tmp_path):
-    file = shutil.copytree(FORMAT1, tmp_path / FORMAT1.name) / "metrics.json"
-    file.write_text(file.read_text().replace('"relevant_from": 3', '"relevant_from": 2'))
-    with pytest.raises(FileError, match="is damaged"):
-        compare(tmp_path, metrics=["p@2"])
-
-
 def test_a_damaged_model_of_format_1_is_noticed(tmp_path):
     folder = shutil.copytree(FORMAT1, tmp_path / FORMAT1.name)
     content = bytearray((folder / "model/fold2.npz").read_bytes())
     content[200] ^= 1
     (folder / "model/fold2.npz").write_bytes(content)
-    with pytest.raises(FileError, match=r"fold2\.npz is damaged"):
-        StoredJob.open(folder)
+    with pytest.raises(FileError, match=r"fold2\.npz"):
+        Model.load(folder)
 
 
 def test_a_damaged_feature_cache_is_computed_again(job, tmp_path):

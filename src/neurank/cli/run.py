@@ -5,11 +5,13 @@ import logging
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neurank.cli.arguments import override_parser
 from neurank.errors import FileError, NeurankError
+from neurank.upgrade import FORMAT
 
 if TYPE_CHECKING:
     from neurank.study.sweep import Sweep
@@ -68,7 +70,7 @@ def _act(arguments: Namespace) -> None:
     if arguments.config_name and not home:
         home = next((d for d in arguments.config_dirs if Path(d, f"{name}.yaml").exists()), None)
     if home and name == "config":
-        _note_edits(Path(home))
+        _note_differences(Path(home))
     sweep = Sweep(
         arguments.overrides, Composer(name, arguments.config_dirs, home or CONF), arguments.multirun
     )
@@ -88,16 +90,23 @@ def _act(arguments: Namespace) -> None:
         _run(sweep)
 
 
-def _note_edits(job: Path) -> None:
+def _note_differences(job: Path) -> None:
+    """Say why a rerun may not give the stored job's figures."""
     from neurank.study.store import StoredJob
 
     try:
-        StoredJob.open(job, only=("config.yaml",))
+        summary = StoredJob.open(job, only=("config.yaml",)).summary
     except FileError as error:
         if error.message.startswith("config.yaml") and (job / "config.yaml").exists():
             log.info(
                 "%s has changed since its job ran, so this is another job.", job / "config.yaml"
             )
+        return
+    if summary.format < FORMAT or summary.versions.get("neurank") != version("neurank"):
+        log.info(
+            "Another release of neurank stored this job. The rerun uses this release's code and "
+            "defaults, so its figures may differ."
+        )
 
 
 def _run(sweep: "Sweep") -> None:

@@ -81,10 +81,10 @@ def write_checked(path: Path, values: Mapping[str, Any]) -> None:
         )
 
 
-def read_checked(path: Path, keys_of_format1: frozenset[str] = frozenset()) -> dict[str, Any]:
+def read_checked(path: Path) -> dict[str, Any]:
     """The values that `write_checked` wrote, or a `FileError` if the file is absent or damaged.
 
-    Files of format 1 have no checksum. One passes if it has no keys but `keys_of_format1`.
+    A file of format 1 may lack the checksum.
     """
     try:
         values = dict(json.loads(path.read_bytes()))
@@ -92,7 +92,7 @@ def read_checked(path: Path, keys_of_format1: frozenset[str] = frozenset()) -> d
         raise FileError(path, "is missing") from error
     except (OSError, ValueError, TypeError) as error:
         raise FileError(path, "is damaged") from error
-    unchecked = values.get("format") == 1 and values.keys() <= keys_of_format1
+    unchecked = values.get("format") == 1 and "checksum" not in values
     if not unchecked and values.pop("checksum", None) != _values_checksum(values):
         raise FileError(path, "is damaged or was edited")
     return values

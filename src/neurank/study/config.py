@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
@@ -28,7 +27,7 @@ from neurank.settings import Setting, SettingRole, declared
 from neurank.study.compositions import Compositions
 from neurank.study.nodes import role_of, settings_of
 from neurank.study.overrides import Rewriter, key_of, quote
-from neurank.study.rerun import updated_config
+from neurank.study.rerun import rerun_config
 from neurank.study.schema import GROUPS, OPTIONAL_GROUPS, Config, JobConfig, from_values
 
 C = TypeVar("C", bound=Config)
@@ -97,10 +96,11 @@ class Composer(Generic[C]):
         if self.home != CONF:
             primary = _plain(OmegaConf.load(self.home / f"{name}.yaml"))
         if "options" in primary:
-            for group in set(map(key_of, overrides)).intersection(GROUPS):
+            keys = set(map(key_of, overrides))
+            for group in keys.intersection(GROUPS):
                 raise NeurankError(f"A rerun keeps the stored job's {group}. Leave out {group}=.")
-            name, today = "stored_job", partial(_unresolved, config_dirs=tuple(self.config_dirs))
-            ConfigStore.instance().store(name, updated_config(primary, today))
+            name, defaults = "stored_job", _plain(OmegaConf.load(CONF / "config.yaml"))
+            ConfigStore.instance().store(name, rerun_config(primary, defaults, keys))
         folders = [f"file://{Path(folder).resolve()}" for folder in (*self.config_dirs, CONF)]
         folders += primary.get("hydra", {}).get("searchpath", [])
         return name, [f"hydra.searchpath=[{','.join(map(quote, folders))}]", *QUIET, *overrides]
@@ -208,15 +208,6 @@ def to_yaml(config: Config) -> str:
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
     return yaml.safe_dump(escaped(config.as_dict()), sort_keys=False)
-
-
-@cache
-def _unresolved(*overrides: str, config_dirs: Sequence[str | Path]) -> dict[str, Any]:
-    composer: Composer[JobConfig] = Composer(config_dirs=config_dirs)
-    with composer.hydra():
-        values: dict[str, Any] = _plain(composer.load(overrides))
-    del values["hydra"]
-    return values
 
 
 def _plain(value: Any, **options: Any) -> Any:

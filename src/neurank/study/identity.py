@@ -27,7 +27,7 @@ ALWAYS_MEASURED = "ndcg@5"
 NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
 """Settings that, like seeds, do not make a job another configuration."""
 ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty", "split.kind")
-"""Settings that jobs of format 1 lack, so that a rerun of one is still its configuration."""
+"""Settings that earlier jobs lack. Left unset, they do not make a job another configuration."""
 
 
 @dataclass(frozen=True)

@@ -26,15 +26,15 @@ from neurank.rankers.ranker import Ranker
 from neurank.study.config import compose_options
 from neurank.study.cross_validation import predict
 from neurank.study.digests import own_code_digest
-from neurank.study.format1 import MODEL_KEYS
 from neurank.study.job_files import damaged, is_job, jobs_in
 from neurank.study.parts import build_features, build_ranker
 from neurank.study.schema import JobConfig
 from neurank.study.store import StoredJob
 from neurank.study.taste import following_taste, has_taste
 from neurank.study.training_rows import TrainingRows
+from neurank.upgrade import FORMAT
 
-FORMAT = 3
+MODEL_KEYS = {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
 OPTION = r"(ranker|features|encoder)=[\w./-]+"
 FIXED_BY_TRAINING = r"(ranker|features|encoder|columns|split|tune|metrics?|importance)(\..*)?"
 
@@ -248,7 +248,7 @@ def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if not (folder / "model.json").exists():
         raise FileError(folder, "has no model.json. Give a job folder or the `out` of a run.")
     try:
-        manifest = read_checked(folder / "model.json", MODEL_KEYS)
+        manifest = read_checked(folder / "model.json")
     except FileError as error:
         raise damaged(folder, "model.json") from error
     if manifest["format"] > FORMAT:

@@ -1,85 +1,63 @@
-"""Run a stored job again, wherever the classes that it used live today."""
+"""Turn a stored job's `config.yaml` into the primary config of a new run.
 
-from collections.abc import Callable
-from typing import Any
+The file holds resolved values. What followed `out`, `cache` or `encoder` is made to follow them
+again, so that overriding one of them acts as it does in any other run.
+"""
 
-from neurank.study.nodes import settings_of
+from collections.abc import Collection, Iterator
+
+from omegaconf import OmegaConf
+
+from neurank.settings import SettingRole
+from neurank.study.nodes import Leaf, leaves
 from neurank.study.schema import GROUPS, Node
+from neurank.upgrade import upgraded_config
 
-LOGGERS = ("tensorboard", "mlflow", "wandb")
+LIGHTNING_GROUPS = ("trainer", "callbacks", "logger")
+PATH_NAMES = ("dir", "path", "folder", "cache")
+"""How the names of settings end that may be `out` or `cache` itself."""
 
 
-def updated_config(stored: Node, today: Callable[..., Node]) -> Node:
-    """A job's `config.yaml` as a primary config of this release.
-
-    A stored `_target_` is an import path of the release that wrote it. The name of an option is
-    stable, so the option says which class to use and the job supplies only the settings.
+def rerun_config(stored: Node, defaults: Node, overridden: Collection[str]) -> Node:
+    """The primary config that runs a job again.
 
     Args:
-        stored: The content of `config.yaml`.
-        today: Gives the unresolved configuration for some overrides.
+        stored: The content of the job's `config.yaml`.
+        defaults: The content of `conf/config.yaml`, for the settings that the job does not name.
+        overridden: The keys of the overrides. An option of `logger`, say, replaces the stored one.
     """
-    chosen = [f"{group}={option}" for group, option in stored["options"].items()]
-    defaults = today(*chosen)
-    if "callbacks" not in stored:  # Release 0.1.0 also stored added keys, which had no effect.
-        stored = {key: stored[key] for key in (*defaults, "options") if key in stored}
-        stored.pop("trainer", None)
-    config = {key: _filled(stored.get(key, value), value) for key, value in defaults.items()}
-    config = stored | {key: value for key, value in config.items() if key not in GROUPS}
-    for group in GROUPS:
-        config[group] = _with_current_targets(stored.get(group, {}), defaults[group])
-    ranker = config["ranker"]
-    if str(ranker.get("_target_")).startswith("neurank.") and "preset" in settings_of(ranker, ""):
-        # What networks and trees had before there were presets.
-        if "preset" not in ranker and "scorer" in settings_of(ranker, ""):
-            ranker |= {"preset": "plain", "reuse_noise": False}
-        if "preset" not in ranker and stored["options"]["ranker"] == "random_forest":
-            ranker.setdefault("boosting", "rf")  # LightGBM then grows it.
-        ranker.setdefault("preset", "ranklib")
-    holdout = config["data"].get("holdout")
-    if isinstance(holdout, dict) and holdout.get("negatives"):
-        holdout.setdefault("cold_items", True)  # As it was before it could be chosen.
-    for name, node in stored.get("features", {}).items():
-        if isinstance(node, dict) and "encoder" in node:
-            option = defaults["features"].get(name) or {}
-            config["features"][name] = _with_encoder(
-                config["features"][name], option, stored, config
-            )
-    config["logger"] = _current_logger(stored.get("logger") or {}, today)
-    return {
-        "defaults": ["_self_", *({g: None} for g in ("trainer", "callbacks", "logger"))]
-    } | config
+    config = OmegaConf.create(defaults | dict.fromkeys(LIGHTNING_GROUPS, Node()))
+    config.defaults = ["_self_", *({group: None} for group in LIGHTNING_GROUPS)]
+    stored = upgraded_config(stored)
+    replaced = set(overridden).intersection(LIGHTNING_GROUPS)
+    stored = {key: value for key, value in stored.items() if key not in replaced}
+    config.merge_with(stored)
+
+    for leaf in _outputs(stored):
+        for folder in ("cache", "out"):
+            if leaf.key != folder and _lies_in(leaf, stored[folder]):
+                rest = leaf.value.removeprefix(stored[folder])
+                OmegaConf.update(config, leaf.key, f"${{{folder}}}{rest}")
+                break
+    for name, feature in stored["features"].items():
+        if isinstance(feature, dict) and feature.get("encoder") == stored["encoder"]:
+            config.features[name].encoder = "${encoder}"
+    return dict(OmegaConf.to_container(config))  # type: ignore[arg-type]
 
 
-def _filled(stored: Any, default: Any) -> Any:
-    """A group such as `split`, with the settings that were added since the job was stored."""
-    return default | stored if isinstance(stored, dict) and isinstance(default, dict) else stored
+def _outputs(stored: Node) -> Iterator[Leaf]:
+    """The settings that may say where a job writes. An input stays where it is."""
+    yield Leaf("cache", stored["cache"])
+    yield from leaves(stored.get("logger", {}), "logger")
+    for group in (*GROUPS, "trainer", "callbacks"):
+        for leaf in leaves(stored.get(group, {}), group):
+            is_cached = str(leaf.value).startswith(f"{stored['out']}/.cache/")
+            is_output = is_cached or group not in GROUPS
+            if leaf.role is SettingRole.UNHASHED or (leaf.role is None and is_output):
+                yield leaf
 
 
-def _with_current_targets(stored: Any, option: Any) -> Any:
-    if not (isinstance(stored, dict) and isinstance(option, dict)):
-        return stored
-    node = {name: _with_current_targets(value, option.get(name)) for name, value in stored.items()}
-    is_ours = str(stored.get("_target_")).startswith("neurank.")
-    return node | {"_target_": option["_target_"]} if is_ours and "_target_" in option else node
-
-
-def _with_encoder(feature: Node, option: Node, stored: Node, config: Node) -> Node:
-    """A feature whose stored copy of the job's encoder gives way to that encoder."""
-    others = {name: value for name, value in feature.items() if name != "encoder"}
-    if feature["encoder"] == stored["encoder"]:
-        return others | ({"encoder": "${encoder}"} if "encoder" in option else {})
-    if (feature["encoder"] or {}).get("_target_") == stored["encoder"]["_target_"]:
-        return others | {"encoder": _with_current_targets(feature["encoder"], config["encoder"])}
-    return feature
-
-
-def _current_logger(stored: Node, today: Callable[..., Node]) -> Node:
-    """Today's option for the same tracker, with the stored server if there is one."""
-    target = stored.get("_target_", "")
-    for name in LOGGERS if target.startswith("neurank.") else ():
-        if name in target.lower():
-            option: Node = today(f"logger={name}")["logger"]
-            places = ("_target_", "_partial_", "folder")
-            return option | {key: value for key, value in stored.items() if key not in places}
-    return stored
+def _lies_in(leaf: Leaf, folder: str) -> bool:
+    if leaf.value == folder:  # `out=gpu` makes no path of `trainer.accelerator`.
+        return leaf.key.endswith(PATH_NAMES)
+    return isinstance(leaf.value, str) and leaf.value.startswith(f"{folder}/")

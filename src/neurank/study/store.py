@@ -12,10 +12,10 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io.checksums import checksum, read_checked
-from neurank.study import format1
 from neurank.study.display import MeansTable
-from neurank.study.job_files import damaged, jobs_in
-from neurank.study.summary import FORMAT, Summary
+from neurank.study.job_files import damaged, jobs_in, read_config
+from neurank.study.summary import Summary
+from neurank.upgrade import FORMAT, upgraded_summary
 
 CURVES = pl.Schema({"fold": pl.Int64, "curve": pl.String, "step": pl.Int64, "value": pl.Float64})
 TRIALS = pl.Schema(
@@ -23,8 +23,6 @@ TRIALS = pl.Schema(
     | dict.fromkeys(("validation", "fair_validation", "cpu_seconds"), pl.Float64)
 )
 EVERYTHING = ("",)
-
-_verified_scales: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +44,7 @@ class StoredJob:
         """
         folder = Path(path)
         try:
-            values = read_checked(folder / "metrics.json", format1.SUMMARY_KEYS)
+            values = read_checked(folder / "metrics.json")
         except FileError as error:
             raise damaged(folder, "metrics.json", error.message) from error
         try:
@@ -55,17 +53,11 @@ class StoredJob:
             for name, written in values["files"].items():
                 if name.startswith(only):
                     _check_file(folder, name, written)
-            if values["format"] > 1:
-                return cls(folder, Summary(**values))
-            job = cls(folder, format1.upgraded(values, folder))
-            if only == EVERYTHING and not (
-                format1.means_agree(job.summary, job.queries)
-                and format1.digests_agree(job.summary, job.queries, job.judgements)
-            ):
-                raise damaged(folder, "metrics.json")
+            if values["format"] == 1:
+                values = upgraded_summary(values, read_config(folder))
+            return cls(folder, Summary(**values))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise FileError(folder, f"cannot be read ({error}). Run the job again.") from error
-        return job
 
     @cached_property
     def queries(self) -> pl.DataFrame:
@@ -127,16 +119,6 @@ class StoredJob:
                 "did not record which candidates are unjudged, which bpref and judged@K need. "
                 "Run the job again.",
             )
-        if old and (key := (summary.judgements, str(summary.scale))) not in _verified_scales:
-            # No checksum covers its label scale, which must give the stored figures again.
-            again = query_figures(
-                self.rows(), [*summary.test], summary.convention, summary.label_scale
-            )
-            # Release 0.1.0 did not truncate labels under this convention, as trec_eval does.
-            changed = summary.convention == "trec_eval" and (self.rows()["label"] % 1 > 0).any()
-            if not (changed or format1.means_agree(summary, again)):
-                raise damaged(self.path, "metrics.json")
-            _verified_scales.add(key)
         about = self.queries.select(*LIST, "person", "^context/.*$")
         figures = query_figures(self.rows(), metrics, convention, summary.label_scale)
         return figures.join(about, on=LIST, maintain_order="left")

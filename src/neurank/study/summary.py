@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from neurank.data.ranking_set import LabelScale
-
-FORMAT = 3
+from neurank.upgrade import FORMAT
 
 MetricMeans = dict[str, float]
 """Each metric's mean over queries."""

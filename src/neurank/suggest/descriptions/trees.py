@@ -32,7 +32,7 @@ class DescriptionTrees:
         """Read what `save` wrote."""
         remedy = "Make the trees with neurank train-descriptions."
         try:
-            saved = read_checked(Path(path), frozenset({"format", "features", "trees"}))
+            saved = read_checked(Path(path))
         except FileError as error:
             raise FileError(path, f"{error.message}. {remedy}") from error
         try:
