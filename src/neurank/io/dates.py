@@ -1,7 +1,7 @@
 """Dates as people spell them. One spelling must fit a whole column, and only one reading."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -33,6 +33,13 @@ _COUNTS = {
 A Unix time must be before 2040 and, in units below the second, after 1988. Other runs of digits
 are more likely dates without separators, such as 310120241830.
 """
+_UNIX_TIME = r"^([6-9]|1\d|2[01])\d{8}(\d{3}){0,3}(\.\d+)?$"
+"""From 1989 to 2039, in any of those units."""
+_DIGIT_FORMATS = [
+    *("%Y%m", "%m%Y"),
+    *(day.replace(" ", "") + clock for day in _RIVALS for clock in ("", "%H", "%H%M", "%H%M%S")),
+]
+"""The dates without separators that cannot be told from other numbers."""
 
 
 class AmbiguousDateError(ValueError):
@@ -64,12 +71,51 @@ def parse_dates(text: pl.Series, date_format: str | None = None) -> pl.Series:
         dates = text.str.strptime(_TIMES, "%Y-%m-%d %H:%M:%S", strict=False, cache=False)
         if dates.null_count() == text.null_count():
             return dates
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    try:
+        dates = _parse_distinct(distinct, date_format)
+    except AmbiguousDateError as error:
+        rows = text.is_in(distinct.filter(error.rows).implode())
+        raise AmbiguousDateError(error.formats, rows) from None
+    return text.replace_strict(distinct, dates, default=None).cast(_TIMES)
+
+
+def is_counter(text: pl.Series) -> bool:
+    """Whether a column of numbers counts something, such as days or steps, and spells no dates.
+
+    Raises:
+        AmbiguousDateError: If the digits may all be dates, which would be in another order.
+
+    >>> is_counter(pl.Series(["1", "90"])), is_counter(pl.Series(["20240131", "202401311830"]))
+    (True, False)
+    """
+    distinct = text.drop_nulls().unique()
+    numbers = distinct.cast(pl.Float64)
+    ascending = distinct.filter(numbers > 0).gather(numbers.filter(numbers > 0).arg_sort())
+    most = 0.9 * len(ascending)
+    if ascending.str.contains(_COMPACT).sum() > most:
+        return False
+    digits = ascending.str.strip_suffix(".0")
+    fitting = [form for form in _DIGIT_FORMATS if all(_is_recent(one, form) for one in digits)]
+    if not all(_read(digits, [form]).is_sorted() for form in fitting):
+        raise AmbiguousDateError([*fitting, "%s"], text.is_not_null())
+    return ascending.str.contains(f"{_COMPACT}|{_UNIX_TIME}").sum() <= most
+
+
+def without_placeholders(dates: pl.Series) -> pl.Series:
+    """The Unix time 0 stands for an unknown date, unless other dates lie within a year of it."""
+    zero = (dates == _UNIX).fill_null(False)
+    near = dates.is_between(_UNIX - timedelta(365), _UNIX + timedelta(365))
+    return dates if (near & ~zero).any() else dates.set(zero, None)
+
+
+def _parse_distinct(text: pl.Series, date_format: str | None) -> pl.Series:
     dates = _days(text.str.replace(_TIME, ""), date_format) + _times(text)
     if date_format:
         dates = dates.fill_null(_read(text.set(dates.is_not_null(), None), [date_format]))
     if dates.null_count() > text.null_count():
         dates = dates.fill_null(_from_digits(text.set(dates.is_not_null(), None), date_format))
-    return dates.alias(text.name)
+    return dates
 
 
 def with_dates(
@@ -145,11 +191,27 @@ def _read(text: pl.Series, formats: list[str]) -> pl.Series:
 def _strptime(value: str, formats: list[str]) -> datetime | None:
     for form in formats:
         try:
-            date = datetime.strptime(value, form)
+            date = datetime.strptime(_padded(value, form), form)
             return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
         except (ValueError, OverflowError, re.error):
             continue
     return None
+
+
+def _padded(value: str, form: str) -> str:
+    """Digits at the full width of their format, as `strptime` takes 1092023 for 10 September."""
+    if not re.fullmatch(r"(%[YymdHMS])+", form):
+        return value
+    width = len(_UNIX.strftime(form))
+    digits = value.removesuffix(".0")
+    if len(digits) < width - 1:  # A number drops one leading zero at most.
+        raise ValueError(value)
+    return digits.zfill(width)
+
+
+def _is_recent(digits: str, form: str) -> bool:
+    date = _strptime(digits, [form])
+    return date is not None and 1900 <= date.year < 2100
 
 
 def _times(text: pl.Series) -> pl.Series:

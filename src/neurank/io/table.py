@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.errors import FileError, listing
-from neurank.io.dates import AmbiguousDateError, parse_dates
+from neurank.io.dates import AmbiguousDateError, is_counter, parse_dates, without_placeholders
 from neurank.io.faults import shorten
 from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, RoundedIdError, parse_ids
 from neurank.io.lists import cleaned, parse_lists
-from neurank.io.missing import MISSING, with_nulls
+from neurank.io.missing import WORDS, certainly_missing, spellings, with_nulls
 from neurank.io.numbers import PLAIN, read_numbers
 
 MAX_COLUMNS = 20_000
@@ -115,12 +115,12 @@ class Table:
         """A column as `parse_ids` reads it. Every row must have a value."""
         values = self.rows[column]
         if not values.dtype.is_numeric():
-            values = self._text(column)
+            text = self._text(column)
+            values = with_nulls(text, certainly_missing(text))
             if self.separator != "," and values.str.ends_with(",0").all():  # A decimal comma.
                 values = values.str.replace(r"^(\d+),0$", "${1}.0")
         ids = self._parse_ids(column, values)
-        absent = ids.is_null() | ids.is_in(MISSING[:2])
-        self.refuse(absent, column, "is missing", "Fill it in, or remove the row.")
+        self.refuse(ids.is_null(), column, "is missing", "Fill it in, or remove the row.")
         return ids
 
     def optional_ids(self, column: str) -> pl.Series:
@@ -128,15 +128,22 @@ class Table:
         return self._parse_ids(column, self.texts(column))
 
     def texts(self, column: str) -> pl.Series:
-        """A column as text, null where it is missing."""
-        return with_nulls(self._text(column))
+        """A column as text, null where it is missing.
+
+        A word such as `NA` or `Nan` is a value, unless the table has it in place of numbers.
+        """
+        text = self._text(column)
+        missing = certainly_missing(text)
+        if words := spellings(text, WORDS) - missing:
+            missing |= words & self._missing_in_table
+        return with_nulls(text, missing)
 
     def lists(self, column: str) -> pl.Series:
         """A column as lists of text. Cells of text are read by `parse_lists`."""
         values = self.rows[column]
         if isinstance(values.dtype, pl.List | pl.Array) and not values.dtype.inner.is_nested():
             return cleaned(values.cast(pl.List(pl.String)))
-        text = self.texts(column)
+        text = self._values(column)
         lists = text.str.extract_all(r"\S+") if column in self.spaced else parse_lists(text)
         remedy = 'Write all its items, as in ["a", "b"] or a|b.'
         self.refuse(lists.is_null() & text.is_not_null(), column, "is not a whole list", remedy)
@@ -189,7 +196,7 @@ class Table:
         """A column of numbers, or of vectors of one length, as named columns of a matrix."""
         values = self.rows[column]
         if values.dtype == pl.String and values.str.starts_with("[").any():
-            values = self.texts(column).str.extract_all(r'[^\s,"\[\]]+')
+            values = self._values(column).str.extract_all(r'[^\s,"\[\]]+')
         if isinstance(values.dtype, pl.List | pl.Array):
             matrix = self._vectors(column, values.cast(pl.List(values.dtype.inner)))
             names = [f"{column}_{i}" for i in range(matrix.shape[1])]
@@ -203,18 +210,48 @@ class Table:
         """A column as times, null where it is missing. Those with a zone are moved to UTC."""
         values = self.rows[column]
         if values.dtype in (pl.Date, pl.Datetime):
-            return values.cast(pl.Datetime("us"))
-        text = self.texts(column)
+            return without_placeholders(values.cast(pl.Datetime("us")))
+        text = self._values(column)
+        text = with_nulls(text, {"0", "0.0", "0.00"})
         try:
             dates = parse_dates(text, self.date_format)
         except AmbiguousDateError as error:
-            choices = " or ".join(f"\"data.date_format='{one}'\"" for one in error.formats)
-            raise self.fault(
-                error.rows, column, "is an ambiguous date", f"Give {choices}."
-            ) from None
+            raise self._ambiguous(column, error) from None
         remedy = "Write it like 2024-01-31, or give a data.date_format such as '%d/%m/%Y'."
         self.refuse(dates.is_null() & text.is_not_null(), column, "is not a date", remedy)
-        return dates
+        return without_placeholders(dates)
+
+    def times(self, column: str) -> pl.Series:
+        """A column as numbers that grow with time, null where it is missing.
+
+        Dates become Unix seconds, also if they are written as digits, and 0 among them is missing.
+        A counter, such as a day's number, stays as it is, and so does any number if the
+        `date_format` is `%s`.
+        """
+        if not self.rows[column].dtype.is_temporal() and self.date_format in (None, "%s"):
+            text = self._values(column)
+            all_numbers = text.cast(pl.Float64, strict=False).count() == text.count()
+            try:
+                if all_numbers and (self.date_format == "%s" or is_counter(text)):
+                    return self.numbers(column)
+            except AmbiguousDateError as error:
+                raise self._ambiguous(column, error) from None
+        return self.dates(column).dt.epoch("us") / 1e6
+
+    def _ambiguous(self, column: str, error: AmbiguousDateError) -> FileError:
+        choices = " or ".join(f"\"data.date_format='{one}'\"" for one in error.formats)
+        note = " %s keeps the numbers as they are." if "%s" in error.formats else ""
+        return self.fault(error.rows, column, "is an ambiguous date", f"Give {choices}.{note}")
+
+    def _values(self, column: str) -> pl.Series:
+        """The text of a column of numbers, dates or lists, where no word such as `NA` is a name."""
+        return with_nulls(self._text(column))
+
+    @cached_property
+    def _missing_in_table(self) -> set[str]:
+        """The spellings of a missing value that some column leaves in no doubt."""
+        columns = self.rows.select(pl.col(pl.String))
+        return set().union(*(certainly_missing(text.str.strip_chars()) for text in columns))
 
     def _text(self, column: str) -> pl.Series:
         values = self.rows[column]
@@ -259,7 +296,7 @@ class Table:
             numbers = self._text(column).cast(pl.Float64, strict=False)
             if numbers.null_count() == self.rows[column].null_count():
                 return numbers
-        text = self.texts(column)
+        text = self._values(column)
         readings = {mark: read_numbers(text, mark) for mark in self.decimal or ".,"}
         mark = min(readings, key=lambda mark: readings[mark].null_count())
         remedy = f"Write it like 12{mark}5, or leave it empty if it is missing."
@@ -284,7 +321,7 @@ class Table:
         sample = self.rows.head(_SAMPLE)
         marks = set()
         for column in sample.select(pl.col(pl.String)).columns:
-            text = replace(self, rows=sample).texts(column).drop_nulls()
+            text = with_nulls(sample[column].str.strip_chars()).drop_nulls()
             fitting = [mark for mark in ".," if not read_numbers(text, mark).has_nulls()]
             marks.update(fitting if len(fitting) == 1 else [])
         return sorted(marks)
