@@ -11,7 +11,7 @@ from neurank.study.config import CONF, compose
 from neurank.study.parts import build_ranker
 from neurank.testing import RankerContract
 from neurank.testing.rankers import having
-from neurank.testing.samples import lists
+from neurank.testing.samples import branded, lists
 
 OWN = [Path(folder) for folder in [os.environ.get("NEURANK_TEST_CONFIG_DIR")] if folder]
 NAMES = sorted({path.stem for folder in (CONF, *OWN) for path in folder.glob("ranker/[!_]*.yaml")})
@@ -40,6 +40,15 @@ class TestOption(RankerContract):
         if type(unfitted).__name__ == "Interpolation":
             pytest.skip("It mixes s_cat and s_rev only.")
         super().test_it_learns_a_category_and_knows_its_values_under_other_codes(unfitted, tmp_path)
+
+    def test_it_scores_an_unseen_category_between_the_good_and_the_bad_ones(self, unfitted):
+        if type(unfitted).__name__ == "Interpolation":
+            pytest.skip("It mixes s_cat and s_rev only.")
+        ranker = having(unfitted, {"column": "brand"}).fit(branded(100))
+        test = branded(40, "abz", seed=2)  # a is relevant, b is not, and z is new.
+        scores = ranker.predict(test)
+        good, bad, new = (scores[test.matrix[:, -1] == code].mean() for code in range(3))
+        assert 0.05 < (new - bad) / (good - bad) < 0.8
 
     def test_it_follows_the_heavier_of_two_kinds_of_query(self, config, unfitted):
         """Half of the queries prefer s_rev and half s_cat. A user's ranker may ignore weights."""

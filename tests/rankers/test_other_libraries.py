@@ -36,7 +36,7 @@ def test_xgboosts_trials_share_bins_only_where_that_changes_no_score(monkeypatch
     monkeypatch.setattr(xgboost, "QuantileDMatrix", binning := Mock(wraps=xgboost.QuantileDMatrix))
     with reusing():
         assert [ranker.fit(train, VALID).model_ for ranker in rankers] == alone
-    assert binning.call_count == 2 * 3
+    assert binning.call_count == 3
 
 
 def test_catboost_gives_the_librarys_own_scores_and_writes_no_folder(tmp_path, monkeypatch):

@@ -32,6 +32,8 @@ class Schema:
     """For each category column, the values that have a code of their own."""
     encodings: Mapping[str, Floats] = field(default_factory=dict)
     """For a ranker that takes no categories, the number that stands for each code."""
+    seldom_missing: Sequence[str] = ()
+    """The categories in which a missing value counts as unseen."""
 
     @classmethod
     def learn(cls, train: RankingSet, takes_categories: bool) -> tuple[Self, RankingSet]:
@@ -39,13 +41,22 @@ class Schema:
         sample = train.matrix[:: max(1, len(train.matrix) // SAMPLE)]
         usual = np.flatnonzero(2 * np.isnan(sample).sum(axis=0) < len(sample))
         known = {name: categories.vocabulary(train, name) for name in train.categories}
-        schema = cls(train.columns, usual.tolist(), train.id_columns.get("query"), known)
+        schema = cls(
+            columns=train.columns,
+            usual=usual.tolist(),
+            query=train.id_columns.get("query"),
+            vocabularies=known,
+            seldom_missing=[name for name in known if categories.is_seldom_missing(train, name)],
+        )
         train = schema.align(train)
+        for name, values in known.items():
+            codes = train.matrix[:, train.columns.index(name)]  # `align` made a copy.
+            codes[categories.rows_to_hide(codes, train.labels, len(values))] = len(values)
         if takes_categories:
             return schema, train
         encodings, info = {}, dict(train.info)
         for name, values in known.items():
-            cells = train.matrix[:, train.columns.index(name)]  # `align` made a copy.
+            cells = train.matrix[:, train.columns.index(name)]
             encodings[name], cells[:] = categories.effects(train, cells, len(values) + 1)
             info[name] = replace(info[name], vocabulary=None)
         return replace(schema, encodings=encodings), replace(train, info=info)
@@ -72,6 +83,8 @@ class Schema:
         matrix, info = data.matrix.copy(), dict(data.info)
         for name, known in self.vocabularies.items():
             codes, encoding = categories.recode(data, name, known), self.encodings.get(name)
+            if name in self.seldom_missing:
+                codes[np.isnan(codes)] = len(known)
             matrix[:, data.columns.index(name)] = (
                 codes if encoding is None else encoding[categories.places(codes, len(known) + 1)]
             )
@@ -90,4 +103,22 @@ class Schema:
                 "These columns had values in training, and are wholly missing in the data to "
                 "score: %s.",
                 listing(empty, 20),
+            )
+
+
+def report_unseen_values(schemas: Sequence[Schema], data: RankingSet) -> None:
+    """Say how many values of each category have a code in none of the schemas."""
+    for name in schemas[0].vocabularies:
+        known = sorted({value for schema in schemas for value in schema.vocabularies[name]})
+        values, index = categories.values_of(data, name)
+        counts = np.bincount(index, minlength=len(values))[: len(values)]
+        unseen = (categories.value_codes(name, values, known) == len(known)) & (counts > 0)
+        if unseen.any():
+            log.warning(
+                "%s of %s rows have a value of '%s' that was unseen or rare in training: %s. "
+                "The model does not tell such values apart.",
+                f"{counts[unseen].sum():,}",
+                f"{len(index):,}",
+                name,
+                listing([values[place] for place in np.flatnonzero(unseen)], 5),
             )

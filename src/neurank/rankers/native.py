@@ -13,9 +13,9 @@ def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[
 
     `columns.json` has the column names in the order that the models take them, and for each file
     the vocabulary of each category. A value's code is its place there; any other value has the
-    next code.
+    next code, and so has a missing value in the categories that are listed as `seldom_missing`.
     """
-    files, categories = {}, {}
+    files, categories, seldom_missing = {}, {}, {}
     for fold, ranker in rankers.items():
         if not isinstance(ranker, LibraryRanker):
             raise NeurankError(
@@ -24,5 +24,6 @@ def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[
             )
         name = f"fold{fold}{ranker.native_suffix}"
         files[name], categories[name] = ranker.native_model(), ranker.vocabularies_
-    legend = {"columns": list(columns), "categories": categories}
+        seldom_missing[name] = list(ranker._schema().seldom_missing)
+    legend = {"columns": list(columns), "categories": categories, "seldom_missing": seldom_missing}
     return files | {"columns.json": json.dumps(legend, indent=2).encode()}

@@ -16,8 +16,8 @@ from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
-from neurank.rankers._arguments import scoring_set, training_sets
-from neurank.rankers._schema import Schema
+from neurank.rankers._schema import Schema, report_unseen_values
+from neurank.rankers.adapters import scoring_set, training_sets
 from neurank.rankers.reuse import reused
 from neurank.rankers.validation import Judge
 from neurank.settings import Count, Seed, Unhashed
@@ -78,7 +78,8 @@ class Ranker(Component, ABC):
           keywords are those of `from_frame`.
         - `fit(X, y, group=sizes, eval_set=[(X_valid, y_valid)], eval_group=[valid_sizes])`, as
           for LightGBM. `qid` and `eval_qid` give each row's query in place of the sizes, and
-          `sample_weight` has a weight for each query, or for each of its rows.
+          `sample_weight` has a weight for each query, or for each of its rows. Weights per query
+          come in the order of the queries in `X`, or as a dict or pandas Series by query id.
 
         Returns:
             The ranker itself.
@@ -247,6 +248,8 @@ def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
         rows = scoring_set(data, schema, self.scores_rows_alone, **arguments)
         aligned = schema.align(rows)
         schema.report_empty_columns(rows)
+        if rows is not data:  # For a RankingSet, `Model` reports once for all folds.
+            report_unseen_values([schema], rows)
         with _working(self):
             scores = inner(self, aligned)
         return scores if rows is data else rows.in_input_order(scores)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -148,20 +147,21 @@ class XGBoost(LibraryRanker):
 def _binned(
     train: RankingSet, valid: RankingSet | None, ranks: bool, max_bin: int | None, threads: int
 ) -> tuple[Any, Any]:
-    """Both sets in the bins of `train`, without labels. If it `ranks`, weights are per query."""
-    matrix = partial(
-        xgboost.QuantileDMatrix,
-        feature_types=["c" if name in train.categories else "q" for name in train.columns],
-        enable_categorical=True,
-        max_bin=max_bin,
-        nthread=threads,
-    )
-    rows = matrix(
+    """Both sets for XGBoost, without labels. If it `ranks`, weights are per query."""
+    options = {
+        "feature_types": ["c" if name in train.categories else "q" for name in train.columns],
+        "enable_categorical": True,
+        "nthread": threads,
+    }
+    rows = xgboost.QuantileDMatrix(
         train.matrix,
+        max_bin=max_bin,
+        **options,
         group=train.sizes if ranks else None,
         weight=train.weights if ranks else train.row_weights,
     )
-    return rows, matrix(valid.matrix, ref=rows) if valid else None
+    # In the bins of training, a category's unseen code would become the last known one.
+    return rows, xgboost.DMatrix(valid.matrix, **options) if valid else None
 
 
 class _Progress(xgboost.callback.TrainingCallback):  # type: ignore[name-defined]

@@ -80,12 +80,12 @@ def _labelled_arrays(
     eval_set: Sequence[tuple[Any, ArrayLike]] = (),
     eval_group: Sequence[ArrayLike | None] = (None,),
     eval_qid: Sequence[ArrayLike | None] = (None,),
-    sample_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | Mapping[Any, float] | None = None,
     relevant_from: float = 1,
 ) -> tuple[RankingSet, RankingSet | None]:
     train = _grouped(_features(rows), y, group, qid)
     if sample_weight is not None:
-        train = replace(train, weights=_query_weights(train, sample_weight))
+        train = replace(train, weights=_query_weights(train, sample_weight, qid))
     scale = LabelScale(relevant_from, train.scale.max_label)
     if not eval_set:
         return replace(train, scale=scale), None
@@ -96,17 +96,38 @@ def _labelled_arrays(
     return replace(train, scale=scale), replace(valid, scale=scale)
 
 
-def _query_weights(data: RankingSet, given: ArrayLike) -> NDArray[np.float64]:
+def _query_weights(data: RankingSet, given: Any, qid: ArrayLike | None) -> NDArray[np.float64]:
+    """A weight for each query of `data`, from weights by query id, by row or by query."""
+    first_rows = np.minimum.reduceat(data.positions, data.offsets[:-1])
+    if qid is not None and hasattr(given, "keys") and len(given) == len(data):
+        ids = np.asarray(qid)[first_rows].tolist()
+        if set(given.keys()) == set(ids):
+            return _weights([given[query] for query in ids])
+    if isinstance(given, Mapping):
+        raise NeurankError("sample_weight as a dict needs one weight for each id in qid.")
+    weights = _weights(given)
+    if weights.shape == data.labels.shape:
+        if np.array_equal(weights[first_rows].repeat(data.sizes), weights[data.positions]):
+            return weights[first_rows]
+    elif weights.shape == (len(data),):
+        last_rows = np.maximum.reduceat(data.positions, data.offsets[:-1])
+        appearance = first_rows.argsort().argsort()
+        by_id = data.queries.cast(pl.Int64).to_numpy().argsort().argsort()
+        is_interleaved = (last_rows - first_rows >= data.sizes).any()
+        if is_interleaved and not np.array_equal(appearance, by_id):
+            raise NeurankError(
+                "The rows of the queries are mixed, so it is unclear which weight is whose. Give "
+                "sample_weight as a dict by query id, or with a weight for each row."
+            )
+        return weights[appearance]
+    raise NeurankError("sample_weight must hold one weight per query, or repeat it for each row.")
+
+
+def _weights(given: ArrayLike) -> NDArray[np.float64]:
     weights = np.asarray(given, np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise NeurankError("sample_weight must hold finite numbers from 0 up.")
-    if weights.shape == (len(data),):
-        return weights[data.queries.cast(pl.Int64).rank().cast(pl.Int64) - 1]
-    if weights.shape == data.labels.shape:
-        first = weights[data.positions[data.offsets[:-1]]]
-        if np.array_equal(first.repeat(data.sizes), weights[data.positions]):
-            return first
-    raise NeurankError("sample_weight must hold one weight per query, or repeat it for each row.")
+    return weights
 
 
 def _is_frame(value: Any) -> bool:
