@@ -44,12 +44,21 @@ class Sweep:
                 "document": [f"{self.data}{number % DOCUMENTS}" for number in range(len(query))],
                 "label": labels,
                 "person": (query - 1).clip(min=0),
-                "baseline/popularity": 0.3 * labels + random.normal(size=len(query)),
+                "baseline/popularity": random.normal(size=len(query)),
             }
         )
 
-    def job(self, ranker="linear", skill=0.0, seed=0, features="full", settings=None, **summary):
-        """A job whose scores are `skill` times the label, plus noise."""
+    def job(
+        self,
+        ranker="linear",
+        skill=0.0,
+        seed=0,
+        features="full",
+        settings=None,
+        baseline_skill=0.3,
+        **summary,
+    ):
+        """A job whose scores are `skill` times the label, plus noise. So are its baseline's."""
         settings = settings or {}
         overrides = {key: value for key, value in settings.items() if not key.endswith("seed")}
         configuration = short_digest(self.data, features, ranker, overrides)
@@ -63,6 +72,9 @@ class Sweep:
                 score=skill * self.rows["label"] + noise.normal(size=len(part)),
             )
             for shift, name in enumerate(["test", "validation"])
+        )
+        scores = scores.with_columns(
+            pl.col("baseline/popularity") + baseline_skill * pl.col("label")
         )
         about = self.rows.unique("query").select(
             "query",

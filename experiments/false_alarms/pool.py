@@ -11,7 +11,7 @@ from neurank.rankers.neural.ranker import NeuralRanker
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.trees import LambdaMart
 from neurank.study.cross_validation import cross_validate
-from neurank.study.selection import Figures
+from neurank.study.selection import QueryMetrics
 
 METRIC = "ndcg@5"
 Random = np.random.Generator
@@ -63,7 +63,7 @@ def pool(
     seed: int,
     folds: str | None = None,
     seeds: int = 3,
-) -> list[list[Figures]]:
+) -> list[list[QueryMetrics]]:
     """Each member's repeats. The members share their folds, and no training seed."""
     members = []
     for member in range(size):
@@ -73,5 +73,5 @@ def pool(
             cross_validate(ranker(int(random.integers(2**31))), own, seed=seed + n, folds=folds)
             for n in range(seeds)
         )
-        members.append([Figures.of(result.queries, [METRIC]) for result in results])
+        members.append([QueryMetrics.of(result.queries, [METRIC]) for result in results])
     return members

@@ -20,9 +20,9 @@ from neurank.data.trec import read_trec2015
 from neurank.evaluation.significance import randomisation_test, t_test
 from neurank.report.rows import LEVEL, Pair, Row
 from neurank.study.parts import feature_set
-from neurank.study.selection import Figures
+from neurank.study.selection import QueryMetrics
 
-Pool = list[list[Figures]]
+Pool = list[list[QueryMetrics]]
 
 NULLS = {
     "seeds, ListNet": (pools.listnet, pools.unchanged, 12),
@@ -79,7 +79,9 @@ def fitted(name: str, null: str) -> tuple[Pool, np.ndarray]:
     return pickle.loads(path.read_bytes())
 
 
-def fired(ours: Sequence[Figures], theirs: Sequence[Figures], people: np.ndarray) -> list[bool]:
+def fired(
+    ours: Sequence[QueryMetrics], theirs: Sequence[QueryMetrics], people: np.ndarray
+) -> list[bool]:
     """Whether the old and the new test fire: as the rows are, then with `SHIFT` added to one."""
     rows = (Row("", "configuration", repeats) for repeats in (ours, theirs))
     pair = Pair(*rows, METRIC, people)
@@ -89,7 +91,9 @@ def fired(ours: Sequence[Figures], theirs: Sequence[Figures], people: np.ndarray
     return [p < LEVEL for p in (old[0], new[0], swapped, old[1], new[1])]
 
 
-def rates(ours: Sequence[Figures], theirs: Sequence[Figures], people: np.ndarray, seeds: int):
+def rates(
+    ours: Sequence[QueryMetrics], theirs: Sequence[QueryMetrics], people: np.ndarray, seeds: int
+):
     """`fired`, averaged over all the ways to cut the repeats into runs of `seeds`."""
     cuts = (slice(start, start + seeds) for start in range(0, len(ours), seeds))
     return np.mean([fired(ours[cut], theirs[cut], people) for cut in cuts], axis=0)
@@ -116,7 +120,7 @@ def line(title: str, members: Pool, people: np.ndarray, seeds: int) -> np.ndarra
 def first_fold(members: Pool, people: np.ndarray) -> tuple[Pool, np.ndarray]:
     kept = members[0][0].test_folds == 1
 
-    def cut(one: Figures) -> Figures:
+    def cut(one: QueryMetrics) -> QueryMetrics:
         return replace(one, test={METRIC: one.test[METRIC][kept]}, test_folds=one.test_folds[kept])
 
     return [list(map(cut, repeats)) for repeats in members], people[kept]

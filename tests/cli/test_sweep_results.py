@@ -14,7 +14,7 @@ from neurank.study.ablation import ablations
 from neurank.study.blend import blend
 from neurank.study.job import run
 from neurank.study.model import Model
-from neurank.study.selection import Candidate, Figures
+from neurank.study.selection import QueryMetrics, ScoredJob
 from neurank.study.store import read_jobs
 
 DEMO = ["data.people=20", "data.venues=200"]
@@ -47,7 +47,7 @@ def table():
 
 def test_a_result_folder_scores_as_the_reports_blend(sweep):
     jobs = read_jobs(sweep)[0]
-    candidates = [Candidate(job, Figures.of(job.queries, ["ndcg@5"])) for job in jobs]
+    candidates = [ScoredJob(job, QueryMetrics.of(job.queries, ["ndcg@5"])) for job in jobs]
     result = blend(candidates, "ndcg@5", "default")
     classifier = {
         j.summary.configuration: j.summary.settings["features.s_rev.classifier"] for j in jobs

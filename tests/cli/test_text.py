@@ -48,12 +48,12 @@ def test_the_bm25_baseline_ranks_only_what_bm25_retrieved(study):
     assert dense == pytest.approx(lexical)
 
 
-def test_a_later_and_shallower_job_leaves_the_baseline_alone(study, tmp_path):
+def test_the_baseline_stands_at_each_depth(study, tmp_path):
     common = "data=text", f"data.path={study[0]}/beir", "ranker=linear", f"out={tmp_path}"
     deep, shallow = (run(*common, f"data.depth={depth}") for depth in (10, 1))
-    figures = [f"{job.summary.baselines['bm25']['ndcg@5']:.4f}" for job in (deep, shallow)]
-    line = next(line for line in repr(compare(tmp_path)).splitlines() if line.startswith("bm25 "))
-    assert line.split()[1] == figures[0] != figures[1]
+    figures = {row.name: row.test for row in compare(tmp_path).boards[0].rows}
+    assert figures["bm25 depth=10"] == pytest.approx(deep.summary.baselines["bm25"])
+    assert figures["bm25 depth=1"] == pytest.approx(shallow.summary.baselines["bm25"])
 
 
 def test_a_saved_model_retrieves_and_scores_as_its_job_did(study):

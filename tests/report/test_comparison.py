@@ -195,7 +195,7 @@ def test_uneven_seeds_are_pointed_out(sweep):
 
 
 def test_the_newest_result_wins_even_if_it_is_worse(sweep):
-    old, new = sweep.job(skill=3), sweep.job(skill=0)
+    old, new = sweep.job(skill=3), sweep.job(skill=0, sources={"data": "", "code": "", "own": "2"})
     assert rows(sweep.folder)["linear"]["test"] == pytest.approx(new.summary["test"])
     assert f"Superseded: {old.path.name}, by {new.path.name}" in words(sweep.folder)
 
@@ -321,12 +321,10 @@ def test_a_report_loads_nothing_heavy(folder):
     assert subprocess.check_output([sys.executable, "-c", code, folder], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize(("source", "note"), [("data", "input files"), ("code", "its libraries")])
-def test_results_from_before_an_edit_join_no_row_of_later_ones_and_are_named(sweep, source, note):
+def test_results_from_before_an_edit_of_the_code_join_no_row_of_later_ones_and_are_named(sweep):
     stale = sweep.job("listnet", seed=1)
     sweep.job("mart")
-    edited = {"sources": stale.summary["sources"] | {source: "edited"}}
-    fresh = sweep.job("listnet", seed=0, **edited)
+    fresh = sweep.job("listnet", seed=0, sources=stale.summary["sources"] | {"code": "edited"})
     assert rows(sweep.folder)["listnet"]["test"] == pytest.approx(fresh.summary["test"])
     assert stale.path.name in words(sweep.folder)
-    assert f"{note} than the newest job: mart" in words(sweep.folder)
+    assert "2 versions of neurank or its libraries: listnet; mart" in words(sweep.folder)

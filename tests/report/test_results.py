@@ -102,4 +102,4 @@ def test_data_sets_whose_paths_end_alike_stay_apart(tmp_path, second, expected):
         Sweep(tmp_path, "train.csv").job(data_path=f"/home{path}", sources=sources)
     report = compare(tmp_path)
     assert [board.name for board in report.boards] == expected
-    assert len(report.superseded) == 2 - len(expected)
+    assert len(report.superseded) == (second[1] == "edited")

@@ -7,13 +7,13 @@ from scipy.stats import zscore
 from neurank.data.text.collection import NO_CANDIDATE
 from neurank.rankers.column import LAST
 from neurank.study.blend import blend, standardised
-from neurank.study.selection import Candidate, Figures, select
+from neurank.study.selection import QueryMetrics, ScoredJob, select
 
 METRIC = "ndcg@5"
 
 
 def candidates(jobs):
-    return [Candidate(job, Figures.of(job.queries, [METRIC])) for job in jobs]
+    return [ScoredJob(job, QueryMetrics.of(job.queries, [METRIC])) for job in jobs]
 
 
 def blended(jobs):

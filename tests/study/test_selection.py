@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from neurank.study.selection import Candidate, Figures, select
+from neurank.study.selection import QueryMetrics, ScoredJob, select
 from neurank.study.store import StoredJob
 
 METRIC = "ndcg@5"
@@ -13,12 +13,12 @@ METRIC = "ndcg@5"
 def candidate(name, validation, test, seed=0, split="s", folds=None, **settings):
     """A job with one query a fold, unless `folds` gives each query's test and validation fold."""
     folds = folds or [np.arange(1, len(test) + 1)] * 2
-    figures = Figures({METRIC: np.array(test)}, {METRIC: np.array(validation)}, *folds)
+    figures = QueryMetrics({METRIC: np.array(test)}, {METRIC: np.array(validation)}, *folds)
     slot = sorted(settings.items())
     summary = SimpleNamespace(
         configuration=name, seed=seed, split=split, slot=slot, fair_validation=True
     )
-    return Candidate(StoredJob(Path(f"{name}{seed}"), summary), figures)
+    return ScoredJob(StoredJob(Path(f"{name}{seed}"), summary), figures)
 
 
 def scored(selection):

@@ -1,60 +1,152 @@
-"""The rows that a model has to beat to be worth having."""
+"""The rows that a model has to beat to be worth having.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from math import inf
+Every job stores its own baselines, and those of one name need not agree: `hybrid` depends on the
+encoder, `bm25` on the depth, and `best_column` on the columns. Each distinct one gets a row.
+"""
 
-import polars as pl
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
 
-from neurank.report.measured import Measured, measured
-from neurank.report.rows import Row
-from neurank.study.selection import Figures, grouped
+from neurank.io.checksums import digest
+from neurank.report import names
+from neurank.report.measured import Measurer
+from neurank.report.rows import BaselineRow, Row
+from neurank.study.selection import QueryMetrics, grouped
 from neurank.study.store import StoredJob
 
-Reader = Callable[[pl.DataFrame, str], Figures]
-"""Gives the figures in the columns that have a prefix."""
+BEST_COLUMN, WITHOUT_PERSONAL = "best_column", "without_personal"
+BEARING = ("data", "columns.first_stage", "encoder", "features", "columns", "metric")
+"""The settings that can change a stored baseline. Earlier ones are preferred in its name."""
 
 
-def baselines(
-    jobs: Sequence[Measured], configurations: Sequence[Row], metric: str, figures: Reader
-) -> list[Row]:
-    """The baselines that a board's jobs hold. `metric` is the one that selects."""
-    oldest_first = sorted(jobs, key=lambda each: each.job.summary.finished)
-    by_standing = sorted(jobs, key=lambda each: standing(each.job))
-    frames = {name: each.queries for each in by_standing for name in each.job.summary.baselines}
-    fixed = [
-        Row(name, "baseline", [figures(queries, f"baseline/{name}/")], trained=False)
-        for name, queries in frames.items()
-        if name != "best_column"
-    ]
-    trained = {
-        "best_column": _best_column(oldest_first, figures),
-        "without_personal": _without_personal(configurations, metric, jobs[0].convention, figures),
-    }
-    return fixed + [Row(name, "baseline", repeats) for name, repeats in trained.items() if repeats]
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One version of a baseline, and the jobs that hold it."""
+
+    repeats: dict[Hashable, QueryMetrics]
+    """Its distinct figures, by `_identity`."""
+    holders: list[StoredJob]
 
 
-def standing(job: StoredJob) -> tuple[float, str]:
-    """A fixed baseline comes from the newest job that cut its candidates least, or not at all."""
-    return job.summary.settings.get("data.depth") or inf, job.summary.finished
+def baselines(measurer: Measurer, configurations: Sequence[Row]) -> list[BaselineRow]:
+    """The baselines of a cohort's competitors. `configurations` are the rows of its jobs."""
+    cohort = measurer.cohort
+    jobs = [job for job in cohort.stored if cohort.competes(job)]
+    jobs.sort(key=lambda job: (job.summary.seed, job.summary.split))
+    rows = []
+    for method in sorted({method for job in jobs for method in job.summary.baselines}):
+        holders = [job for job in jobs if method in job.summary.baselines]
+        variants = _variants(method, holders, measurer)
+        for variant, label in zip(variants, _labels(variants), strict=True):
+            repeats = list(variant.repeats.values())
+            rows.append(_row(method, label, repeats, variant.holders[0]))
+    return rows + _without_personal(jobs, configurations, measurer)
 
 
-def _best_column(jobs: Sequence[Measured], figures: Reader) -> list[Figures]:
-    """In each repeat, that of the job with the most columns. It has no fair validation figure."""
-    having = (each for each in jobs if "best_column" in each.job.summary.baselines)
-    repeats = grouped(having, lambda each: (each.job.summary.seed, each.job.summary.split))
-    widest = (
-        max(reversed(repeats[key]), key=lambda each: len(each.job.summary.columns))
-        for key in sorted(repeats)
+def strongest(rows: Sequence[BaselineRow], metric: str) -> BaselineRow:
+    """The baseline that validates best. `random` comes last, and a fixed one wins a tie."""
+    return min(
+        rows,
+        key=lambda row: (row.method == "random", -row.strength[metric], row.trained, row.name),
     )
-    return [replace(figures(m.queries, "baseline/best_column/"), validation={}) for m in widest]
+
+
+def _row(method: str, label: str, repeats: list[QueryMetrics], holder: StoredJob) -> BaselineRow:
+    strength = {
+        metric: round(fmean(each.validation[metric].mean() for each in repeats), 10)
+        for metric in repeats[0].validation
+    }
+    if method == BEST_COLUMN:  # The validation queries chose it, so that figure is not shown.
+        repeats = [replace(each, validation={}) for each in repeats]
+    return BaselineRow(
+        f"{method} {label}".strip(),
+        "baseline",
+        repeats,
+        trained=method in (BEST_COLUMN, WITHOUT_PERSONAL),
+        method=method,
+        strength=strength,
+        holder=holder,
+        column="score" if method == WITHOUT_PERSONAL else f"baseline/{method}",
+    )
+
+
+def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> list[Variant]:
+    """Jobs with the same settings hold repeats of one variant. Equal variants are merged."""
+    found = []
+    for holders in grouped(jobs, _recipe).values():
+        repeats: dict[Hashable, QueryMetrics] = {}
+        for job in holders:
+            figures = measurer.figures(job, f"baseline/{method}/")
+            repeats.setdefault(_identity(method, job, figures), figures)
+        found.append(Variant(repeats, holders))
+    distinct: list[Variant] = []
+    for variant in sorted(found, key=lambda variant: -len(variant.repeats)):
+        same = next((d for d in distinct if variant.repeats.keys() <= d.repeats.keys()), None)
+        if same:
+            same.holders.extend(variant.holders)
+        else:
+            distinct.append(variant)
+    return distinct
+
+
+def _recipe(job: StoredJob) -> str:
+    return str((_settings(job), job.summary.columns, job.summary.sources.get("code")))
+
+
+def _settings(job: StoredJob) -> dict[str, str]:
+    """A job's settings that can change a baseline, in the order of `BEARING`."""
+    summary = job.summary
+    keys = sorted(summary.settings.keys() - {"data.name", *summary.seeds})
+    return {
+        key: names.spelled(summary.settings[key])
+        for group in BEARING
+        for key in keys
+        if key == group or key.startswith(f"{group}.")
+    }
+
+
+def _identity(method: str, job: StoredJob, figures: QueryMetrics) -> Hashable:
+    """What equal repeats share. A fixed baseline is the same in every seed and split."""
+    values = digest([column.round(10) + 0.0 for column in figures.test.values()])
+    return (values, job.summary.seed, job.summary.split) if method == BEST_COLUMN else values
+
+
+def _labels(variants: Sequence[Variant]) -> list[str]:
+    """What tells the variants of one baseline apart, in as few settings as will do."""
+    if len(variants) == 1:
+        return [""]
+    shared = [_shared_settings(variant.holders) for variant in variants]
+    every = dict.fromkeys(key for own in shared for key in own)
+    in_order = (key for group in BEARING for key in every if f"{key}.".startswith(f"{group}."))
+
+    def told_apart(keys: Sequence[str]) -> int:
+        return len({tuple(own.get(key) for key in keys) for own in shared})
+
+    telling: list[str] = []
+    for key in in_order:
+        if told_apart([*telling, key]) > told_apart(telling):
+            telling.append(key)
+    short = names.shortened(telling)
+    labels = [" ".join(f"{short[k]}={own[k]}" for k in telling if k in own) for own in shared]
+    return [
+        label if labels.count(label) == 1 else f"{label} #{digest([*one.repeats])[:6]}".strip()
+        for label, one in zip(labels, variants, strict=True)
+    ]
+
+
+def _shared_settings(jobs: Sequence[StoredJob]) -> dict[str, str]:
+    first, *others = map(_settings, jobs)
+    return {k: value for k, value in first.items() if all(o.get(k) == value for o in others)}
 
 
 def _without_personal(
-    configurations: Sequence[Row], metric: str, convention: str, figures: Reader
-) -> list[Figures]:
+    jobs: Sequence[StoredJob], configurations: Sequence[Row], measurer: Measurer
+) -> list[BaselineRow]:
     """That of the best configuration by validation, among those that ran without such columns."""
-    for row in sorted(configurations, key=lambda row: -row.validation[metric]):
-        if jobs := [job for one in row.candidates if (job := one.job.without_personal)]:
-            return [figures(measured(job, [*row.test], convention).queries, "") for job in jobs]
+    by_slot = {job.summary.slot: job.without_personal for job in jobs if job.without_personal}
+    for row in sorted(configurations, key=lambda row: -row.validation[measurer.cohort.metric]):
+        slots = (one.job.summary.slot for one in row.jobs)
+        if found := [by_slot[slot] for slot in slots if slot in by_slot]:
+            return [_row(WITHOUT_PERSONAL, "", list(map(measurer.figures, found)), found[0])]
     return []

@@ -12,14 +12,15 @@ import polars as pl
 from neurank.errors import listing
 from neurank.evaluation.kernels import Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC
-from neurank.evaluation.runs import with_relevant
 from neurank.evaluation.significance import confidence_interval
+from neurank.progress import track
 from neurank.report import names
 from neurank.report.baselines import baselines
-from neurank.report.measured import Measured
+from neurank.report.measured import Measurer
 from neurank.report.rows import BlendRow, Pair, Row, SelectedRow
 from neurank.study.blend import blend
-from neurank.study.selection import Candidate, Figures, grouped
+from neurank.study.cohorts import Cohort
+from neurank.study.selection import QueryMetrics, ScoredJob, grouped
 from neurank.study.summary import Summary
 
 SHOWN = (DEFAULT_METRIC, "p@5", "mrr")
@@ -32,10 +33,9 @@ class Board:
     """Rows that were measured on the same queries and labels in the same way."""
 
     name: str
-    convention: str
+    cohort: Cohort = field(repr=False)
     metrics: list[str]
     """The metrics to show. The first orders the rows and is the one that is tested."""
-    selected_by: str
     blend: BlendRow
     selected: SelectedRow
     rows: list[Row] = field(repr=False)
@@ -44,6 +44,14 @@ class Board:
     keys: list[str]
     """The settings that names are made of."""
     notes: list[str] = field(repr=False)
+
+    @property
+    def convention(self) -> str:
+        return self.cohort.convention
+
+    @property
+    def selected_by(self) -> str:
+        return self.cohort.metric
 
     @property
     def metric(self) -> str:
@@ -57,14 +65,14 @@ class Board:
     @property
     def deploy(self) -> Path | None:
         """The folder from which `neurank score` makes the blend, if one holds all the jobs."""
-        jobs = [one.job for one in self.blend.candidates]
+        jobs = self.cohort.jobs
         folders = {job.path.parent if len(jobs) > 1 else job.path for job in jobs}
         return folders.pop() if len(folders) == 1 and all(j.summary.files for j in jobs) else None
 
     @property
     def summary(self) -> Summary:
         """One job's `metrics.json`, for what all of them share."""
-        return self.selected.candidates[0].job.summary
+        return self.selected.jobs[0].job.summary
 
     @property
     def title(self) -> str:
@@ -83,6 +91,11 @@ class Board:
     @property
     def configurations(self) -> list[Row]:
         return [row for row in self.rows if row.kind == "configuration"]
+
+    @property
+    def competitors(self) -> list[Row]:
+        """The configurations that `blend` and `selected` choose among, which no ablation is."""
+        return [row for row in self.configurations if self.cohort.competes(row.jobs[0].job)]
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -105,21 +118,15 @@ class Board:
 
 
 def boards(
-    jobs: Sequence[Measured], metrics: Sequence[str], skip_empty: bool = False
+    cohorts: Sequence[Cohort], metrics: Sequence[str], skip_empty: bool = False
 ) -> list[Board]:
-    """A board for each group of jobs that can be compared."""
-
-    def basis(each: Measured) -> tuple[str, str, str, str]:
-        summary = each.job.summary
-        return summary.data, summary.judgements, str(summary.label_scale), each.convention
-
-    groups = [members for _, members in sorted(grouped(jobs, basis).items())]
-    keys = {key for group in groups for key in names.varying(m.job.summary for m in group)}
+    """A board for each cohort."""
+    keys = {key for each in cohorts for key in names.varying(job.summary for job in each.jobs)}
     found = []
-    for data, alike in grouped(groups, lambda group: group[0].job.summary.data).items():
-        for group, label in zip(alike, _labels(alike), strict=True):
+    for data, alike in grouped(cohorts, lambda cohort: cohort.data).items():
+        for cohort, label in zip(alike, _labels(alike), strict=True):
             name = f"{data} [{label}]" if label else data
-            board = _board(name, group, sorted(keys), metrics, skip_empty)
+            board = _board(name, cohort, sorted(keys), metrics, skip_empty)
             if label:
                 board.notes.append(
                     f"The jobs on {data} differ in their queries, labels or metric convention, so "
@@ -129,19 +136,19 @@ def boards(
     return found
 
 
-def _labels(groups: Sequence[Sequence[Measured]]) -> list[str]:
+def _labels(cohorts: Sequence[Cohort]) -> list[str]:
     """What tells apart several boards of one data set."""
-    if len(groups) == 1:
+    if len(cohorts) == 1:
         return [""]
     facts = [
         {
             key: f"{key}={names.spelled(value)}"
             for key, value in (
-                first.job.summary.settings | {"convention": first.convention}
+                cohort.jobs[0].summary.settings | {"convention": cohort.convention}
             ).items()
             if key.startswith("data.") or key == "convention"
         }
-        for first, *_ in groups
+        for cohort in cohorts
     ]
     labels = [
         " ".join(fact for key, fact in own.items() if any(o.get(key) != fact for o in facts))
@@ -150,40 +157,35 @@ def _labels(groups: Sequence[Sequence[Measured]]) -> list[str]:
     return [
         label
         if label and labels.count(label) == 1
-        else f"{label} labels {group[0].job.summary.judgements[:6]}".strip()
-        for label, group in zip(labels, groups, strict=True)
+        else f"{label} labels {cohort.jobs[0].summary.judgements[:6]}".strip()
+        for label, cohort in zip(labels, cohorts, strict=True)
     ]
 
 
 def _board(
-    name: str, jobs: Sequence[Measured], keys: list[str], asked: Sequence[str], skip_empty: bool
+    name: str, cohort: Cohort, keys: list[str], asked: Sequence[str], skip_empty: bool
 ) -> Board:
-    summaries = [each.job.summary for each in jobs]
-    own = {summary.metric for summary in summaries}
-    selected_by = own.pop() if len(own) == 1 else DEFAULT_METRIC
+    summaries = [job.summary for job in cohort.jobs]
     stored = [m for m in summaries[0].test if all(m in each.test for each in summaries)]
-    shown = list(asked) or list(dict.fromkeys([selected_by, *(m for m in SHOWN if m in stored)]))
-    held = list(dict.fromkeys([*shown, selected_by, *(() if asked else stored)]))
+    shown = list(asked) or list(dict.fromkeys([cohort.metric, *(m for m in SHOWN if m in stored)]))
+    held = list(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
+    measurer = Measurer(cohort, held, skip_empty)
 
-    convention, empty = jobs[0].convention, _empty(jobs) if skip_empty else []
-
-    def figures(queries: pl.DataFrame, prefix: str = "") -> Figures:
-        kept = queries.filter(~pl.col("query").is_in(empty)) if empty else queries
-        return Figures.of(kept, held, prefix)
-
-    candidates = [Candidate(each.job, figures(each.queries)) for each in jobs]
-    in_order = sorted(candidates, key=lambda one: one.repeat)
-    named = names.names([each.job for each in jobs], keys)
+    jobs = [ScoredJob(job, measurer.figures(job)) for job in track(cohort.jobs, "Reading jobs")]
+    in_order = sorted(jobs, key=lambda one: one.repeat)
+    by_configuration = grouped(in_order, lambda one: one.configuration)
+    named = names.names(cohort.jobs, keys)
     rows = [
         Row(named[digest], "configuration", [one.figures for one in repeats], repeats)
-        for digest, repeats in grouped(in_order, lambda one: one.configuration).items()
+        for digest, repeats in by_configuration.items()
     ]
-    selected = SelectedRow.among("selected", candidates, selected_by)
-    queries = jobs[0].queries.filter(part="test").sort("query", "fold")
-    kept = ~queries["query"].is_in(empty).to_numpy()
+    competitors = [one for one in jobs if cohort.competes(one.job)]
+    selected = SelectedRow.among("selected", competitors, cohort.metric)
+    queries = measurer.queries(cohort.jobs[0]).filter(part="test").sort("query", "fold")
+    kept = ~queries["query"].is_in(measurer.skipped).to_numpy()
     # The blend is the one that is deployed, so skipping queries must not change its weights.
-    whole = [Candidate(m.job, Figures.of(m.queries, held)) for m in jobs] if empty else candidates
-    blended = blend(whole, selected_by, convention)
+    whole = [ScoredJob(j, QueryMetrics.of(measurer.queries(j), held)) for j in cohort.competitors]
+    blended = blend(whole, cohort.metric, cohort.convention)
     repeats = [
         replace(
             each,
@@ -193,31 +195,20 @@ def _board(
         )
         for each in blended.repeats
     ]
-    others = baselines(jobs, rows, selected_by, figures)
+    others = baselines(measurer, rows)
     return Board(
         name=name,
-        convention=convention,
+        cohort=cohort,
         metrics=shown,
-        selected_by=selected_by,
-        blend=BlendRow("blend", "blend", repeats, candidates, blend=blended),
+        blend=BlendRow("blend", "blend", repeats, competitors, blend=blended),
         selected=selected,
         rows=[*best_first(rows, shown[0]), *best_first(others, shown[0])],
         queries=queries.filter(kept).select(
             "query", "person", pl.selectors.starts_with("context/")
         ),
         keys=keys,
-        notes=[*_outdated(summaries, named), *_caveats(selected, named)],
+        notes=[*_code_versions(summaries, named), *_caveats(selected, named)],
     )
-
-
-def _empty(jobs: Sequence[Measured]) -> list[str]:
-    """The validation and test queries that have nothing relevant."""
-    empty: set[str] = set()
-    for first, *_ in grouped(jobs, lambda each: each.job.summary.split).values():
-        rows, scale = first.job.rows(), first.job.summary.label_scale
-        with_relevant(rows.filter(part="test"), scale, first.convention)  # Raises if none is left.
-        empty |= set(rows["query"]) - set(with_relevant(rows, scale, first.convention))
-    return sorted(empty)
 
 
 def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
@@ -249,27 +240,17 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
     return notes
 
 
-def _outdated(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
-    """Notes on the rows that ran before the input files or neurank changed."""
-
-    def reading(summary: Summary) -> str:
-        return str({k: v for k, v in summary.settings.items() if k.startswith("data.")})
-
-    notes, summaries = [], [summary for summary in summaries if summary.sources]
-    for source, what, groups in (
-        ("data", "other input files", grouped(summaries, reading).values()),
-        ("code", "another version of neurank or its libraries", [summaries]),
-    ):
-        rows = {
-            named[summary.configuration]
-            for group in filter(None, groups)
-            for newest in [max(group, key=lambda each: each.finished)]
-            for summary in group
-            if summary.sources[source] != newest.sources[source]
-        }
-        if rows:
-            notes.append(f"Ran on {what} than the newest job: {', '.join(sorted(rows))}.")
-    return notes
+def _code_versions(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
+    """A note if neurank or its libraries changed between the jobs."""
+    stored = (summary for summary in summaries if summary.sources)
+    by_code = grouped(stored, lambda summary: summary.sources["code"]).values()
+    if len(by_code) < 2:
+        return []
+    rows = sorted(sorted({named[one.configuration] for one in alike}) for alike in by_code)
+    return [
+        f"The rows ran on {len(rows)} versions of neurank or its libraries: "
+        f"{'; '.join(listing(names, 6) for names in rows)}."
+    ]
 
 
 def best_first(rows: Sequence[R], metric: str) -> list[R]:

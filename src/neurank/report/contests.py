@@ -11,7 +11,8 @@ from neurank.errors import listing
 from neurank.report import names
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Contrast, Pair, SelectedRow
-from neurank.study.selection import Candidate, Figures, competing, grouped, select
+from neurank.study.ablation import DROP
+from neurank.study.selection import QueryMetrics, ScoredJob, competing, grouped, select
 from neurank.study.summary import Summary
 
 NOT_SET = "(not set)"
@@ -19,7 +20,7 @@ RANKERS_OWN = ("ranker", "trainer", "callbacks")
 OWN = {"ranker": RANKERS_OWN, "family": RANKERS_OWN, "features": ("features", "encoder")}
 """The settings that come with a value of these keys, and that another value may not have."""
 
-Jobs = Sequence[Candidate]
+Jobs = Sequence[ScoredJob]
 Terms = frozenset[tuple[str, str]]
 
 
@@ -40,8 +41,12 @@ def value_of(summary: Summary, key: str) -> str:
     return names.spelled(summary.family if key == "family" else summary.settings.get(key, NOT_SET))
 
 
-def by_value(board: Board, key: str) -> dict[str, list[Candidate]]:
-    return grouped(board.selected.candidates, lambda one: value_of(one.job.summary, key))
+def by_value(board: Board, key: str) -> dict[str, list[ScoredJob]]:
+    """The jobs under each value of a setting. Ablations count only as values of `columns.drop`."""
+    jobs = board.selected.jobs
+    if key == DROP:
+        jobs = [one for row in board.configurations for one in row.jobs]
+    return grouped(jobs, lambda one: value_of(one.job.summary, key))
 
 
 def contest(board: Board, key: str, values: Mapping[str, Jobs]) -> Comparison:
@@ -50,7 +55,7 @@ def contest(board: Board, key: str, values: Mapping[str, Jobs]) -> Comparison:
     rows = [_row(board, key, value, jobs) for value, jobs in (sides or values).items()]
     rows, pairs = best_first(rows, board.metric), []
     for row, other in combinations(rows if sides else [], 2):
-        ours, theirs = row.candidates, other.candidates
+        ours, theirs = row.jobs, other.jobs
         heading = f"{row.name} against {other.name}"
         if _tries(key, ours) != _tries(key, theirs):
             unequal = f"{row.configurations:,} and {other.configurations:,} configurations"
@@ -76,7 +81,7 @@ def _is_own(setting: str, key: str) -> bool:
     return any(f"{setting}.".startswith(f"{own}.") for own in OWN.get(key, (key,)))
 
 
-def _terms(key: str, one: Candidate) -> Terms:
+def _terms(key: str, one: ScoredJob) -> Terms:
     """What must be the same for two jobs to be paired: all other settings, the seed and folds."""
     summary = one.job.summary
     terms = {k: v for k, v in names.choices(summary).items() if not _is_own(k, key)}
@@ -123,7 +128,7 @@ def _tries(key: str, jobs: Jobs) -> dict[Terms, int]:
 def _alike(key: str, jobs: Jobs, others: Jobs) -> Jobs:
     """The jobs whose own settings, such as a ranker's defaults, the other side ran too."""
 
-    def settings(one: Candidate) -> Terms:
+    def settings(one: ScoredJob) -> Terms:
         changed = one.job.summary.overrides.items()
         return _terms(key, one) | {(k, names.spelled(v)) for k, v in changed if k != key}
 
@@ -148,7 +153,7 @@ def _row(board: Board, key: str, value: str, jobs: Jobs) -> SelectedRow:
     return SelectedRow(value, "selected", repeats, jobs, selection=selection)
 
 
-def _mean(figures: Sequence[Figures]) -> Figures:
+def _mean(figures: Sequence[QueryMetrics]) -> QueryMetrics:
     metrics = figures[0].test
     return replace(
         figures[0],

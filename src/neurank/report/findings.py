@@ -9,12 +9,13 @@ from typing import Self
 from neurank.errors import NeurankError, listing, unknown
 from neurank.evaluation.metrics import Convention, metric_names
 from neurank.report import names
+from neurank.report.baselines import strongest
 from neurank.report.boards import Board, boards
 from neurank.report.contests import Comparison, by_value, contest
-from neurank.report.measured import measure
 from neurank.report.outside import with_runs
-from neurank.report.rows import Contrast, Pair, Row, contrasts
-from neurank.study.ablation import ablations
+from neurank.report.rows import BaselineRow, Contrast, Pair, Row, contrasts
+from neurank.study.cohorts import cohorts
+from neurank.study.current import up_to_date
 from neurank.study.store import StoredJob
 
 
@@ -53,12 +54,12 @@ class Findings:
         metrics = metric_names(metrics, convention)
         if convention is not None:
             Convention.named(convention)
-        measured, superseded = measure(jobs, metrics, convention)
+        current, superseded = up_to_date(jobs)
         unreadable = dict(damaged or {})
-        if not measured:
+        if not current:
             reasons = "".join(f"\n  {path.name}: {why}" for path, why in unreadable.items())
             raise NeurankError(f"There is no job that can be read. Run the jobs again.{reasons}")
-        found = with_runs(boards(measured, metrics, skip_empty), runs, jobs)
+        found = with_runs(boards(cohorts(current, convention), metrics, skip_empty), runs, jobs)
         baselines = _baselines(found, baseline)
         return cls(
             boards=found,
@@ -103,23 +104,31 @@ def _tested(pairs: Mapping[Board, Sequence[Pair]], test: str) -> dict[Board, lis
 
 
 def _baselines(found: Sequence[Board], name: str | None) -> dict[Board, Row]:
-    """The named row of each board. Without one, its strongest baseline, and `random` last."""
+    """The named row of each board. Without one, its strongest baseline."""
     named = {board: row_named(board, name) for board in found} if name is not None else {}
     if name is not None and not any(named.values()):
         raise unknown("row", name, dict.fromkeys(row.name for b in found for row in b.rows))
     chosen = {}
     for board in found:
-        rows = (row for row in board.rows if row.kind == "baseline")
-        strongest = min(rows, key=lambda row: row.name == "random", default=None)
-        if row := named.get(board) or strongest:
+        if row := named.get(board) or _strongest(board):
             chosen[board] = row
         if name is not None and not named[board]:
             board.notes.append(f"There is no row '{name}' on {board.name} to be its baseline.")
     return chosen
 
 
+def _strongest(board: Board, method: str | None = None) -> Row | None:
+    """The strongest of a board's baselines, or of those by one method."""
+    baselines = (row for row in board.rows if isinstance(row, BaselineRow))
+    rows = [row for row in baselines if method in (None, row.method)]
+    return strongest(rows, board.metric) if rows else None
+
+
 def row_named(board: Board, name: str) -> Row | None:
-    """The row with this name, or the only one that has this job folder, file or settings."""
+    """The row with this name, or the only one that has this job folder, file or settings.
+
+    A baseline's method, such as `hybrid`, stands for the strongest row by that method.
+    """
     rows = [*board.leading, *board.rows]
     matches = [row for row in rows if row.name == name] or [
         row
@@ -128,7 +137,7 @@ def row_named(board: Board, name: str) -> Row | None:
         or (row.kind == "configuration" and names.answers_to(row.summary, name))
         or (
             row.kind == "configuration"
-            and any(one.job.path.name == Path(name).name for one in row.candidates)
+            and any(one.job.path.name == Path(name).name for one in row.jobs)
         )
     ]
     if len(matches) > 1:
@@ -136,7 +145,7 @@ def row_named(board: Board, name: str) -> Row | None:
         raise NeurankError(
             f"The baseline '{name}' fits {len(matches)} rows. Name one of them: {listed}."
         )
-    return matches[0] if matches else None
+    return matches[0] if matches else _strongest(board, name)
 
 
 def _comparisons(found: Sequence[Board], key: str, test: str) -> dict[Board, Comparison]:
@@ -174,11 +183,11 @@ def _verdicts(found: Sequence[Board], test: str) -> dict[Board, Contrast]:
 def _ablated(board: Board) -> list[Pair]:
     """Each model without a group and its full model, on the seeds and folds that both ran."""
     rows = {row.summary.configuration: row for row in board.configurations}
-    found = ablations(row.summary for row in rows.values())
+    found = board.cohort.ablations
     several = len({full for full, _ in found.values()}) > 1
     pairs = []
     for digest, (full, group) in found.items():
         name = f"{rows[full].name} without {group}" if several else f"without {group}"
         ablated, whole = rows[digest].beside(rows[full]), rows[full].beside(rows[digest])
         pairs.append(board.pair(replace(ablated, name=name), whole))
-    return sorted(pairs, key=lambda pair: (pair.other.name, pair.differences.mean()))
+    return sorted(pairs, key=lambda pair: (pair.other.name, pair.differences.mean(), pair.row.name))

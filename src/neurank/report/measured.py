@@ -1,39 +1,46 @@
-"""Which of a folder's jobs count, and their figures under a report's metrics and convention."""
+"""Each query's figures under a report's metrics and convention."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, cached_property
 
 import polars as pl
 
-from neurank.evaluation.metrics import DEFAULT_METRIC
-from neurank.progress import track
-from neurank.study.current import newest
+from neurank.evaluation.runs import with_relevant
+from neurank.study.cohorts import Cohort
+from neurank.study.selection import QueryMetrics, grouped
 from neurank.study.store import StoredJob
 
 
-@dataclass(frozen=True)
-class Measured:
-    """A job with a frame like `queries.parquet`, under the report's convention."""
+class Measurer:
+    """Measures the jobs of one cohort alike, from their stored figures where those will do."""
 
-    job: StoredJob
-    queries: pl.DataFrame
-    convention: str
+    def __init__(self, cohort: Cohort, metrics: Sequence[str], skip_empty: bool) -> None:
+        self.cohort, self.metrics, self.skip_empty = cohort, metrics, skip_empty
+        self.queries = cache(self._queries)
 
+    def figures(self, job: StoredJob, prefix: str = "") -> QueryMetrics:
+        """The figures of a job, or with a `prefix` of a baseline, less the skipped queries."""
+        queries = self.queries(job)
+        if self.skipped:
+            queries = queries.filter(~pl.col("query").is_in(self.skipped))
+        return QueryMetrics.of(queries, self.metrics, prefix)
 
-def measure(
-    jobs: Sequence[StoredJob], metrics: Sequence[str], convention: str | None
-) -> tuple[list[Measured], dict[Path, Path]]:
-    """The jobs that count, and the folders that they supersede."""
-    current, superseded = newest(jobs)
-    return [
-        measured(job, metrics, convention or job.summary.convention)
-        for job in track(current, "Reading jobs")
-    ], superseded
+    @cached_property
+    def skipped(self) -> list[str]:
+        """Under `skip_empty`, the validation and test queries that have nothing relevant."""
+        if not self.skip_empty:
+            return []
+        empty: set[str] = set()
+        convention = self.cohort.convention
+        for first, *_ in grouped(self.cohort.jobs, lambda job: job.summary.split).values():
+            rows, scale = first.rows(), first.summary.label_scale
+            with_relevant(rows.filter(part="test"), scale, convention)  # Raises if none is left.
+            empty |= set(rows["query"]) - set(with_relevant(rows, scale, convention))
+        return sorted(empty)
 
-
-def measured(job: StoredJob, metrics: Sequence[str], convention: str) -> Measured:
-    summary = job.summary
-    needed = list(dict.fromkeys([*(metrics or summary.test), summary.metric, DEFAULT_METRIC]))
-    stored = convention == summary.convention and set(needed) <= set(summary.test)
-    return Measured(job, job.queries if stored else job.evaluate(needed, convention), convention)
+    def _queries(self, job: StoredJob) -> pl.DataFrame:
+        """A frame like the job's `queries.parquet`, with all of its queries."""
+        summary, convention = job.summary, self.cohort.convention
+        if convention == summary.convention and set(self.metrics) <= set(summary.test):
+            return job.queries
+        return job.evaluate(self.metrics, convention)

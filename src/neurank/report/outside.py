@@ -12,7 +12,7 @@ from neurank.io.trec_files import TRAINED_TAG, read_run
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Row
 from neurank.study.job_files import owning_job
-from neurank.study.selection import Figures
+from neurank.study.selection import QueryMetrics
 from neurank.study.store import StoredJob
 
 
@@ -21,7 +21,7 @@ def with_runs(
 ) -> list[Board]:
     """Add each TREC run to the boards whose judged documents it ranks. None is ever selected."""
     joined = list(boards)
-    judgements = [board.selected.candidates[0].job.judgements() for board in boards if paths]
+    judgements = [board.selected.jobs[0].job.judgements() for board in boards if paths]
     for path in map(Path, paths):
         run = read_run(path, tags=True)
         fitting = [
@@ -71,7 +71,7 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
     values = evaluate(judgements, run, metrics, board.convention, scale)
     aligned = board.queries.select("query").join(values, "query", "left", maintain_order="left")
     folds = board.selected.repeats[0].test_folds
-    figures = Figures(
+    figures = QueryMetrics(
         {metric: aligned[metric].to_numpy() for metric in metrics}, {}, folds, folds[:0]
     )
     notes = list(board.notes)

@@ -113,12 +113,12 @@ def budget(rows: Sequence[Row], by: Literal["trials", "seconds"] = "trials") -> 
     A point is the fair figure of the search up to there, averaged over folds and seeds, so it can
     fall. A fold whose time ran out keeps its last figure. Untuned rows are left out.
     """
-    if not (tuned := [row for row in rows if row.candidates and len(row.candidates[0].job.trials)]):
+    if not (tuned := [row for row in rows if row.jobs and len(row.jobs[0].job.trials)]):
         raise NeurankError("None of these rows has stored trials. Run them with tune.trials=N.")
     figure, axes = _canvas()
     handles = {}
     for number, row in enumerate(tuned):
-        folds = [fold for one in row.candidates for fold in one.job.trials.partition_by("fold")]
+        folds = [fold for one in row.jobs for fold in one.job.trials.partition_by("fold")]
         longest = max(map(len, folds))
         ends = [np.arange(longest).clip(max=len(fold) - 1) for fold in folds]
         points = [
@@ -145,7 +145,7 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
     figure, axes = _canvas()
     handles = {}
     for row, colour in zip(rows, PALETTE, strict=False):
-        points = row.candidates[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
+        points = row.jobs[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
         for fold in points.partition_by("fold"):
             (handles[row.name],) = axes.plot(fold["step"], fold["value"], c=colour, lw=1, alpha=0.7)
     axes.set(xlabel="Epoch or round", ylabel=_validated(rows))
@@ -172,7 +172,7 @@ def differences(pair: Pair) -> Figure:
 @styled
 def importance(row: Row, most: int = 12) -> Figure:
     """The columns whose shuffling costs a configuration most, averaged over its jobs."""
-    measured = [found for one in row.candidates if (found := one.job.summary.importance)]
+    measured = [found for one in row.jobs if (found := one.job.summary.importance)]
     falls = pl.DataFrame(measured).mean().row(0, named=True)
     columns = sorted(falls, key=lambda column: -falls[column])[:most]
     figure, axes = _listing(columns)

@@ -14,7 +14,8 @@ from neurank.evaluation import significance
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.training_variance import Variance, training_variance
 from neurank.study.blend import Blend
-from neurank.study.selection import Candidate, Figures, Selection, competing, grouped, select
+from neurank.study.selection import QueryMetrics, ScoredJob, Selection, competing, grouped, select
+from neurank.study.store import StoredJob
 from neurank.study.summary import Summary
 
 LEVEL = 0.05
@@ -27,8 +28,8 @@ class Row:
 
     name: str
     kind: Literal["configuration", "blend", "selected", "baseline", "run"]
-    repeats: Sequence[Figures] = field(repr=False)
-    candidates: Sequence[Candidate] = field(default=(), repr=False)
+    repeats: Sequence[QueryMetrics] = field(repr=False)
+    jobs: Sequence[ScoredJob] = field(default=(), repr=False)
     """A configuration's jobs, or all those that a selected row chose among."""
     trained: bool = True
     """False where the scores depend on no fold or seed, as for an outside run."""
@@ -71,57 +72,70 @@ class Row:
 
     def beside(self, other: Self) -> Self:
         """A configuration with only the repeats that another has too, if there are any."""
-        theirs = {one.repeat for one in other.candidates}
-        shared = [one for one in self.candidates if one.repeat in theirs] or self.candidates
-        return replace(self, repeats=[one.figures for one in shared], candidates=shared)
+        theirs = {one.repeat for one in other.jobs}
+        shared = [one for one in self.jobs if one.repeat in theirs] or self.jobs
+        return replace(self, repeats=[one.figures for one in shared], jobs=shared)
 
     @property
     def fair(self) -> bool:
         """Whether the validation figure is one that no stopping or tuning has seen."""
-        return all(one.job.summary.fair_validation for one in competing(self.candidates))
+        return all(one.job.summary.fair_validation for one in competing(self.jobs))
 
     @property
     def summary(self) -> Summary:
         """The summary of a configuration's first job."""
-        return self.candidates[0].job.summary
+        return self.jobs[0].job.summary
 
     @property
     def cpu_seconds(self) -> float | None:
         """The cost of one repeat. For a selected row that is the cost of the whole search."""
-        costs = [one.job.summary.cpu_seconds for one in self.candidates]
+        costs = [one.job.summary.cpu_seconds for one in self.jobs]
         return sum(costs) / len(self.repeats) if costs else None
 
     @property
     def trials(self) -> list[int]:
         """The distinct numbers of tuning trials per fold among the row's jobs."""
-        return sorted({one.job.summary.trials for one in self.candidates})
+        return sorted({one.job.summary.trials for one in self.jobs})
 
     @property
     def configurations(self) -> int:
-        return len({one.configuration for one in competing(self.candidates)})
+        return len({one.configuration for one in competing(self.jobs)})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SelectedRow(Row):
-    """The row that chooses among its candidates in each seed and fold."""
+    """The row that chooses among its jobs in each seed and fold."""
 
     selection: Selection = field(repr=False)
 
     @classmethod
-    def among(cls, name: str, candidates: Sequence[Candidate], metric: str) -> Self:
-        selection = select(candidates, metric)
-        return cls(name, "selected", selection.repeats, candidates, selection=selection)
+    def among(cls, name: str, jobs: Sequence[ScoredJob], metric: str) -> Self:
+        selection = select(jobs, metric)
+        return cls(name, "selected", selection.repeats, jobs, selection=selection)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendRow(Row):
-    """The row that averages the scores of its good candidates in each seed and fold."""
+    """The row that averages the scores of its good jobs in each seed and fold."""
 
     blend: Blend = field(repr=False)
 
     def scores(self) -> pl.DataFrame:
         """`query`, `document` and `score` of every test candidate, in the first repeat."""
         return self.blend.runs[0]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaselineRow(Row):
+    """A ranking that the jobs store beside their own."""
+
+    method: str
+    """Such as `bm25`. The name adds what tells it from other rows of that method."""
+    strength: dict[str, float] = field(repr=False)
+    """The validation means, by which the baseline to test against is chosen."""
+    holder: StoredJob = field(repr=False)
+    """A job that has the scores of the first repeat, in the `column` of its rows."""
+    column: str = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)

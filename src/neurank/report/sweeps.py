@@ -8,7 +8,7 @@ from neurank.report import names
 from neurank.report.boards import Board
 from neurank.report.contests import NOT_SET, value_of
 from neurank.report.rows import SelectedRow
-from neurank.study.selection import Candidate, grouped
+from neurank.study.selection import ScoredJob, grouped
 from neurank.study.summary import Summary
 
 MOST_LINES = 8
@@ -29,8 +29,7 @@ def numeric_settings(board: Board) -> list[str]:
         key
         for key in board.keys
         if key != "ranker.column"  # Its numbers are names.
-        and len({_number(row.summary, key) for row in board.configurations} - {None})
-        >= LEAST_POINTS
+        and len({_number(row.summary, key) for row in board.competitors} - {None}) >= LEAST_POINTS
     ]
 
 
@@ -40,7 +39,7 @@ def curve(board: Board, setting: str, lines: Sequence[str] | None = None) -> lis
     Where a point has several configurations, it selects among them in each seed and fold. By
     default every other setting that varies makes lines, as long as the lines stay few.
     """
-    jobs = [one for one in board.selected.candidates if setting in one.job.summary.settings]
+    jobs = [one for one in board.selected.jobs if setting in one.job.summary.settings]
     if all(_number(one.job.summary, setting) is None for one in jobs):
         raise NeurankError(f"No job on {board.name} has a number for the setting '{setting}'.")
     if lines is None:
@@ -60,7 +59,7 @@ def _number(summary: Summary, key: str) -> float | None:
     return value if type(value) in (int, float) else None
 
 
-def _line(one: Candidate, keys: Sequence[str]) -> str:
+def _line(one: ScoredJob, keys: Sequence[str]) -> str:
     values = {short: value_of(one.job.summary, key) for key, short in names.shortened(keys).items()}
     return " ".join(
         value if key in ("features", "ranker", "family") else f"{key}={value}"

@@ -13,7 +13,7 @@ import polars as pl
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.runs import offsets_of
 from neurank.study.figures import LIST, own_figures
-from neurank.study.selection import Candidate, Figures, competing, grouped, mean_figures
+from neurank.study.selection import QueryMetrics, ScoredJob, competing, grouped, mean_figures
 from neurank.study.store import StoredJob
 
 MOST_MEMBERS = 10
@@ -31,7 +31,7 @@ ROW = [*LIST, "document"]
 class Blend:
     """The outcome of blending in every seed and fold."""
 
-    repeats: list[Figures]
+    repeats: list[QueryMetrics]
     """The figures of each seed. The validation figures chose the weights, so they flatter."""
     weights: list[tuple[int, int, str, float]]
     """The seed, the fold, a configuration and its weight."""
@@ -39,13 +39,13 @@ class Blend:
     """For each seed, the `query`, `document` and `score` of every test candidate."""
 
 
-def blend(candidates: Sequence[Candidate], metric: str, convention: str) -> Blend:
-    """Weigh the candidates by `metric` in each fold, and measure the sum of their scores.
+def blend(jobs: Sequence[ScoredJob], metric: str, convention: str) -> Blend:
+    """Weigh the jobs by `metric` in each fold, and measure the sum of their scores.
 
-    The candidates must have the same test queries, and figures under `convention`.
+    The jobs must have the same test queries, and figures under `convention`.
     """
     repeats, weights, runs = [], [], []
-    for rivals in repeats_of(candidates):
+    for rivals in repeats_of(jobs):
         first, folds = rivals.first, rivals.weights(metric)
         weights += [
             (first.job.summary.seed, fold, name, weight)
@@ -58,20 +58,20 @@ def blend(candidates: Sequence[Candidate], metric: str, convention: str) -> Blen
             continue
         rows = rivals.blended(folds)
         metrics, scale = [*first.figures.test], first.job.summary.label_scale
-        repeats.append(Figures.of(own_figures(rows, metrics, convention, scale), metrics))
+        repeats.append(QueryMetrics.of(own_figures(rows, metrics, convention, scale), metrics))
         runs.append(rows.filter(part="test").select("query", "document", "score").drop_nulls())
     return Blend(repeats, weights, runs)
 
 
 class Rivals:
-    """The candidates of one seed and split. Their scores are read as they are needed."""
+    """The jobs of one seed and split. Their scores are read as they are needed."""
 
-    def __init__(self, candidates: Sequence[Candidate]) -> None:
-        self.first = candidates[0]
-        self.entries = grouped(candidates, lambda one: one.configuration)
+    def __init__(self, jobs: Sequence[ScoredJob]) -> None:
+        self.first = jobs[0]
+        self.entries = grouped(jobs, lambda one: one.configuration)
         self.scores = cache(self._scores)
-        kinds = grouped((one.job for one in candidates), lambda job: job.summary.candidates or job)
-        self._stored, self._alike = _all_rows([jobs[0] for jobs in kinds.values()]), len(kinds) == 1
+        kinds = grouped((one.job for one in jobs), lambda job: job.summary.candidates or job)
+        self._stored, self._alike = _all_rows([same[0] for same in kinds.values()]), len(kinds) == 1
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
         sizes = self._rows.select(pl.struct(LIST).rle().struct.field("len")).to_series()
@@ -114,10 +114,10 @@ class Rivals:
         jobs = self.entries[configuration]
         return np.mean([standardised(self._aligned(one), self._offsets) for one in jobs], axis=0)
 
-    def _aligned(self, candidate: Candidate) -> Floats:
+    def _aligned(self, scored: ScoredJob) -> Floats:
         if self._alike:
-            scores = candidate.job.scores().gather(self._rows["row"])
-        elif (rows := candidate.job.rows()).select(ROW).equals(self._stored.select(ROW)):
+            scores = scored.job.scores().gather(self._rows["row"])
+        elif (rows := scored.job.rows()).select(ROW).equals(self._stored.select(ROW)):
             scores = rows["score"].gather(self._rows["row"])
         else:
             scores = self._rows.select(ROW).join(rows, ROW, "left", maintain_order="left")["score"]
@@ -145,9 +145,9 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
     return together.filter(real | ~any_real).sort(LIST, maintain_order=True)
 
 
-def repeats_of(candidates: Sequence[Candidate]) -> Iterator[Rivals]:
+def repeats_of(jobs: Sequence[ScoredJob]) -> Iterator[Rivals]:
     """The rivals of each seed and split, in the order of `select`."""
-    repeats = grouped(competing(candidates), lambda one: one.repeat)
+    repeats = grouped(competing(jobs), lambda one: one.repeat)
     return map(Rivals, (repeats[key] for key in sorted(repeats)))
 
 

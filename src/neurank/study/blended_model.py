@@ -20,9 +20,10 @@ from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.study.blend import LAST, Rivals, standardised
-from neurank.study.current import newest, with_distinct_names
+from neurank.study.cohorts import Cohort, cohorts
+from neurank.study.current import up_to_date, with_distinct_names
 from neurank.study.model import Model
-from neurank.study.selection import Candidate, Figures, competing, grouped, shared_metric
+from neurank.study.selection import QueryMetrics, ScoredJob, competing, grouped
 from neurank.study.store import StoredJob, read_jobs
 
 RANKS = "(ranks)"
@@ -67,10 +68,12 @@ class BlendedModel(Model):
         trained_on: str | None,
     ) -> Self:
         """The blend of the seed that has the most configurations, and the lowest of several."""
-        jobs = _one_data_set(folder, trained_on)
-        metric = shared_metric(job.summary for job in jobs)
-        candidates = competing([Candidate(j, Figures.of(j.queries, [metric])) for j in jobs])
-        repeats = sorted(grouped(candidates, lambda one: one.repeat).items())
+        cohort = _cohort(folder, trained_on)
+        metric = cohort.metric
+        jobs = [
+            ScoredJob(job, QueryMetrics.of(job.queries, [metric])) for job in cohort.competitors
+        ]
+        repeats = sorted(grouped(competing(jobs), lambda one: one.repeat).items())
         rivals = Rivals(
             max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
         )
@@ -215,23 +218,26 @@ def _load(job: StoredJob, config_dirs: Sequence[str | Path], given: Sequence[str
     return Model.load(job.path, config_dirs, given)
 
 
-def _one_data_set(folder: Path, trained_on: str | None) -> list[StoredJob]:
+def _cohort(folder: Path, trained_on: str | None) -> Cohort:
     """The jobs of one table of the folder's report."""
     stored, damaged = read_jobs(folder)
     if damaged:
         path, reason = next(iter(damaged.items()))
         raise FileError(path, f"{reason} Or delete it, to blend the other jobs.")
-
-    def basis(job: StoredJob) -> tuple[str, ...]:
-        summary = job.summary
-        return summary.data, summary.judgements, str(summary.label_scale), summary.convention
-
-    groups = grouped(newest(with_distinct_names(stored))[0], basis)
-    names = [key[0] for key in groups]
+    current, superseded = up_to_date(with_distinct_names(stored))
+    if superseded:
+        log.info(
+            "Leaving out %d jobs that ran before their input or code changed.", len(superseded)
+        )
+    found = cohorts(current)
+    for cohort in found:
+        if any(job.path.name == trained_on for job in cohort.stored):
+            return cohort
+    names = [cohort.data for cohort in found]
     # Jobs on one data set that differ in labels or convention are named by one of their folders.
     tables = {
-        key[0] if names.count(key[0]) == 1 else jobs[0].path.name: jobs
-        for key, jobs in groups.items()
+        cohort.data if names.count(cohort.data) == 1 else cohort.jobs[0].path.name: cohort
+        for cohort in found
     }
     if trained_on is None and len(tables) > 1:
         raise NeurankError(

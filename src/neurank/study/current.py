@@ -1,8 +1,9 @@
-"""Which of a result folder's jobs count, and which data set each belongs to."""
+"""Which of a result folder's jobs are up to date, and which data set each belongs to."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from neurank.study.selection import grouped
@@ -10,24 +11,51 @@ from neurank.study.store import StoredJob
 from neurank.study.summary import Summary
 
 
-def newest(jobs: Sequence[StoredJob]) -> tuple[list[StoredJob], dict[Path, Path]]:
-    """The newest job of each configuration, seeds and data set, by path.
+def up_to_date(jobs: Sequence[StoredJob]) -> tuple[list[StoredJob], dict[Path, Path]]:
+    """The jobs that ran on the latest version of everything that they read, by path.
 
-    Also gives the folders that those supersede. A configuration's newest job also supersedes its
-    other seeds if they ran on other input or code, since a row must not average the two.
+    This is the only place where the time of a job matters: the latest version of an input is the
+    one that the last job to read it saw.
+
+    Returns:
+        Those jobs, and for the folder of each other one, that of a job which supersedes it.
     """
-    current: dict[tuple, StoredJob] = {}
-    latest_of: dict[tuple, StoredJob] = {}
-    superseded = {}
+    latest: dict[Hashable, object] = {}
+    current, outdated = [], []
     for job in sorted(jobs, key=lambda job: (job.summary.finished, job.path), reverse=True):
-        key = job.summary.slot
-        data_seeds = [seed for seed in key[2] if seed[0].startswith("data.")]
-        latest = latest_of.setdefault((*key[:2], *data_seeds), job)
-        if key not in current and job.summary.sources == latest.summary.sources:
-            current[key] = job
-        elif job.path != (winner := current.get(key, latest)).path:
-            superseded[job.path] = winner.path
-    return sorted(current.values(), key=lambda job: job.path), superseded
+        versions = _versions(job)
+        for source, version in versions.items():
+            latest.setdefault(source, version)
+        is_current = all(latest[source] == version for source, version in versions.items())
+        (current if is_current else outdated).append(job)
+    current.sort(key=lambda job: job.path)
+    outdated.sort(key=lambda job: job.path)
+    by_slot = {job.summary.slot: job.path for job in reversed(current)}
+    by_data = {job.summary.data: job.path for job in reversed(current)}
+    superseded = {
+        job.path: by_slot.get(job.summary.slot) or by_data[job.summary.data] for job in outdated
+    }
+    return current, superseded
+
+
+def _versions(job: StoredJob) -> dict[Hashable, object]:
+    """Each source that a job may share with others, and the version of it that the job saw."""
+    summary = job.summary
+    if not summary.sources:  # A result in memory.
+        return {}
+    data_set = summary.data, job.name
+    reading = str(sorted(item for item in summary.settings.items() if _is_reading(item[0])))
+    data_seeds = str(sorted(item for item in summary.seeds.items() if _is_reading(item[0])))
+    return {
+        # A digest of the data holds for one way to read it, and for one version of the code.
+        ("data", data_set, reading, summary.sources["code"]): summary.sources["data"],
+        # A row must not average seeds that ran on different code.
+        ("configuration", data_set, summary.configuration, data_seeds): summary.sources,
+    }
+
+
+def _is_reading(setting: str) -> bool:
+    return setting.partition(".")[0] == "data" and setting != "data.name"
 
 
 def with_distinct_names(jobs: Sequence[StoredJob]) -> list[StoredJob]:
@@ -35,14 +63,14 @@ def with_distinct_names(jobs: Sequence[StoredJob]) -> list[StoredJob]:
 
     An edited file keeps its path and a moved one its content, so both stay one data set.
     """
-    placed = (job.summary for job in jobs if job.summary.data_path)
+    placed = (job for job in jobs if job.summary.data_path)
     names: dict[tuple[str, str | None], str] = {}
-    for name, summaries in grouped(placed, lambda summary: summary.data).items():
-        latest = {str(s.data_path): s for s in sorted(summaries, key=lambda s: s.finished)}
-        latest_first = sorted(latest, key=lambda path: latest[path].finished, reverse=True)
+    for name, namesakes in grouped(placed, lambda job: job.summary.data).items():
+        by_path = grouped(namesakes, lambda job: str(job.summary.data_path))
+        contents = {path: _contents(by_path[path]) for path in sorted(by_path)}
         homes = {
-            path: next(other for other in latest_first if _same(latest[path], latest[other]))
-            for path in latest
+            path: next(other for other in contents if _any_same(contents[path], contents[other]))
+            for path in contents
         }
         if len(tails := _tails(set(homes.values()))) > 1:
             names |= {(name, path): tails[home] for path, home in homes.items()}
@@ -52,6 +80,16 @@ def with_distinct_names(jobs: Sequence[StoredJob]) -> list[StoredJob]:
         else job
         for job in jobs
     ]
+
+
+def _contents(jobs: Sequence[StoredJob]) -> list[Summary]:
+    """One summary for each way in which the latest version of a path was read."""
+    summaries = (job.summary for job in up_to_date(jobs)[0])
+    return list({(one.sources["data"], one.sources["code"]): one for one in summaries}.values())
+
+
+def _any_same(ours: Sequence[Summary], theirs: Sequence[Summary]) -> bool:
+    return any(_same(one, other) for one, other in product(ours, theirs))
 
 
 def _same(one: Summary, other: Summary) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from neurank.features.feature import PERSONAL
+from neurank.study.cohorts import cohorts
 from neurank.study.overrides import quote
 from neurank.study.schema import JobConfig, listed
-from neurank.study.selection import grouped, shared_metric
+from neurank.study.selection import grouped
 from neurank.study.store import StoredJob, baseline_folder
 
 
@@ -30,11 +31,10 @@ def baseline_overrides(config: JobConfig, job: StoredJob) -> list[str]:
 def needing_baseline(jobs: Sequence[StoredJob]) -> list[StoredJob]:
     """The jobs of each data set's best-validating configuration that have no baseline yet."""
     found = []
-    for alike in grouped(jobs, lambda job: (job.summary.data, job.summary.judgements)).values():
-        metric = shared_metric(job.summary for job in alike)
+    for cohort in cohorts(jobs):
         found += max(
-            grouped(alike, lambda job: job.summary.configuration).values(),
-            key=lambda repeats: fmean(job.summary.validation[metric] for job in repeats),
+            grouped(cohort.competitors, lambda job: job.summary.configuration).values(),
+            key=lambda repeats: fmean(job.summary.validation[cohort.metric] for job in repeats),
         )
     return [job for job in found if not job.without_personal]
 

@@ -1,11 +1,11 @@
 """Write a job's files. docs/results.md describes the format."""
 
-import glob
 import io
 import shutil
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +18,7 @@ from neurank.io.checksums import checksum, digest, read_checked, write_checked
 from neurank.io.trec_files import write_qrels, write_run
 from neurank.study.config import to_yaml
 from neurank.study.cross_validation import CrossValidation
+from neurank.study.current import up_to_date, with_distinct_names
 from neurank.study.digests import own_code_digest, versions
 from neurank.study.figures import LIST
 from neurank.study.identity import JobIdentity
@@ -37,7 +38,7 @@ def finished_job(folder: Path) -> StoredJob | None:
         summary = StoredJob.open(folder).summary
     except FileError:
         return None
-    if _is_superseded(folder, summary):
+    if _is_superseded(folder):
         summary = _stamp(folder, summary)
     return StoredJob(folder, summary)
 
@@ -120,13 +121,19 @@ def _stamp(folder: Path, summary: Summary) -> Summary:
     return summary
 
 
-def _is_superseded(folder: Path, summary: Summary) -> bool:
-    for other in folder.parent.glob(f"{glob.escape(folder.name.rpartition('-')[0])}-*"):
-        with suppress(FileError, TypeError):  # Damaged, or of another format.
-            rival = Summary(**read_checked(other / "metrics.json"))
-            if rival.finished > summary.finished and rival.slot == summary.slot:
-                return True
-    return False
+def _is_superseded(folder: Path) -> bool:
+    neighbours = []
+    for file in folder.parent.glob("[!.]*/metrics.json"):
+        with suppress(FileError, OSError):
+            status = file.stat()
+            neighbours.append(_neighbour(file.parent, status.st_ino, status.st_mtime_ns))
+    return folder in up_to_date(with_distinct_names(neighbours))[1]
+
+
+@cache
+def _neighbour(folder: Path, inode: int, changed: int) -> StoredJob:
+    """Read once while it stays the same, as each skipped job of a sweep asks for all others."""
+    return StoredJob.open(folder, only=())
 
 
 def _move_files(draft: Path, folder: Path) -> None:

@@ -15,16 +15,14 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.study.store import StoredJob
-from neurank.study.summary import Summary
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class QueryMetrics:
     """One cross-validation: each metric's value on each query, sorted by query."""
 
     test: dict[str, Floats]
@@ -47,11 +45,11 @@ class Figures:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class ScoredJob:
     """A job with its figures under the metrics and convention of a comparison."""
 
     job: StoredJob
-    figures: Figures
+    figures: QueryMetrics
 
     @property
     def configuration(self) -> str:
@@ -59,7 +57,7 @@ class Candidate:
 
     @property
     def repeat(self) -> tuple[int, str]:
-        """The seed and the folds. Only candidates that share both compete."""
+        """The seed and the folds. Only jobs that share both compete."""
         return self.job.summary.seed, self.job.summary.split
 
 
@@ -67,7 +65,7 @@ class Candidate:
 class Selection:
     """The outcome of choosing in every seed and fold."""
 
-    repeats: list[Figures]
+    repeats: list[QueryMetrics]
     """For each seed, the winners' figures, each on the fold that it won."""
     choices: list[tuple[int, int, str]]
     """The seed, the fold and the configuration that won it."""
@@ -81,19 +79,19 @@ class Selection:
     """The configurations with a job that did not compete."""
 
 
-def select(candidates: Sequence[Candidate], metric: str) -> Selection:
+def select(jobs: Sequence[ScoredJob], metric: str) -> Selection:
     """Pick a configuration in each seed and fold by that fold's validation mean of `metric`.
 
-    The candidates must have the same test queries. Jobs that differ only in another seed, such
+    The jobs must have the same test queries. Jobs that differ only in another seed, such
     as a feature's, are averaged. A tie goes to the first configuration digest.
     """
-    ordered = competing(candidates)
+    ordered = competing(jobs)
     configurations = grouped(ordered, lambda one: one.configuration)
     repeats, choices, even = [], [], True
     for (seed, _), rivals in sorted(grouped(ordered, lambda one: one.repeat).items()):
         entries = grouped(rivals, lambda one: one.configuration)
         joined, winners = _best_of_each_fold(
-            [mean_figures(jobs) for jobs in entries.values()], metric
+            [mean_figures(entry) for entry in entries.values()], metric
         )
         names = list(entries)
         repeats.append(joined)
@@ -101,28 +99,22 @@ def select(candidates: Sequence[Candidate], metric: str) -> Selection:
         even &= len(entries) == len(configurations)
     best = max(
         configurations.values(),
-        key=lambda jobs: fmean(one.figures.validation[metric].mean() for one in jobs),
+        key=lambda entry: fmean(one.figures.validation[metric].mean() for one in entry),
     )
-    left_out = sorted({one.configuration for one in set(candidates).difference(ordered)})
+    left_out = sorted({one.configuration for one in set(jobs).difference(ordered)})
     fair = ordered[0].job.summary.fair_validation
     return Selection(repeats, choices, best[0].job, even, fair, left_out)
 
 
-def shared_metric(summaries: Iterable[Summary]) -> str:
-    """What jobs are compared by: their own metric, or the default if they differ in it."""
-    metrics = {summary.metric for summary in summaries}
-    return metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC
-
-
-def competing(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The candidates whose validation figures can be compared, in a fixed order.
+def competing(jobs: Sequence[ScoredJob]) -> list[ScoredJob]:
+    """The jobs whose validation figures can be compared, in a fixed order.
 
     A job of format 1 that stopped or tuned on its validation queries has an inflated figure. Such
     jobs compete only where there are no others.
     """
-    fair = [one for one in candidates if one.job.summary.fair_validation]
+    fair = [one for one in jobs if one.job.summary.fair_validation]
     return sorted(
-        fair or candidates, key=lambda one: (one.configuration, one.repeat, one.job.summary.slot)
+        fair or jobs, key=lambda one: (one.configuration, one.repeat, one.job.summary.slot)
     )
 
 
@@ -134,12 +126,12 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def mean_figures(jobs: Sequence[Candidate]) -> Figures:
+def mean_figures(jobs: Sequence[ScoredJob]) -> QueryMetrics:
     """The mean of jobs with the same folds."""
     first, figures = jobs[0].figures, [one.figures for one in jobs]
     if len(jobs) == 1:
         return first
-    return Figures(
+    return QueryMetrics(
         {name: np.mean([each.test[name] for each in figures], 0) for name in first.test},
         {name: np.mean([each.validation[name] for each in figures], 0) for name in first.test},
         first.test_folds,
@@ -147,7 +139,9 @@ def mean_figures(jobs: Sequence[Candidate]) -> Figures:
     )
 
 
-def _best_of_each_fold(entries: Sequence[Figures], metric: str) -> tuple[Figures, dict[int, int]]:
+def _best_of_each_fold(
+    entries: Sequence[QueryMetrics], metric: str
+) -> tuple[QueryMetrics, dict[int, int]]:
     first = entries[0]
     size = max(first.test_folds.max(), first.validation_folds.max(initial=0)) + 1
     totals = [np.bincount(each.validation_folds, each.validation[metric], size) for each in entries]
@@ -157,7 +151,7 @@ def _best_of_each_fold(entries: Sequence[Figures], metric: str) -> tuple[Figures
         at = winners[folds], np.arange(len(folds))
         return {name: np.stack([part[name] for part in parts])[at] for name in parts[0]}
 
-    figures = Figures(
+    figures = QueryMetrics(
         joined([each.test for each in entries], first.test_folds),
         joined([each.validation for each in entries], first.validation_folds),
         first.test_folds,

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.runs import judgements_of, ranked
-from neurank.report.baselines import standing
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
-from neurank.report.rows import BlendRow, Row, SelectedRow
+from neurank.report.rows import BaselineRow, BlendRow, Row, SelectedRow
 
 QUERIES, DEPTH = 4, 10
 QUERY_TEXT = "context/query_text"
@@ -28,7 +27,7 @@ def examples(findings: Findings, board: Board) -> dict[str, dict[str, list[Ranke
     """For the recommended row, by heading and query: its list, the baseline's and the best one."""
     row, baseline = board.leading[0], findings.baselines.get(board)
     rows = [row, baseline] if baseline and baseline is not row else [row]
-    judgements = judgements_of(row.candidates[0].job.rows().filter(part="test"))
+    judgements = judgements_of(row.jobs[0].job.rows().filter(part="test"))
     relevant = judgements.filter(pl.col("label") >= board.summary.label_scale.relevant_from)
     queries, own = board.queries["query"], row.queries[board.metric]
     answerable = queries.is_in(relevant["query"].implode()).to_numpy()
@@ -40,7 +39,7 @@ def examples(findings: Findings, board: Board) -> dict[str, dict[str, list[Ranke
     }
     wanted = pl.col("query").is_in([queries[at] for group in places.values() for at in group])
     judgements = judgements.filter(wanted)
-    runs = {each: run.filter(wanted) for each in rows if (run := _run(board, each)) is not None}
+    runs = {each: run.filter(wanted) for each in rows if (run := _run(each)) is not None}
 
     def top(run: pl.DataFrame, query: str) -> list[tuple[str, float | None]]:
         first = ranked(run.filter(query=query), board.convention).head(DEPTH)
@@ -67,26 +66,19 @@ def _lowest(values: np.ndarray, among: np.ndarray) -> list[int]:
     return np.flatnonzero(among)[np.argsort(values[among], kind="stable")][:QUERIES].tolist()
 
 
-def _run(board: Board, row: Row) -> pl.DataFrame | None:
+def _run(row: Row) -> pl.DataFrame | None:
     """The test scores of a row's first seed, if the jobs hold them."""
     if isinstance(row, BlendRow):
         return row.scores()
     if isinstance(row, SelectedRow):
         seed = row.selection.choices[0][0]
-        jobs = {c.configuration: c.job for c in row.candidates if c.job.summary.seed == seed}
+        jobs = {c.configuration: c.job for c in row.jobs if c.job.summary.seed == seed}
         won = {fold: digest for own, fold, digest in row.selection.choices if own == seed}
         folds = (jobs[digest].rows().filter(part="test", fold=fold) for fold, digest in won.items())
         return pl.concat(rows.select("query", "document", "score") for rows in folds).drop_nulls()
-    if row.candidates:
-        return row.candidates[0].job.run()
-    if row.name == "without_personal":
-        rows = sorted(board.configurations, key=lambda each: -each.validation[board.selected_by])
-        others = (one.job.without_personal for each in rows for one in each.candidates)
-        return next(filter(None, others)).run()
-    holders = [c.job for c in board.selected.candidates if row.name in c.job.summary.baselines]
-    if row.kind != "baseline" or row.name == "random" or not holders:
+    if row.jobs:
+        return row.jobs[0].job.run()
+    if not isinstance(row, BaselineRow) or row.method == "random":
         return None
-    widest = max(holders, key=lambda job: (len(job.summary.columns), -job.summary.seed))
-    holder = widest if row.name == "best_column" else max(holders, key=standing)
-    score = pl.col(f"baseline/{row.name}").fill_nan(None)
-    return holder.rows().filter(part="test").select("query", "document", score=score).drop_nulls()
+    tested = row.holder.rows().filter(part="test")
+    return tested.select("query", "document", score=pl.col(row.column).fill_nan(None)).drop_nulls()

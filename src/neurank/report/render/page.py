@@ -71,7 +71,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
             "selects among them in each seed and fold.",
             plots.setting_curve(board, setting),
         )
-    by_validation = sorted(board.configurations, key=lambda row: -row.validation[board.selected_by])
+    by_validation = sorted(board.competitors, key=lambda row: -row.validation[board.selected_by])
     if tuned := list(islice(filter(_has_trials, by_validation), len(plots.PALETTE))):
         yield Picture(
             "Quality against tuning budget",
@@ -113,12 +113,12 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
 
 
 def _has_curves(row: Row) -> bool:
-    return "validation" in row.candidates[0].job.curves["curve"]
+    return "validation" in row.jobs[0].job.curves["curve"]
 
 
 def _has_trials(row: Row) -> bool:
-    return len(row.candidates[0].job.trials) > 0
+    return len(row.jobs[0].job.trials) > 0
 
 
 def _has_importance(row: Row) -> bool:
-    return any(one.job.summary.importance for one in row.candidates)
+    return any(one.job.summary.importance for one in row.jobs)

@@ -100,8 +100,8 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
             ],
         }
     keys = ("features", "ranker", "family", "overrides", "fair_validation")
-    described = {key: row.summary[key] if row.candidates else None for key in keys}
-    return record | described | {"jobs": [str(one.job.path) for one in row.candidates]}
+    described = {key: row.summary[key] if row.jobs else None for key in keys}
+    return record | described | {"jobs": [str(one.job.path) for one in row.jobs]}
 
 
 def _contrast(contrast: Contrast) -> JsonObject:

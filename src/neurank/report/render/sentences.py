@@ -69,9 +69,10 @@ def weights(row: BlendRow, board: Board) -> dict[str, float]:
 
 def deployment(findings: Findings, board: Board) -> str:
     """The command that scores new data with the recommended row."""
-    named = board.name == board.summary.data  # Boards of one data set go by their first job.
-    table = board.name if named else board.blend.candidates[0].job.path.name
-    which = [f"trained_on={table}"] * (len(findings.boards) > 1)
+    first = board.cohort.jobs[0].path
+    # Boards of one data set go by one of their jobs.
+    table = board.name if board.name == board.cohort.data else first.name
+    which = [f"trained_on={table}"] * (len(findings.boards) > 1 and board.deploy != first)
     return shlex.join(["neurank", "score", f"model={board.deploy}", *which])
 
 
@@ -119,7 +120,9 @@ def verdict(contrast: Contrast, board: Board) -> str:
 
 def left_out(findings: Findings) -> list[str]:
     """The job folders that are not in the report, and why."""
+    remedy = "A superseded job ran before its input or code changed. To have its row, run it again."
     return [
         *(f"Damaged, left out: {path.name} ({why})" for path, why in findings.damaged.items()),
         *(f"Superseded: {old.name}, by {new.name}" for old, new in findings.superseded.items()),
+        *([remedy] if findings.superseded else []),
     ]

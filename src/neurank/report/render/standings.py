@@ -189,7 +189,7 @@ def _fact(findings: Findings, board: Board, row: Row, key: str, digits: int) -> 
             return f"{change:+.1%}"
         case "p" if contrast:
             return sentences.p_value(contrast.p_holm)
-        case "seeds" if row.candidates:
+        case "seeds" if row.jobs:
             return str(len(row.repeats))
         case "trials" if trials := row.trials:
             return " to ".join(map(str, sorted({trials[0], trials[-1]})))

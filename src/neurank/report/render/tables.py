@@ -28,7 +28,7 @@ def tables(findings: Findings) -> list[ReportTable]:
 def details(findings: Findings, board: Board) -> list[ReportTable]:
     """The tables that follow a board's leaderboard, as far as its jobs allow them."""
     found = [evidence(findings, board)] if board in findings.baselines else []
-    options = [{row.summary[key] for row in board.configurations} for key in ("features", "ranker")]
+    options = [{row.summary[key] for row in board.competitors} for key in ("features", "ranker")]
     if min(map(len, options)) > 1:
         found.append(grid(board))
     if board in findings.ablations:
@@ -67,7 +67,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
 def grid(board: Board) -> ReportTable:
     """Rankers by feature sets. A cell with several configurations selects among them."""
     pairs = grouped(
-        board.selected.candidates,
+        board.selected.jobs,
         lambda one: (one.job.summary.ranker, one.job.summary.features),
     )
     rows = {pair: SelectedRow.among("", jobs, board.selected_by) for pair, jobs in pairs.items()}
