@@ -1,14 +1,12 @@
 """Files of documents or queries: tables, tab-separated lines without a header, and TREC's SGML."""
 
-import html
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from neurank.data import leaks
-from neurank.errors import FileError
+from neurank.data.text.sgml import read_sgml
 from neurank.io.faults import refuse
 from neurank.io.files import blocks
 from neurank.io.table import Table, named
@@ -18,11 +16,6 @@ HEAD = 10
 """The lines in which a header is looked for."""
 
 _QUOTED = r'^"(?:[^"]|"")*"$'
-_ELEMENT = re.compile(r"(?is)<(doc|top|topic)\b([^>]*)>(.*?)</\1>")
-_ID = re.compile(r"(?i)<(?:docno|num)>\s*(?:Number:\s*)?([^<\s]+)|^[^<]*number=\W([^\"']+)")
-_TITLE = re.compile(r"(?is)<(title|headline|head|hl|ti)>(.*?)</\1>")
-_QUERY = re.compile(r"(?i)<(?:title|query)>\s*(?:Topic:)?([^<]*)")
-_MARKUP = re.compile(r"(?is)<(docno|docid|dochdr)>.*?</\1>|<[^<>]*>")
 
 
 def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") -> Table:
@@ -33,7 +26,8 @@ def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") 
     head = [] if is_binary(path) else _first_lines(path, encoding)
     first = head[0] if head else ""
     if first.startswith("<"):
-        return _sgml(path, encoding)
+        content = "".join(block.decode() for _, block in blocks(path, codec(encoding)))
+        return read_sgml(path, content)
     cells = [[cell.strip('" ') for cell in line.split("\t")] for line in head]
     below_a_title = any(len(named(row, names)) > 1 for row in cells[1:])
     if "\t" in first and not first.startswith(("{", "[")) and not below_a_title:
@@ -74,27 +68,3 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
     unquoted = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
     rows = rows.select(pl.when(cell.str.contains(_QUOTED)).then(unquoted).otherwise(cell))
     return Table(path, rows, lines["line"], "\t")
-
-
-def _sgml(path: str | Path, encoding: str) -> Table:
-    """TREC's `<DOC>` elements with their title and text, or topics with their title as text."""
-    content = "".join(block.decode() for _, block in blocks(path, codec(encoding)))
-    records, line, counted = [], 1, 0
-    for element in _ELEMENT.finditer(content):
-        line, counted = line + content.count("\n", counted, element.start()), element.start()
-        tag, attributes, body = element.groups()
-        if not (found := _ID.search(attributes + body)):
-            raise FileError(path, f"This <{tag}> has no <DOCNO> or <num>. Give it one.", line)
-        if tag.lower() == "doc":
-            title, text = " ".join(t for _, t in _TITLE.findall(body)), _TITLE.sub(" ", body)
-        else:
-            title, text = "", " ".join(_QUERY.findall(body))
-        records.append((line, found[1] or found[2], _plain(title), _plain(text)))
-    if not records:
-        raise FileError(path, "It has no whole <DOC> or <top> element. Check the file.")
-    rows = pl.DataFrame(records, ["line", "id", "title", "text"], orient="row")
-    return Table(path, rows.drop("line"), rows["line"])
-
-
-def _plain(markup: str) -> str:
-    return " ".join(html.unescape(_MARKUP.sub(" ", markup)).split())
