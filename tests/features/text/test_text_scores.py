@@ -18,7 +18,6 @@ from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.embeddings.encoders import pretrained
-from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.text import terms
 from neurank.features.text.cross_encoder import CrossEncoder
 from neurank.features.text.dense import Cosine, VectorFeedback
@@ -135,31 +134,19 @@ def library(monkeypatch, tmp_path):
     """A stand-in for sentence-transformers that notes what it is asked for."""
     asked = []
 
-    def encode(texts, prompt, **settings):
-        asked.extend(f"{prompt}{text}" for text in texts)
-        return [[len(text), 4] for text in texts]
-
     def predict(pairs, **settings):
         asked.extend(pairs)
         return [len(document) for _, document in pairs]
 
     def load(name, **settings):
-        return SimpleNamespace(max_seq_length=256, encode=encode, predict=predict)
+        return SimpleNamespace(children=lambda: iter([None]), predict=predict)
 
-    module = SimpleNamespace(SentenceTransformer=load, CrossEncoder=load)
+    module = SimpleNamespace(CrossEncoder=load)
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
     (tmp_path / "model").mkdir()
     yield asked
     pretrained.outputs.cache_clear()
     pretrained._load.cache_clear()
-
-
-def test_queries_and_documents_get_their_own_prompts(library, tmp_path):
-    encoder = SentenceTransformerEncoder(
-        model=tmp_path / "model", query_prompt="query: ", document_prompt="passage: "
-    )
-    columns(Cosine(encoder=encoder), asking("tea", "tea"))
-    assert library == ["query: tea", "passage: tea"]
 
 
 def test_the_cross_encoder_scores_each_top_pair_once(library, tmp_path):

@@ -25,6 +25,8 @@ from neurank.features.embeddings.encoders.texts import AnyCollection, corpus, sa
 from neurank.io.checksums import file_digest, folder_digest
 from neurank.settings import SettingRole, Whole
 
+Side = Literal["query", "document"]
+
 
 class Encoder(Component, ABC):
     """Gives venues vectors of length 1. A row of NaN means no vector."""
@@ -92,8 +94,8 @@ class TextEncoder(Encoder):
             texts = "names, categories, keywords or reviews" if of_venues else "texts"
             raise UnsupportedError(f"needs {texts}, and this collection has none")
 
-    def for_role(self, role: Literal["query", "document"]) -> Self:
-        """The encoder to use on the queries or the documents of text data. By default itself."""
+    def for_role(self, role: Side) -> Self:
+        """The encoder to use on what is asked for, or on what is found. By default itself."""
         return self
 
     def encode(self, texts: Sequence[str | None] | pl.Series) -> Vectors:

@@ -1,7 +1,7 @@
 """What a person's own tags say of a candidate."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,8 @@ class Tags(TextFeature):
 
         emb_tags(v) = sum over uses of a tag t of liking * cos(v, t) / sum of |liking|
 
-    The liking is that of the venue that the tag was given to.
+    The liking is that of the venue that the tag was given to. Tags say what a person looks
+    for, so they are encoded as queries.
 
     Example:
         >>> from neurank.data.demo import simulate
@@ -34,18 +35,24 @@ class Tags(TextFeature):
     def check(self, collection: Collection) -> None:
         """Training needs some tags. A fitted model scores people without any, as in training."""
         super().check(collection)
-        if not (hasattr(self, "fitted_") or collection.has("tags")):
+        if not (hasattr(self, "as_queries_") or collection.has("tags")):
             raise UnsupportedError("needs tags, and this collection has none")
 
     def fit(self, collection: Collection) -> Self:
-        self.fitted_ = True
+        self.as_queries_ = True
         return super().fit(collection)
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Before format 3 the tags were encoded as venues are."""
+        super().set_state({"as_queries_": False} if "fitted_" in state else state)
 
     def transform(self, collection: Collection) -> NamedArrays:
         history = collection.history.drop_nulls("rating")
         uses = as_words(history.select("query", "venue", "rating", item="tags").explode("item"))
         names = uses["item"].unique().sort()
-        tags, codes = self.encoder.encode(names), positions(uses["item"], names)
+        as_queries = getattr(self, "as_queries_", True)
+        encoder = self.encoder.for_role("query") if as_queries else self.encoder
+        tags, codes = encoder.encode(names), positions(uses["item"], names)
         weights = np.where(np.isnan(tags[codes, 0]), 0, liking(uses, collection.scale))
         venues = self.encoder.venues(collection)
         offered = positions(collection.candidates["venue"], collection.venues["venue"])

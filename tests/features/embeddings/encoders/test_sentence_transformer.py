@@ -39,7 +39,12 @@ def library(monkeypatch):
         if stand_in.failure:
             raise stand_in.failure
         stand_in.loads.append(settings)
-        return SimpleNamespace(max_seq_length=256, encode=encode)
+        return SimpleNamespace(
+            children=lambda: iter([None]),
+            encode_document=encode,
+            prompts={},
+            default_prompt_name=None,
+        )
 
     stand_in.SentenceTransformer = load
     monkeypatch.setitem(sys.modules, "sentence_transformers", stand_in)

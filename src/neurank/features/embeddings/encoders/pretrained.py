@@ -50,9 +50,9 @@ class Pretrained:
 
     def load(self, identity: str, max_tokens: int) -> Any:
         """The model, set to cut texts at `max_tokens` or at its own limit if that is lower."""
-        model, limit = _load(self, identity)
-        if limit:
-            model.max_seq_length = min(max_tokens, limit)
+        model, limits = _load(self, identity)
+        for tower, limit in limits:
+            tower.max_seq_length = min(max_tokens, limit)
         return model
 
     def _downloaded_commit(self) -> str | None:
@@ -77,8 +77,8 @@ def outputs(folder: str | Path | None, *recipe: object) -> VectorCache:
 
 
 @functools.lru_cache(maxsize=1)
-def _load(source: Pretrained, revision: str | None) -> tuple[Any, int | None]:
-    """The model, and its own limit of tokens if it has one."""
+def _load(source: Pretrained, revision: str | None) -> tuple[Any, list[tuple[Any, int]]]:
+    """The model, and each of its towers that has a limit of tokens, with that limit."""
     library = import_extra("sentence_transformers", "embeddings")
     try:
         model = getattr(library, source.kind)(
@@ -95,5 +95,8 @@ def _load(source: Pretrained, revision: str | None) -> tuple[Any, int | None]:
         )
         reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise NeurankError(f"Cannot load the model '{source.name}' ({reason}). {remedy}") from error
-    limit = model.max_seq_length
-    return model, limit if isinstance(limit, int) else None
+    first = next(model.children())
+    routes = getattr(first, "sub_modules", None)  # A Router has a tower for each side.
+    towers = [route[0] for route in routes.values()] if routes else [first]
+    limits = [(tower, getattr(tower, "max_seq_length", None)) for tower in towers]
+    return model, [(tower, limit) for tower, limit in limits if isinstance(limit, int)]

@@ -3,17 +3,19 @@
 import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
-from neurank.features.embeddings.encoder import TextEncoder
+from neurank.features.embeddings.encoder import Side, TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.embeddings.encoders.pretrained import Pretrained, outputs
 from neurank.features.embeddings.encoders.texts import AnyCollection
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
 VENUE_TOKENS, DOCUMENT_TOKENS = 128, 512
+PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"]}
+"""The names under which a model saves the prompt of each side."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -22,12 +24,16 @@ class SentenceTransformerEncoder(TextEncoder):
 
         vector(text) = unit(model(prompt + text))
 
+    Queries and a person's own tags go through the model's `encode_query`, and all other texts
+    through `encode_document`. Each side gets the prompt that was saved with the model, unless a
+    setting replaces it.
+
     Args:
         model: A name on the Hugging Face hub, or a folder.
         revision: The branch, tag or commit of a model on the hub.
-        prompt: What the model expects before each text, such as "query: ".
-        query_prompt: The prompt for the queries of text data, if they have their own.
-        document_prompt: The same for its documents.
+        prompt: What to put before each text, such as "query: ", in place of the saved prompts.
+        query_prompt: The prompt for queries alone. An empty one turns the saved prompt off.
+        document_prompt: The same for documents.
         reviews: The most reviews of a venue to encode.
         max_tokens: Texts are cut here, or at the model's own limit if that is lower. By default
             128 for venues' texts, and 512 for queries and documents.
@@ -54,38 +60,62 @@ class SentenceTransformerEncoder(TextEncoder):
     device: Unhashed[str | int | None] = None
     cache: Unhashed[str | Path | None] = None
 
+    _side = "document"  # No setting: `for_role` changes it in a copy.
+
     def fit(self, collection: AnyCollection) -> Self:
         """Note which weights these are, so that a saved model never meets others."""
         self.identity_ = self._source().identity(None)
+        self.by_side_ = True
         return self
 
-    def for_role(self, role: Literal["query", "document"]) -> Self:
-        prompt = self.query_prompt if role == "query" else self.document_prompt
-        return copy.copy(self).set_params(
-            prompt=self.prompt if prompt is None else prompt,
-            max_tokens=self.max_tokens or DOCUMENT_TOKENS,
-        )
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Before format 3 a model was fitted on the vectors of `encode`, so it keeps to them."""
+        super().set_state({"by_side_": False, **state} if state else state)
+
+    def for_role(self, role: Side) -> Self:
+        twin = copy.copy(self).set_params(max_tokens=self.max_tokens or DOCUMENT_TOKENS)
+        twin._side = role
+        return twin.set_params(prompt=twin._given_prompt() or "")
 
     def embed(self, texts: list[str]) -> Vectors:
         self.check_settings()
         identity, tokens = self.identity(), self.max_tokens or VENUE_TOKENS
+        side = self._side if getattr(self, "by_side_", True) else None
+        given = self._given_prompt() if side else self.prompt or None
 
         def compute(batch: list[str]) -> Vectors:
             model = self._source().load(identity, tokens)
-            vectors = model.encode(
-                batch,
-                prompt=self.prompt or None,
-                batch_size=self.batch_size,
-                show_progress_bar=False,
+            encode = getattr(model, f"encode_{side}") if side else model.encode
+            prompt = _saved_prompt(model, side) if side and given is None else given
+            vectors = encode(
+                batch, prompt=prompt, batch_size=self.batch_size, show_progress_bar=False
             )
             return np.asarray(vectors, np.float32)
 
-        return outputs(self.cache, identity, tokens, self.prompt).get(texts, compute)
+        return outputs(self.cache, identity, tokens, side, given).get(texts, compute)
 
     def identity(self) -> str:
         """A digest of a folder's content, or the commit of a model on the hub."""
         return self._source().identity(getattr(self, "identity_", None))
 
+    def _given_prompt(self) -> str | None:
+        own = self.query_prompt if self._side == "query" else self.document_prompt
+        return (self.prompt or None) if own is None else own
+
     def _source(self) -> Pretrained:
         settings = self.revision, self.device, self.trust_remote_code
         return Pretrained("SentenceTransformer", "encoder", str(self.model), *settings)
+
+
+def _saved_prompt(model: Any, side: str) -> str:
+    """The model's prompt for a side or, if it has none for either side, its default prompt.
+
+    The library gives every model an empty `query` and `document` prompt. If it were left to choose,
+    these would hide a `passage` prompt and the default one.
+    """
+    prompts = {
+        own: next(filter(None, map(model.prompts.get, names)), "")
+        for own, names in PROMPT_NAMES.items()
+    }
+    default: str = model.prompts.get(model.default_prompt_name, "")
+    return prompts[side] if any(prompts.values()) else default
