@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -127,6 +128,34 @@ def test_only_jobs_on_the_input_that_was_read_last_count_even_if_it_was_changed_
     table(leak=2)
     assert job("svr").path == leaky.path
     assert_only(leaky)
+
+
+def test_an_edit_is_noticed_although_the_file_is_then_read_in_another_way(table):
+    table(leak=2)
+    job("svr")
+    table(leak=0)
+    assert_only(job("linear", "data.features=[signal,extra]"))
+
+
+def test_an_edit_of_a_joined_file_supersedes_the_jobs_that_joined_it(table):
+    def join(leak):
+        table(leak, "more.csv")
+        pl.read_csv("more.csv").select("query", "document", more="extra").write_csv("more.csv")
+
+    table(leak=0)
+    join(leak=2)
+    job("svr", "data.join=more.csv")
+    join(leak=1)
+    assert_only(job("linear", "data.join=more.csv"))
+
+
+def test_an_edit_that_changes_no_value_costs_no_job(table):
+    table(leak=0)
+    first = job("svr")
+    Path("t.csv").write_bytes(Path("t.csv").read_bytes().replace(b"\n", b"\r\n"))
+    assert job("svr").path == first.path
+    job("linear")
+    assert not compare("results").superseded
 
 
 def test_the_deployed_blend_has_no_ablation(table):

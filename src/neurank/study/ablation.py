@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from neurank.data.ranking_set import RankingSet
-from neurank.study.summary import Summary
+from neurank.study.summary import NOT_A_DIFFERENCE, Summary
 
 DROP = "columns.drop"
 
@@ -22,7 +22,7 @@ def ablations(summaries: Iterable[Summary]) -> dict[str, tuple[str, str]]:
     """
     found = {}
     for summary in summaries:
-        same = (DROP, "data.name", "metrics", "importance", "columns.first_stage", *summary.seeds)
+        same = (DROP, *NOT_A_DIFFERENCE, *summary.seeds)
         rest = sorted((key, repr(v)) for key, v in summary.settings.items() if key not in same)
         found[tuple(rest), tuple(map(str, summary.settings.get(DROP) or ()))] = summary
     return {

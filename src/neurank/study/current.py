@@ -47,6 +47,7 @@ def _versions(job: StoredJob) -> dict[Hashable, object]:
     reading = str(sorted(item for item in summary.settings.items() if _is_reading(item[0])))
     data_seeds = str(sorted(item for item in summary.seeds.items() if _is_reading(item[0])))
     return {
+        **{("file", data_set, path): content for path, content in summary.inputs.items()},
         # A digest of the data holds for one way to read it, and for one version of the code.
         ("data", data_set, reading, summary.sources["code"]): summary.sources["data"],
         # A row must not average seeds that ran on different code.

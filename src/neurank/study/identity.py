@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
-from neurank.io.checksums import digest
+from neurank.io.checksums import digest, file_digest
 from neurank.settings import SettingRole, declared
 from neurank.study.config import compose_options
 from neurank.study.digests import is_hashed, sources_digest
@@ -22,10 +22,9 @@ from neurank.study.parts import (
     uses_encoder,
 )
 from neurank.study.schema import GROUPS, JobConfig, Node, listed
+from neurank.study.summary import NOT_A_DIFFERENCE
 
 ALWAYS_MEASURED = "ndcg@5"
-NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
-"""Settings that, like seeds, do not make a job another configuration."""
 ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty", "split.kind")
 """Settings that earlier jobs lack. Left unset, they do not make a job another configuration."""
 
@@ -47,6 +46,8 @@ class JobIdentity:
     """A digest of `flat` without the paths of the inputs, which count by their content."""
     sources_digest: str
     """A digest of the user's code, and of the files that the settings name besides the data."""
+    files: list[Path]
+    """The files that the settings declare as inputs."""
 
     @classmethod
     def of(
@@ -79,7 +80,16 @@ class JobIdentity:
         path = config.data.get("path")
         if "data.name" in map(key_of, given) or config.data["name"] != Path(str(path)).name:
             path = None
-        return cls(config, flat, changed, seeds, path, content, sources_digest(nodes, config))
+        named = (file for one in settings if one.key in placed for file in one.paths())
+        files = [file for file in named if file.is_file()]
+        return cls(
+            config, flat, changed, seeds, path, content, sources_digest(nodes, config), files
+        )
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """A digest of each of the `files`, by its path."""
+        return {str(file): file_digest(file)[:16] for file in self.files}
 
     @property
     def configuration(self) -> str:

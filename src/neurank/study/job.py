@@ -88,7 +88,7 @@ def run_job(
 
     work.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{work}.lock"), tracked(logger, folder, identity.flat):
-        job = finished_job(folder)
+        job = finished_job(folder, identity)
         fresh = job is None
         if job is None:
             with one_blas_thread():

@@ -29,7 +29,7 @@ from neurank.study.summary import Summary
 from neurank.study.training_rows import TrainingRows
 
 
-def finished_job(folder: Path) -> StoredJob | None:
+def finished_job(folder: Path, identity: JobIdentity) -> StoredJob | None:
     """The job in `folder`, or None if it is absent or damaged.
 
     A job that a later one superseded, as after an edit that was then undone, becomes the newest.
@@ -38,8 +38,11 @@ def finished_job(folder: Path) -> StoredJob | None:
         summary = StoredJob.open(folder).summary
     except FileError:
         return None
-    if _is_superseded(folder):
-        summary = _stamp(folder, summary)
+    inputs = identity.inputs
+    # A file may have been edited in a way that changes nothing for this job.
+    edited = any(inputs.get(path, old) != old for path, old in summary.inputs.items())
+    if edited or _is_superseded(folder):
+        summary = _stamp(folder, replace(summary, inputs=inputs))
     return StoredJob(folder, summary)
 
 
@@ -108,6 +111,7 @@ def _write_job(
         candidates=digest(result.rows.select(*LIST, "document", pl.col("score").is_null()))[:16],
         hash=folder.name.rpartition("-")[2],
         sources={name: value[:16] for name, value in sources.items()},
+        inputs=identity.inputs,
         versions=versions(),
         files={file.relative_to(folder).as_posix(): checksum(file) for file in files},
     )

@@ -7,6 +7,9 @@ from typing import Any
 from neurank.data.ranking_set import LabelScale
 from neurank.upgrade import FORMAT
 
+NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
+"""Settings that, like seeds, do not make a job another configuration."""
+
 MetricMeans = dict[str, float]
 """Each metric's mean over queries."""
 
@@ -53,6 +56,8 @@ class Summary(Mapping[str, Any]):
     candidates: str = ""
     """Jobs that share it have the same rows in `scores.parquet`, and score the same ones."""
     sources: dict[str, str] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    """A digest of each file that a setting names, by its path."""
     hash: str = ""
     trials: int
     cpu_seconds: float
@@ -66,7 +71,7 @@ class Summary(Mapping[str, Any]):
 
     @property
     def slot(self) -> tuple[str, str, tuple[tuple[str, str], ...]]:
-        """The data set, configuration and seeds. Of the jobs that share them, the newest counts."""
+        """The data set, configuration and seeds. Of the jobs that share them, one is reported."""
         seeds = tuple((key, str(value)) for key, value in sorted(self.seeds.items()))
         return self.data, self.configuration, seeds
 
