@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from neurank.evaluation.metrics import Measure
-from neurank.rankers._ranked_lists import RankedLists
 from neurank.rankers.linear import Linear
 from neurank.rankers.linear.adarank import AdaRank
 from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
+from neurank.rankers.linear.ranked_lists import RankedLists
 from neurank.rankers.linear.svr import Svr
 from neurank.rankers.rankboost import RankBoost
 from neurank.testing.samples import lists, planted

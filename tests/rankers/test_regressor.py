@@ -21,7 +21,7 @@ class TestAnEstimatorThatTakesNoMissingValues(RankerContract):
 
 
 def test_threads_change_no_score(monkeypatch):
-    monkeypatch.setattr("neurank.rankers._library.CELLS_PER_THREAD", 1)
+    monkeypatch.setattr("neurank.rankers.library.CELLS_PER_THREAD", 1)
     data, ranker = planted(400, gaps=True), Regressor().set_params(estimator__max_iter=2)
     assert_array_equal(*(ranker.clone(threads=n).fit(data).predict(data) for n in (1, 2)))
 

@@ -71,6 +71,11 @@ def scoring_set(
     return _grouped(_features(data, schema.kinds), None, group, qid)
 
 
+def is_from_array(data: RankingSet) -> bool:
+    """Whether the columns came without names, so that only their positions tell them apart."""
+    return not data.id_columns and list(data.columns) == _numbered(len(data.columns))
+
+
 def _labelled_arrays(
     rows: Any,
     *,

@@ -1,5 +1,6 @@
 """CatBoost's ranking objectives."""
 
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,9 @@ from neurank.errors import NeurankError, import_extra
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.progress import track
-from neurank.rankers._library import LibraryRanker
+from neurank.rankers.column_settings import with_positions
+from neurank.rankers.library import LibraryRanker
+from neurank.rankers.row_order import in_shown_order, in_time_order
 from neurank.settings import Amount, Count, Positive, Seed, Unhashed, Whole
 
 catboost = import_extra("catboost", "trees")
@@ -24,7 +27,11 @@ _REPLACED = {
     **dict.fromkeys(["random_seed", "random_state"], "seed"),
     "thread_count": "threads",
     "cat_features": "data.categorical",
+    "text_features": "data.document_text",
+    "embedding_features": "data.features",
 }
+_LOSSES_OF_SHOWN_ORDER = "StochasticFilter|FilteredDCG"
+"""They learn which rows to drop from a list whose order is given."""
 
 
 class CatBoost(LibraryRanker):
@@ -80,7 +87,12 @@ class CatBoost(LibraryRanker):
         )
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        given = self._given(_REPLACED)
+        given = with_positions(self._given(_REPLACED), train)
+        if given.get("has_time"):
+            train = in_time_order(train, "has_time")
+        if re.search(_LOSSES_OF_SHOWN_ORDER, str(given["loss_function"])):
+            train = in_shown_order(train, f"loss_function={given['loss_function']}")
+            given["has_time"] = True  # Or CatBoost would shuffle the rows.
         patience = given.pop("early_stopping_rounds")
         self.model_, self.curves_ = b"", {}
         # CatBoost refuses data whose labels or columns are all constant.

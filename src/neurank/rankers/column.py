@@ -1,7 +1,7 @@
 """Ranking by one column, as it is."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Column(Ranker):
     Args:
         column: A name or a LETOR feature number. Data with one column needs none.
     """
+
+    uses_validation: ClassVar[bool] = False
 
     column: str | int | None = None
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from neurank.errors import NeurankError
-from neurank.rankers._library import LibraryRanker
+from neurank.rankers.library import LibraryRanker
 from neurank.rankers.ranker import Ranker
 
 

@@ -11,7 +11,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.progress import track
-from neurank.rankers._blocks import ROWS_A_BLOCK, map_blocks
+from neurank.rankers.blocks import ROWS_A_BLOCK, map_blocks
 from neurank.rankers.column import LAST
 from neurank.rankers.linear.weighted import Matrix
 from neurank.rankers.ranker import Ranker, require_width
@@ -100,8 +100,8 @@ class RankBoost(Ranker):
                 lowest, highest = known[[0, -1]].tolist()
                 step = (lowest - highest) / self.thresholds
                 even = np.cumsum([highest, *[step] * (self.thresholds - 1)])
-                shares = known[np.arange(self.quantiles) * len(known) // max(self.quantiles, 1)]
-                found = {*even.tolist(), *shares.tolist(), *[LAST] * int(self.missing_[column])}
+                quantiles = known[np.arange(self.quantiles) * len(known) // max(self.quantiles, 1)]
+                found = {*even.tolist(), *quantiles.tolist(), *[LAST] * int(self.missing_[column])}
                 cuts[column, : len(found)] = sorted(found, reverse=True)
         return cuts, _bins(matrix, rows, cuts.T.copy())
 
@@ -123,11 +123,11 @@ class RankBoost(Ranker):
             if not LEAST_LOSS * pairs < total < np.inf:
                 break
             edges = np.sum([sums for _, sums in parts], axis=0).cumsum(axis=1) / total
-            merits = np.where(np.isnan(cuts), 0, np.abs(edges) if self.signed else edges)
-            if merits.max() < LEAST_LOSS:
+            strengths = np.where(np.isnan(cuts), 0, np.abs(edges) if self.signed else edges)
+            if strengths.max() < LEAST_LOSS:
                 break
             # Of stumps that differ only by rounding, take the first.
-            best = np.argmax(merits > merits.max() * (1 - 1e-10))
+            best = np.argmax(strengths > strengths.max() * (1 - 1e-10))
             column, cut = divmod(int(best), cuts.shape[1])
             alpha = float(np.arctanh(edges[column, cut].clip(-MOST_EDGE, MOST_EDGE)))
             scores += alpha * (bins[:, column] <= cut)
@@ -173,7 +173,7 @@ def _potentials(
     rows, by label, stand for all pairs, and none is ever listed.
     """
     total, sums = 0.0, np.zeros((bins.shape[1], width))
-    lifts, wins = np.empty(offsets[-1] - offsets[0]), np.empty(offsets[-1] - offsets[0])
+    factors, wins = np.empty(offsets[-1] - offsets[0]), np.empty(offsets[-1] - offsets[0])
     for query in range(len(offsets) - 1):
         start, end = offsets[query], offsets[query + 1]
         if labels[start] == labels[end - 1]:
@@ -183,16 +183,16 @@ def _potentials(
         for row in range(start, end):
             if row > start and labels[row] > labels[row - 1]:
                 worse = seen
-            lifts[row - start] = np.exp(scores[row] - middle)
-            wins[row - start] = weights[query] * worse / lifts[row - start]
-            seen += lifts[row - start]
+            factors[row - start] = np.exp(scores[row] - middle)
+            wins[row - start] = weights[query] * worse / factors[row - start]
+            seen += factors[row - start]
             total += wins[row - start]
         seen = better = 0.0
         for row in range(end - 1, start - 1, -1):
             if row < end - 1 and labels[row] < labels[row + 1]:
                 better = seen
-            seen += 1 / lifts[row - start]
-            potential = wins[row - start] - weights[query] * better * lifts[row - start]
+            seen += 1 / factors[row - start]
+            potential = wins[row - start] - weights[query] * better * factors[row - start]
             for column in range(bins.shape[1]):
                 sums[column, bins[row, column]] += potential
     return total, sums

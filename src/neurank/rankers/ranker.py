@@ -2,14 +2,14 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neurank.component import Component, NotFittedError
 from neurank.data.ranking_set import LabelScale, RankingSet
@@ -52,6 +52,9 @@ class Ranker(Component, ABC):
     takes_categories: ClassVar[bool] = False
     """Whether category columns reach the ranker as codes. If not, each value is replaced by its
     mean effect on the label, fitted on the training queries."""
+    uses_validation: ClassVar[bool] = True
+    """Whether `fit` may read the validation labels. If it may, and asks for no `judge`, a job
+    fits it again with each half of the validation queries, to measure it on the other half."""
 
     metric: str = DEFAULT_METRIC
     seed: Seed = 0
@@ -59,9 +62,8 @@ class Ranker(Component, ABC):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if not hasattr(cls.predict, "adapted") and "_shuffled_scores" not in vars(cls):
-            # A shortcut holds only for the `predict` that it was written for.
-            cls._shuffled_scores = Ranker._shuffled_scores  # type: ignore[method-assign]
+        if not hasattr(cls.fit, "adapted") and "uses_validation" not in vars(cls):
+            cls.uses_validation = True  # What a parent says holds only for the parent's `fit`.
         for name, adapt in (("fit", _adapted_fit), ("predict", _adapted_predict)):
             method = getattr(cls, name)
             if not hasattr(method, "adapted") and not hasattr(method, "__isabstractmethod__"):
@@ -98,26 +100,38 @@ class Ranker(Component, ABC):
             One score per row, in the order of the rows of `data`.
         """
 
-    def predict_shuffled(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        """For each column of training in turn, the scores with that column's values shuffled.
+    def predict_shuffled(
+        self, data: RankingSet, orders: Ints, groups: Sequence[Sequence[str]] | None = None
+    ) -> Iterator[Floats]:
+        """For each group of columns in turn, the scores with those columns' values shuffled.
 
         Args:
             data: The candidates.
             orders: Shuffles by rows. Each is a permutation that keeps rows within their queries.
+            groups: The names of the columns that move together. By default each column of training
+                moves alone.
 
         Returns:
-            An array of the shape of `orders` per column.
+            An array of the shape of `orders` per group.
         """
-        return self._shuffled_scores(self._schema().align(data), orders)
+        data = self._schema().align(data)
+        matrix = data.matrix.copy()
 
-    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        """A ranker that can rescore for one changed column faster than `predict` overrides it."""
-
-        def score(matrix: NDArray[np.float32]) -> Floats:
+        def score() -> Floats:
             with _working(self):
                 return self.predict(replace(data, matrix=matrix))
 
-        return rescored_shuffles(data.matrix, orders, score)
+        intact = np.array(score())
+        places = {name: place for place, name in enumerate(data.columns)}
+        for group in groups or [[name] for name in data.columns]:
+            columns = [places[name] for name in group]
+            values, scores = data.matrix[:, columns], np.empty(orders.shape)
+            for shuffle, order in enumerate(orders):
+                matrix[:, columns] = shuffled = values[order]
+                is_unchanged = np.array_equal(shuffled, values, equal_nan=True)
+                scores[shuffle] = intact if is_unchanged else score()
+            matrix[:, columns] = values
+            yield scores
 
     @property
     def scores_rows_alone(self) -> bool:
@@ -176,20 +190,6 @@ def require_width(data: RankingSet, columns: int) -> None:
             f"The model was trained on {columns} columns, and this data has {len(data.columns)}. "
             "Line them up with data.select(train.columns)."
         )
-
-
-def rescored_shuffles(
-    intact: NDArray[Any], orders: Ints, score: Callable[[NDArray[Any]], ArrayLike]
-) -> Iterator[Floats]:
-    """For each column, the `score` of the matrix with that column in each of `orders`."""
-    matrix = intact.copy("K")
-    for column, values in enumerate(intact.T):
-        scores = np.empty(orders.shape)
-        for row, order in zip(scores, orders, strict=True):
-            matrix[:, column] = values[order]
-            row[:] = score(matrix)
-        matrix[:, column] = values
-        yield scores
 
 
 _at_work: ContextVar[tuple[int, ...]] = ContextVar("rankers at work", default=())

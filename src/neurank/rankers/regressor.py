@@ -1,16 +1,16 @@
 """Any scikit-learn regressor as a pointwise ranker."""
 
 import pkgutil
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -18,10 +18,12 @@ from threadpoolctl import threadpool_limits
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError, listing
-from neurank.evaluation.kernels import Floats, Ints
-from neurank.rankers._library import threads_for
-from neurank.rankers._sklearn_shuffles import estimator_shuffles
+from neurank.evaluation.kernels import Floats
+from neurank.rankers.adapters import is_from_array
+from neurank.rankers.column_settings import positions_of, refers_to_columns, with_positions
+from neurank.rankers.library import threads_for
 from neurank.rankers.ranker import Ranker
+from neurank.rankers.row_order import in_time_order
 
 _FAMILIES = {
     **dict.fromkeys(["ensemble", "tree"], "trees"),
@@ -50,6 +52,8 @@ class Regressor(Ranker):
         array([2., 0.])
     """
 
+    uses_validation: ClassVar[bool] = False
+
     estimator: Any = field(default_factory=HistGradientBoostingRegressor)
     standardise: bool = True
 
@@ -67,6 +71,10 @@ class Regressor(Ranker):
         if not hasattr(self.estimator, "predict") or is_classifier(self.estimator):
             raise NeurankError(f"ranker.estimator must be a regressor, not {self.estimator!r}.")
         estimator = clone(self.estimator)
+        _find_columns(estimator, train)
+        for name, value in estimator.get_params().items():
+            if isinstance(value, TimeSeriesSplit):
+                train = in_time_order(train, f"estimator.{name}")
         unseeded = (
             k for k, v in estimator.get_params().items() if "random_state" in k and v is None
         )
@@ -93,12 +101,6 @@ class Regressor(Ranker):
         with threadpool_limits(1):
             return np.asarray(self.model_.predict(self._rows(data)), np.float64).ravel()
 
-    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        # Our own steps take each column alone, so it can be shuffled after them.
-        *steps, estimator = self.model_.named_steps.values()
-        rows = reduce(lambda rows, step: step.transform(rows), steps, self._rows(data))
-        return estimator_shuffles(estimator, rows, orders)
-
     def get_state(self) -> dict[str, Any]:
         import skops.io
 
@@ -122,6 +124,35 @@ class Regressor(Ranker):
     def _rows(self, data: RankingSet) -> Floats:
         """A column without any value in training is 0, as many estimators refuse it."""
         return np.where(self.filled_, data.matrix.astype(np.float64), 0.0)
+
+
+def _find_columns(estimator: Any, train: RankingSet) -> None:
+    """Turn the column names in an estimator's settings into positions."""
+    first = estimator
+    while isinstance(first, Pipeline):
+        first = first[0]
+    own = first.get_params(deep=False)
+    positions = with_positions(own, train, "ranker.estimator")
+    first.set_params(
+        **{name: positions[name] for name in own if refers_to_columns(name, own[name])}
+    )
+    if is_from_array(train):
+        return
+    if isinstance(first, ColumnTransformer):
+        first.transformers = [
+            (name, step, positions_of(columns, train, "ranker.estimator.transformers"))
+            for name, step, columns in first.transformers
+        ]
+    # Any other part gets whatever columns the parts before it have made.
+    parts = (part for part in estimator.get_params().values() if hasattr(part, "get_params"))
+    for part in parts:
+        settings = part.get_params(deep=False)
+        by_position = any(refers_to_columns(name, value) for name, value in settings.items())
+        if part is not first and (by_position or isinstance(part, ColumnTransformer)):
+            raise NeurankError(
+                f"The {type(part).__name__} inside ranker.estimator refers to columns, whose names "
+                "cannot be followed that far. Make it the estimator or its first step."
+            )
 
 
 def _defined_in(name: str, packages: set[str]) -> bool:

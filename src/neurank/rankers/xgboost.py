@@ -11,8 +11,10 @@ from neurank.errors import NeurankError, import_extra, unknown
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers._library import LibraryRanker, column_share, leaves_for
+from neurank.rankers.column_settings import with_positions
+from neurank.rankers.library import LibraryRanker, column_share, leaves_for
 from neurank.rankers.reuse import reused
+from neurank.rankers.row_order import in_shown_order
 from neurank.settings import Amount, Count, Positive, Seed, Share, Unhashed, Whole
 
 xgboost = import_extra("xgboost", "trees")
@@ -88,8 +90,11 @@ class XGBoost(LibraryRanker):
         )
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        given = self._given(_REPLACED)
+        given = _in_xgboosts_form(with_positions(self._given(_REPLACED), train))
+        if str(given.get("lambdarank_unbiased")).lower() in ("true", "1"):
+            train = in_shown_order(train, "lambdarank_unbiased")
         rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
+        column_weights = given.pop("feature_weights", None)
         threads = self._threads(train)
         params = {
             "max_depth": int(np.log2(leaves_for(train))) + 1,
@@ -106,7 +111,8 @@ class XGBoost(LibraryRanker):
             labels = (labels >= train.scale.relevant_from).astype(np.float64)
         self.curves_ = {}
         try:
-            rows, held_out = _binned(train, valid, ranks, given.get("max_bin"), threads)
+            max_bin = given.get("max_bin")
+            rows, held_out = _binned(train, valid, ranks, max_bin, column_weights, threads)
             rows.set_label(labels)
             _refuse_unknown(params, rows)
             checks: dict[str, Any] = {}
@@ -124,8 +130,8 @@ class XGBoost(LibraryRanker):
         except xgboost.core.XGBoostError as error:
             reason = str(error).partition("\nStack trace")[0].strip(" .\n")
             raise NeurankError(f"XGBoost refused: {reason}. Check the settings.") from error
-        kept = booster[: booster.best_iteration + 1] if valid and patience else booster
-        self.model_, self._booster = bytes(kept.save_raw("ubj")), kept
+        self._booster = booster[: booster.best_iteration + 1] if valid and patience else booster
+        self.model_ = bytes(self._booster.save_raw("ubj"))
         if valid and not patience:
             self._keep_last_step(valid)
         return self
@@ -143,9 +149,26 @@ class XGBoost(LibraryRanker):
         return self.model_
 
 
+def _in_xgboosts_form(settings: dict[str, Any]) -> dict[str, Any]:
+    """XGBoost would take the items of a list for names, so positions go as a tuple or as text."""
+    settings = dict(settings)
+    if "feature_weights" in settings:
+        settings["feature_weights"] = list(settings["feature_weights"])
+    if isinstance(signs := settings.get("monotone_constraints"), list):
+        settings["monotone_constraints"] = tuple(signs)
+    if isinstance(groups := settings.get("interaction_constraints"), list):
+        settings["interaction_constraints"] = json.dumps(groups)
+    return settings
+
+
 @reused
 def _binned(
-    train: RankingSet, valid: RankingSet | None, ranks: bool, max_bin: int | None, threads: int
+    train: RankingSet,
+    valid: RankingSet | None,
+    ranks: bool,
+    max_bin: int | None,
+    column_weights: list[float] | None,
+    threads: int,
 ) -> tuple[Any, Any]:
     """Both sets for XGBoost, without labels. If it `ranks`, weights are per query."""
     options = {
@@ -156,6 +179,7 @@ def _binned(
     rows = xgboost.QuantileDMatrix(
         train.matrix,
         max_bin=max_bin,
+        feature_weights=column_weights,
         **options,
         group=train.sizes if ranks else None,
         weight=train.weights if ranks else train.row_weights,

@@ -9,8 +9,7 @@ import numpy as np
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.curves import section
-from neurank.rankers.ranker import Ranker, _at_work
-from neurank.rankers.reuse import reused
+from neurank.rankers.ranker import Ranker
 from neurank.rankers.validation import halves
 
 
@@ -24,12 +23,11 @@ def fit_with_choices(
 ) -> tuple[Ranker, Floats | None]:
     """A fitted clone, and the validation scores that each half of `valid` would have led it to.
 
-    There are none if it makes no use of the validation labels. A user's ranker that reads them
+    There are none if it says that it makes no use of the validation labels. Any other ranker
     without a judge is fitted again with each half. `changes` are settings for the clone.
     """
-    reads = _Watched.reads
-    fitted = ranker.clone(**changes).fit(train, valid if is_ours(ranker) else _watched(valid))
-    if fitted.validation_choices is not None or _Watched.reads == reads:
+    fitted = ranker.clone(**changes).fit(train, valid)
+    if fitted.validation_choices is not None or not fitted.uses_validation:
         return fitted, fitted.validation_choices
     blind, choices = replace(valid, labels=np.zeros(len(valid.labels))), []
     for number, half in enumerate(halves(valid), 1):
@@ -42,19 +40,3 @@ def fit_with_choices(
 def crossed(choices: Floats, valid: RankingSet) -> Floats:
     """Each half's rows as the other half's choice scores them."""
     return np.where(halves(valid)[0].repeat(valid.sizes), choices[1], choices[0])
-
-
-@reused
-def _watched(valid: RankingSet) -> "_Watched":
-    return _Watched(**vars(valid))
-
-
-class _Watched(RankingSet):
-    """Counts how often a ranker's own code reads its labels, or those of a part of it."""
-
-    reads = 0
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in ("labels", "__dict__", "__reduce_ex__") and _at_work.get():
-            _Watched.reads += 1
-        return super().__getattribute__(name)

@@ -22,6 +22,7 @@ from neurank.errors import FileError, NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import read_checked, write_checked
+from neurank.rankers._schema import report_unseen_values
 from neurank.rankers.ranker import Ranker
 from neurank.study.config import compose_options
 from neurank.study.cross_validation import predict
@@ -129,8 +130,10 @@ class Model:
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "
                 f"{data.columns[0]}. Number them as in training."
             )
-        data = data.select(self.columns)
-        return np.mean([predict(ranker, data) for ranker in self.of_fold(fold)], axis=0)
+        data, rankers = data.select(self.columns), self.of_fold(fold)
+        scores = np.mean([predict(ranker, data) for ranker in rankers], axis=0)
+        report_unseen_values([ranker._schema() for ranker in rankers], data)
+        return scores
 
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
         """The queries of `data` that the model has seen, so that their scores measure nothing."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Linear(WeightedSum):
         >>> ranker.predict([[0.1], [0.8]]).argmax().item()
         1
     """
+
+    uses_validation: ClassVar[bool] = False
 
     l2: Amount = 0.01
 

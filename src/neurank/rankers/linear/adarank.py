@@ -9,12 +9,12 @@ import numpy as np
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
-from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
 from neurank.settings import Amount, Count
 
 SIGNS = (1.0, -1.0)
-MOST_MERIT = 1 - 1e-9
+MOST_VALUE = 1 - 1e-9
 """Keeps the weight of a perfect column finite."""
 
 
@@ -56,13 +56,13 @@ class AdaRank(WeightedSum):
         if valid:
             held_out, judge = self.standardised(valid), self.judge(valid)
             self.curves_["validation"] = judge.curve
-        best, best_merit = search.weights, -np.inf
-        for weights, merit in track(islice(search.rounds(), self.rounds), "Rounds", self.rounds):
-            self.curves_["training"].append(merit)
+        best, best_value = search.weights, -np.inf
+        for weights, value in track(islice(search.rounds(), self.rounds), "Rounds", self.rounds):
+            self.curves_["training"].append(value)
             if valid:
-                merit = judge(combine(held_out, weights))
-            if merit > best_merit:
-                best, best_merit = weights, merit
+                value = judge(combine(held_out, weights))
+            if value > best_value:
+                best, best_value = weights, value
         return best, 0.0
 
 
@@ -79,8 +79,8 @@ class _Search:
             lists.rank(SIGNS[side] * columns[column])
             self.alone[column, side] = lists.values
         self.free = settings.spreads_ > 0
-        self.weights, self.merit = np.zeros(len(columns)), -np.inf
-        self.attention = np.full(len(lists.values), 1 / len(lists.values))
+        self.weights, self.value = np.zeros(len(columns)), -np.inf
+        self.distribution = np.full(len(lists.values), 1 / len(lists.values))
         self.query_weights = np.ones(len(lists.values)) if weights is None else weights
 
     def rounds(self) -> Iterator[tuple[Floats, float]]:
@@ -92,30 +92,30 @@ class _Search:
             yield from self._phase()
 
     def _queueing_phase(self, queued: list[int]) -> Iterator[tuple[Floats, float]]:
-        last, before = -1, (self.weights, self.merit, self.attention)
+        last, before = -1, (self.weights, self.value, self.distribution)
         while self.free.any():
             column, alpha = self._pick(self.free)
             if column == last:
                 queued.append(column)
                 self.free[column] = False
-                self.weights, self.merit, self.attention = before
+                self.weights, self.value, self.distribution = before
                 continue
-            last, before = column, (self.weights, self.merit, self.attention)
-            tried, kept = self._add(column, alpha)
+            last, before = column, (self.weights, self.value, self.distribution)
+            tried, accepted = self._add(column, alpha)
             yield tried
-            if not kept:
+            if not accepted:
                 return
 
     def _phase(self) -> Iterator[tuple[Floats, float]]:
         last, repeats, allowed = -1, 0, self.free.copy()
         while allowed.any():
             column, alpha = self._pick(allowed)
-            before = self.merit
-            tried, kept = self._add(column, alpha)
+            before = self.value
+            tried, accepted = self._add(column, alpha)
             yield tried
-            if not kept:
+            if not accepted:
                 return
-            if self.merit != before or column != last:
+            if self.value != before or column != last:
                 repeats, allowed = 0, self.free.copy()
             elif (repeats := repeats + 1) == self.settings.max_repeats:
                 repeats, allowed[column] = 0, False
@@ -123,20 +123,20 @@ class _Search:
 
     def _pick(self, allowed: np.ndarray) -> tuple[int, float]:
         """The best column under the queries' weights, and its signed weight."""
-        merits = np.where(allowed[:, None], self.alone @ self.attention, -np.inf)
-        column, side = divmod(int(merits.argmax()), len(SIGNS))
-        return column, SIGNS[side] * float(np.arctanh(min(merits[column, side], MOST_MERIT)))
+        values = np.where(allowed[:, None], self.alone @ self.distribution, -np.inf)
+        column, side = divmod(int(values.argmax()), len(SIGNS))
+        return column, SIGNS[side] * float(np.arctanh(min(values[column, side], MOST_VALUE)))
 
     def _add(self, column: int, alpha: float) -> tuple[tuple[Floats, float], bool]:
         """The model with one more term and its metric, and whether the search goes on from it."""
         weights = self.weights.copy()
         weights[column] += alpha
-        merit = self.lists.rank(combine(self.columns, weights))
-        if kept := merit > self.merit - self.settings.tolerance:
-            attention = np.exp(-self.lists.values / self.query_weights)
-            self.weights, self.merit, self.attention = (
+        value = self.lists.rank(combine(self.columns, weights))
+        if accepted := value > self.value - self.settings.tolerance:
+            distribution = np.exp(-self.lists.values / self.query_weights)
+            self.weights, self.value, self.distribution = (
                 weights,
-                merit,
-                attention / (attention * self.query_weights).sum(),
+                value,
+                distribution / (distribution * self.query_weights).sum(),
             )
-        return (weights, merit), kept
+        return (weights, value), accepted

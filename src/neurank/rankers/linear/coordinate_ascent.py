@@ -10,7 +10,7 @@ from pydantic import Field
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
-from neurank.rankers._ranked_lists import RankedLists, doubling
+from neurank.rankers.linear.ranked_lists import RankedLists, doubling
 from neurank.rankers.linear.weighted import Matrix, WeightedSum, combine
 from neurank.settings import Amount, Count, Means
 
@@ -52,7 +52,7 @@ class CoordinateAscent(WeightedSum):
             list(self._climb(start, columns, lists, random))
             for _ in track(range(self.restarts), "Restarts")
         ]
-        curves = [{"training": [merit for _, merit in climb]} for climb in climbs]
+        curves = [{"training": [value for _, value in climb]} for climb in climbs]
         if valid:
             judge, held_out = self.judge(valid), self.standardised(valid)
             for curve, climb in zip(curves, climbs, strict=True):

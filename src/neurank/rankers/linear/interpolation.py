@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import dataclass
 from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError
 from neurank.evaluation.kernels import Floats
 from neurank.progress import track
-from neurank.rankers._ranked_lists import RankedLists
+from neurank.rankers.linear.ranked_lists import RankedLists
 from neurank.rankers.linear.weighted import WeightedSum, combine
 from neurank.settings import Count
 
@@ -34,6 +35,8 @@ class Interpolation(WeightedSum):
         steps: The weights are multiples of 1 / `steps`, and sum to 1.
     """
 
+    uses_validation: ClassVar[bool] = False
+
     steps: Count = 20
 
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
@@ -49,8 +52,8 @@ class Interpolation(WeightedSum):
                 log.warning("Interpolation has no %s column, and uses %s.", score, ", ".join(names))
         columns = self.standardised(train)[used]
         lists, grid = RankedLists(train, self.metric, self.threads), _grid(len(used), self.steps)
-        merits = np.array([lists.rank(combine(columns, mix)) for mix in track(grid, "Mixtures")])
-        best = grid[merits > merits.max() - 1e-12]
+        values = np.array([lists.rank(combine(columns, mix)) for mix in track(grid, "Mixtures")])
+        best = grid[values > values.max() - 1e-12]
         weights = np.zeros(len(train.columns))
         weights[used] = most_even = best[(best**2).sum(axis=1).argmin()]
         self.mixture_ = dict(zip(names, most_even.tolist(), strict=True))

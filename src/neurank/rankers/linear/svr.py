@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -41,6 +41,8 @@ class Svr(WeightedSum):
         cost: libsvm's C. Lower means a flatter model.
         extreme_weight: How many rows a row with the scale's lowest or highest label counts as.
     """
+
+    uses_validation: ClassVar[bool] = False
 
     nu: Annotated[Positive, Field(le=1), Means("a number above 0, up to 1")] = 0.5
     cost: Positive = 1.0
@@ -99,8 +101,14 @@ class _Primal:
         gradient, hessian = penalised * point, np.diag(penalised)
         value, total = gradient @ point / 2, self.costs.sum()
         starts = range(0, len(self.labels), ROWS_AT_ONCE)
-        for loss, slopes, bends in in_threads(partial(self._loss, point), starts, self.threads):
-            value, gradient, hessian = value + loss, gradient + slopes, hessian + bends
+        for loss, block_gradient, block_hessian in in_threads(
+            partial(self._loss, point), starts, self.threads
+        ):
+            value, gradient, hessian = (
+                value + loss,
+                gradient + block_gradient,
+                hessian + block_hessian,
+            )
         self.last = (point.copy(), value / total, gradient / total, hessian / total)
         return self.last
 
@@ -113,12 +121,12 @@ class _Primal:
         outside = np.stack([errors, -errors]) - point[-1]
         roots = np.sqrt(outside**2 + self.width**2)
         over, under = costs * (1 + outside / roots) / 2
-        bend_over, bend_under = costs * self.width**2 / (2 * roots * roots * roots)
+        curvature_over, curvature_under = costs * self.width**2 / (2 * roots * roots * roots)
         value = costs @ (self.nu * point[-1] + (outside + roots).sum(axis=0) / 2)
         gradient = np.append(design @ (over - under), (self.nu * costs - over - under).sum())
         hessian = np.empty((len(point), len(point)))
-        hessian[-1, :-1] = hessian[:-1, -1] = design @ (bend_under - bend_over)
-        hessian[-1, -1] = (bend_over + bend_under).sum()
-        design *= np.sqrt(bend_over + bend_under)
+        hessian[-1, :-1] = hessian[:-1, -1] = design @ (curvature_under - curvature_over)
+        hessian[-1, -1] = (curvature_over + curvature_under).sum()
+        design *= np.sqrt(curvature_over + curvature_under)
         hessian[:-1, :-1] = design @ design.T  # For its own transpose, BLAS computes one half.
         return value, gradient, hessian

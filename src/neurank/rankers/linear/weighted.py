@@ -1,7 +1,6 @@
 """What every linear ranker shares: standardised columns in, weights on the raw columns out."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -10,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
-from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranker import Ranker, require_width
 from neurank.rankers.reuse import reused
 from neurank.threads import one_blas_thread
@@ -46,22 +45,6 @@ class WeightedSum(Ranker):
     def predict(self, data: RankingSet) -> Floats:
         require_width(data, len(self.weights_))
         return weighted_sum(data.matrix, self.weights_, self.means_) + self.intercept_
-
-    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        # The other columns are summed without this one, not by taking it off, so that ties stay.
-        def term(column: int) -> Floats:
-            values = data.matrix[:, column].astype(np.float64)
-            return self.weights_[column] * np.where(np.isnan(values), self.means_[column], values)
-
-        def rescored(columns: range, others: Floats) -> Iterator[Floats]:
-            if len(columns) == 1:
-                yield others + term(columns[0])[orders]
-                return
-            left, right = columns[: len(columns) // 2], columns[len(columns) // 2 :]
-            yield from rescored(left, sum(map(term, right), others))
-            yield from rescored(right, sum(map(term, left), others))
-
-        return rescored(range(len(self.weights_)), np.full(len(data.labels), self.intercept_))
 
     def standardised(self, data: RankingSet, rows: slice = slice(None)) -> Matrix:
         """Columns by rows, with mean 0 and variance 1 in training. Constant or missing is 0."""

@@ -11,18 +11,18 @@ import numpy as np
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.io.files import create
-from neurank.rankers._library import LibraryRanker
-from neurank.rankers._lightgbm_text import (
+from neurank.rankers.column import Column
+from neurank.rankers.library import LibraryRanker
+from neurank.rankers.linear.weighted import WeightedSum
+from neurank.rankers.rankboost import RankBoost
+from neurank.rankers.ranker import Ranker
+from neurank.rankers.ranklib.lightgbm_text import (
     CATEGORICAL,
     HAS_MISSING,
     LIGHTGBM_ZERO,
     MISSING_GO_LEFT,
     tree_fields,
 )
-from neurank.rankers.column import Column
-from neurank.rankers.linear.weighted import WeightedSum
-from neurank.rankers.rankboost import RankBoost
-from neurank.rankers.ranker import Ranker
 from neurank.rankers.ranklib.reading import COLUMNS, TERMS, TRAINED
 
 DEEPEST_INDENT = 40

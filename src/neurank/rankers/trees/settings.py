@@ -42,7 +42,7 @@ _ACTING = """
     boost_from_average; alpha; fair_c; poisson_max_delta_step; tweedie_variance_power; label_gain;
     lambdarank_truncation_level; lambdarank_norm; deterministic; force_col_wise; force_row_wise;
     histogram_pool_size hist_pool_size; verbosity verbose; device_type device; gpu_platform_id;
-    gpu_device_id; gpu_device_id_list; gpu_use_dp; num_gpu
+    gpu_device_id; gpu_device_id_list; gpu_use_dp; num_gpu; lambdarank_position_bias_regularization
 """
 MAIN_NAMES = {name: names[0] for names in map(str.split, _ACTING.split(";")) for name in names}
 """For each name or alias of a setting that can act, its main name."""
@@ -60,7 +60,6 @@ _REMEDIES = {
         query group_id query_id query_column ignore_column blacklist ignore_feature two_round
         two_round_loading use_two_round_loading precise_float_parser parser_config_file save_binary
         is_save_binary is_save_binary_file""",
-    "neurank gives LightGBM no positions. Leave it out.": "lambdarank_position_bias_regularization",
     "neurank trains one score on one machine, and saves and applies it itself. Leave it out.": """
         task task_type config config_file input_model model_in model_input output_model model_out
         model_output snapshot_freq save_period saved_feature_importance_type refit_decay_rate
@@ -84,6 +83,7 @@ _ONLY_WITH = {
     "linear_tree=true": "linear_lambda",
     "use_quantized_grad=true": "num_grad_quant_bins quant_train_renew_leaf stochastic_rounding",
     "objective=lambdarank": "lambdarank_truncation_level lambdarank_norm label_gain",
+    "objective=lambdarank|rank_xendcg": "lambdarank_position_bias_regularization",
     "objective=lambdarank|binary": "sigmoid",
     "objective=binary": "is_unbalance scale_pos_weight",
     "objective=huber|quantile": "alpha",

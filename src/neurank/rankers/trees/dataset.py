@@ -9,7 +9,10 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.rankers.reuse import reused
+from neurank.rankers.row_order import display_positions
 
+POSITION_BIAS = "lambdarank_position_bias_regularization"
+"""With this setting, LightGBM gets the display positions, and learns a bias for each."""
 LONGEST_LIST = 10_000
 """LightGBM refuses a longer query."""
 MOST_GRADES = 10_000
@@ -19,10 +22,12 @@ ALSO_BINNING = ("seed", "device_type", "forcedsplits_filename", "num_threads", "
 
 
 def binned(train: RankingSet, categories: list[int], params: dict[str, Any]) -> lightgbm.Dataset:
-    """The rows as LightGBM would bin them for `params`. Train with `feature_pre_filter` off."""
+    """The rows as LightGBM bins them for `params`."""
     binning = lightgbm.Dataset(None, params=params).get_params()
     binning |= {name: params[name] for name in ALSO_BINNING if name in params}
-    return _bins(train, categories, binning).for_leaves_of(params.get("min_data_in_leaf", 20))
+    if params["feature_pre_filter"] and "min_data_in_leaf" in params:
+        binning["min_data_in_leaf"] = params["min_data_in_leaf"]
+    return _dataset(train, categories, binning, POSITION_BIAS in params)
 
 
 def grades(gains: Floats) -> tuple[Ints, list[float]]:
@@ -36,37 +41,21 @@ def grades(gains: Floats) -> tuple[Ints, list[float]]:
     return places, table.tolist()
 
 
-class _Bins:
-    """LightGBM drops the columns that no split into large enough leaves can use.
-
-    That changes which columns a tree draws, so the bins serve only the sizes of leaves that keep
-    the same columns. Larger leaves never keep more, which makes those sizes a range.
-    """
-
-    def __init__(self, train: RankingSet, categories: list[int], binning: dict[str, Any]) -> None:
-        self.train, self.categories, self.binning = train, categories, binning
-        self.kept: list[bool] = []
-        self.sizes: list[int] = []
-
-    def for_leaves_of(self, size: int) -> lightgbm.Dataset:
-        if not (self.sizes and min(self.sizes) <= size <= max(self.sizes)):
-            self.rows = lightgbm.Dataset(
-                self.train.matrix,
-                self.train.labels,
-                weight=self.train.row_weights,
-                group=_groups(self.train.sizes),
-                categorical_feature=self.categories,
-                params=self.binning | {"min_data_in_leaf": size},
-            ).construct()
-            # With the filter on, LightGBM would refuse to train with smaller leaves.
-            self.rows.params = {**(self.rows.params or {}), "feature_pre_filter": False}
-            kept = [self.rows.feature_num_bin(i) > 0 for i in range(len(self.train.columns))]
-            self.sizes = [*self.sizes, size] if kept == self.kept else [size]
-            self.kept = kept
-        return self.rows
-
-
-_bins = reused(_Bins)
+@reused
+def _dataset(
+    train: RankingSet, categories: list[int], binning: dict[str, Any], with_positions: bool
+) -> lightgbm.Dataset:
+    return lightgbm.Dataset(
+        train.matrix,
+        train.labels,
+        weight=train.row_weights,
+        group=_groups(train.sizes),
+        position=display_positions(train, POSITION_BIAS).astype(np.int32)
+        if with_positions
+        else None,
+        categorical_feature=categories,
+        params=binning,
+    ).construct()
 
 
 def _groups(sizes: Ints) -> Ints:

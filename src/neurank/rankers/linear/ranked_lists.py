@@ -10,7 +10,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.evaluation import kernels
 from neurank.evaluation.kernels import SUM, Floats, Ints, list_value
 from neurank.evaluation.metrics import Measure
-from neurank.rankers._blocks import map_blocks
+from neurank.rankers.blocks import map_blocks
 from neurank.rankers.linear.weighted import Matrix
 
 DEEPEST_INSERTION = 200
@@ -34,14 +34,14 @@ class RankedLists:
         self.values = self.measure(self.scores)
         """The metric of each query, times its weight."""
         gains, starts = self.measure.gains, data.offsets[:-1]
-        self.open = np.minimum.reduceat(gains, starts) < np.maximum.reduceat(gains, starts)
+        self.order_matters = np.minimum.reduceat(gains, starts) < np.maximum.reduceat(gains, starts)
         """The queries whose order matters."""
 
     def rank(self, scores: Floats | Matrix) -> float:
         """Take new scores, and return the mean of the metric."""
         self.scores = np.array(scores, np.float64)
         measure = self.measure
-        arrays = (measure.weights, measure.gains, measure.norms, self.offsets, self.open)
+        arrays = (measure.weights, measure.gains, measure.norms, self.offsets, self.order_matters)
         state = (self.scores, self.order, self.values)
         map_blocks(
             lambda first, last: _rank(measure.kind, arrays, state, first, last),
@@ -53,7 +53,7 @@ class RankedLists:
     def gains_along(self, direction: Matrix, first_step: float, count: int) -> Floats:
         """How much the mean would rise with `scores + step * direction`, for `doubling` steps."""
         measure, steps = self.measure, doubling(first_step, count)
-        arrays = (measure.weights, measure.gains, measure.norms, self.offsets, self.open)
+        arrays = (measure.weights, measure.gains, measure.norms, self.offsets, self.order_matters)
         state = (self.scores, self.order, self.values)
         parts = map_blocks(
             lambda first, last: _search(measure.kind, arrays, state, direction, steps, first, last),
@@ -72,9 +72,9 @@ def doubling(first_step: float, count: int) -> Floats:
 def _rank(
     kind: int, arrays: tuple, state: tuple, first: int, last: int, _kernels: int = KERNELS
 ) -> None:
-    (weights, gains, norms, offsets, is_open), (scores, order, values) = arrays, state
+    (weights, gains, norms, offsets, order_matters), (scores, order, values) = arrays, state
     for query in range(first, last):
-        if is_open[query]:
+        if order_matters[query]:
             rows = slice(offsets[query], offsets[query + 1])
             _repair(scores[rows], order[rows], len(weights))
             value = list_value(kind, weights, scores[rows], gains[rows], order[rows])
@@ -92,7 +92,7 @@ def _search(
     last: int,
     _kernels: int = KERNELS,
 ) -> Floats:
-    (weights, gains, norms, offsets, is_open), (scores, order, values) = arrays, state
+    (weights, gains, norms, offsets, order_matters), (scores, order, values) = arrays, state
     rises = np.zeros(len(steps))
     rows = offsets[last] - offsets[first]
     all_tried, all_ranks = np.empty(rows), np.empty(rows, np.uint32)
@@ -101,31 +101,31 @@ def _search(
     for rank in range(rows):
         totals[rank + 1] = totals[rank] + (weights[rank] if rank < len(weights) else 0)
     for query in range(first, last):
-        if not is_open[query]:
+        if not order_matters[query]:
             continue
         start, size = offsets[query], offsets[query + 1] - offsets[query]
-        base, slopes = scores[start : start + size], direction[start : start + size]
+        base, directions = scores[start : start + size], direction[start : start + size]
         tried, ranks, grades = all_tried[:size], all_ranks[:size], gains[start : start + size]
         if (
             kind == SUM
             and np.count_nonzero(grades) < len(steps)
-            and _by_crossings(totals, base, slopes, grades, steps[0], ranks, passes, sums)
+            and _by_crossings(totals, base, directions, grades, steps[0], ranks, passes, sums)
         ):
             for i in range(len(steps)):
                 rises[i] += sums[i] * norms[query] - values[query]
             continue
         for row in range(size):
             tried[row], ranks[row] = base[row], order[start + row]
-        rise, calm = 0.0, _calm(tried, slopes, ranks, len(weights), steps[0])
+        rise, slack = 0.0, _slack(tried, directions, ranks, len(weights), steps[0])
         for i, step in enumerate(steps):
-            if abs(step) >= calm:
+            if abs(step) >= slack:
                 for row in range(size):
-                    tried[row] = base[row] + step * slopes[row]
+                    tried[row] = base[row] + step * directions[row]
                 _repair(tried, ranks, len(weights))
                 value = list_value(kind, weights, tried, grades, ranks)
                 before, rise = rise, value * norms[query] - values[query]
                 if rise == before:  # A list that has just changed seldom stays as it is.
-                    calm = abs(step) + _calm(tried, slopes, ranks, len(weights), step)
+                    slack = abs(step) + _slack(tried, directions, ranks, len(weights), step)
             rises[i] += rise
     return rises
 
@@ -134,7 +134,7 @@ def _search(
 def _by_crossings(
     totals: Floats,
     scores: Floats,
-    slopes: Matrix,
+    directions: Matrix,
     gains: Floats,
     first_step: float,
     codes: Ints,
@@ -152,9 +152,10 @@ def _by_crossings(
     for row in range(len(scores)):
         if not gains[row]:
             continue
-        score, slope, above, tied, landed = scores[row], np.float64(slopes[row]), 0, 0, False
+        score, direction = scores[row], np.float64(directions[row])
+        above, tied, landed = 0, 0, False
         for other in range(len(scores)):  # It has no branch, so that it runs in vectors.
-            lead, closing = scores[other] - score, first_step * (slope - slopes[other])
+            lead, closing = scores[other] - score, first_step * (direction - directions[other])
             distance = lead / closing
             bits = int(np.float64(distance + 1 if distance > 0 else np.inf).view(np.int64))
             step = min((bits >> FRACTION_BITS) - EXPONENT_OF_ONE, len(sums) + 1)
@@ -167,10 +168,11 @@ def _by_crossings(
         passes[:] = 0
         for code in codes:
             passes[np.uint32(code >> 1)] += 2 * (code & 1) - 1
-        share = gains[row] / tied
+        gain_per_place = gains[row] / tied
         for step in range(len(sums)):
             above += passes[step]
-            sums[step] += share * (totals[np.uint64(above + tied)] - totals[np.uint64(above)])
+            discounts = totals[np.uint64(above + tied)] - totals[np.uint64(above)]
+            sums[step] += gain_per_place * discounts
     return True
 
 
@@ -211,14 +213,15 @@ def _insert(scores: Floats, order: Ints, row: int, place: int) -> None:
 
 
 @njit(cache=True, inline="always", error_model="numpy")
-def _calm(scores: Floats, slopes: Matrix, order: Ints, depth: int, heading: float) -> float:
+def _slack(scores: Floats, directions: Matrix, order: Ints, depth: int, heading: float) -> float:
     """How far the scores can move, with `heading`'s sign, before the first places can change."""
-    calm, sign = np.inf, np.sign(heading)
+    slack, sign = np.inf, np.sign(heading)
     for place in range(1, len(order)):
         above, row = order[min(place, depth) - 1], order[place]
-        gap, closing = scores[above] - scores[row], sign * (np.float64(slopes[row]) - slopes[above])
-        if closing * calm > gap:
-            calm = gap / closing
+        gap = scores[above] - scores[row]
+        closing = sign * (np.float64(directions[row]) - directions[above])
+        if closing * slack > gap:
+            slack = gap / closing
         elif gap == 0 and closing < 0:  # Tied rows part whichever way they move.
-            calm = 0.0
-    return calm * (1 - 1e-9)  # The margin is for rounding.
+            slack = 0.0
+    return slack * (1 - 1e-9)  # The margin is for rounding.

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
 import lightgbm
@@ -12,17 +11,14 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
-from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers._forest import can_grow, grow_forest
-from neurank.rankers._forest_text import forest_text
-from neurank.rankers._library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
-from neurank.rankers._lightgbm_data import binned, grades
-from neurank.rankers._lightgbm_settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.rankers._lightgbm_text import as_lightgbm_reads, forest_of
-from neurank.rankers._tree_shuffles import Matrix, shuffled_scores, tree_values
+from neurank.rankers.column_settings import with_positions
+from neurank.rankers.library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers.ranker import require_width
+from neurank.rankers.trees.dataset import binned, grades
+from neurank.rankers.trees.settings import MAIN_NAMES, main_name, refuse_idle
 from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
 
 FEW_ROWS = 100
@@ -31,6 +27,8 @@ RANKLIB = {"num_leaves": 10, "learning_rate": 0.1, "min_data_in_leaf": 1}
 """RankLib's settings for MART and LambdaMART."""
 LEAST_DEPTH = {"auto": 30, "ranklib": 1}
 """LambdaMART trains on the pairs that reach into this many ranks, or the metric's depth."""
+NEARLY_ALL = 1 - 1e-9
+"""LightGBM's forest insists on sampling rows or columns per tree. This share draws every column."""
 
 Preset = Literal["auto", "ranklib"]
 
@@ -76,12 +74,15 @@ class Trees(LibraryRanker):
         settings = self._resolved()
         check_settings(type(self), settings, "ranker")  # Also those given by an alias.
         refuse_idle(settings, self.implied | settings)
+        settings = with_positions(settings, train)
         self._train(self._preset(train, settings) | settings, train, valid or None)
         return self
 
     def _train(self, settings: dict[str, Any], train: RankingSet, valid: RankingSet | None) -> None:
         if any(name.endswith("bagging_fraction") for name in settings):
             settings.setdefault("bagging_freq", 1)  # LightGBM's default of 0 switches bagging off.
+        if "boosting" in self.implied and settings.get("bagging_fraction", 1) == 1:
+            settings.setdefault("feature_fraction", NEARLY_ALL)
         # Threads must share out dense columns, never the terms of a sum. Rows are faster for
         # data that is too small ever to get a second thread.
         layout = "force_row_wise" if train.matrix.size < 2 * CELLS_PER_THREAD else "force_col_wise"
@@ -89,6 +90,7 @@ class Trees(LibraryRanker):
             "deterministic": True,
             layout: not (settings.get("force_row_wise") or settings.get("force_col_wise")),
             "is_enable_sparse": False,
+            "feature_pre_filter": False,  # So that trials with other leaves can share the bins.
             "verbosity": -1,
             # LightGBM's 100 would rule out every split on a category in small data.
             "min_data_per_group": int(np.clip(len(train.labels) // 50, 1, 100)),
@@ -118,23 +120,11 @@ class Trees(LibraryRanker):
         return self.seed % 2**31 if as_ranklib else super()._sampling_seed(train)
 
     def predict(self, data: RankingSet) -> Floats:
-        require_width(data, load_booster(self.model_).num_feature())
-        return self._scores(data.matrix, self._threads(data))
-
-    def _shuffled_scores(self, data: RankingSet, orders: Ints) -> Iterator[Floats]:
-        if "\nis_linear=1" in self.model_:
-            return super()._shuffled_scores(data, orders)
-        score = functools.partial(self._scores, threads=self._threads(data))
-        matrix = as_lightgbm_reads(data.matrix)
-        return shuffled_scores(forest_of(self.model_, self._divisor()), matrix, orders, score)
-
-    def _scores(self, rows: Matrix, threads: int) -> Floats:
-        sums = load_booster(self.model_).predict(rows, raw_score=True, num_threads=threads)
-        return np.asarray(sums) / self._divisor()
-
-    def _divisor(self) -> int:
-        """A forest's raw score is the sum of its trees."""
-        return load_booster(self.model_).num_trees() if self.averaged_ else 1
+        booster = load_booster(self.model_)
+        require_width(data, booster.num_feature())
+        sums = booster.predict(data.matrix, raw_score=True, num_threads=self._threads(data))
+        # A forest's raw score is the sum of its trees.
+        return np.asarray(sums) / (booster.num_trees() if self.averaged_ else 1)
 
     def _grow(
         self, params: dict[str, Any], train: RankingSet, valid: RankingSet | None
@@ -148,10 +138,9 @@ class Trees(LibraryRanker):
             params.setdefault("lambdarank_truncation_level", depth)
         categories = params.pop("categorical_feature", [])
         if not isinstance(categories, list):
-            raise NeurankError("ranker.categorical_feature is a list of positions, such as [0,3].")
+            raise NeurankError("ranker.categorical_feature is a list of columns, such as [a,b].")
         categories = sorted({*categories, *map(train.columns.index, train.categories)})
         rows = binned(train, categories, params).set_label(labels)
-        params["feature_pre_filter"] = False
         self.curves_ = {}
         checks: dict[str, Any] = {}
         if valid:
@@ -256,9 +245,6 @@ class LambdaMart(Mart):
 class RandomForest(Trees):
     """The mean of regression trees, each on a sample of rows, with columns drawn at each split.
 
-    neurank grows the trees itself, and saves them as LightGBM's. With categories, query weights,
-    over 100,000 rows, over 255 bins or any further setting, LightGBM grows them.
-
     Args:
         preset: Both presets give RankLib's settings.
         num_iterations: The number of trees.
@@ -310,22 +296,6 @@ class RandomForest(Trees):
             min_data_in_leaf=min_data_in_leaf,
             **others,
         )
-
-    def _train(self, settings: dict[str, Any], train: RankingSet, valid: RankingSet | None) -> None:
-        if not can_grow(settings, train):
-            super()._train(settings, train, valid)
-            return
-        self.averaged_, self.curves_, seed = True, {}, self._sampling_seed(train)
-        grown = grow_forest(train.matrix, train.labels, settings, seed, self.threads)
-        trees = list(track(grown, "Trees", settings["num_iterations"]))
-        self.model_ = forest_text(trees, len(train.columns), self.implied | settings)
-        if valid:
-            judge, sums = self.judge(valid), np.zeros(len(valid.labels))
-            rows = as_lightgbm_reads(valid.matrix)
-            for count, nodes in enumerate(trees, 1):
-                sums += tree_values(nodes, rows)
-                judge(sums / count)
-            self._keep_last_step(valid, sums / len(trees))
 
 
 @functools.lru_cache(maxsize=8)
