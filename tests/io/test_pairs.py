@@ -79,8 +79,12 @@ def test_runs_read_alike_in_every_layout(saved, layout):
 
 
 def test_parquet_serves_as_both(tmp_path):
-    pd.DataFrame(JUDGED, columns=["q_id", "doc_id", "score"]).to_parquet(tmp_path / "a")
-    assert read_qrels(tmp_path / "a").rows() == read_run(tmp_path / "a").rows() == JUDGED
+    pd.DataFrame(JUDGED, columns=["q_id", "doc_id", "score"]).to_parquet(tmp_path / "a.parquet")
+    assert (
+        read_qrels(tmp_path / "a.parquet").rows()
+        == read_run(tmp_path / "a.parquet").rows()
+        == JUDGED
+    )
 
 
 @pytest.mark.parametrize("head", ["", "qid\tpid\trank\n"])

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from neurank.errors import FileError, NeurankError
@@ -21,7 +21,8 @@ LINES = "\n".join(map(json.dumps, RECORDS))
 @pytest.fixture
 def read(tmp_path):
     def read(content, **settings):
-        path = tmp_path / "table [1]"
+        suffix, content = content if isinstance(content, tuple) else ("", content)
+        path = tmp_path / f"table [1]{suffix}"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_table(path, **settings)
 
@@ -48,13 +49,14 @@ def parquet():
         CLEAN.replace("user_id,stars", "User ID,STARS").rstrip() + "?",
         "\ufeffMy ratings,,\n\nExported,today\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
-        gzip.compress(CLEAN.encode()),
+        (".CSV.GZ", gzip.compress(CLEAN.encode())),
         LINES,
         LINES + "\n" * 70 + "{}",
         json.dumps(RECORDS, indent=2),
-        parquet(),
+        (".parquet", parquet()),
+        (".parquet.gzip", parquet()),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 @pytest.mark.parametrize("block", [70, files.BLOCK])
 def test_a_table_reads_the_same_however_it_was_saved(read, content, block, monkeypatch):
@@ -88,12 +90,13 @@ def test_another_encoding_is_refused_until_it_is_given(read, encoding):
         ('[{"a": 1}, {"a": "x"}]', "Row 2: a 'x' is not a number"),
         ("a,a\n1,2\n", "Two columns are named 'a'"),
         ("b,c\n1,2\n", "no column 'a'. Found: b, c. Name the right one with data.a=NAME"),
-        (parquet()[:-20], "Parquet file is damaged"),
-        (b"PK\3\4", "workbook"),
+        ((".parquet", parquet()[:-20]), "Parquet file is damaged"),
+        (parquet(), r"end its name in \.gz, \.parquet or \.xlsx"),
+        ((".xlsx", b"PK\3\4"), "workbook is damaged"),
         ("\n\n", "empty"),
         ("a," * 20_001 + "b", "limits of 20,000 columns"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_fault_is_named_with_its_line(read, content, error):
     def numbers():
@@ -173,7 +176,11 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("text", "number"), *rows])
-    table = read_table(path, expect=["text", "number"], decimal="point")
+    try:
+        table = read_table(path, expect=["text", "number"], decimal="point")
+    except FileError as error:  # Only where each line of a value has the fields of a row.
+        assume("look like" not in str(error) or not any(separator in text for text, _ in rows))
+        raise
     assert table.texts("text").to_list() == [text.strip() or None for text, _ in rows]
     assert table.numbers("number").to_list() == [number for _, number in rows]
 

@@ -24,12 +24,12 @@ def workbook(tmp_path):
     xlsxwriter = pytest.importorskip("xlsxwriter")
 
     def workbook(top=0, **sheets):
-        with xlsxwriter.Workbook(tmp_path / "t", {"default_date_format": "dd/mm/yy"}) as book:
+        with xlsxwriter.Workbook(tmp_path / "t.xlsx", {"default_date_format": "dd/mm/yy"}) as book:
             for name, rows in sheets.items():
                 sheet = book.add_worksheet(name)
                 for number, row in enumerate(rows, top):
                     sheet.write_row(number, top, row)
-        return read_table(tmp_path / "t", expect=["user", "stars"])
+        return read_table(tmp_path / "t.xlsx", expect=["user", "stars"])
 
     return workbook
 

@@ -1,6 +1,5 @@
 """Named arrays in an `.npz` file of neurank's own, read with their checksums verified."""
 
-import io
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -8,7 +7,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from neurank.errors import FileError
 from neurank.io.atomic import whole_file
@@ -18,26 +17,19 @@ DAMAGED = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib
 
 
 def read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
-    """Every array of the file, or a `FileError` if it is absent or damaged.
-
-    `np.load` stops where an array's header tells it to, which can be short of the checksum.
-    """
+    """Every array of the file, or a `FileError` if it is absent or damaged."""
     try:
+        # `np.load` stops where an array's header tells it to, which can be short of the checksum.
         with zipfile.ZipFile(path) as archive:
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-            }
+            if member := archive.testzip():
+                raise zipfile.BadZipFile(f"{member} fails its checksum")
+        with np.load(path) as arrays:
+            return dict(arrays)
     except DAMAGED as error:
         raise FileError(path, f"The file is missing or damaged ({error}).") from error
 
 
-def write_arrays(path: str | PathLike[str], arrays: Mapping[str, ArrayLike]) -> None:
-    """As `np.savez_compressed`, but whole or not at all, at a level several times faster."""
-    with (
-        whole_file(path) as draft,
-        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, array)
+def write_arrays(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """Write the arrays compressed, and whole or not at all."""
+    with whole_file(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **arrays)

@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io import recbole
-from neurank.io.files import MAX_LINE, Blocks, numbered
+from neurank.io import quotes, recbole
+from neurank.io.files import MAX_LINE, Blocks, blocks, lines_of
 from neurank.io.headers import HEAD, column_names, header_index
 from neurank.io.table import Table, check_size
 
@@ -22,57 +22,41 @@ COLONS = "::"
 CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
+_QUOTED_CELL = r'^"(?:[^"]|"")*"$'
+_CELLS_AT_ONCE = 1 << 18
+
 log = logging.getLogger(__name__)
 
 
 def read_delimited(
     path: str | Path,
+    encoding: str,
     first: tuple[int, bytes],
-    others: Blocks,
     expect: Collection[str],
     header: Sequence[str] | None,
     default_header: Sequence[str] = (),
     strict: bool = True,
 ) -> Table:
-    """The rows as text. `first` is the file's first block."""
+    """The rows as text. `first` is the file's first block that is not blank."""
     separator, head = _head(path, first)
-    if header is None and separator == COLONS and any(map(str.isdecimal, head[0][2])):
+    start, _, opening = head[0] if head else (1, 1, [])
+    if header is None and separator == COLONS and any(map(str.isdecimal, opening)):
         if not default_header:
             raise FileError(path, "The file has no header. Add a line of column names.")
-        header = [*default_header, *[""] * len(head[0][2])][: len(head[0][2])]
-    opens_with_quote = first[1].lstrip().startswith(b'"')
+        header = [*default_header, *[""] * len(opening)][: len(opening)]
     if header is None:
-        _, below, header = head[header_index(path, [row for *_, row in head], expect)]
-        first = below, b"".join(first[1].split(b"\n", below - first[0])[below - first[0] :])
+        _, start, header = head[header_index(path, [row for *_, row in head], expect)]
     names = column_names(path, header)
     named = max(i + 1 for i, name in enumerate(header) if name.strip())
-    typed = recbole.is_typed(header[:named])
-    # In RecBole's own files a quote is text, as in a title.
-    quoting = separator != COLONS and (opens_with_quote or not typed or separator != "\t")
-    body = _Body(path, separator, named, len(header), quoting, strict)
-    parts, height = [pl.DataFrame(schema=body.schema)], 0
-    for part in body.parts(chain([first], others)):
-        parts.append(part)
-        check_size(path, height := height + len(part), named)
+    body = _Body(path, encoding, start, separator, named, len(header), strict)
+    lines, *cells = body.read()
     if body.skipped:
         message = "%s: left out %d rows with too many or too few fields, the first on line %d."
         log.warning(message, path, len(body.skipped), body.skipped[0])
-    lines, *cells = pl.concat(parts)
     columns = [column.alias(name) for name, column in zip(names, cells, strict=True)]
     unnamed = [c for c in columns[named:] if (c.str.strip_chars() != "").any()]
     table = Table(path, pl.DataFrame(columns[:named] + unnamed), lines, separator)
-    return recbole.with_types(table) if typed else table
-
-
-def _head(path: str | Path, first: tuple[int, bytes]) -> tuple[str, list[CsvRow]]:
-    """The separator that gives the first rows the most regular shape, and those rows."""
-    lines = numbered(first[1], first[0]).head(HEAD).rows()
-    heads = {COLONS: [(line, line + 1, text.split(COLONS)) for line, text in lines]}
-    for mark in "\t;|,":
-        heads[mark] = list(islice(read_rows(path, iter([first]), mark, strict=False), HEAD))
-    separator = max(heads, key=lambda mark: _regularity(heads[mark]))
-    separator = separator if _regularity(heads[separator]) else ","
-    return separator, heads[separator]
+    return recbole.with_types(table) if recbole.is_typed(header[:named]) else table
 
 
 def read_rows(
@@ -81,8 +65,8 @@ def read_rows(
     """The one CSV parser: each row that holds anything. `strict` refuses unpaired quotes."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     first, block = next(text, (1, b""))
-    blocks = chain([block], (block for _, block in text))
-    lines = (line.decode() for block in blocks for line in block.splitlines(keepends=True))
+    parts = chain([block], (block for _, block in text))
+    lines = (line.decode() for part in parts for line in part.splitlines(keepends=True))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = first
     try:
@@ -95,6 +79,24 @@ def read_rows(
         raise FileError(path, f"The quotes do not pair up ({error}). {remedy}", line) from None
 
 
+def _head(path: str | Path, first: tuple[int, bytes]) -> tuple[str, list[CsvRow]]:
+    """The separator that gives the first rows the most regular shape, and those rows."""
+
+    def rows(block: tuple[int, bytes], separator: str) -> list[CsvRow]:
+        return list(islice(read_rows(path, iter([block]), separator, strict=False), HEAD))
+
+    filled = lines_of(first[1], first[0]).filter(pl.col("text").str.contains(r"\S"))
+    lines = filled.head(HEAD).rows()
+    heads = {COLONS: [(line, line + 1, text.strip().split(COLONS)) for line, text in lines]}
+    heads |= {separator: rows(first, separator) for separator in "\t;|,"}
+    if _regularity(heads["\t"]):  # A stray quote may hide the rows below it.
+        by_line = [row for line, text in lines for row in rows((line, text.encode()), "\t")]
+        heads["\t"] = max(heads["\t"], by_line, key=_regularity)
+    separator = max(heads, key=lambda separator: _regularity(heads[separator]))
+    separator = separator if _regularity(heads[separator]) else ","
+    return separator, heads[separator]
+
+
 def _regularity(head: list[CsvRow]) -> int:
     """How many rows have the commonest number of fields above one."""
     return max(Counter(len(row) for *_, row in head if len(row) > 1).values(), default=0)
@@ -102,42 +104,78 @@ def _regularity(head: list[CsvRow]) -> int:
 
 @dataclass(frozen=True)
 class _Body:
-    """The rows below a header. Its `named` columns may be followed by others, up to `width`.
+    """The rows from line `start` on. The `named` columns may be followed by others, up to `width`.
 
     A row may end before those. One that is too long has nothing in them or beyond, as a separator
     inside a value may have moved its fields.
     """
 
     path: str | Path
+    encoding: str
+    start: int
     separator: str
     named: int
     width: int
-    quoting: bool
     strict: bool
     skipped: list[int] = field(default_factory=list)
     """The lines of the ragged rows that have been left out."""
+    spans: list[quotes.Span] = field(default_factory=list)
 
-    @property
-    def schema(self) -> dict[str, pl.DataType]:
-        return {"line": pl.Int64(), **{f"field_{i}": pl.String() for i in range(self.width)}}
+    def read(self) -> pl.DataFrame:
+        """The `line` and the fields of each row that holds anything."""
+        if self.separator == COLONS:
+            return self._gathered(quoting=False)
+        try:
+            rows = self._gathered(quoting=True)
+        except FileError as fault:
+            if self.separator != "\t":
+                raise
+            try:
+                return self._with_quotes_as_text()
+            except FileError as other:  # The reading that gets further is the likelier one.
+                raise max(fault, other, key=lambda error: error.line or 0) from None
+        if quotes.are_stray(self.path, self.spans, self.separator):
+            return self._with_quotes_as_text()
+        return rows
 
-    def parts(self, text: Blocks) -> Iterator[pl.DataFrame]:
-        """Each row that holds anything, with its `line`."""
+    def _with_quotes_as_text(self) -> pl.DataFrame:
+        """Each line is a row. Only a cell that is quoted from end to end loses its quotes."""
+        self.skipped.clear()
+        rows = self._gathered(quoting=False)
+        cell = pl.col(pl.String)
+        inside = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+        unquoted = pl.when(cell.str.contains(_QUOTED_CELL)).then(inside).otherwise(cell)
+        return rows.with_columns(unquoted)
+
+    def _gathered(self, quoting: bool) -> pl.DataFrame:
+        parts, height = [self._frame([])], 0
+        for part in self._parts(quoting):
+            parts.append(part)
+            height += len(part)
+            check_size(self.path, height, self.named)
+        return pl.concat(parts)
+
+    def _parts(self, quoting: bool) -> Iterator[pl.DataFrame]:
+        text = self._blocks()
         for first, block in text:
-            if self.quoting and b'"' in block:
+            if quoting and b'"' in block:
                 yield from self._quoted(chain([(first, block)], text))
-            elif block:
+            else:
                 yield self._unquoted(first, block)
+
+    def _blocks(self) -> Blocks:
+        for first, block in blocks(self.path, self.encoding):
+            above = max(0, self.start - first)
+            if rest := block.split(b"\n", above)[-1]:
+                yield first + above, rest
 
     def _unquoted(self, first: int, block: bytes) -> pl.DataFrame:
         """Without quotes there is nothing to parse, and polars splits the lines much faster."""
-        lines = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
         text = pl.col("text")
         filled = text.str.strip_chars_end(f"{self.separator} ")
-        total, used = (
-            t.str.count_matches(self.separator, literal=True) + 1 for t in (text, filled)
-        )
-        lines = lines.filter(filled.str.strip_chars() != "")
+        total = text.str.count_matches(self.separator, literal=True) + 1
+        used = filled.str.count_matches(self.separator, literal=True) + 1
+        lines = lines_of(block, first).filter(filled.str.strip_chars() != "")
         moved = (total > self.width) & (used > self.named)
         ragged = (total < self.named) | moved
         for line, count in lines.filter(ragged).select("line", total).iter_rows():
@@ -149,16 +187,23 @@ class _Body:
 
     def _quoted(self, text: Blocks) -> Iterator[pl.DataFrame]:
         rows = []
-        for line, _, row in read_rows(self.path, text, self.separator):
+        widths = range(self.named, self.width + 1)
+        for line, below, row in read_rows(self.path, text, self.separator):
+            if below > line + 1:
+                self.spans.append(quotes.Span.of(line, below - 1, row, self.separator, widths))
             moved = len(row) > self.width and "".join(row[self.named :]).strip()
             if len(row) < self.named or moved:
                 self._skip(line, len(row))
                 continue
             rows.append((line, *row[: self.width], *[""] * (self.width - len(row))))
-            if len(rows) * self.width > 1 << 18:
-                yield pl.DataFrame(rows, self.schema, orient="row")
+            if len(rows) * self.width > _CELLS_AT_ONCE:
+                yield self._frame(rows)
                 rows = []
-        yield pl.DataFrame(rows, self.schema, orient="row")
+        yield self._frame(rows)
+
+    def _frame(self, rows: Sequence[tuple[int | str, ...]]) -> pl.DataFrame:
+        schema = {"line": pl.Int64, **{f"field_{i}": pl.String for i in range(self.width)}}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def _skip(self, line: int, count: int) -> None:
         if not self.strict:

@@ -1,7 +1,9 @@
 """Text files, gzipped or not, read in blocks of whole lines and within stated limits."""
 
+import codecs
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,50 +12,54 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from neurank.errors import FileError
+from neurank.errors import FileError, NeurankError
 
-GZIP = b"\x1f\x8b"
-"""The first bytes of a gzip file."""
 BLOCK = 1 << 22
 MAX_LINE = 1 << 24
 MAX_UNPACKING = 250
 """How many times its size a gzip file may unpack to. Real tables reach 5 to 30."""
 FREELY_UNPACKED = 1 << 25
-SUSPECT_UNPACKING = 50
-"""From this ratio on, a file is measured whole before it is read further."""
 
-_PIECE, _READ_AHEAD = 1 << 16, 1 << 17
-_UTF8, _SAVE_AS_UTF8 = "utf-8-sig", "Save it as UTF-8."
+_PIECE = 1 << 16
+_GIVE_ENCODING = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
+_NAME_THE_FORMAT = "If it is no text file, end its name in .gz, .parquet or .xlsx."
 
 Blocks = Iterator[tuple[int, bytes]]
 
 
-def blocks(path: str | Path, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8) -> Blocks:
-    """Each block's first line number, and its lines in UTF-8, all ending in a line feed."""
-    with open_bytes(path) as raw:
-        if raw.peek(2)[:2] != GZIP:
-            yield from stream_blocks(path, raw, encoding, remedy)
+def blocks(path: str | Path, encoding: str | None = None, remedy: str = "") -> Blocks:
+    """Each block's first line number, and its lines in UTF-8, all ending in a line feed.
+
+    `encoding` is the user's `data.encoding`. A reader without that setting takes only UTF-8.
+    `remedy` replaces the usual advice for a file that is not such text.
+    """
+    with open_bytes(path) as file:
+        if not is_gzipped(path):
+            yield from stream_blocks(path, file, encoding, remedy)
             return
-        stream, measured = gzip.GzipFile(fileobj=raw), False
+        stream = gzip.GzipFile(fileobj=file)
         try:
             for block in stream_blocks(path, stream, encoding, remedy):
-                # gzip has read ahead of what it has unpacked, by 128 KiB since Python 3.12.
-                if not measured and stream.tell() > SUSPECT_UNPACKING * (raw.tell() - _READ_AHEAD):
-                    _refuse_overpacked(path)
-                    measured = True
+                check_unpacking(path, stream.tell(), file.tell())
                 yield block
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FileError(path, f"The gzip file is damaged ({error}). Copy it again.") from None
 
 
 def stream_blocks(
-    path: str | Path, stream: Any, encoding: str = _UTF8, remedy: str = _SAVE_AS_UTF8
+    path: str | Path, stream: Any, encoding: str | None = None, remedy: str = ""
 ) -> Blocks:
     """As `blocks`, from an open binary file, such as a member of an archive."""
+    try:
+        # A byte that does not decode is kept until `encode`, whose error tells its line.
+        text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape")
+    except LookupError:
+        common = "Common ones are utf-8, cp1252 and utf-16."
+        raise NeurankError(f"There is no encoding '{encoding}'. {common}") from None
+    remedy = remedy or f"{_GIVE_ENCODING if encoding else 'Save it as UTF-8.'} {_NAME_THE_FORMAT}"
+    not_text = f"This is not {text.encoding.upper()} text. {remedy}"
     line = 1
-    undecodable = f"This is not {encoding.removesuffix('-sig').upper()} text. {remedy}"
-    # A byte that does not decode is kept until `encode`, whose error tells its line.
-    with io.TextIOWrapper(stream, encoding, errors="surrogateescape") as text:
+    with text:
         while True:
             pieces: list[bytes] = []
             try:
@@ -61,15 +67,18 @@ def stream_blocks(
                     pieces.append(piece.encode())
             except UnicodeEncodeError as error:
                 line += b"".join(pieces).count(b"\n") + error.object.count("\n", 0, error.start)
-                raise FileError(path, undecodable, line) from None
+                raise FileError(path, not_text, line) from None
             except UnicodeError:
-                raise FileError(path, undecodable) from None
-            if not (block := b"".join(pieces)):
+                raise FileError(path, not_text) from None
+            block = b"".join(pieces).removeprefix(codecs.BOM_UTF8)
+            if not block:
                 return
+            if not block.endswith(b"\n"):
+                block += b"\n"
             if (nul := block.find(b"\0")) >= 0:
-                message = f"It holds a NUL byte. {undecodable}"
-                raise FileError(path, message, line + block.count(b"\n", 0, nul))
-            count = sum(map(_line_feeds, pieces))
+                line += block.count(b"\n", 0, nul)
+                raise FileError(path, f"It holds a NUL byte. {not_text}", line)
+            count = _line_feeds(block)
             if len(block) - block.rfind(b"\n", 0, -1) - 2 > MAX_LINE:
                 message = f"The line is longer than {MAX_LINE >> 20} MiB, the limit."
                 raise FileError(path, message, line + count - 1)
@@ -77,32 +86,20 @@ def stream_blocks(
             line += count
 
 
-def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
-    """A block, up to a line's end. Small pieces are faster, as they reuse their memory."""
-    left, last = BLOCK, "\n"
-    while left and (piece := text.read(min(left, _PIECE))):
-        left, last = left - len(piece), piece[-1]
-        yield piece
-    if last != "\n":
-        yield text.readline(MAX_LINE + 1).removesuffix("\n") + "\n"
-
-
-def _line_feeds(piece: bytes) -> int:
-    """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
-
-
-def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:
-    """Refuse a file whose `packed` bytes swell past the limit."""
-    if unpacked > FREELY_UNPACKED + MAX_UNPACKING * packed:
-        message = f"It unpacks to over {MAX_UNPACKING} times its size, the limit."
-        raise FileError(path, f"{message} If that is right, save it uncompressed.")
+def lines_of(block: bytes, first: int) -> pl.DataFrame:
+    """The `line` number and `text` of each line of a block."""
+    return pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
 
 
 def numbered(block: bytes, first: int) -> pl.DataFrame:
     """The `line` number and stripped `text` of each line of a block that is not blank."""
-    lines = pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
-    return lines.with_columns(pl.col("text").str.strip_chars()).filter(pl.col("text") != "")
+    lines = lines_of(block, first).with_columns(pl.col("text").str.strip_chars())
+    return lines.filter(pl.col("text") != "")
+
+
+def is_gzipped(path: str | Path) -> bool:
+    """Whether a file is read and written through gzip, which its name tells."""
+    return Path(path).suffix.lower() == ".gz"
 
 
 def open_bytes(path: str | Path) -> io.BufferedReader:
@@ -119,11 +116,30 @@ def create(path: str | Path) -> io.BufferedIOBase:
     """Open a file to write bytes to, gzipped if its name ends in .gz."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    return gzip.GzipFile(path, "wb", 6, mtime=0) if path.suffix == ".gz" else path.open("wb")
+    return gzip.GzipFile(path, "wb", 6, mtime=0) if is_gzipped(path) else path.open("wb")
 
 
-def _refuse_overpacked(path: str | Path) -> None:
-    """A pass that keeps nothing, as a reader may fill the memory before it gets to the limit."""
-    with open_bytes(path) as raw, gzip.GzipFile(fileobj=raw) as stream:
-        while stream.read(BLOCK):
-            check_unpacking(path, stream.tell(), raw.tell())
+def check_unpacking(path: str | Path, unpacked: int, packed: int) -> None:
+    """Refuse a file whose `packed` bytes swell past the limit."""
+    if unpacked > FREELY_UNPACKED + MAX_UNPACKING * packed:
+        message = f"It unpacks to over {MAX_UNPACKING} times its size, the limit."
+        raise FileError(path, f"{message} If that is right, save it uncompressed.")
+
+
+def check_zip(path: str | Path) -> None:
+    """Refuse a zip archive, such as a workbook, whose members swell past the limit."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_unpacking(path, unpacked, Path(path).stat().st_size)
+
+
+def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
+    """A block, up to a line's end. Small pieces are faster, as they reuse their memory."""
+    for done in range(0, BLOCK, _PIECE):
+        yield text.read(min(_PIECE, BLOCK - done))
+    yield text.readline(MAX_LINE + 1)
+
+
+def _line_feeds(block: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))

@@ -1,6 +1,5 @@
 """A user's `.npz` file of ids and vectors, as a `Table`."""
 
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,16 +9,14 @@ import polars as pl
 from neurank.errors import FileError
 from neurank.io.arrays import DAMAGED
 from neurank.io.faults import shorten
-from neurank.io.files import check_unpacking
+from neurank.io.files import check_zip
 from neurank.io.table import Table, normal_name
 
 
 def read_npz(path: str | Path, keys: Sequence[str]) -> Table:
     """Arrays with one entry per row if one is among `keys`, or else a vector under each id."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_unpacking(path, unpacked, Path(path).stat().st_size)
+        check_zip(path)
         with np.load(path, allow_pickle=False) as file:
             arrays = {name: np.asarray(file[name]) for name in file.files}
         arrays = {n: np.strings.decode(a) if a.dtype.kind == "S" else a for n, a in arrays.items()}

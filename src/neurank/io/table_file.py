@@ -1,15 +1,13 @@
 """The one reader of tables: CSV, TSV, JSON, Parquet or a workbook."""
 
-import codecs
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
-from neurank.errors import FileError, NeurankError, unknown
+from neurank.errors import FileError, unknown
 from neurank.io.delimited import read_delimited
 from neurank.io.faults import shorten
 from neurank.io.files import blocks, open_bytes
@@ -17,7 +15,8 @@ from neurank.io.json_file import as_columns, is_json, read_objects
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
-_PARQUET, _WORKBOOKS = b"PAR1", (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+PARQUET = {".parquet", ".parq", ".pq"}
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
 def read_table(
@@ -31,7 +30,7 @@ def read_table(
     date_format: str | None = None,
     strict: bool = True,
 ) -> Table:
-    """Read a table, whose format is told by its content.
+    """Read a table, which is text unless its name is that of a Parquet file or a workbook.
 
     Args:
         path: The file.
@@ -48,45 +47,33 @@ def read_table(
     """
     if decimal not in _MARKS:
         raise unknown("decimal mark", decimal, ["point", "comma"])
-    magic, expect = _magic(path), tuple(expect)
-    if magic in _WORKBOOKS:
+    expect = tuple(expect)
+    if _is_named(path, PARQUET):
+        table = Table(path, _parquet(path))
+    elif _is_named(path, WORKBOOKS):
         from neurank.io.workbook import read_workbook
 
         table = read_workbook(path, expect, header)
-    elif magic == _PARQUET:
-        table = Table(path, _parquet(path))
     else:
-        remedy = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
-        text = blocks(path, codec(encoding), remedy)
-        first = next((block for block in text if block[1].strip()), None)
+        first = next((block for block in blocks(path, encoding) if block[1].strip()), None)
         if first is None:
             raise FileError(path, "The file is empty.")
         if is_json(first[1]):
-            table = Table(path, *as_columns(path, read_objects(path, chain([first], text))))
+            table = Table(path, *as_columns(path, read_objects(path, blocks(path, encoding))))
         else:
-            table = read_delimited(path, first, text, expect, header, default_header, strict)
+            table = read_delimited(path, encoding, first, expect, header, default_header, strict)
     return replace(table, decimal=_MARKS[decimal], date_format=date_format)
 
 
 def is_binary(path: str | Path) -> bool:
     """Whether the file is a table that is not text."""
-    return _magic(path) in (_PARQUET, *_WORKBOOKS)
+    return _is_named(path, PARQUET | WORKBOOKS)
 
 
-def _magic(path: str | Path) -> bytes:
-    with open_bytes(path) as file:
-        return file.read(4)
-
-
-def codec(encoding: str) -> str:
-    """Python's name for an encoding. That for UTF-8 passes over a byte-order mark."""
-    try:
-        "".encode(name := codecs.lookup(encoding).name)
-    except (LookupError, UnicodeError):
-        raise NeurankError(
-            f"There is no encoding '{encoding}'. Common ones are utf-8, cp1252 and utf-16."
-        ) from None
-    return "utf-8-sig" if name == "utf-8" else name
+def _is_named(path: str | Path, suffixes: set[str]) -> bool:
+    """pandas calls a Parquet file whose pages are compressed `NAME.parquet.gzip`."""
+    name = Path(path).name.lower().removesuffix(".gzip").removesuffix(".gz")
+    return Path(name).suffix in suffixes
 
 
 def _parquet(path: str | Path) -> pl.DataFrame:
@@ -95,7 +82,10 @@ def _parquet(path: str | Path) -> pl.DataFrame:
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with (
+            open_bytes(path) as source,
+            pq.ParquetFile(source, page_checksum_verification=True) as file,
+        ):
             check_size(path, file.metadata.num_rows, len(file.schema_arrow))
             table = file.read()
             if len(table) != file.metadata.num_rows:
@@ -108,3 +98,8 @@ def _parquet(path: str | Path) -> pl.DataFrame:
     except (pa.ArrowException, PolarsError, PanicException, OSError, ValueError) as error:
         message = f"The Parquet file is damaged: {shorten(str(error))}. Copy it again."
         raise FileError(path, message) from None
+
+
+def codec(encoding: str) -> str:
+    """The encoding to give to `blocks`."""
+    return encoding

@@ -9,7 +9,7 @@ import polars as pl
 
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
-from neurank.io.files import check_unpacking
+from neurank.io.files import check_zip, open_bytes
 from neurank.io.headers import HEAD, column_names, count_names, header_index
 from neurank.io.table import Table, check_size
 
@@ -18,10 +18,9 @@ def read_workbook(path: str | Path, expect: Collection[str], header: Sequence[st
     """The one visible sheet that has most of the expected names. Its lines are its rows."""
     try:
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-            check_unpacking(path, unpacked, Path(path).stat().st_size)
-        book = fastexcel.read_excel(Path(path).read_bytes())
+            check_zip(path)
+        with open_bytes(path) as file:
+            book = fastexcel.read_excel(file.read())
         name, head = _sheet(path, book, expect)
         below = 0
         if header is None:
@@ -30,11 +29,8 @@ def read_workbook(path: str | Path, expect: Collection[str], header: Sequence[st
         check_size(path, sheet.height, sheet.width)
         cells = sheet.to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise FileError(
-            path,
-            f"This is an archive, or a damaged workbook ({shorten(str(error))}). "
-            "Unpack it, or save the table as CSV.",
-        ) from None
+        message = f"The workbook is damaged ({shorten(str(error))}). Save the table as CSV."
+        raise FileError(path, message) from None
     names = column_names(path, [*header, *[""] * cells.width][: cells.width])
     columns = [
         _typed(column).alias(name)

@@ -53,9 +53,8 @@ def read(tmp_path):
         re.sub(r" \d:0(?=\s)", "", CLEAN),
         "\ufeff# 1: a comment\n" + CLEAN.rstrip(),
         "".join(CLEAN.splitlines(keepends=True)[i] for i in (0, 2, 1)),
-        gzip.compress(CLEAN.encode()),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 @pytest.mark.parametrize("block", [5, files.BLOCK])
 def test_a_file_reads_the_same_however_it_was_saved(read, content, block, monkeypatch):
@@ -63,6 +62,11 @@ def test_a_file_reads_the_same_however_it_was_saved(read, content, block, monkey
     data = read(content)
     assert rows(data) == ROWS
     assert (data.columns, data.scale, data.roles) == (("1", "2", "3"), LabelScale(1, 2), None)
+
+
+def test_a_gzipped_file_reads_the_same(tmp_path):
+    (path := tmp_path / "data.txt.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert rows(read_letor(path)) == ROWS
 
 
 def test_long_query_ids_stay_apart_and_unnamed_rows_count_within_their_query(read):

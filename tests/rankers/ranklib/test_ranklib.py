@@ -105,10 +105,11 @@ def test_a_model_saved_by_ranklib_scores_as_ranklib_did(shared, name):
 
 
 @pytest.mark.parametrize("text", WORKED, ids=lambda text: text.split("\n")[0])
-def test_a_worked_example_scores_the_same_however_it_was_saved(read, text):
+def test_a_worked_example_scores_the_same_however_it_was_saved(read, text, tmp_path):
     windows = b"\xef\xbb\xbf" + text.replace("\n", " \r\n\r\n").encode()
-    for content in (text, windows, gzip.compress(text.encode())):
-        assert_allclose(ROWS.in_input_order(read(content).predict(ROWS)), WORKED[text], rtol=1e-6)
+    (packed := tmp_path / "model.gz").write_bytes(gzip.compress(text.encode()))
+    for model in (read(text), read(windows), read_model(packed)):
+        assert_allclose(ROWS.in_input_order(model.predict(ROWS)), WORKED[text], rtol=1e-6)
 
 
 def test_an_id_is_a_letor_number_or_else_a_position(read):

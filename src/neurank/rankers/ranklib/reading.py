@@ -10,7 +10,7 @@ import numpy as np
 
 from neurank.errors import FileError
 from neurank.io.faults import shorten
-from neurank.io.files import GZIP, blocks
+from neurank.io.files import blocks, is_gzipped
 from neurank.rankers.ranklib.fields import number, whole
 from neurank.rankers.ranklib.models import Ensembles, Network, RankLibModel, Stumps, Weights
 from neurank.rankers.ranklib.tree_xml import TreeReader
@@ -85,8 +85,7 @@ class _Lines:
 
     def check_last_line(self) -> None:
         """A file that was cut inside its last number shows it only by its missing line break."""
-        content = Path(self.path).read_bytes()
-        if not content.startswith(GZIP) and not content[-1:].isspace():
+        if not is_gzipped(self.path) and not Path(self.path).read_bytes()[-1:].isspace():
             raise ValueError("the last line has no line break, so its last number may be cut")
 
     def check_count(self, setting: str, found: int) -> None:

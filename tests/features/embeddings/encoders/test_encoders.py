@@ -82,15 +82,15 @@ GLOVE = "the 9 9\nPUB 0 7\npub 1 0\n. . . 5 5\nBar 0 2e0\n"
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("name", "content"),
     [
-        GLOVE.encode(),
-        ("5 2\n" + GLOVE).replace("\n", " \r\n\r\n").encode("utf-8-sig"),
-        gzip.compress(GLOVE.replace(" ", "\t").encode(), mtime=0),
+        ("words.txt", GLOVE.encode()),
+        ("words.txt", ("5 2\n" + GLOVE).replace("\n", " \r\n\r\n").encode("utf-8-sig")),
+        ("words.gz", gzip.compress(GLOVE.replace(" ", "\t").encode(), mtime=0)),
     ],
 )
-def test_word_vectors_average_the_known_words_of_either_format(tmp_path, content):
-    (path := tmp_path / "words.txt").write_bytes(content)
+def test_word_vectors_average_the_known_words_of_either_format(tmp_path, name, content):
+    (path := tmp_path / name).write_bytes(content)
     found = WordVectors(path=path).encode(["The pub, the pub and a bar!", "unknown"])
     np.testing.assert_allclose(found, [[0.5**0.5] * 2, [np.nan] * 2], rtol=1e-6)
 

@@ -1,0 +1,60 @@
+"""Tells a value of several lines from rows that lie between two stray quotes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from neurank.errors import FileError
+
+
+@dataclass(frozen=True)
+class Span:
+    """A row that takes several lines, if its quotes are read as CSV's."""
+
+    first: int
+    last: int
+    rows: int
+    """How many rows its lines would give without quotes; 0 if they have too few or many fields."""
+    alike: bool
+    """Whether those rows have a column of numbers, or of ids such as `d7` and `d12`."""
+
+    @classmethod
+    def of(cls, first: int, last: int, fields: list[str], separator: str, widths: range) -> Self:
+        lines = [line for line in separator.join(fields).split("\n") if line.strip()]
+        rows = [cells for line in lines if len(cells := line.split(separator)) in widths]
+        if len(rows) < 2 or 2 * len(rows) <= len(lines) or max(widths) == 1:
+            return cls(first, last, 0, False)
+        return cls(first, last, len(rows), any(map(_are_numbered, zip(*rows, strict=False))))
+
+
+def are_stray(path: str | Path, spans: Sequence[Span], separator: str) -> bool:
+    """Whether the quotes of a file with these `spans` are just text. Where it is unclear, ask.
+
+    Many programs write tabs without any quoting, and text seldom holds a tab. Other separators
+    are common in text, so there only lines that are alike raise a doubt.
+    """
+    if separator == "\t" and spans and all(span.rows for span in spans):
+        if any(span.alike for span in spans):
+            return True
+        doubtful = spans
+    elif all(span.alike for span in spans):
+        doubtful = spans
+    else:  # The file has real values of several lines, so two lines may be alike by chance.
+        doubtful = [span for span in spans if span.alike and span.rows > 2]
+    if doubtful:
+        span = doubtful[0]
+        raise FileError(
+            path,
+            f"A quote opens here and closes on line {span.last}, but these lines look like "
+            f"{span.rows} rows. If they are, remove the two quotes. If they are one value, remove "
+            "its line breaks, or save the table as Parquet or JSON.",
+            span.first,
+        )
+    return False
+
+
+def _are_numbered(cells: Sequence[str]) -> bool:
+    shapes = {re.sub(r"-?\d[\d.]*", "0", cell.strip()) for cell in cells}
+    return len(shapes) == 1 and "0" in shapes.pop()
