@@ -50,7 +50,7 @@ def test_a_repaired_order_measures_as_a_fresh_sort_does(sizes, metric, levels, f
 def test_threads_over_blocks_change_no_score(ranker, monkeypatch):
     data = planted(30)
     whole = ranker.clone().fit(data, data).predict(data)
-    for size in ("_blocks.ROWS_A_BLOCK", "rankboost.ROWS_A_BLOCK", "linear.svr.ROWS_AT_ONCE"):
+    for size in ("blocks.ROWS_A_BLOCK", "rankboost.ROWS_A_BLOCK", "linear.svr.ROWS_AT_ONCE"):
         monkeypatch.setattr(f"neurank.rankers.{size}", 50)
     monkeypatch.setattr("neurank.rankers.linear.QUERIES_AT_ONCE", 7)
     one, three = (ranker.clone(threads=n).fit(data, data).predict(data) for n in (1, 3))
