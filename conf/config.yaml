@@ -29,6 +29,8 @@ defaults:
 # data.join_keys: null
 # Joined columns that are features although they look like ids, labels or time stamps.
 # data.join_features: null
+# Joined columns to leave out.
+# data.join_ignore: null
 # What tuning searches. Unset: the space in the ranker's YAML file.
 # ranker.space: null
 
@@ -62,7 +64,7 @@ skip_empty: false
 seed: 0
 split:
   # `people`, or `time` to train on the past and test on the future. Unset: the data's own folds,
-  # or else by time if its queries have times, or else by person.
+  # or else by time if its queries have times, or else by group, which is usually a person.
   kind: null
   # A number from 3, or `people` to leave one person out. Unset: the data's own folds, or else
   # five. A split in time has one fold by default.

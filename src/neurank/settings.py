@@ -160,6 +160,20 @@ def checked(group: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     return decorate
 
 
+def takes(settings: type) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Decorate a function whose `**settings` are the fields of a dataclass, to declare them."""
+
+    def decorate(function: Callable[P, T]) -> Callable[P, T]:
+        signature = inspect.signature(function)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        shared = inspect.signature(settings).parameters.values()
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
+        function.__annotations__ |= inspect.get_annotations(settings)
+        return function
+
+    return decorate
+
+
 def listed(names: object) -> list[str]:
     """A setting that takes one name or several, as a list of text."""
     if names is None:

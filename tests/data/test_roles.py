@@ -52,7 +52,7 @@ NO_FEATURES = {
     "timestamp": WHOLE,
     "created_at": WHOLE,
     "time": UNIX,
-    "seen": UNIX * 1000,
+    "seen_at": UNIX * 1000,
     "day": 20240100 + WHOLE % 28 + 1,
     "visit_date": 45000 + WHOLE,
 }
@@ -76,7 +76,13 @@ FEATURES = {
     "movie": FLAG,
     "venue_x": NOISE,
     "impression": WHOLE,
-    "id_count": WHOLE,
+    "financial_aid": WHOLE,
+    "price_mid": WHOLE,
+    "same_brand_id": FLAG,
+    "opened_on_sunday": FLAG,
+    "bm25_rank": ROW % 10 + 1,
+    "click_count": WHOLE,
+    "in_stock": np.where(LABEL > 0, 1, FLAG),
     "days_since_timestamp": WHOLE,
     "views_per_day": 30_000 + WHOLE,
     "watch_time": 10**8 + 10**6 * WHOLE,
@@ -268,10 +274,12 @@ def test_a_setting_that_cannot_act_is_refused(settings, error):
         from_frame(frame(), **settings)
 
 
-def test_a_letor_file_needs_its_threshold_too_and_names_a_perfect_column(tmp_path, caplog):
+def test_a_letor_file_needs_its_threshold_too_and_asks_about_a_copy_of_the_label(tmp_path):
     lines = [f"{LABEL[n] + 1} qid:{n // 10} 1:{NOISE[n]} 2:{LABEL[n]}\n" for n in ROW]
     (path := tmp_path / "rows.txt").write_text("".join(lines))
     with pytest.raises(FileError, match=r"from 1 to 3.*data\.relevant_from"):
         read_letor(path)
-    assert read_letor(path, relevant_from=2).columns == ("1", "2")
-    assert "column '2' ranks perfectly" in caplog.text
+    with pytest.raises(FileError, match=r"'2': set only where the label is high.*ignore=\[2\]"):
+        read_letor(path, relevant_from=2)
+    assert read_letor(path, relevant_from=2, ignore=[2]).columns == ("1",)
+    assert read_letor(path, relevant_from=2, features=[2]).columns == ("1", "2")

@@ -1,4 +1,8 @@
-"""Sorts the columns that have no role into features, categories and those to leave out."""
+"""Sorts the columns that have no role into features, categories and those to leave out.
+
+A column is left out only where that is certain: by an exact name, by its values, or by a word of
+its name that its values bear out. Any other suspicion is a doubt, which the user settles.
+"""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -13,19 +17,28 @@ from neurank.data import leaks
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.roles import (
     FRAME_NAMES,
-    all_names,
+    NO_FEATURES,
+    OTHER_PEOPLE,
+    OUTCOMES,
     cells,
     describe,
-    determines,
+    has_name,
+    hints_at,
     holds_dates,
+    is_id_name,
+    is_index_name,
+    is_time_stamp,
+    original_name,
 )
 from neurank.errors import FileError, listing
-from neurank.io.table import Table, named
+from neurank.io.table import Table
 from neurank.settings import Names, listed
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _NAMED_MONTH = rf"(?i)^\s*(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d\d(\d\d)?\b"
 """A date such as `31 Jan 2024` or `January 31, 2024`."""
+MOST_GRADES = 6
+"""Whole numbers with more values than this are counts, and no grades."""
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +66,8 @@ class FeatureColumns:
     """By name, in the order of the matrix's columns."""
     uses: dict[str, Use]
     """By the table's column names."""
+    doubts: dict[str, str]
+    """The features that may be none, each with the reason."""
 
     def without(self, columns: Collection[str]) -> "FeatureColumns":
         """Without the uses of columns that have a role elsewhere."""
@@ -85,6 +100,8 @@ class FeatureFinder:
     evidence: leaks.Evidence = field(default_factory=leaks.Evidence)
     may_be_empty: bool = False
     """Whether features also come from elsewhere, such as text."""
+    may_hold_position: bool = True
+    """False if the user has said that no column is a display position."""
 
     def read(self) -> FeatureColumns:
         """The table's features. A column of vectors gives one for each dimension.
@@ -93,6 +110,7 @@ class FeatureFinder:
         """
         uses, blocks, categories = {}, [], {}
         info: dict[str, ColumnInfo] = {}
+        doubts = {}
         for column in self.table.rows.columns:
             if column in self.found.values() and column not in {*self.forced, *self.categorical}:
                 continue
@@ -104,6 +122,8 @@ class FeatureFinder:
             names, block = self.table.block(column)
             if names == [column] and column not in self.forced:
                 uses[column] = self._use_by_value(column, block[:, 0])
+                if uses[column] is Use.FEATURE and (doubt := self._doubt(column, block[:, 0])):
+                    doubts[column] = doubt
             if uses[column] is Use.FEATURE:
                 if twice := [name for name in names if name in info]:
                     message = f"A column and a vector's item are both named '{twice[0]}'."
@@ -124,7 +144,7 @@ class FeatureFinder:
                 message += f" Left out: {reasons}. To use one, give {setting}=[NAME]."
             raise FileError(self.table.path, message)
         matrix = np.hstack(blocks) if blocks else np.empty((len(self.table), 0), np.float32)
-        return FeatureColumns(matrix, info, uses)
+        return FeatureColumns(matrix, info, uses, doubts)
 
     def _use_by_name(self, column: str) -> Use:
         if column in self.categorical:
@@ -133,19 +153,20 @@ class FeatureFinder:
             return self._kind(column)
         if column in self.ignored:
             return Use.IGNORED
-        original = leaks.original_name(column)
+        original = original_name(column)
         roles = {name: role for role, name in self.found.items()}
-        if roles.get(original) == "label" or leaks.is_label_name(column):
+        if roles.get(original) == "label" or has_name(original, NO_FEATURES["label"]):
             return Use.LABEL
-        if named([original], all_names(FRAME_NAMES["split"])) or roles.get(original) == "split":
+        if roles.get(original) == "split" or has_name(original, NO_FEATURES["split"]):
             return Use.SPLIT
-        if leaks.is_row_number_name(original):
+        if is_index_name(original) or has_name(original, NO_FEATURES["row number"]):
             return Use.ROW_NUMBER
-        # `venue_x` may be a coordinate, so its values decide.
-        if leaks.is_id_name(original) or leaks.is_entity_name(column):
+        if has_name(column, NO_FEATURES["id"]):  # `venue_x` may be a coordinate.
             return Use.ID
-        if leaks.is_time_name(original) or self._is_date_text(column):
+        if has_name(original, NO_FEATURES["time"]) or self._is_date_text(column):
             return Use.TIME
+        if _named_as_id(original) and self._kind(column) is Use.CATEGORY:
+            return Use.ID
         return self._kind(column)
 
     def _kind(self, column: str) -> Use:
@@ -162,13 +183,7 @@ class FeatureFinder:
             return Use.TEXT, values
         if self.evidence.follows_label(_codes(values)):
             return Use.LABEL, values
-        names_ids = (
-            column not in self.categorical
-            and count >= leaks.MIN_ROWS
-            and any(
-                ids.n_unique() == count and determines(ids, values) for ids in self.evidence.ids
-            )
-        )
+        names_ids = column not in self.categorical and self.evidence.pairs_with_id(values)
         return Use.ID if names_ids else Use.CATEGORY, values
 
     def _is_date_text(self, column: str) -> bool:
@@ -185,22 +200,59 @@ class FeatureFinder:
     def _use_by_value(self, column: str, values: NDArray[np.float32]) -> Use:
         if self.evidence.copies_label(values):
             return Use.LABEL
-        name = leaks.original_name(column)
-        if leaks.is_time_stamp(name, values):
+        name = original_name(column)
+        if is_time_stamp(name, values):
             return Use.TIME
         if not leaks.is_whole(values):
             return Use.FEATURE
-        if leaks.may_name_label(name):
-            return Use.LABEL
         merged_id = name != column and name in self.found.values()
-        if (merged_id or leaks.may_name_id(name)) and len(np.unique(values[~np.isnan(values)])) > 2:
+        if (merged_id or _named_as_id(name)) and leaks.distinct_count(values) > 2:
             return Use.ID
         # A 32-bit float holds whole numbers exactly only up to 2^24.
         large = np.nanmax(np.abs(values)) >= 1 << 24
         exact = self.table.numbers(column).to_numpy() if large else values
-        if self.evidence.numbers_rows(name, exact):
+        # A file of documents may well be in the order of some rank.
+        in_order_of_rank = self.evidence.queries is None and "rank" in name.lower()
+        if not in_order_of_rank and self.evidence.numbers_rows(exact):
             return Use.ROW_NUMBER
         return Use.ID if self.evidence.copies_id(exact) else Use.FEATURE
+
+    def _doubt(self, column: str, values: NDArray[np.float32]) -> str | None:
+        """Why a column of numbers may be no feature, if anything speaks for that."""
+        name = original_name(column)
+        if len(values) >= leaks.MIN_ROWS and leaks.may_be_times(values, 2001, 2039):
+            return "in the range of time stamps"
+        if self._may_be_position(name, values):
+            return "perhaps where a result was shown, which is data.position=NAME"
+        if not leaks.is_whole(values):
+            return None
+        if has_name(name, OUTCOMES) or hints_at(name, "label"):
+            if 1 < leaks.distinct_count(values) <= MOST_GRADES:
+                return "named like a label"
+        elif hints_at(name, "id"):
+            if leaks.distinct_count(values) > 2:
+                return "named like an id"
+        elif name.lower().endswith("id") and self.evidence.pairs_with_id(pl.Series(values)):
+            return "named like an id"
+        return None
+
+    def _may_be_position(self, name: str, values: NDArray[np.float32]) -> bool:
+        if self.evidence.queries is None or not self.may_hold_position:
+            return False
+        hinted = hints_at(name, "position")
+        if "rank" in name.lower() and not hinted:  # A first stage's.
+            return False
+        if has_name(name, FRAME_NAMES["position"]) or self.evidence.follows_position(values):
+            return True
+        if not leaks.is_whole(values):
+            return False
+        if hinted:
+            return self.evidence.orders_lists(values)
+        return self.evidence.numbers_each_list(values)
+
+
+def _named_as_id(column: str) -> bool:
+    return is_id_name(column) or has_name(column, OTHER_PEOPLE)
 
 
 def _codes(values: pl.Series) -> NDArray[np.float32]:

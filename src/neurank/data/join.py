@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from neurank.data import leaks
 from neurank.data.columns import ModelColumns
+from neurank.data.doubts import Answers, ask_about_columns
 from neurank.data.feature_columns import FeatureFinder, categorical_columns, forced_columns
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import RankingSet
@@ -21,6 +22,8 @@ from neurank.data.roles import (
     candidates,
     cells,
     choose,
+    is_index_name,
+    may_hold_ids,
     same_ids,
 )
 from neurank.errors import FileError, listing
@@ -51,6 +54,7 @@ def join(
     keys: JoinKeys | None = None,
     features: Names = None,
     model_columns: ModelColumns | None = None,
+    ignore: Names = None,
 ) -> RankingSet:
     """Add the numbers, vectors and categories of a file to the data, as columns after its own.
 
@@ -63,22 +67,29 @@ def join(
         features: Columns that are features although they look like ids or the like.
         model_columns: The columns of a fitted model that is to score the data. They are features
             whatever their names and values.
+        ignore: Columns to leave out.
 
     Returns:
         The data with the new columns, which are NaN in the rows that the file lacks.
     """
-    check_settings(_settings, {"join": path, "join_keys": keys, "join_features": features}, "data")
+    settings = {"join": path, "join_keys": keys, "join_features": features, "join_ignore": ignore}
+    check_settings(_settings, settings, "data")
+    answers = Answers(listed(ignore), listed(features), "data.join_")
     own = [name for name in data.id_columns.values() if name]
     named_keys = {role: str(name) for role, name in (keys or {}).items()}
     tables = [_open(file, [*named_keys.values(), *own]) for file in listed(path)]
     # Each file is asked for the names that it has, and the first for those that none has.
-    names = [*named_keys.values(), *listed(features)]
+    names = [*named_keys.values(), *answers.features, *answers.ignore]
     lost = [name for name in names if not any(table.find(name) for table in tables)]
     for table in tables:
         asked = {name for name in names if name in lost or table.find(name)}
         own_keys = {role: name for role, name in named_keys.items() if name in asked}
-        forced = [name for name in listed(features) if name in asked]
-        data = _join(data, table, own_keys, forced, model_columns)
+        forced = [name for name in answers.features if name in asked]
+        ignored = [table.need(name) for name in answers.ignore if name in asked]
+        before = len(data.columns)
+        data, doubts = _join(data, table, own_keys, forced, ignored, model_columns)
+        if model_columns is None:
+            ask_about_columns(table.path, data, answers, doubts, first=before)
     return data
 
 
@@ -87,8 +98,10 @@ def _join(
     table: Table,
     keys: Mapping[Any, str],
     features: Names,
+    ignored: Sequence[str],
     model_columns: ModelColumns | None,
-) -> RankingSet:
+) -> tuple[RankingSet, dict[str, str]]:
+    """The data with the table's columns, and the doubts about those."""
     path = table.path
     forced = forced_columns(table, features, model_columns)
     found = {
@@ -111,6 +124,7 @@ def _join(
         found=found,
         forced=set(forced),
         categorical=categorical_columns(table, (), model_columns),
+        ignored=ignored,
         evidence=evidence,
     ).read()
     remedy = "If another column holds the key, give data.join_keys.ROLE=NAME."
@@ -127,10 +141,7 @@ def _join(
     matrix[~matched] = np.nan
     tags = [Path(path).name.partition(".")[0]]
     info = {name: replace(own, feature="join", tags=tags) for name, own in columns.info.items()}
-    joined = data.with_columns(matrix, info)
-    if model_columns is None:
-        leaks.log_perfect_columns(path, joined, first=len(data.columns))
-    return joined
+    return data.with_columns(matrix, info), columns.doubts
 
 
 def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
@@ -151,7 +162,10 @@ def read_vectors(path: InputFile) -> tuple[list[str], NDArray[np.float32]]:
 
 
 def _settings(
-    join: InputFile | Sequence[InputFile], join_keys: JoinKeys | None, join_features: Names
+    join: InputFile | Sequence[InputFile],
+    join_keys: JoinKeys | None,
+    join_features: Names,
+    join_ignore: Names,
 ) -> None:
     """The arguments of `join`, under the names that they have in a configuration."""
 
@@ -218,16 +232,16 @@ def _no_people(table: Table, person: str) -> FileError:
 def _bare_key(table: Table, remedy: str) -> str:
     """The one column that can hold the document ids, in a file where none is named so."""
     columns = table.rows.columns
-    bare = named(columns, BARE_KEYS) or [c for c in columns if leaks.is_index_name(c)]
+    bare = named(columns, BARE_KEYS) or [c for c in columns if is_index_name(c)]
     if not bare:
         found = listing(map(shorten, columns))
         raise FileError(table.path, f"There is no column 'document'. Found: {found}. {remedy}")
-    rivals = [c for c in columns if c not in bare and (leaks.is_id_name(c) or leaks.may_name_id(c))]
+    rivals = [c for c in columns if c not in bare and may_hold_ids(c)]
     if rivals := [c for c in [*rivals, *bare[1:]] if not same_ids(table, bare[0], c)]:
         raise FileError(table.path, f"'{bare[0]}' and '{rivals[0]}' could each be the id. {remedy}")
     numbers = cells(table, bare[0]).cast(pl.Int64, strict=False).sort().to_numpy()
     counts_rows = np.array_equal(numbers - numbers[:1].clip(0, 1), range(len(table)))
-    if leaks.is_index_name(bare[0]) and counts_rows:
+    if is_index_name(bare[0]) and counts_rows:
         raise FileError(table.path, f"'{bare[0]}' numbers the rows, and may be no id. {remedy}")
     return bare[0]
 

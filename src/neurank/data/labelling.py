@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.leaks import log_perfect_columns
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import JUDGEMENTS, LabelScale, RankingSet
 from neurank.errors import FileError
@@ -90,7 +89,6 @@ def ranking_set(
             data = data.take(~data.queries.is_in(unjudged.implode()).to_numpy())
         if relevant_from is None and judged:
             _check_default_threshold(qrels or path, data.labels)
-        log_perfect_columns(path, data)
     return replace(data, unranked=unranked, id_columns=id_columns)
 
 

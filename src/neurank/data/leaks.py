@@ -1,11 +1,8 @@
-"""Tests for columns that must not be features: ids, row numbers, time stamps and the label."""
+"""What a column's values show: a time stamp, a row number, an id, or something of the label."""
 
-import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
-from neurank.errors import listing
 
 Numbers = NDArray[np.floating[Any]]
 
@@ -23,98 +19,9 @@ SAMPLE = 1_000
 """Each test first looks at this many rows, which rules out nearly every column."""
 MAX_GRADES = 20
 """A label with more values than this may tell documents apart, and so fix all their features."""
-
-_COPY = re.compile(r"(\.\d+|_(x|y|left|right|copy|dup|duplicated_\d+)|:\d+| \(\d+\))+$")
-_ENTITY = "query|doc|document|user|item|place|venue|person"
-_ITEM = f"{_ENTITY}|movie|film|product|article|book|song|track|video|listing|hotel|business|session"
-_THING = f"{_ITEM}|customer|visitor|member|request|search|topic|impression|record|row|line|sample"
-_PERSON = (
-    "user|usr|person|customer|cust|visitor|member|account|anon|cookie|participant|subject"
-    "|respondent|reviewer|rater|searcher|shopper|buyer|listener|player|student|patient"
-)
-_MEASURE = re.compile(r"^(n|num) |\b(count|overlap|length|since|until|per)\b")
-_LABEL = "label|relevance|judge?ment"
-_QUALIFIER = r"true|gold|gt|raw|orig|original|old|new|final|binary|bin|graded|human|is|\d+"
-_WORDS_IN_ID = re.compile(
-    r".*(paid|laid|valid|grid|hybrid)|(max|min|avg|mean|top)?bid|kid|acid|solid|liquid|fluid|rapid"
-    r"|rigid|humid|covid|android|a?void|lipid|vivid|said|raid|madrid|pyramid|centroid|sigmoid"
-)
-
-log = logging.getLogger(__name__)
-
-
-def original_name(column: str) -> str:
-    """A name without the suffix that a merge or a repeated header adds: `label.1` is `label`."""
-    return _COPY.sub("", column) or column
-
-
-def _words(column: str) -> str:
-    """`movieID` and `Movie-Id` are both `movie id`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|[\W_]+", " ", column)
-    return spaced.strip().lower()
-
-
-def is_id_name(column: str) -> bool:
-    """Whether the name alone shows a column to hold ids."""
-    pattern = rf"(.* )?(id|uuid|guid)|[qu]id|({_THING}) ?(id|no|nr|key|idx)"
-    return bool(re.fullmatch(pattern, _words(column)))
-
-
-def is_entity_name(column: str) -> bool:
-    """Whether a column is named after what a table ranks or ranks for, such as `user`."""
-    return bool(re.fullmatch(_ENTITY, _words(column)))
-
-
-def may_name_id(column: str) -> bool:
-    """Whether a column of whole numbers with this name holds ids: `imdbid` does, `bid` not."""
-    words = _words(column)
-    last = words.rpartition(" ")[2]
-    pattern = rf"id .*|(.* )?(ids|idx|sku|isbn|pk)|{_ITEM}|({_THING}) ?(number|num|code|index|hash)"
-    glued = last.endswith("id") and not _WORDS_IN_ID.fullmatch(last)
-    return bool(glued or re.fullmatch(pattern, words)) and not _MEASURE.search(words)
-
-
-def may_name_person(column: str) -> bool:
-    """Whether a column with one value per query and this name holds users, as `AnonID` does."""
-    key = "( ?(id|uuid|guid|no|num|number|code|idx|index|key|hash|name))+"
-    pattern = rf"((hashed|anon\w*) )?({_PERSON})( pseudo)?{key}|usr|participant|respondent|reviewer"
-    return bool(re.fullmatch(pattern, _words(column)))
-
-
-def is_label_name(column: str) -> bool:
-    """Whether the name alone shows a column to hold labels."""
-    words = _words(original_name(column))
-    return bool(re.fullmatch(_LABEL, words) or re.fullmatch("rel|grade|target", _words(column)))
-
-
-def may_name_label(column: str) -> bool:
-    """Whether a column of whole numbers with this name holds labels, as `true_label` does."""
-    stem = rf"({_LABEL}|labels|relevant|qrels?)"
-    pattern = rf"(({_QUALIFIER}) )*{stem}( ({_QUALIFIER}|{stem}|grade))*|y true|ground truth"
-    return bool(re.fullmatch(pattern, _words(column)))
-
-
-def is_index_name(column: str) -> bool:
-    """Whether a column is named as pandas names its index."""
-    return bool(re.fullmatch(r"index|level \d|unnamed( \d+)+|index level \d+", _words(column)))
-
-
-def is_row_number_name(column: str) -> bool:
-    """Whether the name alone shows a column to number the rows."""
-    pattern = r"row ?(n|no|nr|num|number|index|idx|names?)"
-    return is_index_name(column) or bool(re.fullmatch(pattern, _words(column)))
-
-
-def is_time_name(column: str) -> bool:
-    """Whether the name alone shows a column to hold points in time."""
-    pattern = r"(.* )?(time ?stamp|date ?time|unix ?time)( (s|ms|us|ns|utc))?|date|\w+ed at"
-    return bool(re.fullmatch(pattern, _words(column))) and not _MEASURE.search(_words(column))
-
-
-def may_name_time(column: str) -> bool:
-    """Whether a name speaks of time, be it a point in time or a duration."""
-    pattern = r"(time|stamp|date|\b(ts|dt|at|on|day|epoch|when|created|updated))\b"
-    return bool(re.search(pattern, _words(column))) and not _MEASURE.search(_words(column))
+CHANCE = 1e-9
+"""A column follows from the label only if an unrelated one would do so more seldom than this."""
+SECONDS_PER_YEAR = 365.25 * 86_400
 
 
 def is_whole(values: Numbers) -> bool:
@@ -123,29 +30,33 @@ def is_whole(values: Numbers) -> bool:
     return not fractions and not np.isnan(values).all()
 
 
-def is_time_stamp(column: str, values: Numbers) -> bool:
-    """Whether numbers are Unix times, dates such as 20240131, or a spreadsheet's dates.
+def distinct_count(values: Numbers) -> int:
+    """The number of different values, not counting NaN."""
+    return len(np.unique(values[~np.isnan(values)]))
 
-    Under a name that does not speak of time, all values must fall in the years 2001 to 2039,
-    which amounts of money or bytes hardly ever do.
-    """
+
+def _positive_sample(values: Numbers) -> NDArray[np.float64]:
     sample = values[:: len(values) // SAMPLE + 1].astype(np.float64)
-    sample = sample[sample > 0]
-    if not len(sample) or sample.min() < 20_000:
+    return sample[sample > 0]
+
+
+def may_be_spreadsheet_days(values: Numbers) -> bool:
+    """Whether numbers could count the days since 1900, as a spreadsheet's dates do."""
+    sample = _positive_sample(values)
+    return len(sample) > 0 and bool(((sample >= 20_000) & (sample < 60_000)).all())
+
+
+def may_be_times(values: Numbers, first_year: int, last_year: int) -> bool:
+    """Whether all numbers could be Unix times, or dates such as 20240131, within these years."""
+    sample = _positive_sample(values)
+    if not len(sample):
         return False
-    low, high, words = sample.min(), sample.max(), _words(column)
-    if re.search(r"(date|^day|\bdt)$", words) and high < 60_000:
-        return True
-    if may_name_time(column):
-        spans = [(3e8 * unit, 2.5e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
-        spans += [(1900e4 * unit, 2100e4 * unit) for unit in (1, 1e2, 1e4, 1e6)]
-    elif len(sample) >= MIN_ROWS:
-        spans = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
-        if (sample % 10_000 <= 1232).all() or low > 1e9:  # Months and days, if they are exact.
-            spans += [(2001e4 * unit, 2040e4 * unit) for unit in (1, 1e4, 1e6)]
-    else:
-        return False
-    return any(start <= low and high <= end for start, end in spans)
+    ends = np.array([sample.min(), sample.max()])
+    years = [1970 + ends / unit / SECONDS_PER_YEAR for unit in (1, 1e3, 1e6, 1e9)]
+    for unit in (1, 1e2, 1e4, 1e6):  # A date, and then its hour, minute and second.
+        if (sample / unit % 10_000 <= 1233).all():
+            years.append(ends / unit / 10_000)
+    return any(first_year <= first and last < last_year + 1 for first, last in years)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +70,8 @@ class Evidence:
     queries: pl.Series | None = None
     """Each row's query, if the table has one row per candidate."""
     ids: Sequence[pl.Series] = ()
+    positions: Numbers | None = None
+    """Where each row was shown."""
 
     def copies_label(self, values: Numbers) -> bool:
         """Whether a column holds the labels, as they are, recoded or cut into fewer grades."""
@@ -178,13 +91,43 @@ class Evidence:
         codes = np.nan_to_num(codes if self.rows is None else codes[self.rows], nan=-1)
         return any(_follows(codes, labels) for labels in self.labels)
 
-    def numbers_rows(self, column: str, values: Numbers) -> bool:
+    def follows_position(self, values: Numbers) -> bool:
+        """Whether the display position fixes a column, as it does a page number."""
+        if self.positions is None:
+            return False
+        return _recodes(values[:SAMPLE], self.positions[:SAMPLE], proof=False) and _recodes(
+            values, self.positions
+        )
+
+    def orders_lists(self, values: Numbers) -> bool:
+        """Whether whole numbers give the rows of each list different places, from 0 or 1."""
+        if self.queries is None or values.min() not in (0, 1):
+            return False
+        for rows in (slice(SAMPLE), slice(None)):
+            places = pl.DataFrame({"query": self.queries[rows], "place": values[rows]})
+            if places.is_duplicated().any():
+                return False
+        return len(values) >= 2 * self._query_count >= 2 * MIN_ROWS
+
+    def numbers_each_list(self, values: Numbers) -> bool:
+        """Whether, moreover, no place lies past the end of the longest list."""
+        return self.orders_lists(values) and values.max() <= self._longest_list
+
+    def pairs_with_id(self, values: pl.Series) -> bool:
+        """Whether a column has one value for each query, document or person, and no two alike."""
+        count = values.drop_nulls().n_unique()
+        return count >= MIN_ROWS and any(
+            ids.n_unique() == count == pl.DataFrame({"id": ids, "value": values}).n_unique()
+            for ids in self.ids
+        )
+
+    def numbers_rows(self, values: Numbers) -> bool:
         """Whether whole numbers count the rows, in this order or in one that they once had."""
         if len(values) < MIN_ROWS or np.isnan(values).any():
             return False
         counts = bool((np.diff(values) == 1).all())
         if self.queries is None:
-            return counts and values[0] in (0, 1) and "rank" not in column.lower()
+            return counts and values[0] in (0, 1)
         if len(np.unique(values[:SAMPLE])) < len(values[:SAMPLE]):
             return self._numbers_sorted_lists(values)
         if counts:
@@ -277,13 +220,50 @@ def perfect_columns(data: RankingSet, first: int = 0) -> list[str]:
     return [data.columns[i] for i in np.unique(columns)] if comparisons >= MIN_ROWS // 2 else []
 
 
-def log_perfect_columns(path: str | Path, data: RankingSet, first: int = 0) -> None:
-    """Name the `perfect_columns`. They stay, as only the user knows how they were made."""
-    if data.judged and (names := perfect_columns(data, first)):
-        log.warning(
-            "%s: %s ranks perfectly on its own. If it was made from the labels, "
-            "leave it out with columns.drop=[%s].",
-            path,
-            f"column '{names[0]}'" if len(names) == 1 else f"each of {listing(names)}",
-            ",".join(names[:40]),
-        )
+def outcome_columns(data: RankingSet, first: int = 0) -> dict[str, str]:
+    """The columns, from index `first` on, that seem to record what a user did, with the evidence.
+
+    A booking's price is set only for clicked results. The other way round, where the label is the
+    booking, the click is set for all positive rows and for few others.
+    """
+    found: dict[str, str] = {}
+    for threshold in np.unique(data.labels)[1:6]:
+        positive = data.labels >= threshold
+        where = "positive" if data.labels.min() == 0 == data.labels[~positive].max() else "high"
+        sample = np.flatnonzero(~positive)
+        sample = sample[:: len(sample) // SAMPLE + 1]
+        for index, cells in enumerate(data.matrix[sample, first:].T, first):
+            for blank in _blanks(cells):
+                is_set = ~_is_among(data.matrix[:, index], blank)
+                if evidence := _tied_to_label(is_set, positive):
+                    found.setdefault(data.columns[index], evidence.format(where))
+    return found
+
+
+def _blanks(cells: Numbers) -> list[list[float]]:
+    """What may stand for "not set" in rows without a click: NaN, alone or with the usual value."""
+    known = cells[~np.isnan(cells)]
+    usual = np.sort(known)[len(known) // 2 :][:1].tolist()
+    options = [[], usual] if usual else [[]]
+    return [blank for blank in options if _is_among(cells, blank).mean() >= 0.7]
+
+
+def _is_among(values: Numbers, blank: list[float]) -> NDArray[np.bool_]:
+    return np.isnan(values) | np.isin(values, blank)
+
+
+def _tied_to_label(is_set: NDArray[np.bool_], positive: NDArray[np.bool_]) -> str | None:
+    """How being set goes with a positive label, if too closely to be a feature's doing.
+
+    A few stray rows are allowed for, as logs lose some events.
+    """
+    both = int((is_set & positive).sum())
+    set_count, positive_count = int(is_set.sum()), int(positive.sum())
+    set_among_others = (set_count - both) / (len(positive) - positive_count)
+    only_there = both >= 0.98 * set_count and both / positive_count >= 100 * set_among_others
+    if only_there and positive.mean() ** both < CHANCE:
+        return "set only where the label is {}"
+    always_there = both >= 0.99 * positive_count and set_among_others <= 0.25
+    if always_there and is_set.mean() ** both < CHANCE:
+        return "set wherever the label is {}, and seldom elsewhere"
+    return None

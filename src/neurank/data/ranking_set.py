@@ -90,7 +90,8 @@ class RankingSet:
     weights: NDArray[np.float64] | None = None
     """How much each query counts in training. Evaluation counts all queries alike."""
     id_columns: Mapping[str, str | None] = field(default_factory=dict)
-    """The input's names for `query`, `document` and `person`; None for ids made from positions."""
+    """The input's names for `query`, `document`, `person` and `group`. None is a document that is
+    named by its position, or a group that the user declined."""
     raw_labels: NDArray[np.float64] | None = None
     """The labels as given, if they differ from `labels`: NaN is unjudged, and negatives stay."""
     times: NDArray[np.float64] | None = None
@@ -191,6 +192,13 @@ class RankingSet:
         It is the query's person, unless a repeated query or `data.group` joins other lists.
         """
         return self.people if self.grouping is None else self.grouping
+
+    @property
+    def group_unit(self) -> str:
+        """What the groups are, for messages."""
+        if self.grouping is not None:
+            return "groups"
+        return "people" if self.has_people else "queries"
 
     @property
     def categories(self) -> list[str]:

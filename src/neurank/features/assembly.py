@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from neurank.data.collection import CONTEXTS, VenueData
 from neurank.data.columns import ColumnInfo
+from neurank.data.groups import TEXT, same_text, with_repeats_together
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
@@ -95,5 +96,7 @@ def _text_rows(data: TextData) -> tuple[RankingSet, NDArray[np.int64]]:
     }
     if "by_bm25" in collection.candidates:  # BM25 does not rank what only the encoder found.
         scores["bm25"][~collection.candidates["by_bm25"].fill_null(True).to_numpy()] = np.nan
-    context = collection.query_texts().gather(rows.offsets[:-1]).to_frame("query_text")
+    texts = collection.query_texts().gather(rows.offsets[:-1])
+    rows = with_repeats_together(rows, {TEXT: same_text(texts)})
+    context = texts.to_frame("query_text")
     return replace(rows, context=context, baselines=scores), np.arange(len(rows.labels))

@@ -131,7 +131,9 @@ class CrossValidation:
     @cached_property
     def queries(self) -> pl.DataFrame:
         """Each validation and test query's figures, as in `queries.parquet`."""
-        about = pl.DataFrame({"query": self.data.queries, "person": self.data.people})
+        about = pl.DataFrame(
+            {"query": self.data.queries, "person": self.data.people, "group": self.data.groups}
+        )
         if self.data.context is not None:
             about = about.hstack(self.data.context.select(pl.all().name.prefix("context/")))
         figures = query_figures(self.rows, self.metrics, self.convention, self.data.scale)
@@ -213,7 +215,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Fit a clone of a ranker in each fold, and measure it on that fold's test queries.
 
-    In each fold one part of the people tests, the next validates and the rest train. The test
+    In each fold one part of the groups tests, the next validates and the rest train. The test
     figure is the mean over queries, `sum(metric(q) for q in test queries) / n`, where each query
     is scored by the one fold that tests it.
 

@@ -34,10 +34,10 @@ class Splitter(Protocol):
 
 @dataclass(frozen=True)
 class ByPerson:
-    """People are shuffled into parts. In each fold one part tests and the next validates.
+    """Groups of queries are shuffled into parts. In each fold one tests and the next validates.
 
-    The folds depend on the seed and the set of people alone. Where the data names no people, each
-    query is its own person.
+    A group is a person, joined with those who repeat one of their queries, unless `data.group` says
+    otherwise. The folds depend on the seed and the set of groups alone.
 
     Args:
         folds: The number of parts, or "people" to leave one person out.
@@ -49,16 +49,21 @@ class ByPerson:
 
     def roles(self, data: RankingSet) -> Roles:
         check_settings(ByPerson, vars(self), "split")
-        people = data.people.n_unique()
-        count = max(people, 3) if isinstance(self.folds, str) else self.folds
-        if people < count:
-            units = "people" if data.has_people else "queries"
-            remedy = ", or give data.person=false" if data.id_columns.get("person") else ""
+        if data.group_question:
+            raise NeurankError(data.group_question)
+        groups = data.groups.n_unique()
+        count = max(groups, 3) if isinstance(self.folds, str) else self.folds
+        if groups < count:
+            remedy = ""
+            if data.grouping is not None:
+                remedy = ", or give data.group=false"
+            elif data.id_columns.get("person"):
+                remedy = ", or give data.person=false"
             raise NeurankError(
-                f"{count} folds need at least {count} {units}, and this data has {people}. "
-                f"Add data, lower split.folds to no less than 3{remedy}."
+                f"{count} folds need at least {count} {data.group_unit}, and this data has "
+                f"{groups}. Add data, lower split.folds to no less than 3{remedy}."
             )
-        part, fold = _shuffled_ranks(data.people, self.seed)[:, None] % count, np.arange(count)
+        part, fold = _shuffled_ranks(data.groups, self.seed)[:, None] % count, np.arange(count)
         parts = [part == fold, part == (fold + 1) % count]
         return np.select(parts, [Role.TEST, Role.VALIDATION], Role.TRAIN).astype(np.int8)
 
@@ -127,7 +132,7 @@ def assign_roles(
         data: The queries to divide.
         folds: A `Splitter`; a number or "people", as for `ByPerson`; or None for the data's own
             folds, or else five by person. Data that has times is divided `ByTime`.
-        seed: Seeds the folds by person, and the fifth of the training people who validate in a
+        seed: Seeds the folds by person, and the fifth of the training groups who validate in a
             fold that has no validation part.
     """
     roles = np.array(_splitter(data, folds, seed).roles(data), np.int8)
@@ -137,7 +142,7 @@ def assign_roles(
         training = np.flatnonzero(fold == Role.TRAIN)
         if len(training) and Role.VALIDATION not in fold:
             log.info("The data has no validation part, so a fifth of the training part validates.")
-            drawn = _shuffled_ranks(data.people.gather(training), seed) % 5 == 0
+            drawn = _shuffled_ranks(data.groups.gather(training), seed) % 5 == 0
             fold[training[drawn]] = Role.VALIDATION
         for role in (Role.TRAIN, Role.TEST):
             if role not in fold:
@@ -158,13 +163,27 @@ def _splitter(data: RankingSet, folds: int | str | Splitter | None, seed: int) -
         return folds
     if data.roles is not None:
         if folds in (None, data.roles.shape[1]):
+            _check_given_order(data.roles, data.times)
             return GivenFolds()
         log.info("split.folds=%s replaces the folds that the data brings.", folds)
     return splitter("people" if data.times is None else "time", folds, seed)  # type: ignore[return-value]
 
 
-def _shuffled_ranks(people: pl.Series, seed: int) -> NDArray[np.int64]:
-    """For each entry, its person's place in a seeded shuffle of the distinct people."""
-    distinct = people.unique().sort()
+def _check_given_order(roles: Roles, times: NDArray[np.float64] | None) -> None:
+    """Times and folds are two protocols, unless the folds are in order of time."""
+    if times is None:
+        return
+    for fold in roles.T:
+        last_trained = times[fold == Role.TRAIN].max(initial=-np.inf)
+        if (times[fold == Role.TEST] < last_trained).any():
+            raise NeurankError(
+                "The data's own folds train on later queries than they test, against data.time. "
+                "Give split.kind=time to split in time, or leave data.time out to keep the folds."
+            )
+
+
+def _shuffled_ranks(groups: pl.Series, seed: int) -> NDArray[np.int64]:
+    """For each entry, its group's place in a seeded shuffle of the distinct groups."""
+    distinct = groups.unique().sort()
     shuffled = distinct.gather(np.argsort(shuffle_keys(distinct, seed=seed), kind="stable"))
-    return people.replace_strict(shuffled, range(len(shuffled))).to_numpy()
+    return groups.replace_strict(shuffled, range(len(shuffled))).to_numpy()

@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.columns import ModelColumns
+from neurank.data.doubts import Answers, ask_about_columns
+from neurank.data.groups import with_copies_together
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.letor.folders import FoldFiles, find_folds, parse_apart, parse_once
 from neurank.data.letor.names import FeatureNames
@@ -23,7 +25,7 @@ from neurank.errors import FileError
 from neurank.io.files import BLOCK, create
 from neurank.io.mapped import row_blocks
 from neurank.io.trec_files import escaped, label_text
-from neurank.settings import InputFile, Positive, checked
+from neurank.settings import InputFile, Names, Positive, checked, listed
 
 
 @checked("data")
@@ -35,6 +37,8 @@ def read_letor(
     model_columns: ModelColumns | None = None,
     subset: str | None = None,
     ids_per_file: bool = False,
+    ignore: Names = (),
+    features: Names = (),
 ) -> RankingSet:
     """Read lines of the form `LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID`.
 
@@ -48,6 +52,8 @@ def read_letor(
         subset: A word in the names of the files to read, such as `set1` in Yahoo's folder.
         ids_per_file: Whether each file of a folder numbers its own queries, so that one id in two
             files means two queries.
+        ignore: Features to leave out, by number or name.
+        features: Features to use although they seem to be made from the labels.
 
     Returns:
         The rows, with a column per feature number or name.
@@ -90,9 +96,13 @@ def read_letor(
         else {},
         overwrite=True,
     )
-    return replace(
-        data, sparse=not names.used, roles=_roles(data, folds, queries) if folds else None
-    )
+    roles = _roles(data, folds, queries) if folds else None
+    data = replace(data, sparse=not names.used, roles=roles)
+    if model_columns is not None:
+        return data
+    data = data.ablate(drop=listed(ignore)) if ignore else data
+    ask_about_columns(path, data, Answers(listed(ignore), listed(features)))
+    return with_copies_together(data)
 
 
 def write_letor(data: RankingSet, path: str | Path) -> None:

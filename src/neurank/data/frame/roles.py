@@ -1,6 +1,5 @@
-"""Which columns of a feature table are its query, document, label, split and person."""
+"""Which columns of a feature table are its query, document, label, person and so on."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -10,22 +9,24 @@ import polars as pl
 from neurank.data import leaks
 from neurank.data.roles import (
     FRAME_NAMES,
+    OTHER_PEOPLE,
+    OUTCOMES,
     all_names,
     ambiguous,
     candidates,
     cells,
     choose,
     determines,
+    has_name,
+    hints_at,
+    is_id_name,
+    may_hold_ids,
+    original_name,
     same_groups,
     same_values,
 )
 from neurank.errors import FileError, NeurankError
 from neurank.io.table import Table, named, normal_name
-
-_OUTCOME = re.compile(
-    r"(is|was|has)?(click(ed)?|purchased?|bought|booked|booking|converted|conversion|ordered"
-    r"|liked|chosen|selected|watched|visited|relevant)(bool|flag)?"
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +58,12 @@ class FrameRoles:
             "label": self._label,
             "split": self._split,
             "person": self._person,
+            "position": self._position,
         }
         for role, finder in finders.items():
             if self._open(role) and (column := self._attempt(role, finder)):
                 self.found[role] = column
-        return {role: self.found[role] for role in finders if role in self.found}
+        return {role: self.found[role] for role in self.given if role in self.found}
 
     def _attempt(self, role: str, finder: Callable[[], str | None]) -> str | None:
         try:
@@ -97,7 +99,7 @@ class FrameRoles:
                 c: pl.DataFrame({"query": queries, "id": cells(self.table, c)}) for c in columns
             }
             columns = [c for c in columns if pairs[c].is_unique().all()] or columns[:1]
-        ids = [column for column in columns if leaks.is_id_name(column)]
+        ids = [column for column in columns if is_id_name(column)]
         return choose(self.table, ids or columns[:1], "data.document")
 
     def _ids_of_qrels(self, judgements: pl.DataFrame) -> dict[str, str]:
@@ -106,7 +108,7 @@ class FrameRoles:
         Numbers overlap by chance, so matching more is no proof. The columns must be the only ones
         to match at all, or the only ones to match in full.
         """
-        others = [c for c in self._free() if leaks.is_id_name(c) or leaks.may_name_id(c)]
+        others = [c for c in self._free() if may_hold_ids(c)]
         queries, documents = (
             named(self._free(), all_names(FRAME_NAMES[role])) + extra
             if self._open(role)
@@ -152,7 +154,7 @@ class FrameRoles:
         rivals = [
             column
             for column in others
-            if _OUTCOME.fullmatch(normal_name(column)) or leaks.may_name_label(column)
+            if has_name(column, OUTCOMES) or hints_at(column, "label")
             if self._is_graded(column)
         ]
         if normal_name(label) == "y" and not self._is_graded(label):
@@ -177,10 +179,10 @@ class FrameRoles:
         if named([query], all_names(FRAME_NAMES["person"])):
             return None
         columns = named(self._free(), all_names(FRAME_NAMES["person"]))
-        columns = [c for c in columns or self._merged_people() if self._holds_people(c)]
-        others = (c for c in self._free() if leaks.may_name_person(c) and self._holds_people(c))
+        columns = [c for c in columns or self._merged_people() if _holds_names(self.table, c)]
+        others = [c for c in self._free() if has_name(c, OTHER_PEOPLE)]
         for group in (columns, others):
-            if owners := [column for column in group if self._owns_queries(column)]:
+            if owners := [c for c in group if tells_lists_apart(self.table, c, query)]:
                 return choose(self.table, owners, "data.person", same_groups)
         # A column that belongs to the candidates, such as their author, says nothing about folds.
         # Any other divides a query between people, which `people_of` refuses.
@@ -190,24 +192,21 @@ class FrameRoles:
                 people_of(self.table, column, query)
         return None
 
+    def _position(self) -> str | None:
+        """A column of that name is a display position only if no list has a place twice."""
+        queries = self.table.ids(self.found["query"])
+        columns = [
+            column
+            for column in self._candidates("position")
+            if cells(self.table, column).str.contains(r"^\d+$").all(ignore_nulls=False)
+            if pl.DataFrame({"query": queries, "at": cells(self.table, column)}).is_unique().all()
+        ]
+        return choose(self.table, columns, "data.position")
+
     def _merged_people(self) -> list[str]:
         """Columns such as `user_id_x`, which a merge leaves in place of `user_id`."""
         names = all_names(FRAME_NAMES["person"])
-        return [column for column in self._free() if named([leaks.original_name(column)], names)]
-
-    def _holds_people(self, column: str) -> bool:
-        """Whether a column tells several people apart, and is no measure, flag or row id."""
-        values = cells(self.table, column).drop_nulls()
-        if not 1 < values.n_unique() < len(self.table):
-            return False
-        if leaks.is_id_name(column):
-            return True
-        flags = values.str.to_lowercase().is_in(["0", "1", "true", "false", "yes", "no"]).all()
-        return not flags and not values.str.contains(r"^-?\d*[.,]\d+$").any()
-
-    def _owns_queries(self, column: str) -> bool:
-        values, queries = cells(self.table, column), self.table.ids(self.found["query"])
-        return determines(queries.filter(values.is_not_null()), values.drop_nulls())
+        return [column for column in self._free() if named([original_name(column)], names)]
 
     def _describes(self, document: str, column: str) -> bool:
         """Whether documents recur, and each always has the same value in `column`."""
@@ -223,20 +222,54 @@ def _same_labels(table: Table, one: str, other: str) -> bool:
     return normal_name(one) == "label" and same_groups(table, one, other)
 
 
+def tells_lists_apart(table: Table, column: str, query: str) -> bool:
+    """Whether a column holds names or ids, one for each list."""
+    values = table.rows[column]
+    if values.dtype.is_nested() or values.dtype.is_temporal() or values.dtype == pl.Object:
+        return False
+    head = table.rows.head(leaks.SAMPLE)
+    if not _one_per_list(head[query], head[column]):  # This rules out most columns at once.
+        return False
+    return _holds_names(table, column) and _one_per_list(table.ids(query), cells(table, column))
+
+
+def _one_per_list(queries: pl.Series, values: pl.Series) -> bool:
+    return determines(queries.filter(values.is_not_null()), values.drop_nulls())
+
+
+def _holds_names(table: Table, column: str) -> bool:
+    """Whether a column tells several people or queries apart, and is no measure, flag or row id."""
+    values = cells(table, column).drop_nulls()
+    if not 1 < values.n_unique() < len(table):
+        return False
+    if is_id_name(column):
+        return True
+    flags = values.str.to_lowercase().is_in(["0", "1", "true", "false", "yes", "no"]).all()
+    fractions = values.str.contains(r"^-?\d*[.,]\d+$").any() and table.is_numeric(column)
+    return not flags and not fractions
+
+
 def people_of(table: Table, person: str, query: str) -> pl.Series:
-    """Each row's person. A query without one, as an anonymous visitor's, is a person of its own."""
-    known = cells(table, person).is_not_null()
-    lines, files = (
-        None if one is None else one.filter(known) for one in (table.lines, table.files)
-    )
-    rows = table.rows.select(person).filter(known)
-    ids = replace(table, rows=rows, lines=lines, files=files).ids(person)
-    people = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)
-    rows = pl.DataFrame({"query": table.ids(query), "person": people})
-    owner = rows.select(pl.col("person").drop_nulls().first().over("query")).to_series()
+    """Each row's person."""
     remedy = (
         f"If each '{person}' has lists of their own, give data.query a column that tells those "
         "apart. To make folds by query all the same, give data.person=false."
     )
-    table.refuse((people != owner).fill_null(False), query, "belongs to two people", remedy)
-    return owner.fill_null("anonymous:" + rows["query"])
+    return owner_of_each_row(table, person, query, "belongs to two people", remedy)
+
+
+def owner_of_each_row(
+    table: Table, column: str, query: str, problem: str, remedy: str
+) -> pl.Series:
+    """A column of ids with one per query. A query without one, as a guest's, stands alone."""
+    known = cells(table, column).is_not_null()
+    lines, files = (
+        None if one is None else one.filter(known) for one in (table.lines, table.files)
+    )
+    rows = table.rows.select(column).filter(known)
+    ids = replace(table, rows=rows, lines=lines, files=files).ids(column)
+    owners = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)
+    rows = pl.DataFrame({"query": table.ids(query), "person": owners})
+    first = rows.select(pl.col("person").drop_nulls().first().over("query")).to_series()
+    table.refuse((owners != first).fill_null(False), query, problem, remedy)
+    return first.fill_null("anonymous:" + rows["query"])

@@ -1,0 +1,50 @@
+"""The settings of a feature table, which `read_frame` and `from_frame` share."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from neurank.data.columns import ModelColumns
+from neurank.data.text.collection import Language
+from neurank.settings import InputFile, Name, Names, Positive
+
+ColumnSetting = Name | Literal[False] | None
+"""A column's name. None finds it by its usual names, and False says that there is none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrameSettings:
+    """See `from_frame` for their meaning."""
+
+    query: Name | None = None
+    document: ColumnSetting = None
+    label: ColumnSetting = None
+    split: ColumnSetting = None
+    person: ColumnSetting = None
+    group: ColumnSetting = None
+    position: ColumnSetting = None
+    ignore: Names = ()
+    features: Names = ()
+    relevant_from: Positive | None = None
+    max_label: Positive | None = None
+    qrels: InputFile | None = None
+    categorical: Names = ()
+    weight: Name | None = None
+    time: Name | None = None
+    query_text: Name | None = None
+    document_text: Names = None
+    queries: InputFile | None = None
+    corpus: InputFile | None = None
+    language: Language = "english"
+    encoding: str = "utf-8"
+    model_columns: ModelColumns | None = None
+
+    @property
+    def scoring(self) -> bool:
+        """Whether the rows are only to be scored, which needs no label, split or person."""
+        return self.model_columns is not None
+
+    @property
+    def roles(self) -> dict[str, Name | Literal[False] | None]:
+        """The setting of each role whose column can be found by its name."""
+        names = ("query", "document", "label", "split", "person", "position")
+        return {role: getattr(self, role) for role in names}
