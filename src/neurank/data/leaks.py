@@ -267,3 +267,15 @@ def _tied_to_label(is_set: NDArray[np.bool_], positive: NDArray[np.bool_]) -> st
     if always_there and is_set.mean() ** both < CHANCE:
         return "set wherever the label is {}, and seldom elsewhere"
     return None
+
+
+def is_id_name(column: str) -> bool:
+    from neurank.data import roles
+
+    return roles.is_id_name(column)
+
+
+def is_label_name(column: str) -> bool:
+    from neurank.data import roles
+
+    return roles.has_name(column, roles.NO_FEATURES["label"])
