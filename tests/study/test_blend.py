@@ -4,7 +4,7 @@ import pytest
 from job_folders import Sweep
 from scipy.stats import zscore
 
-from neurank.data.text.collection import NO_CANDIDATE
+from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.rankers.column import LAST
 from neurank.study.blend import blend, standardised
 from neurank.study.selection import QueryMetrics, ScoredJob, select

@@ -20,6 +20,7 @@ def main(argv: list[str]) -> None:
     add("--relevant-from", type=float, metavar="N", help="the least relevant label (default: 1)")
     add("--max-label", type=float, metavar="N", help="ERR's top label (default: the largest)")
     add("--skip-empty", action="store_true", help="leave out queries with nothing relevant")
+    add("--skip-missing", action="store_true", help="leave out queries that all the runs lack")
     add("--json", action="store_true", help="print {run file name: {metric: mean}}")
     arguments = parser.parse_intermixed_args(argv)
     names = [path.name for path in arguments.runs]
@@ -41,6 +42,7 @@ def main(argv: list[str]) -> None:
         relevant_from=arguments.relevant_from,
         max_label=arguments.max_label,
         skip_empty=arguments.skip_empty,
+        skip_missing=arguments.skip_missing,
     )
     if arguments.json:
         log.info("%s", result.basis)

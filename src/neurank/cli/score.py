@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
 
     import polars as pl
 
-    from neurank.data.text.collection import NO_CANDIDATE
+    from neurank.data.missing_queries import NO_CANDIDATE
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run

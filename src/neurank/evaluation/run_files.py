@@ -39,6 +39,7 @@ def evaluate_files(
     relevant_from: float | None = None,
     max_label: float | None = None,
     skip_empty: bool = False,
+    skip_missing: bool = False,
 ) -> Evaluation:
     """Evaluate run files, as `neurank eval` does.
 
@@ -50,15 +51,17 @@ def evaluate_files(
         relevant_from: The lowest label that counts as relevant. By default 1.
         max_label: The top of the label scale, for ERR. By default the highest label.
         skip_empty: Leave out the queries for which nothing is judged relevant.
+        skip_missing: Leave out the judged queries that all the runs lack. By default they count 0.
 
     Returns:
         Each run's means over all judged queries, and a sentence on how they were measured.
     """
     if trec2014.Judgements.are_at(qrels):
-        if (convention, relevant_from, max_label) != (None, None, None) or skip_empty:
+        skips = skip_empty or skip_missing
+        if (convention, relevant_from, max_label) != (None, None, None) or skips:
             raise NeurankError(
                 "TREC 2014's judgements have their own rules. Leave out --convention, "
-                "--relevant-from, --max-label and --skip-empty."
+                "--relevant-from, --max-label, --skip-empty and --skip-missing."
             )
         return _submissions(qrels, runs, metrics or trec2014.METRICS)
     convention = convention or "default"
@@ -67,6 +70,9 @@ def evaluate_files(
     if cut := (rules.read(judgements["label"]) != judgements["label"].to_numpy()).sum():
         log.warning("%s: %d labels lose their fractions, as in trec_eval.", qrels, cut)
     scale = _scale(judgements, relevant_from, max_label)
+    total = judgements["query"].n_unique()
+    if skip_missing:
+        judgements = _of_ranked_queries(judgements, runs)
     thresholded = any(not m.graded and m.name != "judged" for m in map(Metric.parse, names))
     means = []
     for path in runs:
@@ -77,12 +83,22 @@ def evaluate_files(
         means.append(_means(figures))
     judged = judgements["query"].n_unique()
     counted = len(with_relevant(judgements, scale, convention)) if skip_empty else judged
-    skipped = f" ({judged - counted:,} with nothing relevant skipped)" if skip_empty else ""
+    reasons = [f"{total - judged:,} without candidates"] if skip_missing else []
+    reasons += [f"{judged - counted:,} with nothing relevant"] if skip_empty else []
+    skipped = f" ({' and '.join(reasons)} skipped)" if reasons else ""
     return Evaluation(
         means,
         f"Means over {counted:,} judged queries{skipped}, convention {convention}, "
         f"relevant from label {scale.relevant_from:g}",
     )
+
+
+def _of_ranked_queries(judgements: pl.DataFrame, runs: Sequence[str | Path]) -> pl.DataFrame:
+    """Those of the queries that any run has, so that all runs are measured on the same ones."""
+    ranked = pl.concat(read_run(path)["query"].unique() for path in runs)
+    kept = judgements.filter(pl.col("query").is_in(ranked.implode()))
+    refuse_near_misses(runs[0], "query", ranked.unique(), judgements["query"].unique())
+    return kept if len(kept) else judgements  # A run that shares no query is refused later.
 
 
 def _scale(judgements: pl.DataFrame, relevant_from: float | None, top: float | None) -> LabelScale:

@@ -136,7 +136,7 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
         tables.setdefault(rows.select(ranked).item(), rows)
     if len(tables) == 1:
         return next(iter(tables.values()))
-    from neurank.data.text.collection import NO_CANDIDATE
+    from neurank.data.missing_queries import NO_CANDIDATE
 
     together = pl.concat(tables.values()).group_by(ROW, maintain_order=True).max()
     # Where one job retrieved nothing, its stand-in must not take a rank from another's documents.

@@ -3,22 +3,24 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
 from neurank.data.columns import ModelColumns
 from neurank.data.labelling import MAX_LABEL
+from neurank.data.matching import check_match
+from neurank.data.missing_queries import NO_CANDIDATE, counted
 from neurank.data.ranking_set import LabelScale, Role
-from neurank.data.text.collection import NO_CANDIDATE, Language, TextCollection, Texts
-from neurank.data.text.corpus import check_known, including, read_corpus, read_queries
-from neurank.data.text.folder import by_split, needed
+from neurank.data.text.candidates import read_candidates
+from neurank.data.text.collection import Language, TextCollection, Texts, including
+from neurank.data.text.corpus import check_known, read_corpus, read_queries
+from neurank.data.text.folder import by_split, files_for, needed
 from neurank.data.text.text_data import Qrels, TextData, top_of
-from neurank.errors import FileError
-from neurank.io.faults import refuse
-from neurank.io.trec_files import read_qrels, read_run, refuse_repeats
+from neurank.errors import FileError, listing
+from neurank.io.faults import refuse, shorten
+from neurank.io.trec_files import read_qrels
 from neurank.settings import Count, InputFile, Name, Names, Positive, checked, listed
-
-_INFINITE = "The score of document '{document}' is not a finite 32-bit number."
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +32,9 @@ def read_text(
     corpus: InputFile | None = None,
     queries: InputFile | None = None,
     qrels: InputFile | None = None,
-    run: InputFile | Sequence[InputFile] | None = None,
+    run: InputFile | Sequence[InputFile] | Literal[False] | None = None,
     depth: Count | None = None,
+    skip_missing: bool = False,
     ignore_identical_ids: bool | None = None,
     query_text: Name | None = None,
     document_text: Names = None,
@@ -48,9 +51,12 @@ def read_text(
         corpus: The file of documents, in place of the folder's.
         queries: The file of queries, in place of the folder's.
         qrels: A file of judgements or a folder with one per split, in place of the folder's.
-        run: One or more first-stage runs with the candidates. Without one, they are retrieved.
+        run: One or more files of candidates, such as first-stage runs, in place of the folder's.
+            If there are none, or with `False`, the candidates are retrieved.
         depth: The candidates per query: by default the whole run, or 100 from each retriever.
             A saved model takes as many as it did in training.
+        skip_missing: Leave out the judged queries that the run lacks, or that have no text. By
+            default the former count 0, and the latter are refused.
         ignore_identical_ids: Whether a document with a query's own id is no candidate for it, as
             in BEIR's evaluation. By default it is none if most such documents also have their
             query's text, as in ArguAna, and stays if the ids only coincide, as in FiQA.
@@ -74,16 +80,28 @@ def read_text(
     asked = read_queries(needed("queries", queries, path), query_text, encoding)
     files = by_split(needed("qrels", qrels, path)) if model_columns is None else {}
     documents, attributes = read_corpus(first, document_text, encoding, model_columns)
-    known = asked["query"], documents["document"]
-    splits = {role: _qrels(file, max_label, *known) for role, file in files.items()}
+    splits = {role: _qrels(file, max_label, documents["document"]) for role, file in files.items()}
+    unjudged = asked
+    for judgements in splits.values():
+        unjudged = unjudged.join(judgements, on="query", how="anti", maintain_order="left")
 
-    apart = _without_own(ignore_identical_ids, asked, documents)
+    runs: Sequence[str | Path] = listed(run or None)
+    are_new_queries = model_columns is not None and queries is not None
+    if run is None and not are_new_queries and (runs := files_for("candidates", None, path)):
+        names = listing(map(str, runs), 3)
+        log.info("The candidates are those of %s. To retrieve others, give data.run=false.", names)
     candidates, judged = None, None
-    if runs := listed(run):
-        candidates = _candidates(runs, *known)
-        splits = _within_run(splits, files, candidates["query"], runs[0])
+    if runs:
+        candidates = read_candidates(runs, asked["query"], documents["document"])
+        splits = _within_run(splits, files, candidates["query"], runs[0], skip_missing)
+        if depth and "score" not in candidates:
+            raise FileError(runs[0], "It has no scores to cut its lists by. Leave out data.depth.")
+    for role, judgements in splits.items():
+        splits[role] = _with_text(files[role], judgements, asked, unjudged["query"], skip_missing)
     if splits:
         judged = _joined(splits, files, relevant_from, max_label)
+
+    apart = _without_own(ignore_identical_ids, asked, documents)
     wanted = judged.judgements if judged else asked if candidates is None else candidates
     asked = asked.join(wanted, on="query", how="semi")
     ids = pl.Series("document", [NO_CANDIDATE])
@@ -101,18 +119,52 @@ def read_text(
         depth=depth,
         without_own=apart,
     )
-    return data if candidates is None else data.with_candidates(candidates, "first_stage")
+    if candidates is None:
+        return data
+    return data.with_candidates(candidates, "first_stage" if "score" in candidates else None)
 
 
-def _qrels(path: Path, top: float | None, queries: pl.Series, corpus: pl.Series) -> pl.DataFrame:
+def _qrels(path: Path, top: float | None, corpus: pl.Series) -> pl.DataFrame:
     judgements = read_qrels(path)
     limit = min(top or MAX_LABEL, MAX_LABEL)
     message = f"The label {{label}} is above {limit}. Check the labels and data.max_label."
     refuse(path, judgements.filter(pl.col("label") > limit), message)
-    check_known(path, "queries", judgements["query"], queries, "They are left out.")
     fate = "They still count in the ideal ranking."
     check_known(path, "documents", judgements["document"], corpus, fate)
-    return judgements.filter(pl.col("query").is_in(queries.implode()))
+    return judgements
+
+
+def _with_text(
+    path: Path, judgements: pl.DataFrame, queries: pl.DataFrame, unjudged: pl.Series, skip: bool
+) -> pl.DataFrame:
+    """The judgements of the queries that have a text. All must, unless the user will `skip` them.
+
+    `unjudged` are the queries that no split judges.
+    """
+    judged = judgements.select("query").unique(maintain_order=True)
+    written = queries.filter(pl.col("text") != "").select("query")
+    check_match(path, judged, written, "the file of queries")
+    lacking = judged.join(written, on="query", how="anti", maintain_order="left")["query"]
+    if lacking.is_empty():
+        return judgements
+    problem = f"{len(lacking):,} of its {len(judged):,} queries ({_some(lacking)})"
+    remedy = "data.skip_missing=true leaves them out."
+    if skip:
+        log.info("%s: %s have no text, and are left out.", path, problem)
+        return judgements.join(written, on="query", how="semi", maintain_order="left")
+    if len(unjudged) and not lacking.is_in(queries["query"].implode()).all():
+        raise FileError(
+            path,
+            f"{problem} are not in the file of queries, which has {len(unjudged):,} that are not "
+            f"judged ({_some(unjudged)}). The files seem to be numbered differently, so that "
+            "queries would get the judgements of others. Give them the same ids. If the ids "
+            f"are right, {remedy}",
+        )
+    raise FileError(path, f"{problem} have no text in the file of queries. Add it, or {remedy}")
+
+
+def _some(ids: pl.Series) -> str:
+    return listing(map(shorten, ids), 5)
 
 
 def _without_own(setting: bool | None, queries: pl.DataFrame, documents: pl.DataFrame) -> bool:
@@ -139,32 +191,20 @@ def _letters(text: pl.Expr) -> pl.Expr:
     return text.str.to_lowercase().str.replace_all(r"\W+", "")
 
 
-def _candidates(paths: Sequence[str], queries: pl.Series, corpus: pl.Series) -> pl.DataFrame:
-    runs = [read_run(path) for path in paths]
-    for path, run in zip(paths, runs, strict=True):
-        refuse(path, run.filter(pl.col("score").cast(pl.Float32).is_infinite()), _INFINITE)
-        check_known(path, "queries", run["query"], queries, "They are left out.")
-        check_known(path, "documents", run["document"], corpus, "Their text features are NaN.")
-    run = pl.concat(runs)
-    refuse_repeats(paths[-1], run)
-    return run
-
-
 def _within_run(
-    splits: dict[Role, pl.DataFrame], files: dict[Role, Path], ranked: pl.Series, run: str
+    splits: dict[Role, pl.DataFrame],
+    files: dict[Role, Path],
+    ranked: pl.Series,
+    run: str | Path,
+    skip_missing: bool,
 ) -> dict[Role, pl.DataFrame]:
-    """The splits that the run was made for. A judged query that it misses counts 0."""
+    """The splits that the run was made for, with the queries of each that count."""
     kept = {}
     for role, judgements in splits.items():
-        covered = judgements.filter(pl.col("query").is_in(ranked.implode()))
-        total, count = judgements["query"].n_unique(), covered["query"].n_unique()
-        is_sample = 2 * count < total
-        if count < total:
-            fate = "They are left out" if is_sample else "They count 0"
-            lacking = f"{total - count:,} of the {total:,}"
-            log.warning("The run lacks %s queries of %s. %s.", lacking, files[role], fate)
-        if count:
-            kept[role] = covered if is_sample else judgements
+        if judgements["query"].is_in(ranked.implode()).any():
+            kept[role] = counted(files[role], judgements, ranked, skip_missing)
+        else:
+            log.warning("The run has no query of %s, so that split is left out.", files[role])
     if splits and not kept:
         raise FileError(run, "It ranks no judged query. Give the run that was made for the qrels.")
     return kept

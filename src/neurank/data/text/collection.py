@@ -10,11 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.lookup import positions
+from neurank.data.missing_queries import NO_CANDIDATE as NO_CANDIDATE
 from neurank.data.ranking_set import shuffle_keys
 from neurank.errors import NeurankError
-
-NO_CANDIDATE = "(none)"
-"""The one candidate of a query for which nothing was retrieved, so that the query counts 0."""
 
 Language = Literal[
     "arabic", "armenian", "basque", "catalan", "danish", "dutch", "english", "finnish", "french",
@@ -141,3 +139,9 @@ class TextCollection:
     @cached_property
     def _tie_breakers(self) -> NDArray[np.uint64]:
         return shuffle_keys(self.candidates["document"])
+
+
+def including(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """`table`, with a row of nulls for each id that it lacks in the column of that name."""
+    lacking = ids.unique().to_frame().join(table, on=ids.name, how="anti")
+    return pl.concat([table, lacking], how="diagonal")

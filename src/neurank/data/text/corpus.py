@@ -12,6 +12,7 @@ from neurank.data.columns import ModelColumns
 from neurank.data.feature_columns import FeatureFinder, categorical_columns, forced_columns
 from neurank.data.matching import check_match
 from neurank.data.roles import all_names, candidates, choose, holds_dates, same_ids
+from neurank.data.text.collection import including as including
 from neurank.data.text.files import read_texts
 from neurank.data.text.text_data import Attributes
 from neurank.errors import FileError, listing
@@ -85,6 +86,10 @@ def read_queries(
         usual = choose(table, candidates(free, QUERY_TEXT), "data.query_text") if not text else None
         words = table.need(str(text or usual or "text"), setting="data.query_text")
         queries = pl.DataFrame({"query": table.ids(column), "text": text_of(table, words)})
+        if not (queries["text"] != "").any():
+            others = listing(shorten(name) for name in free if name != words)
+            remedy = f"Give data.query_text= one of: {others}." if others else "Check the file."
+            raise FileError(path, f"Every query is empty. {remedy}")
         parts.append(queries.filter(_first_mentions(table, column, queries)))
     queries = pl.concat(parts).unique(maintain_order=True)
     if len(twice := queries.filter(pl.col("query").is_duplicated())):
@@ -116,12 +121,6 @@ def check_known(path: str | Path, kind: str, ids: pl.Series, known: pl.Series, f
         if 2 * len(lacking) > len(ids):
             raise FileError(path, f"{problem} Give the files that belong together.")
         log.warning("%s: %s %s", path, problem, fate)
-
-
-def including(table: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
-    """`table`, with a row of nulls for each id that it lacks in the column of that name."""
-    lacking = ids.unique().to_frame().join(table, on=ids.name, how="anti")
-    return pl.concat([table, lacking], how="diagonal")
 
 
 def _id_column(table: Table, free: Sequence[str], names: str, own: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Finds the corpus, the queries and each split's qrels in a folder."""
+"""Finds the corpus, the queries, each split's qrels and any candidates in a folder."""
 
 import re
 from pathlib import Path
@@ -12,11 +12,13 @@ _WORDS = {
     "corpus": {"corpus", "collection", "documents", "docs"},
 }
 """A file has the first role of which its name has a word."""
+_CANDIDATES = re.compile(r"(?i)candidates|(?<![a-z])top[-_]?(ranked|\d+)")
+"""The names of MTEB's `top_ranked` and MS MARCO's `top1000`, for a file that has no other role."""
 _OTHER_FILES = (".md", ".zip", ".tar", ".tgz", ".py", ".bak", "~")
 
 
 def files_for(role: str, given: str | Path | None, folder: str | Path | None) -> list[Path]:
-    """The `qrels`, `queries` or `corpus` files: those `given`, or else those in `folder`."""
+    """The files of `qrels`, `queries`, `corpus` or `candidates`: those `given`, or the folder's."""
     if given is not None:
         return _inside(Path(given))
     if folder is None:
@@ -66,7 +68,8 @@ def _inside(entry: Path) -> list[Path]:
 
 def _role(entry: Path) -> str | None:
     roles = (role for role, words in _WORDS.items() if words & _words(entry))
-    return next(roles, None) if _is_data(entry) else None
+    otherwise = "candidates" if _CANDIDATES.search(entry.name) else None
+    return next(roles, otherwise) if _is_data(entry) else None
 
 
 def _is_data(entry: Path) -> bool:

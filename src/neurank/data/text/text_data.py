@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo
 from neurank.data.lookup import positions
+from neurank.data.missing_queries import with_stand_ins
 from neurank.data.ranking_set import LabelScale, RankingSet, shuffle_keys
-from neurank.data.text.collection import NO_CANDIDATE, TextCollection
+from neurank.data.text.collection import TextCollection, including
 
 PAIR = ["query", "document"]
 
@@ -80,17 +81,12 @@ class TextData:
         """The data with these candidates, labelled by the qrels. No judged document is added.
 
         Args:
-            candidates: `query`, `document` and `score`.
+            candidates: `query`, `document` and perhaps `score`.
             column: The name under which the score is a column of the matrix, if it is to be one.
         """
         texts = self.common.texts
-        bare = texts.queries.join(candidates, on="query", how="anti").select("query")
-        if len(bare):
-            log.info("Nothing was retrieved for %s queries.", f"{len(bare):,}")
-        filler = bare.with_columns(document=pl.lit(NO_CANDIDATE))
-        candidates = pl.concat([candidates, filler], how="diagonal")
         columns = [column] if column else []
-        scores = candidates["score"].to_numpy()[:, None][:, : len(columns)]
+        scores = candidates["score"].to_numpy() if column else np.empty(0)
         labels = None
         if self.qrels:
             judged = candidates.join(self.qrels.judgements, PAIR, "left", maintain_order="left")
@@ -98,14 +94,34 @@ class TextData:
         queries, documents = candidates[PAIR]
         rows = RankingSet.from_rows(scores, columns, queries, documents, labels)
         collection = TextCollection(texts, candidates[rows.positions])
+        bare = texts.queries.join(candidates, on="query", how="anti")["query"]
+        if len(bare):
+            log.info("Nothing was retrieved for %s queries.", f"{len(bare):,}")
+        rows = with_stand_ins(rows, bare)
         rows = _judged(rows, self.qrels) if self.qrels else rows
         rows = self.attributes.added_to(rows) if self.attributes else rows
+        return replace(self, common=collection).with_rows(rows)
+
+    def with_rows(self, rows: RankingSet) -> Self:
+        """The data with `rows`, which are its candidates and perhaps stand-ins for more queries."""
+        texts, candidates = self.common.texts, self.common.candidates
+        stand_ins = rows.ids().join(candidates, on="query", how="anti")
+        if stand_ins.is_empty():
+            return replace(self, rows=rows)
+        queries = including(texts.queries, stand_ins["query"])
+        documents = including(texts.documents, stand_ins["document"])
+        # New texts would have to be indexed and encoded again.
+        if len(queries) > len(texts.queries) or len(documents) > len(texts.documents):
+            texts = replace(texts, queries=queries, documents=documents)
+        candidates = pl.concat([candidates, stand_ins], how="diagonal")
+        collection = TextCollection(texts, candidates.sort("query", maintain_order=True))
         return replace(self, common=collection, rows=rows)
 
 
 def top_of(run: pl.DataFrame, depth: int | None) -> pl.DataFrame:
     """Each query's best candidates, in order. A tie at the cut goes by a hash of the ids."""
-    run = run.sort("query", "score", pl.Series(shuffle_keys(*run[PAIR])), descending=True)
+    keys = pl.Series(shuffle_keys(*run[PAIR]))
+    run = run.sort("query", pl.col("^score$"), keys, descending=True)
     return run.filter(pl.int_range(pl.len()).over("query") < depth) if depth else run
 
 
