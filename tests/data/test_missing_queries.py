@@ -33,10 +33,10 @@ def simulate(folder, seed, covered=5):
 
 
 def reference(folder, queries):
-    """The sum of trec_eval's nDCG@5 over the run's queries, divided among so many."""
+    """The sum of trec_eval's average precision over the run's queries, divided among so many."""
     qrels = ir_measures.read_trec_qrels(str(folder / "qrels.txt"))
     run = ir_measures.read_trec_run(str(folder / "first.run"))
-    found = ir_measures.pytrec_eval.iter_calc([ir_measures.nDCG @ 5], qrels, run)
+    found = ir_measures.pytrec_eval.iter_calc([ir_measures.AP], qrels, run)
     return sum(one.value for one in found) / queries
 
 
@@ -50,11 +50,11 @@ def as_text(folder, run, skip):
 @pytest.mark.parametrize("covered", [3, 5, 7, QUERIES])
 def test_they_count_0_whatever_their_share_unless_they_are_skipped(tmp_path, read, skip, covered):
     data = read(tmp_path, simulate(tmp_path, covered, covered), skip)
-    found = Measure.of(data, "ndcg@5", "trec_eval")(np.nan_to_num(data.matrix[:, 0]).astype(float))
+    found = Measure.of(data, "map")(np.nan_to_num(data.matrix[:, 0]).astype(float))
     files = tmp_path / "qrels.txt", [tmp_path / "first.run"]
-    (means,) = evaluate_files(*files, convention="trec_eval", skip_missing=skip).means
+    (means,) = evaluate_files(*files, metrics=["map"], skip_missing=skip).means
     expected = reference(tmp_path, covered if skip else QUERIES)
-    assert (found.mean(), means["ndcg@5"]) == pytest.approx((expected, expected))
+    assert (found.mean(), means["map"]) == pytest.approx((expected, expected))
 
 
 def test_eval_skips_only_what_all_runs_lack(tmp_path):
