@@ -65,6 +65,13 @@ def test_a_run_that_nobody_judged_is_refused(judged):
         Judgements.read(judged).evaluate(submission(judged, "a", run="new"))
 
 
+def test_stray_quotes_do_not_merge_suggestions(tmp_path):
+    rows = 'g,mine,7,101,1,Title,"Open,a,\ng,mine,7,101,2,Title,Close",b,\n'
+    (tmp_path / "run.csv").write_text(HEADER + rows)
+    with pytest.raises(FileError, match="line 2: A quote opens here and closes on line 3"):
+        Submission.read(tmp_path / "run.csv")
+
+
 def test_a_grade_off_the_scale_is_refused_with_its_line(judged):
     (judged / "geo-nist.qrels").write_text("101 a 0\n101 b 3\n")
     with pytest.raises(FileError, match=r"line 2.*-2 to 2"):

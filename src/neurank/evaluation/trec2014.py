@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.delimited import read_rows
+from neurank.io.delimited import read_plain_csv
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import ROUNDED, ROUNDED_REMEDY, parse_id
 
@@ -167,7 +167,7 @@ def _find(folder: Path, name: str) -> list[Path]:
 
 
 def _records(path: str | PathLike[str]) -> Iterator[tuple[int, list[str]]]:
-    for line, _, fields in read_rows(Path(path), blocks(Path(path)), strict=False):
+    for line, fields in read_plain_csv(Path(path)):
         yield line, [field.strip() for field in fields]
 
 

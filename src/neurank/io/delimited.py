@@ -22,7 +22,6 @@ COLONS = "::"
 CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
-_QUOTED_CELL = r'^"(?:[^"]|"")*"$'
 _CELLS_AT_ONCE = 1 << 18
 
 log = logging.getLogger(__name__)
@@ -59,8 +58,20 @@ def read_delimited(
     return recbole.with_types(table) if recbole.is_typed(header[:named]) else table
 
 
-def read_rows(
-    path: str | Path, text: Blocks, separator: str = ",", strict: bool = True
+def read_plain_csv(path: str | Path) -> list[tuple[int, list[str]]]:
+    """The line and the fields of each row of a file with commas, in a layout of its own."""
+    rows = list(_read_rows(path, blocks(path), ",", strict=False))
+    spans = [
+        quotes.Span.of(line, below - 1, row, ",", range(len(row), len(row) + 1))
+        for line, below, row in rows
+        if below > line + 1
+    ]
+    quotes.refuse_hidden_rows(path, spans, ",")
+    return [(line, row) for line, _, row in rows]
+
+
+def _read_rows(
+    path: str | Path, text: Blocks, separator: str, strict: bool = True
 ) -> Iterator[CsvRow]:
     """The one CSV parser: each row that holds anything. `strict` refuses unpaired quotes."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -83,7 +94,7 @@ def _head(path: str | Path, first: tuple[int, bytes]) -> tuple[str, list[CsvRow]
     """The separator that gives the first rows the most regular shape, and those rows."""
 
     def rows(block: tuple[int, bytes], separator: str) -> list[CsvRow]:
-        return list(islice(read_rows(path, iter([block]), separator, strict=False), HEAD))
+        return list(islice(_read_rows(path, iter([block]), separator, strict=False), HEAD))
 
     filled = lines_of(first[1], first[0]).filter(pl.col("text").str.contains(r"\S"))
     lines = filled.head(HEAD).rows()
@@ -134,18 +145,15 @@ class _Body:
                 return self._with_quotes_as_text()
             except FileError as other:  # The reading that gets further is the likelier one.
                 raise max(fault, other, key=lambda error: error.line or 0) from None
-        if quotes.are_stray(self.path, self.spans, self.separator):
+        if self.separator == "\t" and quotes.are_stray(self.spans):
             return self._with_quotes_as_text()
+        quotes.refuse_hidden_rows(self.path, self.spans, self.separator)
         return rows
 
     def _with_quotes_as_text(self) -> pl.DataFrame:
-        """Each line is a row. Only a cell that is quoted from end to end loses its quotes."""
+        """Each line is a row."""
         self.skipped.clear()
-        rows = self._gathered(quoting=False)
-        cell = pl.col(pl.String)
-        inside = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-        unquoted = pl.when(cell.str.contains(_QUOTED_CELL)).then(inside).otherwise(cell)
-        return rows.with_columns(unquoted)
+        return self._gathered(quoting=False).with_columns(quotes.unquoted(pl.col(pl.String)))
 
     def _gathered(self, quoting: bool) -> pl.DataFrame:
         parts, height = [self._frame([])], 0
@@ -188,7 +196,7 @@ class _Body:
     def _quoted(self, text: Blocks) -> Iterator[pl.DataFrame]:
         rows = []
         widths = range(self.named, self.width + 1)
-        for line, below, row in read_rows(self.path, text, self.separator):
+        for line, below, row in _read_rows(self.path, text, self.separator):
             if below > line + 1:
                 self.spans.append(quotes.Span.of(line, below - 1, row, self.separator, widths))
             moved = len(row) > self.width and "".join(row[self.named :]).strip()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import polars as pl
+
 from neurank.errors import FileError
 
 
@@ -29,17 +31,18 @@ class Span:
         return cls(first, last, len(rows), any(map(_are_numbered, zip(*rows, strict=False))))
 
 
-def are_stray(path: str | Path, spans: Sequence[Span], separator: str) -> bool:
-    """Whether the quotes of a file with these `spans` are just text. Where it is unclear, ask.
+def are_stray(spans: Sequence[Span]) -> bool:
+    """Whether these, all the spans of a TSV, are certainly rows, so that its quotes are text."""
+    return all(span.rows for span in spans) and any(span.alike for span in spans)
+
+
+def refuse_hidden_rows(path: str | Path, spans: Sequence[Span], separator: str) -> None:
+    """Ask about the first of a file's spans that may be rows.
 
     Many programs write tabs without any quoting, and text seldom holds a tab. Other separators
     are common in text, so there only lines that are alike raise a doubt.
     """
-    if separator == "\t" and spans and all(span.rows for span in spans):
-        if any(span.alike for span in spans):
-            return True
-        doubtful = spans
-    elif all(span.alike for span in spans):
+    if all(span.rows if separator == "\t" else span.alike for span in spans):
         doubtful = spans
     else:  # The file has real values of several lines, so two lines may be alike by chance.
         doubtful = [span for span in spans if span.alike and span.rows > 2]
@@ -52,7 +55,12 @@ def are_stray(path: str | Path, spans: Sequence[Span], separator: str) -> bool:
             "its line breaks, or save the table as Parquet or JSON.",
             span.first,
         )
-    return False
+
+
+def unquoted(cell: pl.Expr) -> pl.Expr:
+    """In a file whose quotes are text, only a cell that is quoted from end to end loses them."""
+    inside = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+    return pl.when(cell.str.contains(r'^"(?:[^"]|"")*"$')).then(inside).otherwise(cell)
 
 
 def _are_numbered(cells: Sequence[str]) -> bool:

@@ -14,8 +14,7 @@ import polars as pl
 
 from neurank.data.trec import VISITORS
 from neurank.errors import import_extra
-from neurank.io.delimited import read_rows
-from neurank.io.files import blocks
+from neurank.io.delimited import read_plain_csv
 from neurank.io.records import read_records
 
 
@@ -103,7 +102,7 @@ def _clean(categories: Iterable[object]) -> list[str]:
 
 
 def _csv(path: Path) -> list[list[str]]:
-    return [fields for *_, fields in read_rows(path, blocks(path), strict=False)]
+    return [fields for _, fields in read_plain_csv(path)]
 
 
 def _java(path: Path) -> list[Any]:
