@@ -2,7 +2,9 @@
 
 import functools
 import json
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Callable, Iterator
+from inspect import Parameter
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -26,9 +28,10 @@ class NotFittedError(NeurankError, exceptions.NotFittedError):
 class Component(BaseEstimator):
     """Settings are the arguments of `__init__`; learned state is the attributes that end in `_`.
 
-    State is made of NumPy arrays (numbers or text), bytes, plain values, and lists and text-keyed
-    dicts of these. A subclass that keeps to that can be saved with no code of its own; any other
-    overrides `get_state` and `set_state`. `fit` checks the settings against their annotations.
+    State is made of NumPy arrays (numbers or text), bytes, plain values, other components, and
+    lists and text-keyed dicts of these. A subclass that keeps to that can be saved with no code of
+    its own; any other overrides `get_state` and `set_state`. `fit` checks the settings against
+    their annotations.
     """
 
     settings_group: ClassVar[str] = ""
@@ -98,32 +101,71 @@ class Component(BaseEstimator):
     @classmethod
     def load(cls, path: FilePath, **code: Any) -> Self:
         """Rebuild a saved component. `code` gives the settings that are code, such as a loss."""
-        contents = _read(path)
-        return cls(**cls._upgraded(contents["settings"]) | code)._adopt(contents)
+        return cls._built(_read(path), code)
 
     def _check_input(self, data: Any) -> None:
         """Raise a `NeurankError` if `fit` was given the wrong kind of data."""
 
     def _contents(self) -> dict[str, Any]:
+        """What is saved. A component in the state notes the part that can give it its code."""
+        parts = _components(self.get_params(deep=False))
+
+        def saved(held: Component) -> dict[str, Any]:
+            return held._as_part() | {"$like": _most_alike(held, parts)}
+
+        return self._settings_contents() | {"state": _replaced(self.get_state(), saved)}
+
+    def _settings_contents(self) -> dict[str, Any]:
         settings = self.get_params(deep=False)
-        parts = {name: part for name, part in settings.items() if isinstance(part, Component)}
         return {
             "settings": {
                 name: value
                 for name, value in settings.items()
                 if _is_data(value) and self._role(name) is not SettingRole.UNHASHED
             },
-            "parts": {name: part._contents() for name, part in parts.items()},
-            "state": self.get_state(),
+            "parts": {
+                name: _replaced(value, Component._as_part)
+                for name, value in settings.items()
+                if _components(value)
+            },
         }
 
+    def _as_part(self) -> dict[str, Any]:
+        """What is saved of a component that another one holds, fitted or not."""
+        is_fitted = not hasattr(self, "__sklearn_is_fitted__") or self.__sklearn_is_fitted__()
+        contents = self._contents() if is_fitted else self._settings_contents()
+        return contents | {"$class": _class_name(type(self))}
+
+    @classmethod
+    def _built(cls, contents: dict[str, Any], code: dict[str, Any]) -> Self:
+        owner: type = cls
+        required = [name for name, one in declared(owner).items() if one.default is Parameter.empty]
+        parts = {
+            name: _rebuilt(part, None, {})
+            for name, part in contents["parts"].items()
+            if name in required and name not in code
+        }
+        settings = cls._upgraded(contents["settings"]) | parts | code
+        if lacking := [name for name in required if name not in settings]:
+            raise NeurankError(
+                f"A saved {cls.__name__} does not hold its setting {lacking[0]}, which is code. "
+                "Give it again to load, or give the part that has it."
+            )
+        return cls(**settings)._take(contents)
+
+    def _take(self, contents: dict[str, Any]) -> Self:
+        return self._adopt(contents) if "state" in contents else self._adopt_settings(contents)
+
     def _adopt(self, contents: dict[str, Any]) -> Self:
+        self._adopt_settings(contents)
+        parts = _components(self.get_params(deep=False))
+        self.set_state(_rebuilt(contents["state"], None, parts))
+        return self
+
+    def _adopt_settings(self, contents: dict[str, Any]) -> Self:
         settings = self._upgraded(contents["settings"])
         self.set_params(**{k: v for k, v in settings.items() if not self._keeps(k)})
-        for name, part in contents["parts"].items():
-            getattr(self, name)._adopt(part)
-        self.set_state(contents["state"])
-        return self
+        return self.set_params(**_rebuilt(contents["parts"], self.get_params(deep=False), {}))
 
     @classmethod
     def _upgraded(cls, saved: dict[str, Any]) -> dict[str, Any]:
@@ -155,6 +197,91 @@ def _checking(fit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _is_state(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
+
+
+def _components(value: Any, path: str = "") -> dict[str, Component]:
+    """The components in a value, and those in their settings, by their dotted paths."""
+    if isinstance(value, Component):
+        return {path: value} | _components(value.get_params(deep=False), path)
+    found: dict[str, Component] = {}
+    for key, item in _items(value).items():
+        found |= _components(item, f"{path}.{key}")
+    return found
+
+
+def _items(value: Any) -> dict[Any, Any]:
+    """The items of a dict, or those of a list by their places. Anything else has none."""
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return value if isinstance(value, dict) else {}
+
+
+def _replaced(value: Any, replace: Callable[[Component], Any]) -> Any:
+    """`value` with each of its components replaced."""
+    if isinstance(value, Component):
+        return replace(value)
+    if isinstance(value, dict):
+        return {key: _replaced(item, replace) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replaced(item, replace) for item in value]
+    return value
+
+
+def _rebuilt(saved: Any, current: Any, parts: dict[str, Component]) -> Any:
+    """`saved` with components in place of their contents.
+
+    A file holds no code, so each takes that from the component in its place in `current`, or from
+    the one of `parts` that it is like.
+    """
+    if isinstance(saved, dict) and ("$class" in saved or isinstance(current, Component)):
+        if saved.get("$like") in parts:
+            current = parts[saved["$like"]].clone()
+        name = saved.get("$class")  # Formats 1 and 2 have none.
+        if name is None or type(current).__name__ == name.rpartition(".")[2]:
+            return current._take(saved)
+        return _known_class(name)._built(saved, {})
+    currents = _items(current)
+    if isinstance(saved, dict):
+        return {key: _rebuilt(item, currents.get(key), parts) for key, item in saved.items()}
+    if isinstance(saved, list):
+        return [_rebuilt(item, currents.get(place), parts) for place, item in enumerate(saved)]
+    return saved
+
+
+def _most_alike(held: Component, parts: dict[str, Component]) -> str | None:
+    """The path of the part that `held` may be a clone of: of its class, and nearest in its code."""
+    code = {name: value for name, value in held.get_params().items() if not _is_data(value)}
+
+    def likeness(path: str) -> tuple[int, int]:
+        theirs = parts[path].get_params()
+        same_class = sum(type(theirs.get(name)) is type(value) for name, value in code.items())
+        return same_class, sum(
+            repr(theirs.get(name)) == repr(value) for name, value in code.items()
+        )
+
+    same_class = [path for path, part in parts.items() if type(part) is type(held)]
+    return max(same_class, key=likeness, default=None)
+
+
+def _class_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _known_class(name: str) -> type[Component]:
+    """A component's class. Opening a file imports no module but neurank's rankers."""
+    if name.startswith("neurank.rankers."):
+        pkgutil.resolve_name(name)
+    for kind in _subclasses(Component):
+        if _class_name(kind) == name:
+            return kind
+    raise NeurankError(f"The saved model holds a {name}. Import that class, and then open it.")
+
+
+def _subclasses(kind: type[Component]) -> Iterator[type[Component]]:
+    """The newest first, as a notebook may have defined a class again."""
+    for child in reversed(kind.__subclasses__()):
+        yield child
+        yield from _subclasses(child)
 
 
 def _is_data(value: Any) -> bool:
