@@ -119,7 +119,7 @@ def main() -> None:
         [data.take(roles == part) for part in parts] for roles in assign_roles(data, None, 0).T
     ]
     few = folds[0][0].take(range(20))
-    for compiled in (AdaRank(), CoordinateAscent(), RankBoost(), RandomForest()):
+    for compiled in (AdaRank(), CoordinateAscent(), RankBoost()):
         compiled.fit(few, few).predict(few)  # Fills numba's cache.
 
     with tempfile.TemporaryDirectory() as folder:

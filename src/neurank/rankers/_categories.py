@@ -103,9 +103,8 @@ def rows_to_hide(codes: Codes, labels: Floats, other: int) -> Ints:
     that of the best value. These rows are spread evenly over the values and their labels, so that
     an unseen value scores as an average one.
     """
-    wanted = min(int(OTHER_SHARE * len(codes)), OTHER_ROWS) - np.count_nonzero(codes == other)
-    rows = np.flatnonzero(codes < other)
-    count = min(wanted, int(OTHER_SHARE * len(rows)))
+    rows, others = np.flatnonzero(codes < other), np.count_nonzero(codes == other)
+    count = min(int(OTHER_SHARE * (len(rows) + others)), OTHER_ROWS) - others
     if count <= 0:
         return rows[:0]
     ordered = rows[np.lexsort((labels[rows], codes[rows]))]
