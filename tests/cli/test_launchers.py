@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from neurank.cli.main import main
+
 NEURANK = str(Path(sys.executable).with_name("neurank"))
 SWEEP = [NEURANK, "run", "-m", "-cd", ".", "data=letor", "data.path=lists.txt", "ranker=waiting"]
 RANKER = """
@@ -25,6 +27,10 @@ class Waiting(Ranker):
         Path(f"{os.getpid()}.pid").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
         logging.getLogger("neurank.waiting").info("A note of every fit")
         logging.getLogger("neurank.waiting").info("Seed %d has %d thread", self.seed, self.threads)
+        with open(f"seed{self.seed}.fits", "a") as fits:
+            print(*map(os.getenv, ["OMP_NUM_THREADS", "POLARS_MAX_THREADS"]), file=fits)
+        if self.seed == 12:
+            raise ValueError("Twelve is wrong.")
         if self.seed == 13:
             os.kill(os.getpid(), signal.SIGKILL)
         deadline = time.monotonic() + 120
@@ -98,29 +104,61 @@ def test_with_submitit_a_killed_job_fails_alone_and_the_other_is_awaited():
     assert len(list(folder.glob("*seed1-*/run.txt"))) == 1
 
 
-def test_without_a_launcher_a_sweep_uses_two_cores_stops_on_ctrl_c_and_outlives_a_worker(
-    monkeypatch,
-):
-    if len(os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count())) < 2:
-        pytest.skip("needs two cores")
+@pytest.fixture
+def _two_cores(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    with start("seed=0,1") as process:
-        os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
-        assert process.wait(30) == 128 + signal.SIGINT
-        for file in Path().glob("*.pid"):
-            FileLock(file.with_suffix(".lock")).acquire(timeout=0)
-            file.unlink()
-        notes = process.stderr.read()
-    assert "Traceback" not in notes
-    assert notes.count("A note of every fit") == notes.count("Seed 0 has 1 thread") == 1
 
-    with start("seed=0,1", "out=at/${now:%f}") as process:
-        (worker,) = {int(file.stem) for file in Path().glob("*.pid")} - {process.pid}
-        while "Seed 1 has 1 thread" not in (line := process.stderr.readline()):
-            assert line
-        os.kill(worker, signal.SIGKILL)
-        Path("go").touch()
-        assert process.wait(60) == 0
+
+@pytest.mark.usefixtures("_two_cores")
+@pytest.mark.parametrize(
+    ("send", "number", "status"),
+    [
+        (os.killpg, signal.SIGINT, 128 + signal.SIGINT),  # As a terminal does.
+        (os.kill, signal.SIGTERM, 128 + signal.SIGTERM),
+        (os.kill, signal.SIGKILL, -signal.SIGKILL),
+    ],
+    ids=["ctrl-c", "terminated", "killed"],
+)
+def test_without_a_launcher_no_worker_outlives_its_sweep(send, number, status):
+    with start("seed=0,1") as process:
+        send(process.pid, number)
+        assert process.wait(30) == status
+        for file in Path().glob("*.pid"):
+            FileLock(file.with_suffix(".lock")).acquire(timeout=10)
+        notes = process.stderr.read()  # It ends once every process of the sweep has.
+    assert "Traceback" not in notes
+    assert number == signal.SIGKILL or notes.endswith("again to resume.\n")
+
+
+@pytest.mark.usefixtures("_two_cores")
+def test_a_job_that_fails_runs_once_and_one_that_crashes_takes_no_other_with_it():
+    Path("go").touch()
+    command = [*SWEEP, "seed=12,0,1,13,2", "split.folds=3", "out=at/${now:%f}"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert "2 of 5 jobs failed" in ended.stderr
+    assert "seed=13\n    Its process was killed or crashed" in ended.stderr
+    assert "ValueError: Twelve is wrong." in ended.stderr
+    assert all(f"[{number}/5] seed=" in ended.stderr for number in range(1, 6))
+    assert ended.stderr.count("A note of every fit") == 1
+    assert "Seed 0 has 1 thread" in ended.stderr
+    assert Path("seed12.fits").read_text() == "1 1\n"
     (folder,) = Path("at").iterdir()
-    assert len(list(folder.glob("*/run.txt"))) == 2
+    assert len(list(folder.glob("*/run.txt"))) == 3
+
+
+@pytest.mark.usefixtures("_two_cores")
+def test_workers_give_the_same_scores_and_spare_the_sweeps_process_its_slowest_import():
+    script = (
+        "import sys; from neurank.cli.main import main; main(sys.argv[1:]);"
+        "sys.exit('sklearn' in sys.modules)"
+    )
+    sweep = ["run", "-m", "data.people=20", "data.venues=200", "ranker=linear", "seed=0,1"]
+    subprocess.run([sys.executable, "-c", script, *sweep, "out=two"], check=True)
+    main([*sweep, "threads=1", "out=one"])
+    one, two = (
+        {file.parent.name: file.read_text() for file in Path(out).rglob("run.txt")}
+        for out in ("one", "two")
+    )
+    assert len(one) == 4  # With the baselines.
+    assert one == two

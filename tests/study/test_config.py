@@ -56,28 +56,3 @@ def test_a_number_in_place_of_a_readers_group_of_settings_is_refused():
     node = compose(["data=tables", "data.path=x", "data.scale=10"]).data
     with pytest.raises(NeurankError, match=r"data\.scale\.NAME=VALUE"):
         with_defaults(node, "data")
-
-
-@pytest.mark.parametrize(
-    "job",
-    [
-        ["seed={}", "split.folds=1{}", "ranker.l2=0.{}"],
-        ["split.folds=1{}", "split={{folds:3}}"],
-        ["seed={}", "ranker=named"],
-    ],
-)
-def test_a_job_is_the_same_whichever_was_composed_before_it(job, tmp_path):
-    (tmp_path / "ranker").mkdir()
-    (tmp_path / "ranker/named.yaml").write_text("note: ${hydra:job.override_dirname}")
-    first, second = ([text.format(number) for text in job] for number in (1, 2))
-    used = Composer(config_dirs=[tmp_path])
-    used.compose(first)
-    assert used.compose(second) == Composer(config_dirs=[tmp_path]).compose(second)
-
-
-def test_a_key_that_an_earlier_job_added_is_still_unknown():
-    used = Composer()
-    with used.hydra():
-        used.load(["++extra=1"])
-    with pytest.raises(NeurankError, match="no setting 'extra'"), used.hydra():
-        used.load(["extra=2"])

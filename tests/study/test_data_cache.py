@@ -19,6 +19,7 @@ from neurank.rankers.trees import LambdaMart
 from neurank.study import data_cache
 from neurank.study.config import compose
 from neurank.study.cross_validation import cross_validate
+from neurank.study.inputs import Inputs
 from neurank.study.job import run
 from neurank.study.parts import read_data
 
@@ -30,7 +31,7 @@ def reads(monkeypatch):
     monkeypatch.setattr(data_cache, "LEAST_BYTES", 1)
     monkeypatch.setattr(data_cache, "SETTLED_SECONDS", 0)
     monkeypatch.setattr(mapped, "BLOCK_CELLS", 50)
-    monkeypatch.setattr(data_cache, "read_data", lambda node: calls.append(1) or read_data(node))
+    monkeypatch.setattr(data_cache, "build", lambda node, _: calls.append(1) or read_data(node))
     return calls
 
 
@@ -51,7 +52,7 @@ def fold(tmp_path):
 
 def read(path, *overrides, kind="letor"):
     config = compose([f"data={kind}", f"data.path={path}", *overrides])
-    return data_cache.read_inputs(config.data, str(path.parent / "cache"))
+    return Inputs(*data_cache.read_cached(config.data, str(path.parent / "cache")))
 
 
 def assert_same(one, other):

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from neurank.study import sweep, worker
+from neurank.study import worker
 from neurank.study.config import Composer
 from neurank.study.gpus import VISIBLE, claim_gpu, free_gpu_memory, visible_gpus
+from neurank.study.sweep import Sweep
 from neurank.study.worker import Worker
 
 claim = claim_gpu.__wrapped__  # Each call then stands for another process.
@@ -67,9 +68,12 @@ def test_jobs_that_may_use_a_gpu_share_it_as_far_as_its_memory_goes(
     monkeypatch.setenv(VISIBLE, visible)
     monkeypatch.setattr(worker, "_need", lambda _: 10)
     monkeypatch.setattr(worker, "free_gpu_memory", lambda: 19)
-    monkeypatch.setattr(Worker, "_inputs", lambda *_: None)
-    monkeypatch.setattr(sweep, "side_by_side", lambda attempt, jobs, processes, _: [processes])
-    planned = sweep.Sweep([*overrides, "threads=2"], Composer(), multirun=True)
-    assert list(planned._on_this_machine(planned.jobs, Worker(Composer(), "id"))) == [expected]
+    monkeypatch.setattr(worker, "read_cached", lambda *_: (None, None))
+
+    def workers():
+        planned = Sweep([*overrides, "threads=2"], Composer(), multirun=True)
+        return planned._workers_for((), planned.jobs, Worker(Composer(), str(overrides))).count
+
+    assert workers() == expected
     monkeypatch.setattr(worker, "free_gpu_memory", lambda: 20)
-    assert list(planned._on_this_machine(planned.jobs, Worker(Composer(), "id"))) == [2]
+    assert workers() == 2

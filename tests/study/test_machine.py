@@ -32,7 +32,7 @@ def test_memory_is_the_least_of_what_is_free_and_of_every_limit(
     [
         (20, "null", 99, (8, 1)),
         (3, "null", 99, (3, 2)),
-        (20, "null", 9, (2, 4)),
+        (20, "null", 10, (2, 4)),
         (20, "null", 1, (1, 8)),
         (20, "2", 99, (2, 1)),
         (20, "1", 99, (1, 1)),

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from neurank.errors import OUT_OF_MEMORY, NeurankError, unknown
-from neurank.garbage import collect_rarely
 from neurank.interrupts import interruptible
 
 COMMANDS = {
@@ -51,7 +50,6 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"neurank {version('neurank')}")
         elif command in COMMANDS:
-            collect_rarely()
             from neurank.progress import show_notes
 
             show_notes()

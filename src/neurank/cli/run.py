@@ -4,7 +4,6 @@ import itertools
 import logging
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +13,8 @@ from neurank.errors import FileError, NeurankError
 from neurank.upgrade import FORMAT
 
 if TYPE_CHECKING:
+    from neurank.study.outcome import Outcome
     from neurank.study.sweep import Sweep
-    from neurank.study.worker import Outcome
 
 DESCRIPTION = """\
 Cross-validate one configuration, or sweep. Ends with the leaderboard.
@@ -51,14 +50,7 @@ def main(argv: list[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     if (arguments.resolve or arguments.package) and not arguments.cfg:
         raise NeurankError("--resolve and --package have an effect only with --cfg. Add --cfg job.")
-
-    from neurank.study.processes import head_start
-
-    # Only a guess that there will be workers. A wrong one costs an idle core a second.
-    limited = any(text.lstrip("+").startswith(("threads", "hydra")) for text in arguments.overrides)
-    early = arguments.multirun and not (limited or arguments.cfg or arguments.info)
-    with head_start() if early else nullcontext():
-        _act(arguments)
+    _act(arguments)
 
 
 def _act(arguments: Namespace) -> None:
@@ -122,7 +114,7 @@ def _run(sweep: "Sweep") -> None:
         number = next(ended)
         if len(sweep.jobs) > 1:
             log.info("[%d/%d] %s: %s", number, len(sweep.jobs), label(outcome), outcome.status)
-        elif outcome.status in ("done", "skipped"):
+        elif outcome.has_folder:
             verb = "Saved" if outcome.status == "done" else "Skipped, as it is finished:"
             log.info("%s %s", verb, outcome.detail)
 
@@ -134,7 +126,7 @@ def _run(sweep: "Sweep") -> None:
         return "\n".join(_entry(reason, labels) for reason, labels in reasons.items())
 
     outcomes = sweep.run(show)
-    folders = dict.fromkeys(o.detail for o in outcomes if o.status in ("done", "skipped"))
+    folders = dict.fromkeys(outcome.detail for outcome in outcomes if outcome.has_folder)
     if not folders and len({outcome.detail for outcome in outcomes}) == 1:
         raise NeurankError(outcomes[0].detail)
     if text := listing("not applicable"):

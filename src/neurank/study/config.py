@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar, overload
 
@@ -24,7 +24,6 @@ from omegaconf.errors import (
 
 from neurank.errors import NeurankError, import_extra, unknown
 from neurank.settings import Setting, SettingRole, declared
-from neurank.study.compositions import Compositions
 from neurank.study.nodes import role_of, settings_of
 from neurank.study.overrides import Rewriter, key_of, quote
 from neurank.study.rerun import rerun_config
@@ -48,7 +47,6 @@ class Composer(Generic[C]):
     config_dirs: Sequence[str | Path] = ()
     path: str | Path = CONF
     schema: type[C] = JobConfig  # type: ignore[assignment]
-    _composed: Compositions = field(default_factory=Compositions, init=False, compare=False)
 
     def compose(self, overrides: Sequence[str] = (), complete: bool = True) -> C:
         """The typed configuration. Unless it must be `complete`, an unset value stays "???"."""
@@ -88,7 +86,8 @@ class Composer(Generic[C]):
         """Hydra's own config object. Call it inside `hydra()`."""
         if any(override.startswith("hydra/launcher=submitit") for override in overrides):
             import_extra("hydra_plugins.hydra_submitit_launcher", "slurm")
-        return self._composed.compose(*self.hydra_arguments(self.rewritten(overrides)))
+        name, arguments = self.hydra_arguments(self.rewritten(overrides))
+        return hydra.compose(name, arguments, return_hydra_config=True)
 
     def hydra_arguments(self, overrides: Sequence[str]) -> tuple[str, list[str]]:
         """The config name and the overrides to give Hydra. A stored job is brought up to date."""

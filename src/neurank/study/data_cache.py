@@ -11,15 +11,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from neurank.data.collection import VenueData
 from neurank.data.letor.parsing import side_files
 from neurank.data.ranking_set import RankingSet
 from neurank.data.saved_set import open_set, save_set
+from neurank.data.text.text_data import TextData
 from neurank.errors import FileError
 from neurank.io.checksums import digest, file_digest, read_checked, write_checked
 from neurank.study.digests import code_digest
-from neurank.study.inputs import Inputs
-from neurank.study.nodes import STUDY_SETTINGS, with_absolute_paths
-from neurank.study.parts import read_data
+from neurank.study.nodes import STUDY_SETTINGS, build, with_absolute_paths
 from neurank.study.schema import Node
 
 LEAST_BYTES = 32 << 20
@@ -35,13 +35,13 @@ Note = tuple[str, int, str]
 log = logging.getLogger(__name__)
 
 
-def read_inputs(node: Node, cache: str) -> Inputs:
-    """Read the data of a job, through the cache if it is a large file of features."""
+def read_cached(node: Node, cache: str) -> tuple[VenueData | TextData | RankingSet, str | None]:
+    """A job's data, and its digest if it is a large file of features, which the cache keeps."""
     has_texts = node.get("query_text") or node.get("document_text")
     if node.get("_target_") not in READERS or has_texts or not cache or Path(cache).is_file():
-        return Inputs(read_data(node))
+        return build(node, "data"), None
     if sum(file.stat().st_size for file in _files(node)) < LEAST_BYTES:
-        return Inputs(read_data(node))
+        return build(node, "data"), None
 
     root = Path(cache, "data").absolute()
 
@@ -56,22 +56,23 @@ def read_inputs(node: Node, cache: str) -> Inputs:
         entry = place / content()
         with suppress(FileError):
             about = read_checked(entry / "about.json")
-            inputs = Inputs(open_set(entry), about["digest"])
+            data = open_set(entry)
             _say(about["notes"])
-            return inputs
+            return data, about["digest"]
         with _recording() as notes:
-            inputs = Inputs(read_data(node))
-        if not isinstance(inputs.data, RankingSet) or content() != entry.name:
-            return inputs  # A file changed while it was read.
+            data = build(node, "data")
+        if not isinstance(data, RankingSet) or content() != entry.name:
+            return data, None  # A file changed while it was read.
         shutil.rmtree(place, ignore_errors=True)  # With what earlier content or code left.
         log.info("Keeping the parsed data in %s", place)
+        data_digest = digest(data)
         try:
-            save_set(inputs.data, entry)
-            write_checked(entry / "about.json", {"digest": inputs.digest, "notes": notes})
+            save_set(data, entry)
+            write_checked(entry / "about.json", {"digest": data_digest, "notes": notes})
         except BaseException:
             shutil.rmtree(place, ignore_errors=True)
             raise
-        return Inputs(open_set(entry), inputs.digest)
+        return open_set(entry), data_digest
 
 
 def _files(node: Node) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from neurank.errors import NeurankError
 from neurank.study.config import QUIET, Composer
-from neurank.study.nodes import build
+from neurank.study.nodes import build, leaves
 from neurank.study.overrides import key_of
 from neurank.study.schema import JobConfig
 
@@ -50,8 +50,8 @@ def check_overrides(overrides: Sequence[str]) -> None:
 
 def check_node(config: DictConfig) -> None:
     """Refuse a setting under `hydra` that has no effect on neurank. Hydra must be running."""
-    defaults, now = _defaults(), dict(_settings(OmegaConf.to_container(config.hydra)))
-    for key, value in now.items():
+    defaults = _defaults()
+    for key, value in _settings(config).items():
         is_default = defaults.get(key) == value or (key, value) == ("job.chdir", False)
         if not is_default and not f"{key}.".startswith(ACTING):
             raise _no_effect(key)
@@ -96,15 +96,14 @@ def _unpickled(composer: Composer[JobConfig], callbacks: bytes) -> Callbacks:
 @cache
 def _defaults() -> dict[str, Any]:
     config = hydra.compose(None, list(QUIET), return_hydra_config=True)
-    return dict(_settings(OmegaConf.to_container(config.hydra)))
+    return _settings(config)
 
 
-def _settings(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in node.items():
-        if isinstance(value, dict):
-            yield from _settings(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+def _settings(config: DictConfig) -> dict[str, Any]:
+    """The settings under `hydra` by dotted key, but for the groups that act as a whole."""
+    node: Any = OmegaConf.to_container(config.hydra)
+    doubtful = {name: value for name, value in node.items() if f"{name}." not in ACTING}
+    return {leaf.key: leaf.value for leaf in leaves(doubtful)}
 
 
 def _no_effect(key: str) -> NeurankError:

@@ -15,13 +15,12 @@ from neurank.study.digests import is_hashed, sources_digest
 from neurank.study.nodes import TRAINING_ONLY, Leaf, leaves, with_absolute_paths, with_defaults
 from neurank.study.overrides import key_of, search_range
 from neurank.study.parts import (
-    LIGHTNING_GROUPS,
     feature_nodes,
     lightning_nodes,
     of_kind,
     uses_encoder,
 )
-from neurank.study.schema import GROUPS, JobConfig, Node, listed
+from neurank.study.schema import GROUPS, LIGHTNING_GROUPS, JobConfig, Node, listed
 from neurank.study.summary import NOT_A_DIFFERENCE
 
 ALWAYS_MEASURED = "ndcg@5"

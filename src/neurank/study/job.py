@@ -19,14 +19,15 @@ from neurank.rankers.ranker import Ranker
 from neurank.study.catalogue import cross_validate_catalogue
 from neurank.study.config import compose
 from neurank.study.cross_validation import CrossValidation, cross_validate
-from neurank.study.data_cache import read_inputs
+from neurank.study.data_cache import read_cached
 from neurank.study.digests import code_digest
 from neurank.study.folds import splitter
-from neurank.study.follow_ups import ablation_overrides, baseline_overrides
+from neurank.study.follow_ups import outcome_of, run_with_follow_ups
 from neurank.study.identity import JobIdentity
 from neurank.study.inputs import Inputs, piece_matrix
 from neurank.study.job_folder import finished_job, save_job
 from neurank.study.nodes import build
+from neurank.study.outcome import Job, Outcome
 from neurank.study.parts import build_ranker
 from neurank.study.schema import JobConfig, listed
 from neurank.study.store import StoredJob
@@ -53,16 +54,22 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     """
     config = compose(overrides, JobConfig, config_dirs)
     refuse_unused([(config, overrides)], overrides)
-    inputs = read_inputs(config.data, config.cache)
-    job = run_job(config, overrides, config_dirs, inputs)[0]
-    for text in ablation_overrides(config, job):
-        ablated = [*overrides, text]
-        run_job(compose(ablated, JobConfig, config_dirs), ablated, config_dirs, inputs)
-    if added := baseline_overrides(config, job):
-        baseline = replace(compose([*overrides, *added], JobConfig, config_dirs), logger={})
-        with suppress(NeurankError):  # The ranker may need a personal column.
-            run_job(baseline, overrides, config_dirs, inputs)
-    return job
+    inputs = Inputs(*read_cached(config.data, config.cache))
+
+    def run_one(job: Job, tracks: bool = True) -> Outcome:
+        own = config if job == list(overrides) else compose(job, JobConfig, config_dirs)
+        own = own if tracks else replace(own, logger={})
+        return outcome_of(job, own, *run_job(own, job, config_dirs, inputs))
+
+    def run_baselines(jobs: list[Job]) -> None:
+        for job in jobs:
+            with suppress(NeurankError):  # The ranker may need a personal column.
+                run_one(job, tracks=False)
+
+    outcomes = run_with_follow_ups(
+        [list(overrides)], lambda jobs: list(map(run_one, jobs)), run_baselines
+    )
+    return StoredJob.open(outcomes[0].detail, only=())
 
 
 def run_job(

@@ -23,8 +23,9 @@ from neurank.errors import NeurankError
 from neurank.study.gpus import visible_gpus
 from neurank.study.hydra_node import Callbacks
 from neurank.study.machine import THREAD_VARIABLES, cores
+from neurank.study.outcome import Job, Outcome
 from neurank.study.overrides import quote
-from neurank.study.worker import Outcome, Worker
+from neurank.study.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Launch:
     """The jobs of one sweep. `config` is Hydra's config of the sweep as a whole."""
 
     config: DictConfig
-    jobs: list[list[str]]
+    jobs: list[Job]
     worker: Worker
     is_sweep: bool
     first: int = 0

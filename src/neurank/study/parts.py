@@ -20,8 +20,6 @@ from neurank.study.schema import DataConfig, JobConfig, Node
 
 C = TypeVar("C", bound=DataConfig)
 
-LIGHTNING_GROUPS = ("trainer", "callbacks")
-
 
 def load_data(config: DataConfig, model_columns: ModelColumns | None = None) -> Data | RankingSet:
     """Read what `data=` names. To score, give the columns that the model was trained on."""

@@ -10,10 +10,11 @@ from omegaconf import OmegaConf
 
 from neurank.settings import SettingRole
 from neurank.study.nodes import Leaf, leaves
-from neurank.study.schema import GROUPS, Node
+from neurank.study.schema import GROUPS, LIGHTNING_GROUPS, Node
 from neurank.upgrade import upgraded_config
 
-LIGHTNING_GROUPS = ("trainer", "callbacks", "logger")
+REPLACEABLE = (*LIGHTNING_GROUPS, "logger")
+"""The groups of which a rerun may choose another option."""
 PATH_NAMES = ("dir", "path", "folder", "cache")
 """How the names of settings end that may be `out` or `cache` itself."""
 
@@ -26,10 +27,10 @@ def rerun_config(stored: Node, defaults: Node, overridden: Collection[str]) -> N
         defaults: The content of `conf/config.yaml`, for the settings that the job does not name.
         overridden: The keys of the overrides. An option of `logger`, say, replaces the stored one.
     """
-    config = OmegaConf.create(defaults | dict.fromkeys(LIGHTNING_GROUPS, Node()))
-    config.defaults = ["_self_", *({group: None} for group in LIGHTNING_GROUPS)]
+    config = OmegaConf.create(defaults | dict.fromkeys(REPLACEABLE, Node()))
+    config.defaults = ["_self_", *({group: None} for group in REPLACEABLE)]
     stored = upgraded_config(stored)
-    replaced = set(overridden).intersection(LIGHTNING_GROUPS)
+    replaced = set(overridden).intersection(REPLACEABLE)
     stored = {key: value for key, value in stored.items() if key not in replaced}
     config.merge_with(stored)
 
@@ -49,7 +50,7 @@ def _outputs(stored: Node) -> Iterator[Leaf]:
     """The settings that may say where a job writes. An input stays where it is."""
     yield Leaf("cache", stored["cache"])
     yield from leaves(stored.get("logger", {}), "logger")
-    for group in (*GROUPS, "trainer", "callbacks"):
+    for group in (*GROUPS, *LIGHTNING_GROUPS):
         for leaf in leaves(stored.get(group, {}), group):
             is_cached = str(leaf.value).startswith(f"{stored['out']}/.cache/")
             is_output = is_cached or group not in GROUPS

@@ -36,7 +36,8 @@ SmallSeed = Annotated[Seed, Field(lt=2**31), Means("a whole number from 0 to 214
 
 GROUPS = ("data", "features", "encoder", "ranker")
 """The config groups whose options name a job and its model."""
-OPTIONAL_GROUPS = ("trainer", "callbacks", "logger", "experiment")
+LIGHTNING_GROUPS = ("trainer", "callbacks")
+OPTIONAL_GROUPS = (*LIGHTNING_GROUPS, "logger", "experiment")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class Config:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ablation:
+class ColumnsConfig:
     """The columns to keep and to drop, and the one to show as a baseline."""
 
     keep: Names = None
@@ -74,7 +75,7 @@ class DataConfig(Config):
     data: Node
     features: Node
     encoder: Node
-    columns: Ablation
+    columns: ColumnsConfig
     out: OutputPath | None = None
     cache: OutputPath | None
 

@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -16,21 +16,44 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from neurank.errors import NeurankError
 from neurank.progress import track
 from neurank.study.config import Composer
-from neurank.study.follow_ups import needing_baseline
+from neurank.study.follow_ups import run_with_follow_ups
 from neurank.study.gpus import may_use_gpu, visible_gpus
 from neurank.study.grid import axes, expand, inner_numbers
 from neurank.study.hydra_node import check_node, check_overrides
 from neurank.study.launching import Launch
+from neurank.study.outcome import Job, Outcome
 from neurank.study.overrides import key_of
 from neurank.study.schema import GROUPS, OPTIONAL_GROUPS, JobConfig
-from neurank.study.side_by_side import side_by_side
-from neurank.study.store import StoredJob
+from neurank.study.side_by_side import Workers
 from neurank.study.unused import refuse_unused
-from neurank.study.worker import Outcome, Worker
+from neurank.study.worker import Worker
 
 DATA_SET = ("data", "data.path")
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class JobConfigs:
+    """Gives each job of a sweep its configuration, in whichever process."""
+
+    composer: Composer[JobConfig]
+    master: DictConfig
+    """The first job's config. It holds the one value per sweep of a resolver such as `${now:}`."""
+    hydra_overrides: list[str]
+    composed: dict[tuple[str, ...], DictConfig]
+    """What Hydra has composed already, by the job's overrides."""
+
+    def __call__(self, job: Sequence[str], complete: bool = True) -> JobConfig:
+        with self.composer.hydra():
+            config = self.composed.get(tuple(job))
+            config = config or self.composer.load([*self.hydra_overrides, *job])
+            if not complete:  # It is being checked, and is yet to run.
+                self.composed[tuple(job)] = config
+            OmegaConf.copy_cache(self.master, config)
+            parsed = self.composer.parse(config, complete)
+            OmegaConf.copy_cache(config, self.master)
+        return parsed
 
 
 class Sweep:
@@ -66,24 +89,16 @@ class Sweep:
             raise NeurankError(
                 "One data.name for several paths would keep the results of only one. Leave it out."
             )
-        self._loaded: dict[tuple[str, ...], DictConfig] = {tuple(self.given): self.master}
+        composed = {tuple(self.given): self.master}
+        self.config = JobConfigs(composer, self.master, self.hydra_overrides, composed)
+        self._checked: list[JobConfig] = []
         seen = inner_numbers(given)
         for job in self.jobs:
             if not seen.issuperset(job):
-                self.config(job, complete=False)
+                self._checked.append(self.config(job, complete=False))
                 seen.update(job)
-
-    def config(self, job: Sequence[str], complete: bool = True) -> JobConfig:
-        """One job's configuration. Resolvers such as `${now:}` give one value per sweep."""
-        with self.composer.hydra():
-            config = self._loaded.get(tuple(job))
-            config = config or self.composer.load([*self.hydra_overrides, *job])
-            if not complete:  # It is being checked, and is yet to run.
-                self._loaded[tuple(job)] = config
-            OmegaConf.copy_cache(self.master, config)
-            parsed = self.composer.parse(config, complete)
-            OmegaConf.copy_cache(config, self.master)
-        return parsed
+        self._launched = 0
+        self._workers: dict[tuple[str, ...], Workers] = {}
 
     def run(self, report: Callable[[Outcome], None]) -> list[Outcome]:
         """Run every job, whatever the others do, and `report` each as it ends.
@@ -92,23 +107,21 @@ class Sweep:
         """
         refuse_unused(self._kinds_of_job(), self.given)
         worker = Worker(self.composer, uuid.uuid4().hex[:12])
-        outcomes = self._launch(self.jobs, 0, worker, report)
-        ablations = [[*each.overrides, text] for each in outcomes for text in each.ablations]
-        parents = {Path(each.detail): each for each in outcomes if each.baseline}
-        self.jobs += ablations
-        outcomes += self._launch(ablations, len(outcomes), worker, report)
 
-        chosen = needing_baseline([StoredJob.open(path, only=()) for path in parents])
-        baselines = [[*parents[job.path].overrides, *parents[job.path].baseline] for job in chosen]
-        if baselines:
+        def run_jobs(jobs: list[Job]) -> list[Outcome]:
+            self.jobs = [*self.jobs[: self._launched], *jobs]
+            return self._launch(jobs, worker, report)
+
+        def run_baselines(jobs: list[Job]) -> None:
             log.info("Running the baseline without personal columns (without_personal=true).")
             with read_write(self.master.hydra):
                 self.master.hydra.callbacks = {}
-        self._launch(baselines, len(outcomes), replace(worker, tracks=False), _note_failure)
-        return outcomes
+            self._launch(jobs, replace(worker, tracks=False), _note_failure)
+
+        return run_with_follow_ups(self.jobs, run_jobs, run_baselines)
 
     def _launch(
-        self, jobs: list[list[str]], first: int, worker: Worker, report: Callable[[Outcome], None]
+        self, jobs: list[Job], worker: Worker, report: Callable[[Outcome], None]
     ) -> list[Outcome]:
         outcomes: list[Outcome] = []
 
@@ -117,38 +130,43 @@ class Sweep:
                 outcomes.append(outcome)
                 report(outcome)
 
-        if not jobs:
-            return outcomes
         hydra = self.master.hydra
         is_basic = hydra.runtime.choices["hydra/launcher"] == "basic"
         if is_basic and not (hydra.callbacks or hydra.job.env_set):
             with closing(self._on_this_machine(jobs, worker)) as ending:
                 follow(ending)
         else:
-            Launch(self.master, jobs, worker, self.is_multirun, first).run(follow)
+            Launch(self.master, jobs, worker, self.is_multirun, self._launched).run(follow)
+        self._launched += len(jobs)
         places = {tuple(job): place for place, job in enumerate(jobs)}
         return sorted(outcomes, key=lambda each: places.get(tuple(each.overrides), len(jobs)))
 
-    def _on_this_machine(
-        self, jobs: list[list[str]], worker: Worker
-    ) -> Generator[Outcome, None, None]:
+    def _on_this_machine(self, jobs: list[Job], worker: Worker) -> Generator[Outcome, None, None]:
         """One data set after another, as its size decides how many jobs fit into memory."""
-        for _, group in groupby(jobs, lambda job: [t for t in job if key_of(t) in DATA_SET]):
-            alike, processes, threads = list(group), 1, None
+        for data_set, group in groupby(jobs, _data_set):
+            alike = list(group)
+            workers = self._workers_for(data_set, alike, worker)
+            if workers.count == 1:
+                yield from map(partial(_attempt, worker, self.config), alike)
+            else:
+                sharing = replace(worker, threads=workers.threads)
+                config = replace(self.config, composed={})  # It is sent along with each job.
+                yield from workers.run(partial(_attempt, sharing, config), alike)
+
+    def _workers_for(self, data_set: tuple[str, ...], jobs: list[Job], worker: Worker) -> Workers:
+        """Those that ran this data set before, which have it in memory, if they are enough."""
+        workers = self._workers.get(data_set, Workers(1, 1, worker.sweep_id))
+        if len(jobs) > workers.count:
             with suppress(Exception):  # The job meets the error again, and reports it.
-                if len(alike) > 1:
-                    config = self.config(alike[0])
-                    processes, threads = worker.room(config, len(alike), self._may_use_gpu())
-            sharing = replace(worker, threads=threads if processes > 1 else None)
-            attempt = partial(_attempt, sharing, self)
-            yield from side_by_side(attempt, alike, processes, threads or 1)
+                count, threads = worker.room(self.config(jobs[0]), len(jobs), self._may_use_gpu())
+                if count > workers.count:
+                    workers = self._workers[data_set] = Workers(count, threads, worker.sweep_id)
+        return workers
 
     def _may_use_gpu(self) -> bool:
-        checked = (job for job in self.jobs if tuple(job) in self._loaded)  # They have all values.
-        configs = (self.config(job, complete=False) for job in checked)
-        return bool(visible_gpus()) and any(map(may_use_gpu, configs))
+        return bool(visible_gpus()) and any(map(may_use_gpu, self._checked))
 
-    def _kinds_of_job(self) -> Iterator[tuple[JobConfig, list[str]]]:
+    def _kinds_of_job(self) -> Iterator[tuple[JobConfig, Job]]:
         """One job for each choice of options, tuning budget and set of keys."""
         deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials", "tune.seconds")
         kinds = {
@@ -158,10 +176,14 @@ class Sweep:
         return ((self.config(job, complete=False), job) for job in reversed(kinds.values()))
 
 
-def _attempt(worker: Worker, sweep: Sweep, job: list[str]) -> Outcome:
-    return worker.attempt(job, partial(sweep.config, job))
+def _data_set(job: Job) -> tuple[str, ...]:
+    return tuple(text for text in job if key_of(text) in DATA_SET)
+
+
+def _attempt(worker: Worker, config: JobConfigs, job: Job) -> Outcome:
+    return worker.attempt(job, partial(config, job))
 
 
 def _note_failure(baseline: Outcome) -> None:
-    if baseline.status not in ("done", "skipped"):
+    if not baseline.has_folder:
         log.info("There is no baseline without personal columns: %s", baseline.detail)

@@ -9,11 +9,9 @@ from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import TextCollection
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
-from neurank.study.identity import search_space
 from neurank.study.nodes import settings_of, target_of
 from neurank.study.overrides import key_of
-from neurank.study.parts import LIGHTNING_GROUPS, feature_nodes, of_kind, uses_encoder
-from neurank.study.schema import DataConfig, JobConfig
+from neurank.study.schema import LIGHTNING_GROUPS, DataConfig, JobConfig
 
 CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space")
 """The keys whose effect depends on the rest of the configuration."""
@@ -70,6 +68,10 @@ def _group(key: str) -> str | None:
 
 def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | None:
     """Why the override of `key` has no effect on this job, if it has none."""
+    # These load scikit-learn, which a sweep's workers would have to wait for.
+    from neurank.study.identity import search_space
+    from neurank.study.parts import feature_nodes, of_kind, uses_encoder
+
     group, ranker = _group(key), f"ranker={config.options.get('ranker')}"
     if group in ("features", "encoder"):
         if _reads_table(config):

@@ -1,15 +1,13 @@
 """Run one job of a sweep, here or in a launcher's process, and record how it ended."""
 
-import gc
 import json
 import os
-import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -18,32 +16,24 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
 from neurank.interrupts import interruptible
 from neurank.io.atomic import whole_file
+from neurank.io.checksums import digest
 from neurank.io.mapped import is_mapped
 from neurank.progress import show_notes
 from neurank.study.config import Composer
-from neurank.study.data_cache import read_inputs
-from neurank.study.follow_ups import ablation_overrides, baseline_overrides
+from neurank.study.data_cache import read_cached
+from neurank.study.follow_ups import outcome_of
 from neurank.study.gpus import claim_gpu, free_gpu_memory
-from neurank.study.inputs import Inputs
-from neurank.study.job import run_job
 from neurank.study.machine import cores, peak_memory, usable_memory
+from neurank.study.outcome import Job, Outcome
 from neurank.study.schema import JobConfig
 
+if TYPE_CHECKING:
+    from neurank.study.inputs import Inputs
+
+LIBRARY_BYTES = 5 * 10**8
+"""What the rankers' libraries take in each process."""
 GROWTH = 4
-"""A job is expected to need at most this many times the memory that reading its data took."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How one job ended. `detail` is its folder, or the reason why it has none."""
-
-    overrides: list[str]
-    status: Literal["done", "skipped", "not applicable", "failed"]
-    detail: str
-    ablations: Sequence[str] = ()
-    """For each job that `ablate` asks for, the override to add."""
-    baseline: Sequence[str] = ()
-    """The overrides to add for the baseline without personal columns, if it can have one."""
+"""Beyond that, a job is expected to need this many times the memory that reading its data took."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +50,16 @@ class Worker:
     """A job's share of the cores, where jobs run side by side without a launcher."""
     parent: int = field(default_factory=os.getpid)
 
-    def attempt(self, overrides: list[str], configure: Callable[[], JobConfig]) -> Outcome:
+    def attempt(self, overrides: Job, configure: Callable[[], JobConfig]) -> Outcome:
         """Run the job that `configure` gives."""
+        from neurank.study.job import run_job  # A process that only starts workers is spared it.
+
         try:
             with interruptible():
                 config = configure()
                 config = replace(config, threads=self.threads or config.threads or cores())
                 config = config if self.tracks else replace(config, logger={})
-                inputs = self._inputs(config)
+                inputs = _inputs(*self._source(config))
                 job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
         except UnsupportedError as error:
             return Outcome(overrides, "not applicable", str(error))
@@ -77,8 +69,7 @@ class Worker:
             return Outcome(overrides, "failed", OUT_OF_MEMORY)
         except Exception:  # A fault in code, maybe the user's own: its traceback is the message.
             return Outcome(overrides, "failed", traceback.format_exc())
-        further = ablation_overrides(config, job), baseline_overrides(config, job)
-        return Outcome(overrides, "done" if fresh else "skipped", str(job.path), *further)
+        return outcome_of(overrides, config, job, fresh)
 
     def room(self, config: JobConfig, jobs: int, on_gpu: bool) -> tuple[int, int]:
         """How many jobs on the data of `config` can run at once, and the threads of each."""
@@ -86,44 +77,51 @@ class Worker:
         if min(jobs, most) == 1 or os.name != "posix":
             return 1, most
         memory = min(usable_memory(), free_gpu_memory()) if on_gpu else usable_memory()
-        processes = max(1, min(jobs, most, memory // _need(self._inputs(config))))
+        data, _ = _read(*self._source(config))
+        processes = max(1, min(jobs, most, memory // _need(data)))
+        if processes > 1:
+            _read.cache_clear()  # Only the workers need the data.
         return processes, most // processes
 
-    def _inputs(self, config: JobConfig) -> Inputs:
-        return _inputs(json.dumps(config.data), config.cache, self.sweep_id)
+    def _source(self, config: JobConfig) -> tuple[str, str, str]:
+        return json.dumps(config.data), config.cache, self.sweep_id
 
     def __call__(self, config: DictConfig) -> str:
         """Hydra's task function, which returns the job's folder.
 
         The outcome also goes to a file, which outlasts a dying launcher.
         """
-        hydra, modules = HydraConfig.get(), len(sys.modules)
+        hydra = HydraConfig.get()
         if os.getpid() != self.parent:
             show_notes(bars=False)
             self.composer.make_importable()
             claim_gpu(Path(hydra.sweep.dir), tuple(self.gpus))
         outcome = self.attempt(list(hydra.overrides.task), lambda: self.composer.parse(config))
-        if len(sys.modules) > modules:
-            # joblib collects garbage after every job, and walking torch's objects takes 0.3 s.
-            gc.collect()
-            gc.freeze()
         with whole_file(Path(hydra.sweep.dir, f"{hydra.job.num}.outcome")) as draft:
             draft.write_text(json.dumps(asdict(outcome)))
-        if outcome.status not in ("done", "skipped"):
+        if not outcome.has_folder:
             raise NeurankError(outcome.detail)  # Hydra hands it to the callbacks.
         return outcome.detail
 
 
 @lru_cache(maxsize=1)
-def _inputs(data: str, cache: str, sweep_id: str) -> Inputs:
+def _read(data: str, cache: str, sweep_id: str) -> tuple[Any, str | None]:
     """Data is read once per sweep and process."""
-    return read_inputs(json.loads(data), cache)
+    return read_cached(json.loads(data), cache)
 
 
-def _need(inputs: Inputs) -> int:
+@lru_cache(maxsize=1)
+def _inputs(data: str, cache: str, sweep_id: str) -> "Inputs":
+    """Its digest is computed once too."""
+    from neurank.study.inputs import Inputs
+
+    return Inputs(*_read(data, cache, sweep_id))
+
+
+def _need(data: Any) -> int:
     """The bytes that a job on this data is expected to need."""
-    if isinstance(inputs.data, RankingSet) and is_mapped(matrix := inputs.data.matrix):
+    if isinstance(data, RankingSet) and is_mapped(matrix := data.matrix):
         # The libraries, a fold's copy and the ranker's own, and the ids and scores.
         return 10**9 + 2 * matrix.nbytes + 200 * len(matrix)
-    inputs.digest  # noqa: B018  # It touches the tables that a reader has only mapped to memory.
-    return GROWTH * peak_memory()
+    digest(data)  # It touches the tables that a reader has only mapped to memory.
+    return LIBRARY_BYTES + GROWTH * peak_memory()
