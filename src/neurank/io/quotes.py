@@ -64,5 +64,4 @@ def unquoted(cell: pl.Expr) -> pl.Expr:
 
 
 def _are_numbered(cells: Sequence[str]) -> bool:
-    shapes = {re.sub(r"-?\d[\d.]*", "0", cell.strip()) for cell in cells}
-    return len(shapes) == 1 and "0" in shapes.pop()
+    return all(re.fullmatch(r"[^\s\d]*\d\S*", cell.strip()) for cell in cells)

@@ -98,8 +98,3 @@ def _parquet(path: str | Path) -> pl.DataFrame:
     except (pa.ArrowException, PolarsError, PanicException, OSError, ValueError) as error:
         message = f"The Parquet file is damaged: {shorten(str(error))}. Copy it again."
         raise FileError(path, message) from None
-
-
-def codec(encoding: str) -> str:
-    """The encoding to give to `blocks`."""
-    return encoding

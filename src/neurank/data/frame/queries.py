@@ -99,7 +99,8 @@ def _weights(table: Table, query: str, column: str) -> NDArray[np.float64]:
 def _times(table: Table, query: str, column: str) -> NDArray[np.float64]:
     """For each row, the time of its query's last row, so that no later label trains early."""
     times = table.times(column)
-    table.refuse(times.is_null(), column, "is missing", "Give each row its time.")
+    remedy = "Give each row its time. If 0 is a time, give data.date_format=%s."
+    table.refuse(times.is_null(), column, "is missing", remedy)
     rows = pl.DataFrame({"query": table.ids(query), "time": times})
     return rows.select(pl.max("time").over("query")).to_series().to_numpy()
 

@@ -8,14 +8,13 @@ import polars as pl
 from neurank.data import leaks
 from neurank.data.text.sgml import read_sgml
 from neurank.io.faults import refuse
-from neurank.io.files import blocks
+from neurank.io.files import blocks, lines_of
+from neurank.io.quotes import unquoted
 from neurank.io.table import Table, named
-from neurank.io.table_file import codec, is_binary, read_table
+from neurank.io.table_file import is_binary, read_table
 
 HEAD = 10
 """The lines in which a header is looked for."""
-
-_QUOTED = r'^"(?:[^"]|"")*"$'
 
 
 def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") -> Table:
@@ -26,7 +25,7 @@ def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") 
     head = [] if is_binary(path) else _first_lines(path, encoding)
     first = head[0] if head else ""
     if first.startswith("<"):
-        content = "".join(block.decode() for _, block in blocks(path, codec(encoding)))
+        content = "".join(block.decode() for _, block in blocks(path, encoding))
         return read_sgml(path, content)
     cells = [[cell.strip('" ') for cell in line.split("\t")] for line in head]
     below_a_title = any(len(named(row, names)) > 1 for row in cells[1:])
@@ -38,7 +37,7 @@ def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") 
 
 
 def _first_lines(path: str | Path, encoding: str) -> list[str]:
-    filled = (block.strip() for _, block in blocks(path, codec(encoding)))
+    filled = (block.strip() for _, block in blocks(path, encoding))
     return [line.decode() for line in next(filter(None, filled), b"").splitlines()[:HEAD]]
 
 
@@ -47,10 +46,8 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
 
     None leaves a file with a header and records of several lines to the reader of CSV.
     """
-    lines = pl.concat(
-        pl.read_lines(block, name="text", row_index_name="line", row_index_offset=first)
-        for first, block in blocks(path, codec(encoding))
-    ).filter(pl.col("text").str.contains(r"\S"))
+    lines = pl.concat(lines_of(block, first) for first, block in blocks(path, encoding))
+    lines = lines.filter(pl.col("text").str.contains(r"\S"))
     counts = lines["text"].str.count_matches("\t", literal=True) + 1
     used = lines["text"].head(HEAD).str.strip_chars_end().str.count_matches("\t", literal=True)
     width = len(header) if header else max(2, *(used + 1))
@@ -64,7 +61,4 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
     refuse(path, lines.filter(counts == 1), message)
     lines = lines[bool(header) :]
     rows = lines["text"].str.splitn("\t", width).struct.rename_fields(names).struct.unnest()
-    cell = pl.all()
-    unquoted = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    rows = rows.select(pl.when(cell.str.contains(_QUOTED)).then(unquoted).otherwise(cell))
-    return Table(path, rows, lines["line"], "\t")
+    return Table(path, rows.select(unquoted(pl.all())), lines["line"], "\t")
