@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.matching import check_match
+from neurank.data.missing_queries import counted
 from neurank.data.ranking_set import JUDGEMENTS, LabelScale, RankingSet
 from neurank.errors import FileError
 from neurank.io.faults import refuse
@@ -32,6 +33,7 @@ def ranking_set(
     qrels: str | Path | None,
     *,
     scoring: bool = False,
+    skip_missing: bool = True,
     id_columns: Mapping[str, str | None] | None = None,
     judgements: pl.DataFrame | None = None,
     overwrite: bool = False,
@@ -47,6 +49,8 @@ def ranking_set(
         max_label: The top of the scale. None is the highest label.
         qrels: A file of judgements, which win over the rows' own labels.
         scoring: Whether the rows are only to be scored, so that their labels do not matter.
+        skip_missing: Whether judged queries without rows are left out. If not, they are among
+            the `unranked`, and the reader must end with `with_missing_queries`.
         id_columns: See `RankingSet.id_columns`.
         judgements: The content of `qrels`, if it has been read already.
         overwrite: Whether `matrix` may be reordered in place.
@@ -63,6 +67,10 @@ def ranking_set(
                 "LETOR file."
             )
             refuse(qrels, unranked, message)
+        if not scoring:
+            judgements = counted(qrels, judgements, rows["query"].unique(), skip_missing)
+            missing = judgements.join(rows, on="query", how="anti", maintain_order="left")
+            unranked = pl.concat([unranked, missing])
     judged = qrels is not None or rows["label"].null_count() < (1 if scoring else len(rows))
     if judged and qrels is None:
         refuse(path, rows.filter(pl.col("label").is_null()), "The row has no label, but others do.")
@@ -128,8 +136,6 @@ def _judged_by(
     )
     if changed := (rows["label"] != rows["label_judged"]).sum():
         log.warning("%s changes the labels of %d candidates.", qrels, changed)
-    if absent := judgements["query"].n_unique() - shared:
-        log.warning("%s: %d queries have no candidates, and are left out.", qrels, absent)
     labelled = pl.concat([known["query"], rows.drop_nulls("label")["query"]])
     unranked = known.join(rows, on=pair, how="anti", maintain_order="left")
     return (

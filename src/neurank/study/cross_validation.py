@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from neurank.component import Component
 from neurank.data.frame import from_frame
+from neurank.data.missing_queries import has_candidates
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.errors import FileError, NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
@@ -328,7 +329,13 @@ def _run_fold(
 
 def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]:
     """The training and validation queries, with no trace of the test labels or the input order."""
-    parts = [data.take(roles == role) for role in (Role.TRAIN, Role.VALIDATION)]
+    trains = (roles == Role.TRAIN) & has_candidates(data)
+    if not trains.any():
+        raise NeurankError(
+            "No training query of a fold has candidates. If they are only a sample, give "
+            "data.skip_missing=true."
+        )
+    parts = [data.take(trains), data.take(roles == Role.VALIDATION)]
     scale = replace(data.scale, max_label=float(max(p.labels.max(initial=1) for p in parts)))
     return [
         replace(

@@ -8,17 +8,16 @@ import polars as pl
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import determines
-from neurank.data.text.collection import Language, TextCollection, Texts
+from neurank.data.text.collection import Language, TextCollection, Texts, including
 from neurank.data.text.corpus import (
     check_known,
     field_texts,
-    including,
     read_corpus,
     read_queries,
     text_of,
 )
 from neurank.data.text.text_data import TextData
-from neurank.errors import NeurankError, listing
+from neurank.errors import FileError, NeurankError, listing
 from neurank.io.table import Table
 from neurank.settings import Name, Names, listed
 
@@ -105,6 +104,8 @@ class FrameTexts:
             check_known(self.table.path, "queries", rows.queries, queries["query"], _NAN)
         else:
             words = text_of(self.table, *self.query_columns).replace("", None)
+            if not words.count():
+                raise FileError(self.table.path, "Every query is empty. Check data.query_text.")
             queries = pl.DataFrame({"query": self.table.ids(key), "text": words})
             first = queries.select(pl.col("text").drop_nulls().first().over("query")).to_series()
             remedy = f"Give all its rows the same {words.name}."
