@@ -28,10 +28,9 @@ def from_csv(out, job, name):
 
 def from_tensorboard(out, job, name):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-    from tensorboard.util.tensor_util import make_ndarray
 
-    events = EventAccumulator(str(out / ".tensorboard" / job), {"tensors": 0})
-    return [make_ndarray(event.tensor_proto).item() for event in events.Reload().Tensors(name)]
+    events = EventAccumulator(str(out / ".tensorboard" / job), {"scalars": 0})
+    return [event.value for event in events.Reload().Scalars(name)]
 
 
 def mlflow_client(out):
@@ -116,13 +115,13 @@ def test_mlflow_gets_settings_and_figures_and_its_failure_fails_no_job(job, tmp_
     assert (logged.data.params["ranker"], logged.info.status) == ("mart", "FINISHED")
     mlflow_client(tmp_path / "out").delete_experiment(logged.info.experiment_id)
     assert job("logger=mlflow", "seed=1").path.is_dir()
-    assert "'lists.txt' is deleted" in caplog.text
+    assert "The MLflow logger failed" in caplog.text
 
 
 def test_any_lightning_logger_serves(job, tmp_path):
     stored = job()
     for _ in range(2):
-        with tracked(CSVLogger(tmp_path, "own"), stored.path, {"ranker": "mart"}):
+        with tracked(CSVLogger(tmp_path, "own"), stored.path, {"data.name": "lists.txt"}):
             pass
     (table,) = map(pl.read_csv, tmp_path.glob("own/*/metrics.csv"))
     assert table["fold1/validation"].drop_nulls().len() == 4

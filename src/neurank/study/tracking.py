@@ -7,10 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from neurank.rankers.curves import Destination, sending_to
-from neurank.study.loggers import JobLogger, Point, job_loggers
+from neurank.study.loggers import Csv, Point, Tracker, job_loggers
 from neurank.study.store import StoredJob
 
 log = logging.getLogger(__name__)
@@ -60,14 +58,14 @@ def _figures(job: StoredJob) -> list[Point]:
 class _Run:
     """One job in one logger. It sends no point twice, and a failure only ends the logging."""
 
-    def __init__(self, logger: JobLogger, job: str, settings: Mapping[str, Any]) -> None:
+    def __init__(self, logger: Csv | Tracker, job: str, settings: Mapping[str, Any]) -> None:
         self.logger, self.failed, self.due = logger, False, 0.0
         self.waiting: list[Point] = []
-        self.held: set[tuple[str, int, float]] = set()
-        self._attempt(lambda: self.held.update(map(self._key, logger.open(job, settings))))
+        self.held: set[Point] = set()
+        self._attempt(lambda: self.held.update(logger.open(job, settings)))
 
     def add(self, points: list[Point]) -> None:
-        self.waiting += [p for p in points if not (self.failed or self._key(p) in self.held)]
+        self.waiting += [point for point in points if not (self.failed or point in self.held)]
         if time.monotonic() >= self.due:
             self._write()
 
@@ -95,10 +93,6 @@ class _Run:
         points, self.waiting, start = self.waiting, [], time.monotonic()
         if points:
             self._attempt(lambda: self.logger.write(points))
-            self.held.update(map(self._key, points))
+            self.held.update(points)
             end = time.monotonic()
             self.due = end + min(WORK_PER_WRITE * (end - start), LONGEST_WAIT_SECONDS)
-
-    def _key(self, point: Point) -> tuple[str, int, float]:
-        name, step, value = point  # Some loggers keep only single precision.
-        return self.logger.spell(name), step, float(np.float32(value))
