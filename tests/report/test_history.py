@@ -92,6 +92,18 @@ def test_each_distinct_baseline_has_a_row_named_by_what_differs(tmp_path):
         assert report.baselines[board].name == "popularity encoder=bert"
 
 
+def test_a_job_of_an_earlier_release_keeps_its_row_and_sets_no_other(tmp_path):
+    sweep = Sweep(tmp_path)
+    leaky = sweep.job(skill=5, baseline_skill=5, format=2).summary
+    mended = sweep.job(skill=0.3, settings={"columns.drop": ["leak"]}, format=3).summary
+    report = compare(tmp_path)
+    shown = figures(report)
+    assert shown["linear"] == pytest.approx(leaky.test[METRIC])
+    assert shown["blend"] == shown["selected"] == pytest.approx(mended.test[METRIC])
+    assert shown["popularity"] == pytest.approx(mended.baselines["popularity"][METRIC])
+    assert "run again: linear. An earlier release" in report.boards[0].notes[0]
+
+
 @pytest.fixture
 def table(tmp_path, monkeypatch):
     """Writes `t.csv`, in which `extra` gives the label away or is noise."""

@@ -113,12 +113,13 @@ def _identity(method: str, job: StoredJob, figures: QueryMetrics) -> Hashable:
 
 
 def _labels(variants: Sequence[Variant]) -> list[str]:
-    """What tells the variants of one baseline apart, in as few settings as will do."""
+    """What tells the variants of one baseline apart, by preference in settings that all have."""
     if len(variants) == 1:
         return [""]
     shared = [_shared_settings(variant.holders) for variant in variants]
     every = dict.fromkeys(key for own in shared for key in own)
-    in_order = (key for group in BEARING for key in every if f"{key}.".startswith(f"{group}."))
+    in_order = [key for group in BEARING for key in every if f"{key}.".startswith(f"{group}.")]
+    in_order.sort(key=lambda key: any(key not in own for own in shared))
 
     def told_apart(keys: Sequence[str]) -> int:
         return len({tuple(own.get(key) for key in keys) for own in shared})

@@ -94,7 +94,7 @@ class Board:
 
     @property
     def competitors(self) -> list[Row]:
-        """The configurations that `blend` and `selected` choose among, which no ablation is."""
+        """The configurations that `blend` and `selected` choose among."""
         return [row for row in self.configurations if self.cohort.competes(row.jobs[0].job)]
 
     @cached_property
@@ -207,7 +207,7 @@ def _board(
             "query", "person", pl.selectors.starts_with("context/")
         ),
         keys=keys,
-        notes=[*_code_versions(summaries, named), *_caveats(selected, named)],
+        notes=[*_versions(cohort, named), *_caveats(selected, named)],
     )
 
 
@@ -240,17 +240,23 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
     return notes
 
 
-def _code_versions(summaries: Sequence[Summary], named: dict[str, str]) -> list[str]:
-    """A note if neurank or its libraries changed between the jobs."""
-    stored = (summary for summary in summaries if summary.sources)
-    by_code = grouped(stored, lambda summary: summary.sources["code"]).values()
-    if len(by_code) < 2:
-        return []
-    rows = sorted(sorted({named[one.configuration] for one in alike}) for alike in by_code)
-    return [
-        f"The rows ran on {len(rows)} versions of neurank or its libraries: "
-        f"{'; '.join(listing(names, 6) for names in rows)}."
-    ]
+def _versions(cohort: Cohort, named: dict[str, str]) -> list[str]:
+    """Notes on the rows of an earlier release, and on changes of the code between the others."""
+    summaries, notes = [job.summary for job in cohort.jobs], []
+    if earlier := sorted({named[s.configuration] for s in summaries if s.format < cohort.format}):
+        notes.append(
+            f"Left out of `blend` and `selected` until they are run again: {listing(earlier, 6)}. "
+            "An earlier release made them, with other rules for features and folds."
+        )
+    latest = (each for each in summaries if each.sources and each.format == cohort.format)
+    by_code = grouped(latest, lambda summary: summary.sources["code"]).values()
+    if len(by_code) > 1:
+        rows = sorted(sorted({named[one.configuration] for one in alike}) for alike in by_code)
+        notes.append(
+            f"The rows ran on {len(rows)} versions of neurank or its libraries: "
+            f"{'; '.join(listing(names, 6) for names in rows)}."
+        )
+    return notes
 
 
 def best_first(rows: Sequence[R], metric: str) -> list[R]:

@@ -63,7 +63,7 @@ def as_jobs(results: Results) -> tuple[list[StoredJob], dict[Path, str]]:
         jobs += found if name is None else _named(str(name), found)
     if not jobs and not damaged:
         raise NeurankError("There is nothing to compare. Give a result folder, or results.")
-    return list(_beside_stored(with_distinct_names(jobs))), damaged
+    return list(_beside_stored(with_distinct_names(jobs))), dict(sorted(damaged.items()))
 
 
 def _named(name: str, jobs: Sequence[StoredJob]) -> list[StoredJob]:
@@ -136,7 +136,8 @@ def _as_setting(value: Any) -> Any:
 
 def _beside_stored(jobs: Sequence[StoredJob]) -> Iterator[StoredJob]:
     """A result in memory takes the data set of a stored job with its queries and labels."""
-    stored = {j.summary.judgements: j.summary for j in jobs if not isinstance(j, UnsavedJob)}
+    by_name = sorted(jobs, key=lambda job: job.summary.data, reverse=True)
+    stored = {j.summary.judgements: j.summary for j in by_name if not isinstance(j, UnsavedJob)}
     for job in jobs:
         if isinstance(job, UnsavedJob) and (twin := stored.get(job.summary.judgements)):
             summary = replace(job.summary, data=twin.data, simulated=twin.simulated)

@@ -38,11 +38,23 @@ class Cohort:
     @cached_property
     def ablations(self) -> dict[str, tuple[str, str]]:
         """For each ablated configuration, the full one and the group of columns that it lacks."""
-        return ablations(job.summary for job in self.jobs)
+        found = {}
+        for alike in grouped(self.jobs, lambda job: job.summary.format).values():
+            found |= ablations(job.summary for job in alike)
+        return found
+
+    @cached_property
+    def format(self) -> int:
+        """The latest format among the jobs."""
+        return max(job.summary.format for job in self.jobs)
 
     def competes(self, job: StoredJob) -> bool:
-        """Whether a job may be chosen. An ablation is only there to explain its full model."""
-        return job.summary.configuration not in self.ablations
+        """Whether a job may be chosen, and its baselines count.
+
+        An ablation is only there to explain its full model. A job in an earlier format comes from
+        a release with other rules for features and folds, which may have let a leak through.
+        """
+        return job.summary.format == self.format and job.summary.configuration not in self.ablations
 
     @cached_property
     def competitors(self) -> list[StoredJob]:
