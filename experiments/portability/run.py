@@ -17,7 +17,7 @@ from neurank.cli import collect, suggest
 from neurank.data.trec import read_trec
 from neurank.evaluation.metrics import Measure
 from neurank.study.model import Model
-from neurank.study.taste import taste_score
+from neurank.suggest.taste import taste_score
 
 METRICS = ("ndcg@5", "p@5", "mrr")
 PROFILES = {
@@ -34,7 +34,6 @@ def to_trec2015(jobs: list[Path], folder: Path) -> None:
         rated = np.isin(matrix.columns, ["rating_unit", "popularity_quantile"])
         unrated = replace(matrix, matrix=np.where(rated, np.nan, matrix.matrix))
         rows = {job.name: model.predict(matrix), "  without ratings": model.predict(unrated)}
-        rows["  its own scores there"] = model.own_scores(unrated)
         if job == jobs[-1]:
             rows["taste columns"] = taste_score(matrix)
             rows |= {**matrix.baselines, "random": np.zeros(len(matrix.labels))}

@@ -73,6 +73,11 @@ def test_a_result_folder_suggests(sweep, capsys):
     assert "q0001" in text
 
 
+def test_a_result_folder_is_no_model_for_ranklib(sweep, capsys):
+    assert main(["export", str(sweep), "--ranklib", "model.txt"])
+    assert "Give one of its job folders" in capsys.readouterr().err
+
+
 def test_a_result_folder_protects_the_inputs_of_its_jobs(table, capsys):
     run(*table)
     shutil.copy("table.csv", "new.csv")

@@ -217,9 +217,9 @@ def test_places_without_ratings_follow_the_profile_even_if_the_model_does_not(
 ):
     kinds = ("bar", "museum", "zoo")
     asked = *town(tmp_path, *((k, k, k, "", "") for k in kinds)), f"out={tmp_path}/list.csv"
-    predict = Model.own_scores
+    predict = Model.predict
     for sign in (1, -1):
-        monkeypatch.setattr(Model, "own_scores", lambda *a, sign=sign, **k: sign * predict(*a, **k))
+        monkeypatch.setattr(Model, "predict", lambda *a, sign=sign, **k: sign * predict(*a, **k))
         suggest.main([model, *asked, "fetch=false"])
         assert [row["venue"] for row in read_csv(tmp_path / "list.csv")] == ["museum", "zoo", "bar"]
         (tmp_path / "list.csv").unlink()

@@ -44,7 +44,7 @@ def test_ids_that_pandas_wrote_as_floats_match_and_the_log_counts_the_matches(as
     caplog.set_level("INFO", "neurank")
     asked = ask("venue,rating,categories\n4.0,5,museum\n1.0,2,cafe\n,4,bar\n")
     assert asked.candidates["venue"].to_list() == ["2", "3", "5"]
-    assert "2 of 3 ratings are of places in the data, and 1 count by" in caplog.text
+    assert "2 of 3 ratings are of items in the data, and 1 count by" in caplog.text
 
 
 def test_no_branch_of_a_rated_chain_is_suggested_unless_the_row_names_a_city(ask):
@@ -64,21 +64,21 @@ def test_an_unknown_place_is_left_out_with_a_warning(ask, caplog):
 
 def test_a_category_that_no_place_has_is_pointed_out(ask, caplog):
     ask("name,categories,rating\nLouvre,Museums|CAFE,5\n")
-    assert "no place is listed under Museums (try museum)." in caplog.text
+    assert "nothing is listed under Museums (try museum)." in caplog.text
 
 
 @pytest.mark.parametrize(
     ("profile", "message"),
     [
         ("name,rating\nBean,9\n", "line 2.*scale of 1 to 5"),
-        ("name,rating\nNowhere,5\n", "line 2.*not among the places"),
-        ("name,rating\nBean,5\nNowhere,5\nNever,1\n", "line 3.*not among the places.*2 rows"),
-        ("venue,rating\n1,5\nv2,5\nv3,1\n", "line 3.*not among the places"),
+        ("name,rating\nNowhere,5\n", "line 2.*not in the data"),
+        ("name,rating\nBean,5\nNowhere,5\nNever,1\n", "line 3.*not in the data.*2 rows"),
+        ("venue,rating\n1,5\nv2,5\nv3,1\n", "line 3.*not in the data"),
         ("venue,rating,categories\n1,5,\n004,5,museum\n", "line 3.*spelled '4' in the data"),
         ("venue,rating\n1,5\n2.02401E+13,1\n", "line 3.*rounded"),
-        ("id,name,rating\n1,Luna,5\n2,Old Mill,1\n", "line 3.*place with another name"),
+        ("id,name,rating\n1,Luna,5\n2,Old Mill,1\n", "line 3.*item with another name"),
         ("name,categories,rating\nLouvre,museums,5\n", r"No rating can be used.*try museum"),
-        ("name,rating\n", "rates no place"),
+        ("name,rating\n", "rates nothing"),
         ("name,visited\nBean,1\n", "no column 'rating'"),
         ("person,name,rating\na,Bean,5\nb,Bean,1\n", "line 3.*second person"),
     ],

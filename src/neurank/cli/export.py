@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from neurank.cli.arguments import add_config_dirs
+from neurank.errors import UnsupportedError
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def main(argv: list[str]) -> None:
 
     inputs = [("the job", arguments.job)]
     model = Model.load(arguments.job, arguments.config_dirs)
+    if not isinstance(model, Model):
+        raise UnsupportedError("A blend is no single ranker. Give one of its job folders.")
     if arguments.native:
         from neurank.rankers.native import native_files
 

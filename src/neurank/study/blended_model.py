@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,16 +13,14 @@ from neurank.data.lookup import positions
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import NO_CANDIDATE
 from neurank.data.text.text_data import PAIR, TextData
-from neurank.errors import FileError, NeurankError, UnsupportedError, listing, unknown
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.study.blend import LAST, Rivals, standardised
-from neurank.study.cohorts import Cohort, cohorts
-from neurank.study.current import up_to_date, with_distinct_names
-from neurank.study.model import Model
+from neurank.study.cohorts import Cohort
+from neurank.study.predictor import Predictor
 from neurank.study.selection import QueryMetrics, ScoredJob, competing, grouped
-from neurank.study.store import StoredJob, read_jobs
+from neurank.study.store import StoredJob
 
 RANKS = "(ranks)"
 """With `#N`, the column that marks the rows of member `N`, if it does not rank all."""
@@ -37,7 +33,7 @@ class Member:
     """A job's model, and its weight in each fold that it has a part in."""
 
     job: StoredJob
-    model: Model
+    model: Predictor
     weights: dict[int, float]
 
     @property
@@ -47,7 +43,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BlendedModel(Model):
+class BlendedModel(Predictor):
     """What `Model.load` gives for a result folder.
 
     In each fold it sums its members' weighted scores, standardised per query, as the report's
@@ -55,20 +51,16 @@ class BlendedModel(Model):
     folds.
     """
 
+    columns: Sequence[str]
     members: Sequence[Member]
     retrievers: Sequence[FeatureSet] = ()
     """The features of other jobs, whose candidates the report's blend ranks too."""
+    features: None = None
+    """Each member has its own."""
 
     @classmethod
-    def of(
-        cls,
-        folder: Path,
-        config_dirs: Sequence[str | Path],
-        given: Sequence[str],
-        trained_on: str | None,
-    ) -> Self:
+    def of(cls, cohort: Cohort, load: Callable[[StoredJob], Predictor]) -> Self:
         """The blend of the seed that has the most configurations, and the lowest of several."""
-        cohort = _cohort(folder, trained_on)
         metric = cohort.metric
         jobs = [
             ScoredJob(job, QueryMetrics.of(job.queries, [metric])) for job in cohort.competitors
@@ -77,7 +69,6 @@ class BlendedModel(Model):
         rivals = Rivals(
             max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
         )
-        load = partial(_load, config_dirs=config_dirs, given=given)
         folds, members = rivals.weights(metric), []
         for name, entry in rivals.entries.items():
             weights = {fold: own[name] / len(entry) for fold, own in folds.items() if name in own}
@@ -87,7 +78,7 @@ class BlendedModel(Model):
         columns = dict.fromkeys(name for member in members for name in member.model.columns)
         # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
         retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)
-        return cls((), list(columns), None, {}, members=members, retrievers=retrievers)
+        return cls(columns=list(columns), members=members, retrievers=retrievers)
 
     def __repr__(self) -> str:
         return f"Model(a blend of {len(self.members)} jobs, {self.folds} folds)"
@@ -128,25 +119,19 @@ class BlendedModel(Model):
         names += [name for name in data.columns if name.startswith(f"{RANKS}#")]
         return data.select(list(dict.fromkeys(names)))
 
-    def own_scores(self, data: RankingSet, fold: int | None = None) -> Floats:
+    def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
         folds, total = self.fold_numbers(fold), np.zeros(len(data.labels))
         for member in self.members:
             (own, rows), scores = self._view(member, data), np.full(len(total), LAST)
             for number in sorted(member.weights.keys() & folds):
                 if len(rows):
-                    scores[rows] = member.model.own_scores(own, number)
+                    scores[rows] = member.model.predict(own, number)
                 total += member.weights[number] * standardised(scores, data.offsets)
         return total / len(folds)
 
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
         seen = (m.model.trained_queries(self._view(m, data)[0], fold) for m in self.members)
         return pl.concat(seen).unique(maintain_order=True)
-
-    def of_fold(self, fold: int | None) -> NoReturn:
-        raise UnsupportedError("A blend is no single ranker. Give one of its job folders.")
-
-    def save(self, folder: Path) -> NoReturn:
-        raise UnsupportedError("A blend is made from its result folder. Copy that folder.")
 
     def _names(self, member: Member, data: RankingSet) -> list[str]:
         number, known = self.members.index(member), set(data.columns)
@@ -193,7 +178,7 @@ def _spread(own: RankingSet, rows: RankingSet, flag: str) -> RankingSet:
 
 
 def _retrievers(
-    rivals: Rivals, members: Sequence[Member], load: Callable[[StoredJob], Model]
+    rivals: Rivals, members: Sequence[Member], load: Callable[[StoredJob], Predictor]
 ) -> list[FeatureSet]:
     """The features of the jobs without weight that retrieved documents which no member did."""
     jobs = (one.job for entry in rivals.entries.values() for one in entry)
@@ -210,40 +195,3 @@ def _recipe(job: StoredJob) -> str:
     summary, groups = job.summary, ("data", "features", "encoder")
     settings = {key: value for key, value in summary.settings.items() if key.startswith(groups)}
     return str((settings, summary.sources))
-
-
-def _load(job: StoredJob, config_dirs: Sequence[str | Path], given: Sequence[str]) -> Model:
-    if "encoder" not in job.summary.settings:
-        given = [text for text in given if not text.lstrip("+").startswith("encoder.")]
-    return Model.load(job.path, config_dirs, given)
-
-
-def _cohort(folder: Path, trained_on: str | None) -> Cohort:
-    """The jobs of one table of the folder's report."""
-    stored, damaged = read_jobs(folder)
-    if damaged:
-        path, reason = next(iter(damaged.items()))
-        raise FileError(path, f"{reason} Or delete it, to blend the other jobs.")
-    current, superseded = up_to_date(with_distinct_names(stored))
-    if superseded:
-        log.info(
-            "Leaving out %d jobs that ran before their input or code changed.", len(superseded)
-        )
-    found = cohorts(current)
-    for cohort in found:
-        if any(job.path.name == trained_on for job in cohort.stored):
-            return cohort
-    names = [cohort.data for cohort in found]
-    # Jobs on one data set that differ in labels or convention are named by one of their folders.
-    tables = {
-        cohort.data if names.count(cohort.data) == 1 else cohort.jobs[0].path.name: cohort
-        for cohort in found
-    }
-    if trained_on is None and len(tables) > 1:
-        raise NeurankError(
-            f"{folder} has jobs on several data sets or labellings. "
-            f"Add trained_on= with one of: {listing(list(tables))}."
-        )
-    if trained_on is not None and trained_on not in tables:
-        raise unknown("trained_on", trained_on, tables)
-    return tables[trained_on or next(iter(tables))]

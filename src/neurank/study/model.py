@@ -1,49 +1,33 @@
 """A job's model: every fold's ranker, the fitted features and the column names."""
 
-import logging
-import os
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-import yaml
 from numpy.typing import NDArray
 
-from neurank.component import Component
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.text_data import TextData
-from neurank.errors import FileError, NeurankError, UnsupportedError
+from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
-from neurank.io.checksums import read_checked, write_checked
+from neurank.io.checksums import write_checked
 from neurank.rankers._schema import report_unseen_values
 from neurank.rankers.ranker import Ranker
-from neurank.study.config import compose_options
+from neurank.study import loading
 from neurank.study.cross_validation import predict
-from neurank.study.digests import own_code_digest
-from neurank.study.job_files import damaged, is_job, jobs_in
-from neurank.study.parts import build_features, build_ranker
-from neurank.study.schema import JobConfig
+from neurank.study.predictor import Predictor
 from neurank.study.store import StoredJob
-from neurank.study.taste import following_taste, has_taste
 from neurank.study.training_rows import TrainingRows
 from neurank.upgrade import FORMAT
 
-MODEL_KEYS = {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
-OPTION = r"(ranker|features|encoder)=[\w./-]+"
-FIXED_BY_TRAINING = r"(ranker|features|encoder|columns|split|tune|metrics?|importance)(\..*)?"
-
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Predictor):
     """A trained job's rankers and features, to score new data with.
 
     Its score for a row `x` is the mean over the folds, `sum(ranker(x) for ranker in rankers) / n`.
@@ -102,16 +86,13 @@ class Model:
             return data.rows
         if self.features is None:
             raise UnsupportedError(
-                "The model was trained on a table of features, and this is venue or text data. "
+                "The model was trained on a table of features, and this data has ratings or texts. "
                 "Give data=letor or data=frame, and data.path."
             )
         return self.features.transform(data)
 
     def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
         """Score each row of `data`, whose columns are matched by name.
-
-        Where only a person's taste tells a request's places apart, as in a city without ratings,
-        and the model contradicts that taste, the request is ranked by `taste_score` instead.
 
         Args:
             data: What `matrix` gave.
@@ -120,11 +101,6 @@ class Model:
         Returns:
             A score per row. `data.in_input_order` puts them in the order of the input.
         """
-        scores = self.own_scores(data, fold)
-        return following_taste(self.used(data), scores) if has_taste(data) else scores
-
-    def own_scores(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
-        """As `predict`, but always the rankers' own scores."""
         if self.numbered and data.sparse and _shifted(self.columns, data.columns):
             raise NeurankError(
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "
@@ -162,13 +138,6 @@ class Model:
         """The ranker of one fold, counted from 1, or those of all."""
         return [self.rankers[number - 1] for number in self.fold_numbers(fold)]
 
-    def fold_numbers(self, fold: int | None = None) -> Sequence[int]:
-        """One fold's number, checked, or those of all."""
-        numbers = range(1, self.folds + 1)
-        if fold is not None and (type(fold) is not int or fold not in numbers):
-            raise NeurankError(f"There is no fold {fold}. Give 1 to {self.folds}.")
-        return numbers if fold is None else [fold]
-
     def save(self, folder: Path) -> None:
         """Write the model to a new folder. A feature whose columns were all dropped is left out."""
         folder.mkdir(parents=True)
@@ -198,7 +167,7 @@ class Model:
         config_dirs: Sequence[str | Path] = (),
         given: Sequence[str] = (),
         trained_on: str | None = None,
-    ) -> "Model":
+    ) -> Predictor:
         """Open a saved model through the known config options.
 
         Args:
@@ -208,99 +177,10 @@ class Model:
                 that contradicts the training is refused.
             trained_on: The name of the data set, for a result folder that has several.
         """
-        if Path(job).is_dir() and not is_job(Path(job)) and jobs_in(Path(job)):
-            from neurank.study.blended_model import BlendedModel
-
-            return BlendedModel.of(Path(job), config_dirs, given, trained_on)
-        if trained_on is not None:
-            raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
-        folder = Path(job, "model") if Path(job, "model").is_dir() else Path(job)
-        manifest, settings = _read_manifest(folder)
-        options, names, folds = manifest["options"], manifest["features"], manifest["folds"]
-        overrides = [f"{group}={option}" for group, option in options.items()]
-        if odd := [text for text in overrides if not re.fullmatch(OPTION, text)]:
-            raise FileError(job, f"names no config option: {odd[0]}. Run the job again.")
-
-        _refuse_changes([t for t in given if not _tells_encoder(t)], settings | options)
-        overrides += [text for text in given if re.match(r"\+*(cache=|encoder\.)", text)]
-        config = _options(overrides, config_dirs)
-        ranker, features = build_ranker(config), None
-        rankers = [ranker.clone().restore(folder / f"fold{n}.npz") for n in range(1, folds + 1)]
-        if names is not None:
-            features = build_features(config)
-            if lacking := [name for name in names if name not in features.features]:
-                raise FileError(
-                    job,
-                    f"needs the feature {lacking[0]}, which features={options['features']} lacks. "
-                    "Put it back into that option's YAML file.",
-                )
-            features.restore(folder / "features", names)
-        _refuse_changes_to_encoder(given, features.encoder if features else None)
-        code = manifest["own_code"]
-        if code != own_code_digest({group: getattr(config, group) for group in options}):
-            log.warning("Your own code has changed since %s was trained; scores may differ.", job)
-        columns, numbered = manifest["columns"], manifest["numbered"]
-        return cls(rankers, columns, features, options, numbered, code, folder.resolve())
-
-
-def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """`model.json`, and the settings of the job if the model is still in its folder."""
-    settings, job = {}, folder.resolve().parent
-    if folder.name == "model" and is_job(job) and (job / "metrics.json").exists():
-        settings = StoredJob.open(job, only=("model/", "config.yaml")).summary.settings
-    if not (folder / "model.json").exists():
-        raise FileError(folder, "has no model.json. Give a job folder or the `out` of a run.")
-    try:
-        manifest = read_checked(folder / "model.json")
-    except FileError as error:
-        raise damaged(folder, "model.json") from error
-    if manifest["format"] > FORMAT:
-        raise FileError(folder, f"has format {manifest['format']}. Upgrade neurank to read it.")
-    if not manifest.keys() >= MODEL_KEYS:
-        raise damaged(folder, "model.json")
-    return manifest, settings
-
-
-def _refuse_changes(given: Sequence[str], trained: dict[str, Any]) -> None:
-    """An override of what training fixed would have no effect, unless it only repeats it."""
-    for text in given:
-        key, _, value = text.lstrip("+~").partition("=")
-        if not re.fullmatch(FIXED_BY_TRAINING, key):
-            continue
-        if key not in trained or text.startswith("~") or not _spells(value, trained[key]):
-            raise NeurankError(
-                f"{text} cannot change a trained model. Leave it out, or train with it first."
-            )
-
-
-def _tells_encoder(override: str) -> bool:
-    return override.lstrip("+").startswith("encoder.")
-
-
-def _refuse_changes_to_encoder(given: Sequence[str], encoder: Component | None) -> None:
-    """A restored encoder has kept the overrides that it can use, such as its device."""
-    settings = encoder.get_params() if encoder else {}
-    trained = {f"encoder.{name}": value for name, value in settings.items()}
-    # A file may have moved.
-    changes = (t for t in given if _tells_encoder(t) and not os.path.exists(t.partition("=")[2]))
-    _refuse_changes(list(changes), trained)
-
-
-def _spells(text: str, value: Any) -> bool:
-    with suppress(yaml.YAMLError):
-        if yaml.safe_load(text) == value:
-            return True
-    return text.strip("[]").split(",") == (value if isinstance(value, list) else [str(value)])
+        return loading.load(cls, Path(job), config_dirs, given, trained_on)
 
 
 def _shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether the same features are numbered from 0 on one side and from 1 on the other."""
     low, high = sorted([int(n) for n in side if n.isdecimal()] for side in (ours, theirs))
     return low[:1] == [0] and [number + 1 for number in low] == high
-
-
-def _options(overrides: list[str], config_dirs: Sequence[str | Path]) -> JobConfig:
-    try:
-        return compose_options({}, config_dirs, overrides)
-    except NeurankError as error:
-        raise NeurankError(f"{error} For an option of your own, give its --config-dir.") from error

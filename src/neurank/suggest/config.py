@@ -69,7 +69,7 @@ class SuggestConfig(ScoreConfig):
         elif self.options["data"] == "tables":
             keys = "data.holdout* data.sample data.counts data.year data.outside_reviews"
             keys += " data.relevant_from"
-            yield keys, "with a profile, for which the folder gives only places and their reviews"
+            yield keys, "with a profile, for which the folder gives only items and their reviews"
         if not self.fetches:
             yield "web.* wikipedia allow_private", "as nothing is fetched"
 

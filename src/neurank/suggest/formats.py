@@ -27,7 +27,7 @@ def table(answers: Sequence[Answer], descriptions: Descriptions) -> str:
     lines = []
     for answer in answers:
         ranking = Table(
-            *(Column("Rank", justify="right"), "Place"),
+            *(Column("Rank", justify="right"), "Title"),
             *(Column("Score", justify="right", min_width=7), "Main reasons"),
             box=None,
             pad_edge=False,

@@ -6,8 +6,8 @@ from pathlib import Path
 from neurank.data.collection import VenueData
 from neurank.settings import listed
 from neurank.study.inputs import joined
-from neurank.study.model import Model
 from neurank.study.nodes import build
+from neurank.study.predictor import Predictor
 from neurank.suggest import formats
 from neurank.suggest.config import SuggestConfig
 from neurank.suggest.requests import load_requests
@@ -16,7 +16,7 @@ from neurank.suggest.venue import Description, Venue
 from neurank.suggest.web.limits import Limits
 
 
-def answer_requests(model: Model, config: SuggestConfig) -> tuple[list[Answer], str]:
+def answer_requests(model: Predictor, config: SuggestConfig) -> tuple[list[Answer], str]:
     """Rank and describe the places. Returns the answers, and their text in `config.format`."""
     limits, data = build(config.web, "web"), load_requests(config)
     answers = suggest(

@@ -43,10 +43,10 @@ def request_for(
     if city is not None:
         cities = candidates["city"].drop_nulls().unique().sort().to_list()
         if not (same := [name for name in cities if name_key(name) == name_key(city)]):
-            raise unknown("city with unrated places called", city, cities)
+            raise unknown("city with unrated items called", city, cities)
         candidates = candidates.filter(pl.col("city").is_in(same))
     if candidates.is_empty():
-        raise NeurankError(f"{path} rates every place, so none is left to suggest.")
+        raise NeurankError(f"{path} rates everything, so nothing is left to suggest.")
     where = candidates.select(
         pl.col("city", "state").drop_nulls().mode().sort().first(),
         pl.col("latitude", "longitude").median(),
@@ -78,7 +78,7 @@ def _check_categories(path: str | Path, given: pl.Series, places: Collection, ra
             nearest = difflib.get_close_matches(name.lower(), used, n=1)
             unlisted.append(name + (f" (try {nearest[0]})" if nearest else ""))
     unused = sum(keys.isdisjoint(map(category_key, names)) for names in given)
-    problem = f"no place is listed under {one_line(listing(unlisted, 10))}."
+    problem = f"nothing is listed under {one_line(listing(unlisted, 10))}."
     if unused == rated:
         remedy = f"Use the data's categories: {one_line(listing(used, 20)) or 'it has none'}."
         raise FileError(path, f"No rating can be used, as {problem} {remedy}")
@@ -107,17 +107,17 @@ def _rated(table: Table, places: Collection) -> tuple[pl.DataFrame, set[str]]:
         first = rows.filter(lost).row(0, named=True)
         nearest = difflib.get_close_matches(name_key(first["name"] or first["venue"]), names, n=1)
         hint = f"Did you mean {one_line(names[nearest[0]])}? " if nearest else ""
-        remedy = f"{hint}Use the data's id or name, or give a place from elsewhere its categories."
-        fault = table.fault(lost, label, "is not among the places", remedy)
+        remedy = f"{hint}Use the data's id or name, or give the row its categories."
+        fault = table.fault(lost, label, "is not in the data", remedy)
         if 2 * (lost & scored).sum() > scored.sum():
             raise fault
         log.warning("%s Until then it is left out.", fault)
     elsewhere = pl.format("profile row {}", pl.int_range(pl.len()))
     rated = rows.with_columns(venue=pl.coalesce(carrier, elsewhere)).filter(scored & ~lost)
     if rated.is_empty():
-        raise FileError(table.path, "It rates no place. Add rows with a name and a rating.")
+        raise FileError(table.path, "It rates nothing. Add rows with a name and a rating.")
     matched = carrier.filter(scored).count()
-    summary = "%s: %d of %d ratings are of places in the data, and %d count by their categories."
+    summary = "%s: %d of %d ratings are of items in the data, and %d count by their categories."
     log.info(summary, table.path, matched, scored.sum(), len(rated) - matched)
     rated = rated.unique("venue", keep="last", maintain_order=True)
     return rated, {venue for venues in found for venue in venues}
@@ -136,7 +136,7 @@ def _matches(table: Table, rows: pl.DataFrame, venues: pl.DataFrame) -> list[lis
         ours, theirs = (set(name_key(text or "").split()) for text in (names.get(venue), name))
         contradicted.append(bool(ours and theirs) and not ours & theirs)
     if column := table.find(*_NAMES["venue"]):
-        problem, remedy = "is the id of a place with another name", "Correct it, or leave it out."
+        problem, remedy = "is the id of an item with another name", "Correct it, or leave it out."
         table.refuse(pl.Series(contradicted, dtype=pl.Boolean), column, problem, remedy)
         unmatched = pl.Series([not matches for matches in found], dtype=pl.Boolean)
         spellings = respelled(rows.filter(unmatched).select("venue"), venues.select("venue"))

@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import RankingSet
 from neurank.features.ratings import rating_count, rating_mean
-from neurank.study.taste import TASTE_COLUMNS, plain_name
+from neurank.suggest.taste import TASTE_COLUMNS, plain_name
 from neurank.suggest.venue import Venue, category_key, look_up
 
 TASTE, RATED, POPULAR = "you like", "well rated", "popular"
 THEMES = {
     TASTE: " ".join(TASTE_COLUMNS),
-    "its keywords match places you liked": "s_key*",
-    "its reviews read like those of places you liked": "s_rev*",
-    "it is close in meaning to places you liked": "emb_liked emb_contrast emb_neighbours "
+    "its keywords match what you liked": "s_key*",
+    "its reviews read like those of what you liked": "s_rev*",
+    "it is close in meaning to what you liked": "emb_liked emb_contrast emb_neighbours "
     "emb_taste emb_tags emb_s_*",
-    "people like places of this sort": "emb_crowd* *_appeal",
+    "people like this sort": "emb_crowd* *_appeal",
     "fits where you go and what is visited there": "geosoca*",
     "people with your ratings like it": "ndtf* item_knn user_knn ease* als* mf_* latest*",
     "popular lately": "popular_*",

@@ -26,7 +26,9 @@ def load_requests(config: SuggestConfig) -> VenueData:
     else:
         data = read_data({**node, "judged": False} if "judged" in node else node)
         if not isinstance(data, VenueData):
-            raise NeurankError("This data holds features but no places. Use `neurank score`.")
+            raise NeurankError(
+                "This data has no people or ratings to suggest from. Use `neurank score`."
+            )
         if config.profile is None:
             return data
         places = data.collections[0]

@@ -13,9 +13,9 @@ from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import unknown
 from neurank.evaluation.runs import ranked
-from neurank.study.model import Model
-from neurank.study.taste import against_taste, taste_score
+from neurank.study.predictor import Predictor
 from neurank.suggest.reasons import Wording, main_reasons
+from neurank.suggest.taste import against_taste, taste_score
 from neurank.suggest.venue import Venue, look_up
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Answer:
 
 
 def suggest(
-    model: Model,
+    model: Predictor,
     data: VenueData,
     matrix: RankingSet | None = None,
     *,
@@ -76,12 +76,12 @@ def suggest(
         An answer for each request, with its places from the best down.
     """
     matrix = model.used(_asked(model.matrix(data) if matrix is None else matrix, requests))
-    scores = _held_out_scores(model, matrix, fold) if held_out else model.own_scores(matrix, fold)
+    scores = _held_out_scores(model, matrix, fold) if held_out else model.predict(matrix, fold)
     by_taste = against_taste(matrix, scores)
     scores = np.where(by_taste, taste_score(matrix), scores)
 
     def predict(changed: RankingSet) -> NDArray[np.float64]:
-        return np.where(by_taste, taste_score(changed), model.own_scores(changed, fold))
+        return np.where(by_taste, taste_score(changed), model.predict(changed, fold))
 
     run = matrix.ids().with_columns(score=scores).with_row_index("row")
     themes = main_reasons(matrix, predict) if explain else []
@@ -102,15 +102,15 @@ def suggest(
     return answers
 
 
-def _held_out_scores(model: Model, matrix: RankingSet, fold: int | None) -> NDArray[np.float64]:
+def _held_out_scores(model: Predictor, matrix: RankingSet, fold: int | None) -> NDArray[np.float64]:
     """Each request's mean score over the folds that have not seen it, if there are any."""
-    scores, seen = model.own_scores(matrix, fold), model.trained_queries(matrix, fold)
+    scores, seen = model.predict(matrix, fold), model.trained_queries(matrix, fold)
     if len(seen) and fold is None:
         folds = model.fold_numbers()
         trained = (model.trained_queries(matrix, number).implode() for number in folds)
         unseen = np.array([~matrix.queries.is_in(queries) for queries in trained])
         weights = unseen[:, matrix.query_index]
-        total = (weights * [model.own_scores(matrix, number) for number in folds]).sum(axis=0)
+        total = (weights * [model.predict(matrix, number) for number in folds]).sum(axis=0)
         np.divide(total, weights.sum(axis=0), out=scores, where=weights.any(axis=0))
         if tested := int(unseen.any(axis=0).sum() - unseen.all(axis=0).sum()):
             log.info("%d requests are the job's own, and scored by their test fold.", tested)

@@ -7,7 +7,7 @@ from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import RankingSet
 from neurank.rankers.column import Column
 from neurank.study.model import Model
-from neurank.study.taste import against_taste
+from neurank.suggest.taste import against_taste, taste_score
 
 COLUMNS = ["s_cat", "category_mean", "category_variance", "rating_unit", "popularity_quantile"]
 PLACES = ["liked", "unrated", "disliked"]
@@ -42,12 +42,12 @@ def test_a_model_may_prefer_a_better_rated_place():
     assert not contradicts((1, 3, 2), ratings=(0.1, 0.9, 0.5))
 
 
-def test_a_model_follows_the_profile_only_in_the_request_without_ratings():
+def test_only_the_request_without_ratings_is_against_the_taste():
     data = places((0.1, 0.9, 0.5), (NAN, NAN, NAN))
-    ranker = Column(column="category_variance").fit(data)
-    model = Model([ranker], COLUMNS, None, {})
-    rated, unrated = data.in_input_order(model.predict(data)).reshape(2, 3)
-    assert rated.argmax() == PLACES.index("disliked")
-    np.testing.assert_allclose(unrated, [0.7, 0, -0.35], atol=1e-6)
-    table = replace(data, info={})
-    np.testing.assert_array_equal(model.predict(table), model.own_scores(table))
+    model = Model([Column(column="category_variance").fit(data)], COLUMNS, None, {})
+    scores = model.predict(data)
+    for request in data.in_input_order(scores).reshape(2, 3):
+        assert request.argmax() == PLACES.index("disliked")
+    assert data.in_input_order(against_taste(data, scores)).tolist() == [False] * 3 + [True] * 3
+    np.testing.assert_allclose(data.in_input_order(taste_score(data))[3:], [0.7, 0, -0.35], 1e-6)
+    assert not against_taste(replace(data, info={}), scores).any()

@@ -33,17 +33,6 @@ def taste_score(data: RankingSet) -> NDArray[np.float64]:
     return np.nansum(data.matrix[:, _named(data, TASTE_COLUMNS)], axis=1, dtype=np.float64)
 
 
-def has_taste(data: RankingSet) -> bool:
-    """Whether any column is a taste column."""
-    return bool(_named(data, TASTE_COLUMNS).any())
-
-
-def following_taste(data: RankingSet, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """`scores`, with the `taste_score` for the requests that are `against_taste`."""
-    against = against_taste(data, scores)
-    return np.where(against, taste_score(data), scores) if against.any() else scores
-
-
 def against_taste(data: RankingSet, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
     """The rows of the requests whose places only the profile tells apart, and `scores` defy it.
 
@@ -64,7 +53,7 @@ def against_taste(data: RankingSet, scores: NDArray[np.float64]) -> NDArray[np.b
             against[rows] = _defies(data.matrix[rows, taste], scores[rows])
     if count := against[data.offsets[:-1]].sum():
         log.warning(
-            "Where only the profile tells the places apart and the model contradicts it, the "
+            "Where only the profile tells the candidates apart and the model contradicts it, the "
             "profile alone ranks. That is so in %d of the requests.",
             count,
         )
