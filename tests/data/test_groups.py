@@ -1,4 +1,4 @@
-"""Folds and tests keep a person's lists, and a repeated query's, together. The data is simulated."""
+"""Folds and tests keep a person's lists, and a repeated query's, together. All is simulated."""
 
 import numpy as np
 import polars as pl

@@ -14,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data import leaks
-from neurank.data.columns import ColumnInfo, ModelColumns
+from neurank.data.columns import ColumnInfo, ModelColumns, narrowed
 from neurank.data.roles import (
     FRAME_NAMES,
     NO_FEATURES,
@@ -80,6 +80,8 @@ class FeatureColumns:
         parts = [describe(found), *(f"{use}: {listing(c, 20)}" for use, c in used.items() if c)]
         if others := [f"{listing(names, 20)} ({use})" for use, names in groups.items() if names]:
             parts.append(f"left out: {', '.join(others)}")
+        if rescaled := [name for name, about in self.info.items() if about.rescaling]:
+            parts.append(f"rescaled to fit 32 bits: {listing(rescaled, 20)}")
         guessed = any(groups[use] for use in (Use.ID, Use.LABEL, Use.ROW_NUMBER, Use.TIME))
         hint = f" To use one as a feature, give {setting}=[NAME]." if guessed and setting else ""
         log.info("%s: %s.%s", table.path, "; ".join(parts), hint)
@@ -100,6 +102,7 @@ class FeatureFinder:
     evidence: leaks.Evidence = field(default_factory=leaks.Evidence)
     may_be_empty: bool = False
     """Whether features also come from elsewhere, such as text."""
+    model_columns: ModelColumns | None = None
     may_hold_position: bool = True
     """False if the user has said that no column is a display position."""
 
@@ -128,10 +131,12 @@ class FeatureFinder:
                 if twice := [name for name in names if name in info]:
                     message = f"A column and a vector's item are both named '{twice[0]}'."
                     raise FileError(self.table.path, message)
-                info |= dict.fromkeys(
+                about = dict.fromkeys(
                     names, ColumnInfo(block=None if names == [column] else column)
                 )
-                blocks.append(block)
+                narrow, about = narrowed(block, about, self.model_columns)
+                info |= about
+                blocks.append(narrow)
         for column, values in categories.items():
             if uses[column] is Use.CATEGORY:
                 info[column] = ColumnInfo(vocabulary=tuple(values.drop_nulls().unique().sort()))
@@ -197,7 +202,7 @@ class FeatureFinder:
         date_like = bool(first.str.contains(r"\d[-/.]\d+[-/.]\d").any())
         return date_like and holds_dates(self.table, column)
 
-    def _use_by_value(self, column: str, values: NDArray[np.float32]) -> Use:
+    def _use_by_value(self, column: str, values: leaks.Numbers) -> Use:
         if self.evidence.copies_label(values):
             return Use.LABEL
         name = original_name(column)
@@ -208,16 +213,13 @@ class FeatureFinder:
         merged_id = name != column and name in self.found.values()
         if (merged_id or _named_as_id(name)) and leaks.distinct_count(values) > 2:
             return Use.ID
-        # A 32-bit float holds whole numbers exactly only up to 2^24.
-        large = np.nanmax(np.abs(values)) >= 1 << 24
-        exact = self.table.numbers(column).to_numpy() if large else values
         # A file of documents may well be in the order of some rank.
         in_order_of_rank = self.evidence.queries is None and "rank" in name.lower()
-        if not in_order_of_rank and self.evidence.numbers_rows(exact):
+        if not in_order_of_rank and self.evidence.numbers_rows(values):
             return Use.ROW_NUMBER
-        return Use.ID if self.evidence.copies_id(exact) else Use.FEATURE
+        return Use.ID if self.evidence.copies_id(values) else Use.FEATURE
 
-    def _doubt(self, column: str, values: NDArray[np.float32]) -> str | None:
+    def _doubt(self, column: str, values: leaks.Numbers) -> str | None:
         """Why a column of numbers may be no feature, if anything speaks for that."""
         name = original_name(column)
         if len(values) >= leaks.MIN_ROWS and leaks.may_be_times(values, 2001, 2039):
@@ -236,7 +238,7 @@ class FeatureFinder:
             return "named like an id"
         return None
 
-    def _may_be_position(self, name: str, values: NDArray[np.float32]) -> bool:
+    def _may_be_position(self, name: str, values: leaks.Numbers) -> bool:
         if self.evidence.queries is None or not self.may_hold_position:
             return False
         hinted = hints_at(name, "position")

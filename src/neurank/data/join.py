@@ -125,6 +125,7 @@ def _join(
         forced=set(forced),
         categorical=categorical_columns(table, (), model_columns),
         ignored=ignored,
+        model_columns=model_columns,
         evidence=evidence,
     ).read()
     remedy = "If another column holds the key, give data.join_keys.ROLE=NAME."

@@ -178,7 +178,7 @@ class Evidence:
 def _recodes(values: Numbers, labels: Numbers, proof: bool = True) -> bool:
     """Whether values equal or follow the labels. With `proof`, on too many rows to be chance."""
     known = ~np.isnan(values) & ~np.isnan(labels)
-    values, labels = values[known], labels[known].astype(np.float32)
+    values, labels = values[known].astype(np.float32), labels[known].astype(np.float32)
     if np.array_equal(values.clip(min=0), labels.clip(min=0)):
         return not proof or bool(len(labels) >= MIN_ROWS and np.ptp(labels) > 0)
     return _follows(values, labels, proof)
@@ -267,15 +267,3 @@ def _tied_to_label(is_set: NDArray[np.bool_], positive: NDArray[np.bool_]) -> st
     if always_there and is_set.mean() ** both < CHANCE:
         return "set wherever the label is {}, and seldom elsewhere"
     return None
-
-
-def is_id_name(column: str) -> bool:
-    from neurank.data import roles
-
-    return roles.is_id_name(column)
-
-
-def is_label_name(column: str) -> bool:
-    from neurank.data import roles
-
-    return roles.has_name(column, roles.NO_FEATURES["label"])

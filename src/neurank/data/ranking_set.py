@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from neurank.data.columns import ColumnInfo
+from neurank.data.columns import ColumnInfo, narrowed
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 from neurank.io.mapped import release, take_rows
 from neurank.io.splits import SPLITS
@@ -148,7 +148,8 @@ class RankingSet:
         offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
         grades = np.zeros(len(rows)) if labels is None else np.asarray(labels, np.float64)
         cleaned = np.where(grades > 0, grades, 0.0)
-        values = np.asarray(matrix, np.float32).reshape(len(rows), len(columns))
+        given = np.asarray(matrix).reshape(len(rows), len(columns))
+        values, info = narrowed(given, dict.fromkeys(columns, _NUMBER))
         return cls(
             matrix=_reorder(values, positions) if overwrite else values[positions],
             columns=tuple(columns),
@@ -161,6 +162,7 @@ class RankingSet:
             positions=positions,
             scale=scale or LabelScale(max_label=float(cleaned.max(initial=1))),
             judged=labels is not None,
+            info={name: about for name, about in info.items() if about.rescaling},
         )
 
     def __len__(self) -> int:
@@ -214,6 +216,12 @@ class RankingSet:
         """A column's kind, origin and tags."""
         return self.info.get(column, _NUMBER)
 
+    def given_values(self, column: str) -> NDArray[np.float64]:
+        """A column of numbers on the scale that it was given on, if it is stored on another."""
+        values = self.matrix[:, self.columns.index(column)].astype(np.float64)
+        rescaling = self.about(column).rescaling
+        return values if rescaling is None else rescaling.invert(values)
+
     def ids(self) -> pl.DataFrame:
         """Each row's `query` and `document`."""
         return pl.DataFrame(
@@ -258,7 +266,7 @@ class RankingSet:
 
     def with_columns(self, matrix: ArrayLike, info: Mapping[str, ColumnInfo]) -> Self:
         """The data with more columns after its own. `info` names and describes them, in order."""
-        values = np.asarray(matrix, np.float32)
+        values, info = narrowed(matrix, info)
         return replace(
             self,
             matrix=np.hstack([self.matrix, values]) if self.columns else values,

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurank.data.columns import ColumnInfo
+from neurank.data.precision import Rescaling
 from neurank.data.ranking_set import LabelScale, RankingSet, Role
 from neurank.io.arrays import read_arrays
 from neurank.io.atomic import whole_file
@@ -89,5 +90,11 @@ def open_set(folder: str | PathLike[str]) -> RankingSet:
     return RankingSet(**rest | {"matrix": matrix})
 
 
-def _info(vocabulary: list[str] | None, **others: Any) -> ColumnInfo:
-    return ColumnInfo(vocabulary=None if vocabulary is None else tuple(vocabulary), **others)
+def _info(
+    vocabulary: list[str] | None, rescaling: dict[str, Any] | None, **others: Any
+) -> ColumnInfo:
+    return ColumnInfo(
+        vocabulary=None if vocabulary is None else tuple(vocabulary),
+        rescaling=None if rescaling is None else Rescaling(**rescaling),
+        **others,
+    )

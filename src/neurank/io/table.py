@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -192,8 +193,9 @@ class Table:
             return False
         return True
 
-    def block(self, column: str) -> tuple[list[str], NDArray[np.float32]]:
-        """A column of numbers, or of vectors of one length, as named columns of a matrix."""
+    def block(self, column: str) -> tuple[list[str], NDArray[np.floating[Any]]]:
+        """A column of numbers in 64 bits, or of vectors of one length in 32, as named columns."""
+        matrix: NDArray[np.floating[Any]]
         values = self.rows[column]
         if values.dtype == pl.String and values.str.starts_with("[").any():
             values = self._values(column).str.extract_all(r'[^\s,"\[\]]+')
@@ -201,8 +203,8 @@ class Table:
             matrix = self._vectors(column, values.cast(pl.List(values.dtype.inner)))
             names = [f"{column}_{i}" for i in range(matrix.shape[1])]
         else:
-            names, matrix = [column], self.numbers(column).cast(pl.Float32).to_numpy()[:, None]
-        beyond = pl.Series(np.asarray(np.isinf(matrix).any(axis=1)))
+            names, matrix = [column], self.numbers(column).to_numpy()[:, None]
+        beyond = pl.Series(np.asarray((abs(matrix) > np.finfo(np.float32).max).any(axis=1)))
         self.refuse(beyond, column, "is not a finite 32-bit number", "Scale the column down.")
         return names, matrix
 

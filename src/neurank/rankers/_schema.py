@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from neurank.data.columns import Kind
+from neurank.data.precision import Rescaling, stored
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats
@@ -34,6 +35,8 @@ class Schema:
     """For a ranker that takes no categories, the number that stands for each code."""
     seldom_missing: Sequence[str] = ()
     """The categories in which a missing value counts as unseen."""
+    rescalings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The fields of the `Rescaling` of each column that has one."""
 
     @classmethod
     def learn(cls, train: RankingSet, takes_categories: bool) -> tuple[Self, RankingSet]:
@@ -47,6 +50,11 @@ class Schema:
             query=train.id_columns.get("query"),
             vocabularies=known,
             seldom_missing=[name for name in known if categories.is_seldom_missing(train, name)],
+            rescalings={
+                name: asdict(rescaling)
+                for name in train.columns
+                if (rescaling := train.about(name).rescaling)
+            },
         )
         train = schema.align(train)
         for name, values in known.items():
@@ -62,14 +70,20 @@ class Schema:
         return replace(schema, encodings=encodings), replace(train, info=info)
 
     @property
-    def kinds(self) -> dict[str, Kind] | None:
+    def kinds(self) -> dict[str, Kind | Rescaling] | None:
         """Each column's kind, in their order, which a reader needs to read new data alike."""
         if self.columns is None:
             return None
-        return {c: "category" if c in self.vocabularies else "number" for c in self.columns}
+        return {
+            name: "category" if name in self.vocabularies else self._rescaling(name) or "number"
+            for name in self.columns
+        }
+
+    def _rescaling(self, column: str) -> Rescaling | None:
+        return Rescaling(**self.rescalings[column]) if column in self.rescalings else None
 
     def align(self, data: RankingSet) -> RankingSet:
-        """`data` with the columns of training in their order, and with training's codes."""
+        """`data` with the columns of training in their order, and with its codes and scales."""
         if self.columns is None:
             return data
         data = data.select(self.columns)
@@ -78,9 +92,14 @@ class Schema:
                 f"These columns held numbers in training, and hold categories here: "
                 f"{listing(changed, 20)}. Give them as numbers."
             )
-        if not self.vocabularies:
+        off_scale = [c for c in self.columns if data.about(c).rescaling != self._rescaling(c)]
+        if not self.vocabularies and not off_scale:
             return data
         matrix, info = data.matrix.copy(), dict(data.info)
+        for name in off_scale:
+            rescaling = self._rescaling(name)
+            matrix[:, data.columns.index(name)] = stored(data.given_values(name), rescaling)
+            info[name] = replace(data.about(name), rescaling=rescaling)
         for name, known in self.vocabularies.items():
             codes, encoding = categories.recode(data, name, known), self.encodings.get(name)
             if name in self.seldom_missing:

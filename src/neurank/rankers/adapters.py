@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from neurank.data.columns import ColumnInfo, ModelColumns
+from neurank.data.columns import ColumnInfo, ModelColumns, narrowed
 from neurank.data.frame import frame_features, from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, unknown
@@ -156,15 +156,19 @@ def _features(rows: Any, names: ModelColumns | None = None) -> NamedMatrix:
         if not unnamed or set(names or ()) <= set(rows.columns):
             return frame_features(rows, names)
     try:
-        matrix = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows, np.float32)
+        matrix = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
+        if matrix.dtype != np.float32:
+            matrix = matrix.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise NeurankError(f"X must hold numbers, or be a frame ({error}).") from error
     if matrix.ndim != 2 or (names is not None and matrix.shape[1] != len(names)):
         wanted = "rows by columns" if names is None else f"rows by {len(names)} columns"
         raise NeurankError(f"X must be {wanted}, and its shape is {matrix.shape}.")
-    if np.isinf(matrix).any():
+    columns = list(names or _numbered(matrix.shape[1]))
+    narrow, info = narrowed(matrix, dict.fromkeys(columns, ColumnInfo()), names)
+    if np.isinf(narrow).any():
         raise NeurankError("X holds a value that is not a finite 32-bit number. Use NaN for none.")
-    return list(names or _numbered(matrix.shape[1])), matrix, {}
+    return columns, narrow, info
 
 
 def _grouped(

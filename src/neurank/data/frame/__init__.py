@@ -176,6 +176,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         categorical=categories,
         ignored=[*ignored, *texts.query_columns],
         may_be_empty=bool(texts),
+        model_columns=given.model_columns,
         may_hold_position=given.position is not False,
         evidence=evidence,
     ).read()
@@ -283,7 +284,12 @@ def frame_features(
         forced = forced_columns(table, (), model_columns)
         categories = categorical_columns(table, (), model_columns)
     found = FeatureFinder(
-        table=table, found={}, forced=set(forced), categorical=categories, ignored=set(columns)
+        table=table,
+        found={},
+        forced=set(forced),
+        categorical=categories,
+        ignored=set(columns),
+        model_columns=model_columns,
     ).read()
     if others := [column for column in columns if found.uses[column] is Use.TEXT]:
         log.warning("%s: left out as %s: %s.", table.path, Use.TEXT, listing(others))

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.columns import ModelColumns
+from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.doubts import Answers, ask_about_columns
 from neurank.data.groups import with_copies_together
 from neurank.data.labelling import ranking_set, refuse_long_lists
+from neurank.data.letor.features import SharedFeatures
 from neurank.data.letor.folders import FoldFiles, find_folds, parse_apart, parse_once
-from neurank.data.letor.names import FeatureNames
 from neurank.data.letor.parsing import (
     LetorRows,
     check_matrix_size,
@@ -61,14 +61,14 @@ def read_letor(
     Example:
         >>> data = read_letor("MQ2008")  # doctest: +SKIP
     """
-    path, names = Path(path), FeatureNames()
+    path, shared = Path(path), SharedFeatures(model_columns)
     if path.is_dir():
         folds = find_folds(path, subset)
-        parts, queries = (parse_apart if ids_per_file else parse_once)(path, folds, names)
+        parts, queries = (parse_apart if ids_per_file else parse_once)(path, folds, shared)
     elif subset is not None or ids_per_file:
         raise FileError(path, "data.subset and data.ids_per_file are for a folder. Leave them out.")
     else:
-        folds, parts, queries = [], {path: parse(path, names)}, {}
+        folds, parts, queries = [], {path: parse(path, shared)}, {}
     for file in queries or parts:
         name_unused_files(file)
     files = pl.Enum([str(file) for file in parts])
@@ -79,7 +79,7 @@ def read_letor(
     lowest = 0 if any(part.from_zero for part in parts.values()) else 1
     has_ids = any(part.has_ids for part in parts.values())
     matrix = _without_first(_stacked(path, parts), lowest)
-    columns = list(names.numbers) or [str(lowest + place) for place in range(matrix.shape[1])]
+    columns = list(shared.numbers) or [str(lowest + place) for place in range(matrix.shape[1])]
     data = ranking_set(
         path,
         rows,
@@ -92,12 +92,17 @@ def read_letor(
         id_columns={"document": None}
         if not has_ids
         else {"document": "docid"}
-        if names.used
+        if shared.used
         else {},
         overwrite=True,
     )
     roles = _roles(data, folds, queries) if folds else None
-    data = replace(data, sparse=not names.used, roles=roles)
+    info = {
+        shared.name(str(number)): ColumnInfo(rescaling=rescaling)
+        for number, rescaling in sorted(shared.rescalings.items())
+        if rescaling is not None
+    }
+    data = replace(data, sparse=not shared.used, roles=roles, info=info)
     if model_columns is not None:
         return data
     data = data.ablate(drop=listed(ignore)) if ignore else data
@@ -122,11 +127,17 @@ def write_letor(data: RankingSet, path: str | Path) -> None:
         f"{number}:" + pl.col(number).fill_nan(None).cast(pl.String).fill_null("nan")
         for number in numbers
     ]
+    rescaled = {
+        number: data.given_values(name)
+        for number, name in zip(numbers, data.columns, strict=True)
+        if data.about(name).rescaling
+    }
     order, step = np.argsort(data.positions), max(BLOCK // (len(numbers) + 1), 1)
     with create(path) as file:
         for start in range(0, len(order), step):
             rows = order[start : start + step]
             values = pl.from_numpy(data.matrix[rows], numbers, orient="row")
+            values = values.with_columns(**{n: own[rows] for n, own in rescaled.items()})
             line = pl.concat_str(heads.gather(rows), *pairs, comments.gather(rows), separator=" ")
             file.write(values.select((line + "\n").str.join()).item().encode())
 

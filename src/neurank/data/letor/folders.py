@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from neurank.data.letor.names import FeatureNames
+from neurank.data.letor.features import SharedFeatures
 from neurank.data.letor.parsing import LetorRows, check_matrix_size, group_file, parse, widened
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError
@@ -44,12 +44,12 @@ def find_folds(folder: Path, subset: str | None) -> list[FoldFiles]:
     return [{file: Role[name.upper()] for name, file in split.items()} for split in splits]
 
 
-def parse_apart(folder: Path, folds: list[FoldFiles], names: FeatureNames) -> Parsed:
+def parse_apart(folder: Path, folds: list[FoldFiles], shared: SharedFeatures) -> Parsed:
     """Read files that each number their own queries. A lone test file keeps its ids."""
     parts, contents = {}, {}
     for file, role in {file: role for fold in folds for file, role in fold.items()}.items():
         prefix = "" if role == Role.TEST and len(folds) == 1 else _prefix(folder, file)
-        rows = parse(file, names)
+        rows = parse(file, shared)
         sums = rows.ids.select("query", pl.Series("sum", rows.matrix.sum(axis=1, dtype=float)))
         contents[file] = sums.group_by("query").agg(pl.col("sum").sort().implode().hash())
         parts[file] = replace(rows, ids=rows.ids.with_columns(query=prefix + pl.col("query")))
@@ -63,7 +63,7 @@ def parse_apart(folder: Path, folds: list[FoldFiles], names: FeatureNames) -> Pa
     return parts, {file: set(rows.ids["query"].unique()) for file, rows in parts.items()}
 
 
-def parse_once(folder: Path, folds: list[FoldFiles], names: FeatureNames) -> Parsed:
+def parse_once(folder: Path, folds: list[FoldFiles], shared: SharedFeatures) -> Parsed:
     """Read files in which one id always means one query."""
     tests = [file for fold in folds for file, role in fold.items() if role == Role.TEST]
     files = list(dict.fromkeys(file for fold in folds for file in fold))
@@ -76,7 +76,7 @@ def parse_once(folder: Path, folds: list[FoldFiles], names: FeatureNames) -> Par
         if pieces:
             queries[file] = set().union(*(queries[piece] for piece in pieces))
         else:
-            rows = parse(file, names, _prefix(folder, file))
+            rows = parse(file, shared, _prefix(folder, file))
             queries[file] = set(rows.ids["query"].unique())
         for group in (*folds, tests):
             if file in group:

@@ -27,7 +27,7 @@ class Scan(NamedTuple):
     counts: NDArray[np.int32]
     """The number of pairs on each line."""
     numbers: NDArray[np.int32]
-    values: NDArray[np.float32]
+    values: NDArray[np.float64]
     """NaN for each value that is left to a general parser."""
     left: Bytes
     """Those values, one per line."""
@@ -40,7 +40,7 @@ def scan(text: Bytes) -> Scan:
     """Take apart a block that ends in a line feed, up to its first fault."""
     size = len(text)
     counts = np.empty(size, np.int32)
-    numbers, values = np.empty(size // 3 + 1, np.int32), np.empty(size // 3 + 1, np.float32)
+    numbers, values = np.empty(size // 3 + 1, np.int32), np.empty(size // 3 + 1, np.float64)
     left, rest = np.empty(size, np.uint8), np.empty(size, np.uint8)
     last_seen = np.full(MAX_FEATURE + 1, -1, np.int32)
     at = start = line = pairs = in_left = in_rest = 0

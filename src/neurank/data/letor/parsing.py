@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from neurank.data.labelling import refuse_long_lists
 from neurank.data.letor import kernel
-from neurank.data.letor.names import FeatureNames
+from neurank.data.letor.features import SharedFeatures
 from neurank.errors import FileError
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import blocks, numbered
@@ -57,23 +57,24 @@ class LetorRows:
     """Whether the comments name documents, which are otherwise named by position."""
 
 
-def parse(path: Path, names: FeatureNames, prefix: str = "") -> LetorRows:
+def parse(path: Path, shared: SharedFeatures, prefix: str = "") -> LetorRows:
     """Read a file. `prefix` opens the ids made for queries that a `.query` file delimits."""
     parts, matrix, values, from_zero = [], np.zeros((0, 1), np.float32), 0, False
     for first, text in track(blocks(path), f"Reading {path.name}"):
-        block = names.numbered(path, first, text)
+        block = shared.numbered(path, first, text)
         scan = kernel.scan(np.frombuffer(block, np.uint8))
         if scan.fault:
             pair = re.split(rb"[ \t\n]", block[scan.position :], maxsplit=1)[0]
             number, colon, value = pair.decode().partition(":")
-            message = _FAULTS[scan.fault].format(shorten(names.name(number) + colon + value))
+            message = _FAULTS[scan.fault].format(shorten(shared.name(number) + colon + value))
             raise FileError(path, message, first + block.count(b"\n", 0, scan.position))
         ids = _ids(path, numbered(scan.rest.tobytes(), first))
         counts = scan.counts[ids["line"].to_numpy() - first]
         if counts.sum() < len(scan.values):
             line = np.setdiff1d(np.flatnonzero(scan.counts) + first, ids["line"])[0]
             raise FileError(path, f"The line has no label. {_FORM}", int(line))
-        _finish_values(path, scan, first, names)
+        _finish_values(path, scan, first, shared)
+        shared.rescale(scan.numbers, scan.values)
         parts.append(ids)
         values += len(scan.values)
         from_zero |= not scan.numbers.all()
@@ -147,7 +148,7 @@ def _ids(path: Path, lines: pl.DataFrame) -> pl.DataFrame:
     return rows.select("line", "label", "query").hstack(comment_fields(rows["comment"]))
 
 
-def _finish_values(path: Path, scan: kernel.Scan, first: int, names: FeatureNames) -> None:
+def _finish_values(path: Path, scan: kernel.Scan, first: int, shared: SharedFeatures) -> None:
     """Fill in the values that the kernel left: missing ones, and those hard to round."""
     if not len(scan.left):
         return
@@ -165,11 +166,14 @@ def _finish_values(path: Path, scan: kernel.Scan, first: int, names: FeatureName
     faulty = left.filter(~missing & ~pl.col("value").is_finite().fill_null(False)).head(1)
     refuse(
         path,
-        faulty.with_columns(feature=pl.Series([names.name(str(n)) for n in faulty["feature"]])),
+        faulty.with_columns(feature=pl.Series([shared.name(str(n)) for n in faulty["feature"]])),
         "Feature {feature} is '{text}', which is not a finite 32-bit number. "
         "Write it like 0.25, or nan if it is missing.",
     )
-    scan.values[places] = left.select(pl.when(~missing).then("value")).to_series().to_numpy()
+    # Rounding first to 64 bits and then to 32 can miss the nearest 32-bit float.
+    double = pl.col("text").cast(pl.Float64, strict=False)
+    value = pl.when(double.cast(pl.Float32) == pl.col("value")).then(double).otherwise("value")
+    scan.values[places] = left.select(pl.when(~missing).then(value)).to_series().to_numpy()
 
 
 def _named(path: Path, ids: pl.DataFrame, prefix: str) -> tuple[pl.DataFrame, bool]:

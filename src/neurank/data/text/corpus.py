@@ -7,11 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data import leaks
 from neurank.data.columns import ModelColumns
 from neurank.data.feature_columns import FeatureFinder, categorical_columns, forced_columns
 from neurank.data.matching import check_match
-from neurank.data.roles import all_names, candidates, choose, holds_dates, same_ids
+from neurank.data.roles import (
+    NO_FEATURES,
+    all_names,
+    candidates,
+    choose,
+    has_name,
+    holds_dates,
+    is_id_name,
+    same_ids,
+)
 from neurank.data.text.collection import including as including
 from neurank.data.text.files import read_texts
 from neurank.data.text.text_data import Attributes
@@ -66,6 +74,7 @@ def read_corpus(
         categorical=categorical_columns(rest, (), model_columns),
         ignored=[c for c in others.columns if _says_nothing(table, c)],
         may_be_empty=True,
+        model_columns=model_columns,
     ).read()
     columns.log(rest, {"document": key, "text": f"[{listing(names)}]"}, None)
     info = {name: replace(about, feature="corpus") for name, about in columns.info.items()}
@@ -126,7 +135,7 @@ def check_known(path: str | Path, kind: str, ids: pl.Series, known: pl.Series, f
 def _id_column(table: Table, free: Sequence[str], names: str, own: str | None) -> str:
     """An id that is named as in the candidates' table wins, unless that name is as vague."""
     same = named(free, listed(own))
-    if same and (leaks.is_id_name(same[0]) or not candidates(free, names)):
+    if same and (is_id_name(same[0]) or not candidates(free, names)):
         return same[0]
     first, *others = candidates(free, names) or [table.need("id")]
     if rivals := [other for other in others if not same_ids(table, first, other)]:
@@ -151,7 +160,7 @@ def _is_prose(table: Table, column: str) -> bool:
         return False
     if named([column], TEXTS):
         return True
-    if leaks.is_id_name(column) or leaks.is_label_name(column) or table.is_numeric(column):
+    if is_id_name(column) or has_name(column, NO_FEATURES["label"]) or table.is_numeric(column):
         return False
     is_date = values.dtype == pl.String and holds_dates(table, column)
     return not is_date and _share(table, column, _NO_PROSE) <= 0.5

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data import leaks
+from neurank.data.roles import is_id_name
 from neurank.data.text.sgml import read_sgml
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, lines_of
@@ -30,7 +30,7 @@ def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") 
     cells = [[cell.strip('" ') for cell in line.split("\t")] for line in head]
     below_a_title = any(len(named(row, names)) > 1 for row in cells[1:])
     if "\t" in first and not first.startswith(("{", "[")) and not below_a_title:
-        has_header = bool(named(cells[0], names)) or leaks.is_id_name(cells[0][0])
+        has_header = bool(named(cells[0], names)) or is_id_name(cells[0][0])
         if table := _tab_separated(path, encoding, cells[0] if has_header else None):
             return table
     return read_table(path, expect=names, encoding=encoding)

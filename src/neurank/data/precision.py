@@ -1,0 +1,90 @@
+"""Keep the order of values that 32-bit floats cannot tell apart.
+
+The matrix holds 32-bit floats, as the networks and XGBoost do. They turn a likelihood of 1e-60 into
+0 and a probability of 0.999999999 into 1. Such a column is stored on another scale, which keeps its
+order. No label is involved. A model remembers the scale, and puts new data on it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Doubles = NDArray[np.float64]
+
+SAMPLE = 8192
+MOST_MERGED = 10
+"""Rounding merges two or three of a sample's values now and then, but never this many."""
+LEAST = 1e-35
+"""LightGBM takes anything smaller for 0."""
+_NEAR_ZERO, _NEAR_ONE = 1e-250, 1e-17
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """A rising function: the logit of a probability, or `asinh((x - centre) / unit)`.
+
+    Both are shifted so that 0 stays 0, which is what a sparse file leaves out.
+    """
+
+    kind: Literal["logit", "asinh"]
+    centre: float = 0
+    unit: float = 1
+
+    def apply(self, values: Doubles) -> Doubles:
+        """From the values as given to those that are stored."""
+        return self._unshifted(values) - self._unshifted(np.zeros(1))
+
+    def invert(self, stored: Doubles) -> Doubles:
+        """From stored values back to those that were given, to about four digits."""
+        unshifted = stored + self._unshifted(np.zeros(1))
+        if self.kind == "asinh":
+            values = self.centre + self.unit * np.sinh(unshifted)
+        else:
+            inside = unshifted.clip(*self._unshifted(np.array([0.0, 1.0])))
+            values = 1 / (1 + np.exp(-inside)) + (unshifted - inside)
+        return np.where(stored == 0, 0, values)
+
+    def _unshifted(self, values: Doubles) -> Doubles:
+        if self.kind == "asinh":
+            return np.arcsinh((values - self.centre) / self.unit)
+        inside = values.clip(0, 1)  # The function goes on rising outside, for new data.
+        return np.log(inside + _NEAR_ZERO) - np.log(1 - inside + _NEAR_ONE) + (values - inside)
+
+
+def needed_rescaling(values: NDArray[Any]) -> Rescaling | None:
+    """The scale that a column needs, or None if 32-bit floats keep its values apart.
+
+    >>> needed_rescaling(1 - np.logspace(-12, -9, 20)).kind
+    'logit'
+    >>> needed_rescaling(np.linspace(0, 1, 20)) is None
+    True
+    """
+    if values.dtype != np.float64:
+        return None
+    sample = values[:: len(values) // SAMPLE + 1]
+    distinct = np.unique(sample[np.isfinite(sample)])
+    # Doubles that differ only in their last bits, as 0.1 + 0.2 and 0.3 do, are one value.
+    distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-14 * abs(distinct)]
+    with np.errstate(over="ignore"):
+        rounded = np.where(abs(distinct) < LEAST, 0, distinct).astype(np.float32)
+    floats, merged = np.unique(rounded, return_counts=True)
+    if merged.max(initial=0) < min(MOST_MERGED, max(3, len(distinct) / 2)):
+        return None
+    crowded = floats[merged.argmax()]
+    if distinct[0] >= 0 and distinct[-1] <= 1 and crowded in (0, 1):
+        return Rescaling("logit")
+    if crowded == 0:
+        return Rescaling("asinh", unit=_NEAR_ZERO)
+    if np.isinf(crowded):  # Readers refuse these.
+        return None
+    centre = float(np.median(distinct[rounded == crowded]))
+    return Rescaling("asinh", centre, float(np.median(abs(distinct - centre))))
+
+
+def stored(values: NDArray[Any], rescaling: Rescaling | None) -> NDArray[np.float32]:
+    """Values as the matrix holds them."""
+    if rescaling is not None:
+        values = rescaling.apply(values.astype(np.float64))
+    return values.astype(np.float32, copy=False)
