@@ -1,9 +1,7 @@
 """Features, from data that has been read, after imports and compilation."""
 
-from pathlib import Path
-
 import numpy as np
-from bench import CHECKOUT, HERE, Bench, Result, cpu_seconds
+from bench import Bench, Result, cpu_seconds
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -29,18 +27,6 @@ print(time.process_time() - start)
 """
 
 
-def full_yelp(bench: Bench) -> Result:
-    """`features=full` on yelp_il's 113,000 reviews."""
-    return _against_release(bench, bench.release, bench.data("yelp_il"))
-
-
-def full_million(bench: Bench) -> Result:
-    """`features=full` on a million simulated reviews. It takes four minutes and 5 GB."""
-    release, generator = bench.release, HERE.parent / "yelp_reading/generate.py"
-    bench.python(generator, yelp := bench.folder(), "--reviews", 1_000_000)
-    return _against_release(bench, release, yelp)
-
-
 def full_against_scikit_learn(bench: Bench) -> Result:
     """All of `features=full` on yelp_il, beside TF-IDF and an SVM refitted for each person."""
     collection = read_yelp(bench.data("yelp_il")).collections[0]
@@ -54,7 +40,7 @@ def full_against_scikit_learn(bench: Bench) -> Result:
             model.fit(texts.gather(examples), np.arange(len(examples)) < len(profile.positive))
             model.decision_function(texts.gather(profile.scored))
 
-    ours = _full(bench, CHECKOUT, bench.data("yelp_il"))
+    ours = float(bench.python("-c", FULL, bench.data("yelp_il")).output)
     return Result(ours, cpu_seconds(refit), "scikit-learn, S_rev alone", 1 / 5)
 
 
@@ -77,11 +63,3 @@ def svm(bench: Bench) -> Result:
 
     ours()
     return Result(cpu_seconds(ours), cpu_seconds(library), "LinearSVC")
-
-
-def _against_release(bench: Bench, release: Path, yelp: Path) -> Result:
-    return Result(_full(bench, CHECKOUT, yelp), _full(bench, release, yelp), "0.1.0", 1 / 2.5)
-
-
-def _full(bench: Bench, checkout: Path, yelp: Path) -> float:
-    return float(bench.python("-c", FULL, yelp, checkout=checkout).output)

@@ -1,15 +1,14 @@
-"""Simulated runs and frames, read and evaluated. Each figure is the least of three. Linux only."""
+"""Simulated files, read and evaluated. Each figure is the least of three. Linux only."""
 
 import json
 import math
 import sys
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import inputs
 import peers
-from bench import CHECKOUT, Bench, Result, cpu_seconds, sized
+from bench import Bench, Result, cpu_seconds, sized
 
 from neurank import read_letor
 
@@ -53,16 +52,6 @@ evaluate("q", "r")  # Start-up: the imports, and loading the compiled metrics.
 start()
 result = evaluate("qrels.txt", "run.txt")
 """
-FRAME = """
-import numpy as np, pandas as pd
-from neurank.data.frame import from_frame
-random = np.random.default_rng(0)
-frame = pd.DataFrame({"qid": np.arange(10_000) // 20, "label": random.integers(3, size=10_000)})
-frame["vector"] = list(random.normal(size=(10_000, 384)).astype(np.float32))
-from_frame(frame.head(100))
-start()
-result = [float(from_frame(frame).matrix.sum(dtype=float))]
-"""
 TIMED = """
 import json, os, re, sys, time
 os.chdir(sys.argv[1])
@@ -98,12 +87,6 @@ def eval_after_start(bench: Bench) -> Result:
     return Result(ours.work, theirs.work, "pytrec_eval", 1 / 2)
 
 
-def frame_of_vectors(bench: Bench) -> Result:
-    """`from_frame` on a pandas frame with 10,000 vectors of 384 numbers."""
-    ours, theirs = _compare(bench, FRAME, FRAME, bench.release)
-    return Result(ours.work, theirs.work, "0.1.0", 1 / 10)
-
-
 def _reading(bench: Bench, n: int) -> Result:
     file = inputs.letor(bench, n)
     ours, theirs = (cpu_seconds(partial(read, file)) for read in (read_letor, peers.read_letor))
@@ -119,15 +102,15 @@ def _evaluations(bench: Bench) -> tuple[Cost, Cost]:
     return _compare(bench, EVAL, PYTREC_EVAL)
 
 
-def _compare(bench: Bench, ours: str, theirs: str, checkout: Path = CHECKOUT) -> tuple[Cost, Cost]:
+def _compare(bench: Bench, ours: str, theirs: str) -> tuple[Cost, Cost]:
     """Each side's least cost, once they are seen to give the same result."""
-    pairs = [(_cost(bench, ours), _cost(bench, theirs, checkout)) for _ in range(3)]
+    pairs = [(_cost(bench, ours), _cost(bench, theirs)) for _ in range(3)]
     one, other = (Cost(*map(min, zip(*side, strict=True))) for side in zip(*pairs, strict=True))
     if not all(map(math.isclose, one.result, other.result)):
         sys.exit(f"The results differ: {one.result} and {other.result}")
     return one, other
 
 
-def _cost(bench: Bench, code: str, checkout: Path = CHECKOUT) -> Cost:
-    run = bench.python("-c", TIMED.format(code), bench.scratch, checkout=checkout)
+def _cost(bench: Bench, code: str) -> Cost:
+    run = bench.python("-c", TIMED.format(code), bench.scratch)
     return Cost(run.cpu, *json.loads(run.output))
