@@ -203,7 +203,7 @@ def test_the_case_of_a_leak_that_was_taken_out_of_the_file(shared, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     shutil.copy(case / "leaky.csv", "t.csv")
     for ranker in ("linear", "lambdamart"):
-        run("data=frame", "data.path=t.csv", f"ranker={ranker}")
+        run("data=frame", "data.path=t.csv", "data.features=[dwell]", f"ranker={ranker}")
     shutil.copy(case / "fixed.csv", "t.csv")
     run("data=frame", "data.path=t.csv", "ranker=linear")
     main(["report", "results", "--format", "json"])

@@ -76,7 +76,9 @@ def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> lis
     found = []
     for holders in grouped(jobs, _recipe).values():
         repeats: dict[Hashable, QueryMetrics] = {}
-        for job in holders:
+        # Most holders have the same means, and reading one of those is enough.
+        alike = grouped(holders, lambda job: _stored_repeat(method, job))
+        for job, *_ in alike.values():
             figures = measurer.figures(job, f"baseline/{method}/")
             repeats.setdefault(_identity(method, job, figures), figures)
         found.append(Variant(repeats, holders))
@@ -88,6 +90,10 @@ def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> lis
         else:
             distinct.append(variant)
     return distinct
+
+
+def _stored_repeat(method: str, job: StoredJob) -> str:
+    return str((job.summary.seed, job.summary.split, job.summary.baselines[method]))
 
 
 def _recipe(job: StoredJob) -> str:

@@ -74,7 +74,7 @@ class BlendedModel(Predictor):
             weights = {fold: own[name] / len(entry) for fold, own in folds.items() if name in own}
             members += [Member(one.job, load(one.job), weights) for one in entry if weights]
         members.sort(key=lambda member: -sum(member.weights.values()))
-        log.info("Blending %d jobs of seed %d.", len(members), rivals.first.job.summary.seed)
+        log.info("Jobs in the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed)
         columns = dict.fromkeys(name for member in members for name in member.model.columns)
         # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
         retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)

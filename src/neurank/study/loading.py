@@ -61,9 +61,7 @@ def _cohort(folder: Path, trained_on: str | None) -> Cohort:
         raise FileError(path, f"{reason} Or delete it, to blend the other jobs.")
     current, superseded = up_to_date(with_distinct_names(stored))
     if superseded:
-        log.info(
-            "Leaving out %d jobs that ran before their input or code changed.", len(superseded)
-        )
+        log.info("Jobs left out, as their input or code has changed: %d.", len(superseded))
     found = cohorts(current)
     for cohort in found:
         if any(job.path.name == trained_on for job in cohort.stored):
