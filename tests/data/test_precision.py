@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from neurank import LambdaMart, Linear, RankingSet, cross_validate, from_frame, read_frame, run
+from neurank.cli.main import main
 from neurank.data.join import join
 from neurank.data.letor import read_letor, write_letor
 
@@ -68,6 +69,14 @@ def test_new_rows_are_put_on_the_scale_of_the_model(name, tmp_path):
     np.testing.assert_allclose(ranker.predict(ERASED[name][7:8, None]), scores[7], atol=1e-5)
     part = from_frame(table.head(100))  # It finds a scale of its own.
     np.testing.assert_allclose(part.in_input_order(ranker.predict(part)), scores[:100], atol=1e-3)
+
+
+def test_a_model_with_a_rescaled_column_is_not_exported(tmp_path, capsys):
+    frame(ERASED["near_one"]).write_csv(table := tmp_path / "rows.csv")
+    job = run("data=frame", f"data.path={table}", "ranker=mart", f"out={tmp_path / 'out'}")
+    for form in ("--ranklib", "--native"):
+        assert main(["export", str(job.path), form, str(tmp_path / "model")]) != 0
+        assert "reads x on another scale" in capsys.readouterr().err
 
 
 def test_a_written_file_has_the_values_as_they_were_given(tmp_path):

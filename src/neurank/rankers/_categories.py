@@ -12,8 +12,8 @@ from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
 
-LEAST_PEOPLE = 3
-"""A value that fewer training people met is rare. Rare and unseen values share one code."""
+LEAST_GROUPS = 3
+"""A value that fewer training groups met is rare. Rare and unseen values share one code."""
 MOST_VALUES = 50_000
 """Of a larger vocabulary, the commonest values are kept."""
 OTHER = "<other>"
@@ -31,17 +31,17 @@ Codes = NDArray[np.float32]
 def vocabulary(train: RankingSet, column: str) -> list[str]:
     """The values that get a code of their own, sorted. The code after theirs is `OTHER`."""
     values = train.about(column).vocabulary or ()
-    people = train.people.rank("dense").to_numpy().repeat(train.sizes)
-    met = pl.DataFrame({"code": train.matrix[:, train.columns.index(column)], "person": people})
+    groups = train.groups.rank("dense").to_numpy().repeat(train.sizes)
+    met = pl.DataFrame({"code": train.matrix[:, train.columns.index(column)], "group": groups})
     counts = np.bincount(met.drop_nans().unique()["code"].cast(pl.Int64), minlength=len(values))
-    common = sorted(np.flatnonzero(counts >= LEAST_PEOPLE), key=lambda i: (-counts[i], values[i]))
+    common = sorted(np.flatnonzero(counts >= LEAST_GROUPS), key=lambda i: (-counts[i], values[i]))
     return sorted(values[i] for i in common[:MOST_VALUES] if values[i] != OTHER)
 
 
 def is_seldom_missing(train: RankingSet, column: str) -> bool:
     """Whether a missing value is as rare as the values that get no code of their own."""
     missing = np.isnan(train.matrix[:, train.columns.index(column)])
-    return train.people.gather(train.query_index[missing]).n_unique() < LEAST_PEOPLE
+    return train.groups.gather(train.query_index[missing]).n_unique() < LEAST_GROUPS
 
 
 def recode(data: RankingSet, column: str, known: Sequence[str]) -> Codes:
@@ -117,11 +117,11 @@ def effects(train: RankingSet, codes: Codes, count: int) -> tuple[Floats, Floats
 
     Returns:
         The effect of each of `count` codes and, last, of a missing value; and an effect for each
-        training row, worked out without its person's labels so that it cannot give them away.
+        training row, worked out without its group's labels so that it cannot give them away.
     """
     means = np.add.reduceat(train.labels, train.offsets[:-1]) / train.sizes
     lifts = train.labels - means.repeat(train.sizes)
-    part = (shuffle_keys(train.people, seed=2**40) % PARTS).astype(np.int64).repeat(train.sizes)
+    part = (shuffle_keys(train.groups, seed=2**40) % PARTS).astype(np.int64).repeat(train.sizes)
     index = places(codes, count)
     sums, sizes = (
         np.bincount(part * (count + 1) + index, values, PARTS * (count + 1)).reshape(PARTS, -1)

@@ -111,6 +111,14 @@ class Schema:
             info[name] = replace(data.about(name), vocabulary=vocabulary)
         return replace(data, matrix=matrix, info=info)
 
+    def check_exportable(self) -> None:
+        """Another program would give the model a rescaled column as it is."""
+        if self.rescalings:
+            raise UnsupportedError(
+                f"The model reads {listing(self.rescalings, 20)} on another scale, as 32-bit "
+                "floats would erase the values. To export it, train on their logarithm or logit."
+            )
+
     def report_empty_columns(self, data: RankingSet) -> None:
         """Warn of columns that training relied on and that hold no value at all here."""
         usual = {self.columns[i] for i in self.usual} if self.columns else set()

@@ -22,6 +22,7 @@ def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[
                 f"{type(ranker).__name__} is neurank's own, so no other library has a format for "
                 "it. Use neurank score, or --ranklib for a linear ranker or RankBoost."
             )
+        ranker._schema().check_exportable()
         name = f"fold{fold}{ranker.native_suffix}"
         files[name], categories[name] = ranker.native_model(), ranker.vocabularies_
         seldom_missing[name] = list(ranker._schema().seldom_missing)

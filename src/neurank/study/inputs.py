@@ -24,12 +24,11 @@ def joined(
     data: RankingSet, config: DataConfig, model_columns: ModelColumns | None = None
 ) -> RankingSet:
     """`data` with the columns of `data.join`, which may name several files."""
-    paths, keys, features = map(config.data.get, ("join", "join_keys", "join_features"))
-    if paths:
-        return join(data, paths, keys, features, model_columns)
-    if keys or features:
-        name = "join_keys" if keys else "join_features"
-        raise NeurankError(f"data.{name} has no effect without a file. Add data.join=FILE.")
+    settings = {name: config.data.get(f"join_{name}") for name in ("keys", "features", "ignore")}
+    if paths := config.data.get("join"):
+        return join(data, paths, model_columns=model_columns, **settings)
+    if given := [f"data.join_{name}" for name, value in settings.items() if value]:
+        raise NeurankError(f"{given[0]} has no effect without a file. Add data.join=FILE.")
     return data
 
 

@@ -32,6 +32,7 @@ STUDY_SETTINGS = {
         "join": Setting(InputFile | list[InputFile] | None, None),
         "join_keys": Setting(dict[str, Name | None] | None, None),
         "join_features": Setting(Names, None),
+        "join_ignore": Setting(Names, None),
     },
     "ranker": {"space": Setting(dict[str, Any] | None, None)},
 }

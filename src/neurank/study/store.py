@@ -62,7 +62,9 @@ class StoredJob:
     @cached_property
     def queries(self) -> pl.DataFrame:
         """Each validation and test query's figures."""
-        return pl.read_parquet((self.path / "queries.parquet").read_bytes())
+        queries = pl.read_parquet((self.path / "queries.parquet").read_bytes())
+        # Before format 3, a query's group was always its person.
+        return queries if "group" in queries else queries.with_columns(group="person")
 
     @cached_property
     def curves(self) -> pl.DataFrame:
@@ -119,7 +121,7 @@ class StoredJob:
                 "did not record which candidates are unjudged, which bpref and judged@K need. "
                 "Run the job again.",
             )
-        about = self.queries.select(*LIST, "person", "^context/.*$")
+        about = self.queries.select(*LIST, "person", "group", "^context/.*$")
         figures = query_figures(self.rows(), metrics, convention, summary.label_scale)
         return figures.join(about, on=LIST, maintain_order="left")
 

@@ -84,6 +84,7 @@ def _refuse_inexpressible(ranker: Ranker) -> None:
             raise NeurankError(
                 f"RankLib's format has no model like {type(ranker).__name__}. Use {other_ways}."
             )
+    ranker._schema().check_exportable()
     if categories := list(ranker.vocabularies_):
         raise NeurankError(
             "RankLib's format has no categories, and this model has the category columns "
