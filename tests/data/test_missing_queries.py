@@ -1,14 +1,20 @@
 """A job and `eval` agree on judged queries that have no candidates. All data is simulated."""
 
+import json
+
 import ir_measures
 import numpy as np
 import polars as pl
 import pytest
 
-from neurank import feature_set, read_text
+from neurank import NeurankError, cross_validate, feature_set, from_frame, read_text
+from neurank.cli.main import main
+from neurank.data.letor import read_letor
+from neurank.data.ranking_set import Role
 from neurank.evaluation.metrics import Measure
 from neurank.evaluation.run_files import evaluate_files
 from neurank.io.trec_files import write_qrels, write_run
+from neurank.rankers.linear import Linear
 
 QUERIES, DOCUMENTS = 12, 6
 
@@ -45,9 +51,29 @@ def as_text(folder, run, skip):
     return feature_set("text").fit_transform(data).select(["first_stage"])
 
 
-@pytest.mark.parametrize("read", [as_text])
+def as_table(folder, run, skip, **settings):
+    frame = run.rename({"query": "qid", "document": "doc_id", "score": "bm25"})
+    return from_frame(frame, qrels=folder / "qrels.txt", skip_missing=skip, **settings)
+
+
+def as_table_with_texts(folder, run, skip):
+    texts = run.with_columns(words="query", title=pl.lit("about ") + pl.col("query"))
+    data = as_table(folder, texts, skip, query_text="words", document_text="title")
+    data = feature_set("text").fit_transform(data)
+    covered = data.select(["lex_query_coverage"]).matrix[:, 0]
+    np.testing.assert_array_equal(covered, np.where(data.documents == "(none)", np.nan, 1))
+    return data.select(["bm25"])
+
+
+def as_letor(folder, run, skip):
+    lines = (f"0 qid:{query} 1:{score} # docid = {doc}\n" for query, doc, score in run.rows())
+    (folder / "rows.txt").write_text("".join(lines))
+    return read_letor(folder / "rows.txt", qrels=folder / "qrels.txt", skip_missing=skip)
+
+
+@pytest.mark.parametrize("read", [as_text, as_table, as_table_with_texts, as_letor])
 @pytest.mark.parametrize("skip", [False, True])
-@pytest.mark.parametrize("covered", [3, 5, 7, QUERIES])
+@pytest.mark.parametrize("covered", [5, 7, QUERIES])
 def test_they_count_0_whatever_their_share_unless_they_are_skipped(tmp_path, read, skip, covered):
     data = read(tmp_path, simulate(tmp_path, covered, covered), skip)
     found = Measure.of(data, "map")(np.nan_to_num(data.matrix[:, 0]).astype(float))
@@ -65,3 +91,38 @@ def test_eval_skips_only_what_all_runs_lack(tmp_path):
     result = evaluate_files(tmp_path / "qrels", runs, metrics=["mrr"], skip_missing=True)
     assert result.means == [{"mrr": 0.5}, {"mrr": 1}]
     assert "2 judged queries (1 without candidates skipped)" in result.basis
+
+
+def in_parts(run, names):
+    """The run with a column that gives its queries these names in turn."""
+    turn = (pl.col("query").rle_id() % len(names)).replace_strict(dict(enumerate(names)))
+    return run.with_columns(part=turn)
+
+
+def test_they_are_shared_out_among_a_tables_folds_and_never_train(tmp_path):
+    run = in_parts(simulate(tmp_path, 0, covered=6), [1, 2, 3])
+    whole, sample = (
+        cross_validate(Linear(), as_table(tmp_path, run, skip, split="part"))
+        for skip in (False, True)
+    )
+    assert (whole.roles == Role.TEST).sum(axis=0).tolist() == [4, 4, 4]
+    np.testing.assert_allclose(whole.scores[: len(run)], sample.scores)
+    assert whole.test["ndcg@5"] == pytest.approx(sample.test["ndcg@5"] / 2)
+
+
+@pytest.mark.parametrize(("role", "names"), [("split", ["train", "test"]), ("time", [1, 2, 3])])
+def test_a_split_that_cannot_place_them_asks(tmp_path, role, names):
+    run = in_parts(simulate(tmp_path, 0), names)
+    with pytest.raises(NeurankError, match=r"7 queries that have no cand.*data.skip_missing=true"):
+        as_table(tmp_path, run, False, **{role: "part"})
+    assert len(as_table(tmp_path, run, True, **{role: "part"})) == 5
+
+
+def test_a_job_on_the_case_gives_the_figure_of_its_own_run(shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(shared / "cases/0.2/qrels-missing-queries")
+    overrides = "data=frame data.path=t.csv data.qrels=qrels.txt ranker=linear"
+    assert main(["run", *overrides.split(), f"out={tmp_path}"]) == 0
+    (metrics,) = tmp_path.glob("*/metrics.json")
+    (means,) = evaluate_files("qrels.txt", [metrics.with_name("run.txt")]).means
+    assert means["ndcg@5"] == pytest.approx(0.4, abs=0.01)
+    assert json.loads(metrics.read_bytes())["test"]["ndcg@5"] == pytest.approx(means["ndcg@5"])

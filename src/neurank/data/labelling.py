@@ -33,7 +33,7 @@ def ranking_set(
     qrels: str | Path | None,
     *,
     scoring: bool = False,
-    skip_missing: bool = True,
+    skip_missing: bool = False,
     id_columns: Mapping[str, str | None] | None = None,
     judgements: pl.DataFrame | None = None,
     overwrite: bool = False,

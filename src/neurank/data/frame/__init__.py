@@ -25,6 +25,7 @@ from neurank.data.frame.roles import FrameRoles, people_of
 from neurank.data.frame.settings import FrameSettings
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.leaks import Evidence
+from neurank.data.missing_queries import with_missing_queries
 from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import FRAME_NAMES, all_names, has_name
 from neurank.data.text.frame import FrameTexts
@@ -121,6 +122,7 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
             must be given if no label is below 1, or if all are.
         max_label: The top of the label scale. By default the highest label.
         qrels: A file of judgements, which win over the frame's labels.
+        skip_missing: Leave out the queries of `qrels` that have no rows. By default they count 0.
         categorical: Columns of numbers or ids that are categories.
         weight: A column that says how much each query counts in training. It is a number from 0 up,
             and the same in all rows of a query.
@@ -190,6 +192,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         given.max_label,
         given.qrels,
         scoring=given.scoring,
+        skip_missing=given.skip_missing,
         id_columns=_id_columns(found, columns, given),
         judgements=judgements,
     )
@@ -206,7 +209,11 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
             log_divided_groups(data, table, found["split"])
     hint = None if given.scoring else "data.features"
     columns.without(texts.columns).log(table, found | texts.roles, hint)
-    return texts.added_to(data, given.model_columns) if texts else data
+    if not texts:
+        return with_missing_queries(data, given.qrels)
+    with_texts = texts.added_to(data, given.model_columns)
+    assert with_texts.rows is not None
+    return with_texts.with_rows(with_missing_queries(with_texts.rows, given.qrels))
 
 
 def _find_roles(

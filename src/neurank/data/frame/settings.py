@@ -27,6 +27,7 @@ class FrameSettings:
     relevant_from: Positive | None = None
     max_label: Positive | None = None
     qrels: InputFile | None = None
+    skip_missing: bool = False
     categorical: Names = ()
     weight: Name | None = None
     time: Name | None = None

@@ -20,6 +20,7 @@ from neurank.data.letor.parsing import (
     parse,
     widened,
 )
+from neurank.data.missing_queries import with_missing_queries
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError
 from neurank.io.files import BLOCK, create
@@ -37,6 +38,7 @@ def read_letor(
     model_columns: ModelColumns | None = None,
     subset: str | None = None,
     ids_per_file: bool = False,
+    skip_missing: bool = False,
     ignore: Names = (),
     features: Names = (),
 ) -> RankingSet:
@@ -52,6 +54,7 @@ def read_letor(
         subset: A word in the names of the files to read, such as `set1` in Yahoo's folder.
         ids_per_file: Whether each file of a folder numbers its own queries, so that one id in two
             files means two queries.
+        skip_missing: Leave out the queries of `qrels` that have no rows. By default they count 0.
         ignore: Features to leave out, by number or name.
         features: Features to use although they seem to be made from the labels.
 
@@ -89,6 +92,7 @@ def read_letor(
         max_label,
         qrels,
         scoring=model_columns is not None,
+        skip_missing=skip_missing,
         id_columns={"document": None}
         if not has_ids
         else {"document": "docid"}
@@ -107,7 +111,7 @@ def read_letor(
         return data
     data = data.ablate(drop=listed(ignore)) if ignore else data
     ask_about_columns(path, data, Answers(listed(ignore), listed(features)))
-    return with_copies_together(data)
+    return with_missing_queries(with_copies_together(data), qrels)
 
 
 def write_letor(data: RankingSet, path: str | Path) -> None:

@@ -20,7 +20,6 @@ from neurank.data.roles import (
     is_id_name,
     same_ids,
 )
-from neurank.data.text.collection import including as including
 from neurank.data.text.files import read_texts
 from neurank.data.text.text_data import Attributes
 from neurank.errors import FileError, listing
