@@ -66,7 +66,7 @@ def test_the_latest_of_repeated_ratings_counts_and_all_of_them_are_removed():
 
 def test_min_ratings_counts_distinct_venues():
     ratings = rated(("p", "a", 5, 1), ("p", "b", 3, 2), ("p", "a", 2, 3))
-    with pytest.raises(NeurankError, match="Nobody rated 3 venues; the most is 2"):
+    with pytest.raises(NeurankError, match="Nobody rated 3 items; the most is 2"):
         Holdout(size=1, min_ratings=3).split(ratings)
 
 

@@ -100,7 +100,7 @@ def test_collaborative_scores_learn_from_all_of_each_periods_past():
     [
         ({"kind": "time", "test_from": "2031-01-01"}, "no later than 2020-04-09"),
         ({"kind": "time", "test_from": "01/02/2020"}, "such as 2024-01-31"),
-        ({"kind": "time", "min_ratings": 40}, "nobody who had rated 30 venues"),
+        ({"kind": "time", "min_ratings": 40}, "nobody who had rated 30 items"),
         ({"test_from": "2020-03-01"}, "needs data.holdout.kind=time"),
         ({"negatives": 9, "depth": 5}, "needs data.holdout.negatives=all"),
     ],

@@ -10,7 +10,11 @@ AREA_DEGREES = 0.5
 
 
 def draw_negatives(
-    held: pl.DataFrame, history: pl.DataFrame, areas: pl.DataFrame, count: int, seed: int
+    held: pl.DataFrame,
+    history: pl.DataFrame,
+    areas: pl.DataFrame,
+    count: int,
+    rng: np.random.Generator,
 ) -> pl.DataFrame:
     """Unrated `known` venues for each query, spread over the areas as its held-out venues are."""
     pools = {a: part.filter("known")["venue"].to_numpy() for (a,), part in areas.group_by("area")}
@@ -26,7 +30,6 @@ def draw_negatives(
         .join(rated.group_by("query").agg("venue"), on="query")
         .sort("query", "area")
     )
-    rng = np.random.default_rng(seed)
     rows = []
     for query, area, quota, venues in quotas.iter_rows():
         pool, seen = pools[area], set(venues)

@@ -17,6 +17,9 @@ from neurank.settings import check_settings
 
 Text, Number, Texts, Time = pl.String(), pl.Float64(), pl.List(pl.String()), pl.Datetime("us")
 
+PAIR = ["person", "venue"]
+"""The columns that say whose rating of what a row is."""
+
 CONTEXTS = {
     "season": ("spring", "summer", "autumn", "winter"),
     "group": ("alone", "friends", "family", "other"),
@@ -124,6 +127,8 @@ class Collection:
     candidates: pl.DataFrame = field(default_factory=pl.DataFrame)
     scale: RatingScale = RatingScale()
     review_scale: RatingScale = RatingScale()
+    role: Role | None = None
+    """Whether its requests train, validate or test, where the holdout decides that."""
 
     def __post_init__(self) -> None:
         tables = {name: _complete(getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
@@ -213,8 +218,9 @@ class Catalogue:
 class VenueData:
     """What a reader of venue data returns: collections, and the labels that features never see.
 
-    There is one collection, except that the `city` holdout makes one per city, and the `time`
-    holdout one per period, in order.
+    There is one collection, except that the `city` holdout makes one per city, the `time` holdout
+    one per period, and a given split one to train and one to test. Collections that have a `role`
+    are in order, so the first holds no rating that any of them asks for.
     """
 
     collections: Sequence[Collection]
@@ -231,7 +237,7 @@ class VenueData:
     def common(self) -> Collection:
         """A collection to fit on: without any rating that one of the collections holds out."""
         first, *others = self.collections
-        if not others or first.time:
+        if not others or first.role:
             return first
         stacked = {
             name: pl.concat([getattr(part, name) for part in self.collections])
@@ -245,13 +251,12 @@ class VenueData:
         return replace(first, reviews=reviews, **stacked)
 
     def roles(self, queries: pl.Series) -> NDArray[np.int8] | None:
-        """The `time` holdout's fold: the last period tests, and the one before it validates."""
-        if not self.collections[-1].time:
+        """The one fold that the collections' roles make, if they have any."""
+        if self.collections[0].role is None:
             return None
-        roles = np.full((len(queries), 1), Role.TRAIN, np.int8)
-        later = reversed(self.collections[1:])
-        for part, role in zip(later, (Role.TEST, Role.VALIDATION), strict=False):
-            roles[queries.is_in(part.requests["query"].implode()).to_numpy()] = role
+        roles = np.full((len(queries), 1), Role.UNUSED, np.int8)
+        for part in self.collections:
+            roles[queries.is_in(part.requests["query"].implode()).to_numpy()] = part.role
         return roles
 
 

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -11,16 +11,17 @@ import polars as pl
 from pydantic import Field
 
 from neurank.data.areas import areas_of, city_id, draw_negatives, hashed, main_city
-from neurank.data.collection import Catalogue, Collection, RatingScale, VenueData
+from neurank.data.collection import PAIR, Catalogue, Collection, RatingScale, VenueData
+from neurank.data.given_split import check_rankable, divide, follows
 from neurank.data.periods import before, period_starts
-from neurank.data.ranking_set import LabelScale
+from neurank.data.ranking_set import LabelScale, Role
 from neurank.errors import NeurankError
 from neurank.settings import Count, Means, Name, Seed, Whole, check_settings
 
-PAIR = ["person", "venue"]
 MAX_CITY_ROWS = 50_000_000
 """The `city` holdout copies the table of reviews for each city."""
 
+NOT_WITH_A_SPLIT = ("kind", "size", "min_ratings")
 ONLY_WITH = {
     **dict.fromkeys(("training_negatives", "depth"), "negatives=all"),
     **dict.fromkeys(("periods", "test_from"), "kind=time"),
@@ -62,11 +63,14 @@ class _Part(NamedTuple):
 class Holdout:
     """Which of a person's rated venues become candidates. The others are their history.
 
+    Ratings that come with a split are held out as it says. `kind`, `size` and `min_ratings` are
+    then refused, and the other settings apply.
+
     Args:
         kind: `last` holds out each person's latest ratings, `random` a seeded draw, `city` each
             city in turn, and `time` each period in turn, along with all that is later. None is
-            `last` if the ratings have dates, and `random` if not. Ratings of one date are ordered
-            by a hash of the person and the venue.
+            `last` if the ratings have dates or an order, and `random` if not. Ratings of one date
+            are ordered by a hash of the person and the venue.
         size: The number of venues held out per person. Under `time` it is the most per period.
         min_ratings: The distinct venues that a person must have rated. Under `time`, they must
             have rated `min_ratings - size` before the period. `city` has no minimum and no size.
@@ -124,22 +128,37 @@ class Holdout:
         collection: Collection,
         ratings: pl.DataFrame | None = None,
         relevant_from: float | None = None,
+        people: pl.Series | None = None,
     ) -> VenueData:
         """Make requests from a collection whose `reviews` hold all ratings, on `review_scale`.
 
         Args:
             collection: The venues and reviews.
-            ratings: Those of its reviews that requests are made from. By default all are.
+            ratings: Those of its reviews that requests are made from. By default all are. A
+                column `order` orders each person's, and a column `split` of `train`, `validation`
+                and `test` says which are held out.
             relevant_from: The lowest relevant rating. By default it is any above the middle of
                 the scale or, among negatives, any at all.
+            people: Who gets requests. By default everybody does.
         """
-        ratings = collection.reviews if ratings is None else ratings
-        ratings = ratings.select(*PAIR, "date", "rating").drop_nulls([*PAIR, "rating"])
-        split = {"city": self._by_city, "time": self._by_time}.get(self.kind or "", self._by_person)
+        everyone = _usable(collection.reviews if ratings is None else ratings)
+        is_asked = pl.lit(True) if people is None else pl.col("person").is_in(people.implode())
+        ratings = everyone.filter(is_asked)
+        if everyone["split"].count():
+            parts = self._by_split(collection, everyone, is_asked)
+        elif self.kind == "city":
+            parts = self._by_city(collection, ratings)
+        elif self.kind == "time":
+            parts = self._by_time(collection, ratings)
+        else:
+            parts = self._by_person(collection, ratings)
         # In a held-out city no venue has ratings, so their lack marks none.
         cold = True if self.kind == "city" else self.cold_items
-        parts = [part.knowing(collection, cold) for part in split(collection, ratings)]
-        collections, labels = zip(*(self._requests(p, relevant_from) for p in parts), strict=True)
+        parts = [part.knowing(collection, cold) for part in parts]
+        # With one stream for all parts, the negatives that test would repeat those that train.
+        streams = [np.random.default_rng([self.seed, number]) for number in range(len(parts))]
+        asked = map(self._requests, parts, streams, repeat(relevant_from))
+        collections, labels = zip(*asked, strict=True)
         scale = _label_scale(collection.review_scale, ratings, relevant_from)
         catalogue = Catalogue([part.areas.filter("known")["venue"] for part in parts], self.depth)
         return VenueData(
@@ -151,7 +170,7 @@ class Holdout:
 
     def _by_person(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
         ratings = _latest(ratings)
-        dated = ratings["date"].is_not_null().any()
+        dated = ratings["date"].count() or ratings["order"].count()
         if self.kind == "last" and not dated:
             raise NeurankError("These ratings have no dates. Use data.holdout.kind=random.")
         if self.kind is None and not dated:
@@ -164,19 +183,86 @@ class Holdout:
         if active.is_empty():
             most = ratings.select(count.max()).item() or 0
             raise NeurankError(
-                f"Nobody rated {self.min_ratings} venues; the most is {most}. "
+                f"Nobody rated {self.min_ratings} items; the most is {most}. "
                 "Lower data.holdout.min_ratings and data.holdout.size."
             )
-        if self.kind == "random" or not dated:
-            active = active.sort("person", hashed(active, self.seed), "venue")
+        by_time = bool(dated) and self.kind != "random"
+        if by_time and 0 < (undated := active["date"].null_count()) < len(active):
+            log.warning("%d ratings have no date, and count as the oldest.", undated)
+        held, history = self._hold_out(active, pl.lit(self.size), by_time)
+        return [_part(_hide(collection, held, PAIR), held, history, areas_of(collection))]
+
+    def _hold_out(
+        self, ratings: pl.DataFrame, size: pl.Expr, latest: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Of each person's ratings `size`, which are the `latest` or else a draw; and the rest."""
+        keys = ["date", "order", hashed(ratings)] if latest else [hashed(ratings, self.seed)]
+        ratings = ratings.sort("person", *keys, "venue")
+        is_held = pl.int_range(pl.len()).over("person") >= pl.len().over("person") - size
+        return ratings.filter(is_held), ratings.filter(~is_held)
+
+    def _by_split(
+        self, collection: Collection, ratings: pl.DataFrame, is_asked: pl.Expr
+    ) -> list[_Part]:
+        """A part that trains the ranker without any test rating, and a part that tests it.
+
+        Features learn from the training ratings alone. The validation ratings are the first part's
+        labels, and history in the second.
+        """
+        self._refuse_own_split()
+        train, validation, test = divide(ratings)
+        visible = _hide(collection, pl.concat([validation, test]), PAIR)
+        train, validation, test = (_latest(r.filter(is_asked)) for r in (train, validation, test))
+        if not self.negatives:
+            check_rankable(test, "test")
+        if len(validation):
+            if not self.negatives:
+                check_rankable(validation, "validation")
+            answers, history, learning = validation, train, visible
+            source = "validation ratings"
         else:
-            if undated := active["date"].null_count():
-                log.warning("%d ratings have no date, and count as the oldest.", undated)
-            active = active.sort("person", "date", hashed(active), "venue")
-        is_held = pl.int_range(pl.len()).over("person") >= count - self.size
-        held, history = active.filter(is_held), active.filter(~is_held)
-        homes = main_city(history, collection.venues)
-        return [_Part(_hide(collection, held, PAIR), held, history, homes, areas_of(collection))]
+            latest = follows(test, train)
+            answers, history = self._inner_holdout(train, latest)
+            learning = _hide(visible, answers, PAIR)
+            source = "latest training ratings" if latest else "training ratings that are drawn"
+        log.info(
+            "The given split tests %s ratings of %s people. The ranker learns from %s %s.",
+            *(f"{len(test):,}", f"{test['person'].n_unique():,}", f"{len(answers):,}", source),
+        )
+        if new := test.join(train, on="person", how="anti")["person"].n_unique():
+            log.info("%s of the tested people have no training rating.", f"{new:,}")
+        query, areas = pl.col("person") + "@train", areas_of(collection)
+        answers, history = (rows.with_columns(query=query) for rows in (answers, history))
+        known = pl.concat([train, validation]).with_columns(query="person")
+        return [
+            _part(replace(learning, role=Role.TRAIN), answers, history, areas),
+            _part(
+                replace(visible, role=Role.TEST), test.with_columns(query="person"), known, areas
+            ),
+        ]
+
+    def _inner_holdout(
+        self, train: pl.DataFrame, latest: bool
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A fifth of each person's training ratings, up to `size`; and the rest."""
+        # A single candidate has only one ranking.
+        fewest, count = 1 if self.negatives else 2, pl.len().over("person")
+        active = train.filter(count > fewest)
+        if active.is_empty():
+            raise NeurankError(
+                f"Nobody has {fewest + 1} training ratings, so the ranker has nothing to learn "
+                "from. Give the split validation ratings."
+            )
+        return self._hold_out(active, (count // 5).clip(fewest, self.size), latest)
+
+    def _refuse_own_split(self) -> None:
+        for name in NOT_WITH_A_SPLIT:
+            if (value := getattr(self, name)) != getattr(Holdout, name):
+                raise NeurankError(
+                    f"The ratings come with a split, and data.holdout.{name}={value} asks for "
+                    "another. Leave that out to test on the given one, or add data.split=false "
+                    "to pool the ratings and split them anew."
+                )
 
     def _by_time(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
         starts = period_starts(collection.reviews["date"], self.periods, self.test_from)
@@ -192,7 +278,8 @@ class Holdout:
                 .join(known, on=PAIR, how="anti")
                 .filter(count >= fewest_held)
             )
-            new = new.sort("person", "date", hashed(new), "venue").with_columns(query=query)
+            new = new.sort("person", "date", "order", hashed(new), "venue")
+            new = new.with_columns(query=query)
             held = new.filter(pl.int_range(pl.len()).over("person") < self.size)
             history = known.join(held, on="person", how="semi").with_columns(query=query)
             homes = main_city(history, collection.venues)
@@ -202,14 +289,21 @@ class Holdout:
         if len(parts) < 2 or held.is_empty():
             raise NeurankError(
                 f"In {'the last period' if held.is_empty() else 'the periods that train'}, nobody "
-                f"who had rated {least} venues before rates more. Lower data.holdout.min_ratings, "
+                f"who had rated {least} items before rates more. Lower data.holdout.min_ratings, "
                 "or change data.holdout.periods or data.holdout.test_from."
             )
         asked = (
             f"{p.held['query'].n_unique():,} from {p.places['time'][0]:%Y-%m-%d}" for p in parts
         )
         log.info("Requests by period: %s. The last period tests.", ", ".join(asked))
-        return parts
+        roles = [Role.TRAIN] * len(parts)
+        roles[-1] = Role.TEST
+        if len(parts) > 2:
+            roles[-2] = Role.VALIDATION
+        return [
+            part._replace(collection=replace(part.collection, role=role))
+            for part, role in zip(parts, roles, strict=True)
+        ]
 
     def _by_city(self, collection: Collection, ratings: pl.DataFrame) -> list[_Part]:
         ratings = _latest(ratings)
@@ -243,7 +337,7 @@ class Holdout:
         return parts
 
     def _requests(
-        self, part: _Part, relevant_from: float | None
+        self, part: _Part, rng: np.random.Generator, relevant_from: float | None
     ) -> tuple[Collection, pl.DataFrame]:
         """The collection with a request for each query that is held out, and the labels."""
         collection, held, history, places, areas = part
@@ -256,14 +350,14 @@ class Holdout:
             whole, count = self.negatives == "all", self.negatives
             if isinstance(count, str):
                 count, areas = self.training_negatives, areas.with_columns(area=pl.lit(""))
-            unvisited = draw_negatives(held, history, areas, count, self.seed)
+            unvisited = draw_negatives(held, history, areas, count, rng)
             if not whole and (lacking := count * held["query"].n_unique() - len(unvisited)):
-                log.warning("Some areas lack unvisited venues: %d negatives fewer.", lacking)
+                log.warning("Too few items are unrated: %d negatives fewer.", lacking)
             labels = pl.concat([labels, unvisited.with_columns(label=0.0)])
             unknown = areas.filter(~pl.col("known"))
             if missed := len(held.join(unknown, on="venue", how="semi")):
                 log.info(
-                    "%s of %s held-out ratings are of venues that nobody else rated. Those are "
+                    "%s of %s held-out ratings are of items that nobody else rated. Those are "
                     "no candidates, and count in the ideal ranking.",
                     *(f"{missed:,}", f"{len(held):,}"),
                 )
@@ -277,9 +371,25 @@ class Holdout:
         return asked, labels.rename({"venue": "document"})
 
 
+def _usable(ratings: pl.DataFrame) -> pl.DataFrame:
+    """The whole ratings, with an `order` and a `split` that are null if they have none."""
+    optional = pl.DataFrame(schema={"order": pl.Float64, "split": pl.String})
+    ratings = pl.concat([ratings, optional], how="diagonal_relaxed")
+    return ratings.select(*PAIR, "date", "order", "rating", "split").drop_nulls([*PAIR, "rating"])
+
+
+def _part(
+    collection: Collection, held: pl.DataFrame, history: pl.DataFrame, areas: pl.DataFrame
+) -> _Part:
+    """A part whose queries are each asked in the main city of their history."""
+    history = history.join(held, on="query", how="semi")
+    return _Part(collection, held, history, main_city(history, collection.venues), areas)
+
+
 def _latest(ratings: pl.DataFrame) -> pl.DataFrame:
-    """Of each pair's ratings the latest, or the highest if the dates do not tell."""
-    return ratings.sort(*PAIR, "date", "rating").unique(PAIR, keep="last", maintain_order=True)
+    """Of each pair's ratings the latest, or the highest if neither dates nor an order tell."""
+    ratings = ratings.sort(*PAIR, "date", "order", "rating")
+    return ratings.unique(PAIR, keep="last", maintain_order=True)
 
 
 def _hide(collection: Collection, held: pl.DataFrame, on: list[str]) -> Collection:

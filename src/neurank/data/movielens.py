@@ -10,9 +10,9 @@ import polars as pl
 from neurank.data.collection import RatingScale, VenueData
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_folder
-from neurank.data.tables.folder import FileNames, Folder
+from neurank.data.tables.folder import FileNames, Folder, SplitName
 from neurank.data.tables.sheet import Sheet
-from neurank.errors import FileError
+from neurank.errors import FileError, listing, unknown
 from neurank.settings import Amount, Count, InputFile, checked
 
 GENRES = (
@@ -91,6 +91,7 @@ def read_movielens(
     sample: Count | None = None,
     strict: bool = True,
     encoding: str | None = None,
+    split: SplitName = None,
 ) -> VenueData:
     """Read a MovieLens folder, and hold out some of each person's ratings.
 
@@ -105,6 +106,8 @@ def read_movielens(
         sample: How many people get a request. By default all do.
         strict: If false, a row that cannot be used is reported and left out.
         encoding: The encoding of the files, if it is no longer the release's.
+        split: One of the release's own splits, such as `u1` for `u1.base` and `u1.test`, or a
+            column of `train`, `validation` and `test`. `false` ignores such a column.
 
     Returns:
         The requests and their labels. Films are the venues, and genres their categories.
@@ -112,14 +115,48 @@ def read_movielens(
     Example:
         >>> data = read_movielens("ml-1m", Holdout(negatives="all"))  # doctest: +SKIP
     """
-    folder = Folder(Path(path), strict=strict)
+    _check_folder(Path(path))
+    folder = Folder(Path(path), strict=strict, split=split)
     release = _release(folder)
     ends = scale.of(release)
     log.info("%s is read as %s, rated %g to %g.", path, release.name, ends.low, ends.high)
     folder.files = FileNames(**_present(folder.path, release))
+    _choose_split(folder)
     folder.header, folder.encoding = release.header, encoding or release.encoding
     folder.opened["venues"] = [_with_genres(table) for table in folder.tables("venues")]
     return read_folder(folder, ends, holdout or Holdout(), relevant_from, sample)
+
+
+def _check_folder(path: Path) -> None:
+    if path.is_file():
+        split = f" data.split={path.stem}" if path.stem in _splits(path.parent) else ""
+        raise FileError(path, f"This is not a folder. Give data.path={path.parent}{split}.")
+
+
+def _splits(folder: Path) -> dict[str, tuple[str, str]]:
+    """The training and test file of each of a release's splits, such as 100K's `u1`."""
+    training = sorted([*folder.glob("*.base"), *folder.glob("*.train")])
+    pairs = ((train, train.with_suffix(".test")) for train in training)
+    return {train.stem: (train.name, test.name) for train, test in pairs if test.is_file()}
+
+
+def _choose_split(folder: Folder) -> None:
+    """Read the files of the split that `data.split` names in place of the release's ratings."""
+    splits = _splits(folder.path)
+    if not splits or folder.split is False:
+        return
+    if folder.split is None:
+        log.info(
+            "The release's own splits (%s) are not used. For one, give data.split=%s.",
+            *(listing(splits), next(iter(splits))),
+        )
+        folder.split = False
+        return
+    if str(folder.split) not in splits:
+        raise unknown("split", folder.split, splits)
+    train, test = splits[str(folder.split)]
+    folder.files, folder.split = replace(folder.files, ratings=train, test=test), None
+    del folder.opened["ratings"]
 
 
 def _present(folder: Path, release: Release) -> dict[str, str]:

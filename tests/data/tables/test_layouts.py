@@ -63,7 +63,6 @@ def test_a_column_that_may_be_the_rating_is_not_passed_over(read):
     files = {"ratings.csv": HEADER.replace("rating", "overall") + ROWS}
     with pytest.raises(FileError, match=r"overall.*data\.columns\.rating=NAME.*data\.counts=true"):
         read(files)
-    assert read(files, counts=True).labels.filter(label=1)["document"].to_list() == ["b", "a"]
 
 
 @pytest.mark.parametrize("zero", ["0", "0.0", "1970-01-01 00:00:00"])

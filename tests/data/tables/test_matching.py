@@ -66,7 +66,7 @@ def test_raters_who_were_numbered_anew_are_found_from_some_undated_reviews(read)
     ratings = pl.DataFrame(rows, ["user_id", "venue_id", "rating"], orient="row")
     tables = {"ratings": ratings, "venues": pl.DataFrame({"venue_id": range(499)})}
     reviews = ratings.filter(pl.col("rating") > 1).select(USER + 1, "venue_id", text=pl.lit("Ok"))
-    with pytest.raises(FileError, match="'1' reviews the venues that '0' rated"):
+    with pytest.raises(FileError, match="'1' reviews the items that '0' rated"):
         read(reviews=reviews, **tables)
     public = reviews.with_columns(pl.col("venue_id").shuffle(0))
     assert len(read(reviews=public, **tables).labels) == 120
@@ -112,7 +112,7 @@ def test_names_beside_ids_and_ids_that_no_other_table_uses_are_no_rivals(read, c
     ratings = RATINGS.with_columns(user=pl.lit("Ann"), stars="rating", count=7)
     venues = pl.DataFrame({"place_id": range(50), "venue_id": range(49, -1, -1), "city": "a"})
     assert held(read(ratings=ratings, venues=venues)) == sorted(LATEST.rows())
-    assert "ratings.csv: venue=venue_id, rating=rating, date=date, person=user_id" in caplog.text
+    assert "ratings.csv: rating=rating, item=venue_id, person=user_id, date=date" in caplog.text
 
 
 @pytest.mark.parametrize(

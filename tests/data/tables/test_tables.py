@@ -94,7 +94,7 @@ def test_a_sample_of_people_is_seeded_and_the_others_keep_their_ratings(folder):
 def test_a_missing_column_is_named_with_those_found_and_its_override(folder):
     (folder / "mine.csv").write_text(RATINGS.replace("stars", "Note"))
     files = FileNames(ratings="mine.csv")
-    with pytest.raises(FileError, match=r"'rating'. Found: .* Note, .*data\.columns\.rating="):
+    with pytest.raises(FileError, match=r"'rating'. If it is 'Note', .*data\.columns\.rating="):
         read_tables(folder, files, holdout=LAST)
     assert len(read_tables(folder, files, ColumnNames(rating="note"), holdout=LAST).labels) == 2
     with pytest.raises(NeurankError, match=r"'when' of data\.columns\.date"):
@@ -105,7 +105,7 @@ def test_a_missing_column_is_named_with_those_found_and_its_override(folder):
     ("rows", "fault"),
     [
         ("bo,02,6,\nbo,02,0,\n", "line 6: stars '6' is outside the scale of 1 to 5 (first of 2"),
-        ("bo,2,3,\n", "line 6: place_id '2' is not in the venues table (1 row"),
+        ("bo,2,3,\n", "line 6: place_id '2' is not in venues.csv (1 row"),
     ],
 )
 def test_an_unusable_rating_is_reported_with_its_count_and_line(folder, caplog, rows, fault):

@@ -8,19 +8,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from neurank.data.collection import Collection, RatingScale, VenueData
+from neurank.data.collection import SCHEMAS, Collection, RatingScale, VenueData
 from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import shuffle_keys
-from neurank.data.tables.folder import ColumnNames, FileNames, Folder
+from neurank.data.tables.files import KINDS
+from neurank.data.tables.folder import ColumnNames, FileNames, Folder, SplitName
 from neurank.data.tables.opinions import (
+    check_repeats,
     check_scale,
-    check_undated,
-    lacks_ratings,
     merged,
-    read_opinions,
+    read_ratings,
+    read_reviews,
 )
 from neurank.data.tables.people import read_friends, read_people
 from neurank.data.tables.reviewers import check_reviewers
+from neurank.data.tables.split import check_all_split
+from neurank.data.tables.unread import check_undated, check_unread_files
 from neurank.data.tables.venues import SOURCE, venues_of
 from neurank.errors import FileError, NeurankError
 from neurank.settings import Amount, Count, InputFile, checked
@@ -48,12 +51,13 @@ def read_tables(
     decimal: str | None = None,
     date_format: str | None = None,
     relevant_from: Amount | None = None,
+    split: SplitName = None,
 ) -> VenueData:
     """Read a folder of venues and ratings, and hold out some of each person's ratings.
 
     Args:
         path: A folder with the table `ratings`, and perhaps `venues`, `reviews`, `people`,
-            `friends` and `categories`.
+            `friends` and `categories`. Files of a split may stand for `ratings`.
         files: The tables' files, where they have other names.
         columns: The columns' names, where they are not the usual ones.
         header: By table, the columns of files that have no header.
@@ -71,6 +75,8 @@ def read_tables(
         date_format: The dates' format for `strptime`, where they leave it open.
         relevant_from: The lowest relevant rating. By default it is any above the middle of the
             scale or, among negatives, any at all.
+        split: The ratings' column of `train`, `validation` and `test`. By default such a column is
+            found, as are files with those names. `false` ignores any given split.
 
     Returns:
         The requests and their labels, with every review of a held-out pair removed.
@@ -79,68 +85,76 @@ def read_tables(
         >>> data = read_tables("my_data", scale=RatingScale(0, 10))  # doctest: +SKIP
     """
     names = files or FileNames(), columns or ColumnNames(), header or {}
-    folder = Folder(Path(path), *names, encoding, decimal, date_format, strict)
-    holdout, rated_on = holdout or Holdout(), None if counts else scale
-    return read_folder(folder, rated_on, holdout, relevant_from, sample, year, outside_reviews)
+    folder = Folder(Path(path), *names, encoding, decimal, date_format, strict, split)
+    return read_folder(
+        folder, scale, holdout or Holdout(), relevant_from, sample, counts, year, outside_reviews
+    )
 
 
 def read_folder(
     folder: Folder,
-    scale: RatingScale | None,
+    scale: RatingScale,
     holdout: Holdout,
     relevant_from: float | None,
     sample: int | None,
+    counts: bool = False,
     year: int | None = None,
     outside_reviews: bool = False,
 ) -> VenueData:
-    """`read_tables` of a folder that is set up. Without a `scale` the rows are visits."""
+    """`read_tables` of a folder that is set up."""
     # All are opened first, as the columns that they share show which ids join them.
-    for kind in vars(folder.files):
+    for kind in KINDS:
         folder.tables(kind, required=kind == "ratings")
-    if scale is None or lacks_ratings(folder):
-        scale, holdout = None, replace(holdout, negatives=holdout.negatives or "all")
-        log.info("Visits are ranked among %s unvisited venues.", holdout.negatives)
+    tables = folder.tables("ratings")
+    is_rated = not counts and any(folder.find(table, "rating") for table in tables)
+    rated_on = scale if is_rated else None
     # A venue's published mean and count may hold the very ratings that are held out.
     listed = venues_of(folder, published=False) if folder.tables("venues") else None
     known = listed[0]["venue"] if listed else None
-    ratings = pl.concat(
-        read_opinions(folder, table, "ratings", known, scale) for table in folder.tables("ratings")
-    )
+    ratings = pl.concat(read_ratings(folder, table, known, rated_on, counts) for table in tables)
     if ratings.is_empty():
         raise FileError(folder.path, "The ratings table holds no rating.")
-    reviews = ratings.clear()
+    check_all_split(folder, ratings)
+    check_unread_files(folder)
+    reviews = pl.DataFrame(schema=SCHEMAS["reviews"])
     for table in folder.tables("reviews"):
-        rows = read_opinions(folder, table, "reviews", known, scale, outside_reviews)
+        rows = read_reviews(folder, table, known, rated_on, outside_reviews)
         if not outside_reviews:
             check_reviewers(table.path, rows, ratings)
         reviews = pl.concat([reviews, rows])
     venues, listings = listed or venues_of(folder, False, ratings["venue"].unique().sort())
     people = pl.concat([ratings.select("person"), reviews.select("person").drop_nulls()])
     people = people.unique(maintain_order=True)
-    if scale:
+    if is_rated:
         check_scale(ratings["rating"], scale, folder.strict)
+    else:
+        holdout = replace(holdout, negatives=holdout.negatives or "all")
+        log.info("Each person's items are ranked among %s others.", holdout.negatives)
     if relevant_from is not None:
         _check_threshold(ratings["rating"], relevant_from, bool(holdout.negatives))
-    if ratings["date"].null_count() == len(ratings):
-        check_undated(folder, ratings, holdout, folder.strict and scale is not None)
+    if not ratings["date"].count():
+        for table in tables if holdout.kind is None else ():
+            check_undated(folder, table)
+        if not ratings["order"].count():
+            check_repeats(folder, ratings, folder.strict and is_rated)
     sources = listings["source"].unique()
     source = (
         pl.col("source").str.to_lowercase().fill_null(sources[0] if len(sources) == 1 else SOURCE)
     )
+    opinions = merged(ratings.select(reviews.columns), reviews, by_day=holdout.kind == "time")
     collection = Collection(
         venues=venues,
         listings=listings,
-        reviews=merged(ratings, reviews, by_day=holdout.kind == "time").with_columns(source),
+        reviews=opinions.with_columns(source),
         people=read_people(
             folder, people, year or ratings.select(pl.col("date").dt.year().max()).item()
         ),
         friends=read_friends(folder, people),
-        review_scale=scale or VISITS,
+        review_scale=rated_on or VISITS,
     )
     folder.check_columns()
     folder.log_roles()
-    asking = _sampled(ratings, holdout, sample)
-    return holdout.split(collection, asking, relevant_from)
+    return holdout.split(collection, ratings, relevant_from, _sampled(ratings, holdout, sample))
 
 
 def _check_threshold(ratings: pl.Series, relevant_from: float, negatives: bool) -> None:
@@ -153,14 +167,17 @@ def _check_threshold(ratings: pl.Series, relevant_from: float, negatives: bool) 
         )
 
 
-def _sampled(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.DataFrame:
-    """The ratings of the people who may get a request."""
+def _sampled(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.Series | None:
+    """A draw of the people who may get a request, unless all are to get one."""
     if sample is None:
-        return ratings
-    least = 1 if holdout.kind in ("city", "time") else holdout.min_ratings
-    active = ratings.filter(pl.col("venue").n_unique().over("person") >= least)
+        return None
+    if ratings["split"].count():
+        active = ratings.filter(split="test")
+    else:
+        least = 1 if holdout.kind in ("city", "time") else holdout.min_ratings
+        active = ratings.filter(pl.col("venue").n_unique().over("person") >= least)
     people = active["person"].unique().sort()
     if sample >= len(people):
-        return ratings
+        return None
     drawn = np.argsort(shuffle_keys(people, seed=holdout.seed), kind="stable")[:sample]
-    return ratings.filter(pl.col("person").is_in(people.gather(drawn).implode()))
+    return people.gather(drawn)

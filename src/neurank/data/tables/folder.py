@@ -6,31 +6,32 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from pathlib import Path
+from typing import Annotated, Literal
 
 import polars as pl
 
 from neurank.data import roles
 from neurank.data.roles import VENUE_NAMES, all_names
+from neurank.data.tables.files import KINDS, PART_SETTINGS, named_files, rating_files
 from neurank.data.tables.sheet import Sheet
 from neurank.errors import FileError, NeurankError, listing, unknown
+from neurank.io.faults import shorten
 from neurank.io.table import Table, named
 from neurank.io.table_file import read_table
-from neurank.settings import Names, check_settings, listed
+from neurank.settings import Means, Name, Names, check_settings, listed
 
-SYNONYMS = {key: all_names(names) for key, names in VENUE_NAMES.items()}
+NAMES = {**VENUE_NAMES, "order": ""}
+SYNONYMS = {key: all_names(names) for key, names in NAMES.items()}
 """The names under which each column is found without a setting."""
 
-SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")
-OTHER_SUFFIXES = ("dat", "xlsx", "xls", "ods")
-OTHER_NAMES = {"ratings": ("interactions",), "venues": ("items", "places", "movies", "products")}
-"""Other names and suffixes count only where no file has a table's own."""
-ATOMIC = {"ratings": ".inter", "venues": ".item", "people": ".user"}
-"""The suffixes of RecBole's files."""
 COLON_HEADERS = {
     "ratings": ("person", "venue", "rating", "date"),
     "venues": ("venue", "name", "categories"),
 }
 """The columns of files with `::` between fields and no header, as MovieLens has them."""
+
+NamesOrFalse = Annotated[Names | Literal[False], Means("a name, a list of names or false")]
+SplitName = Annotated[Name | Literal[False] | None, Means("a name or false")]
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +45,11 @@ class ColumnNames:
     Args:
         person: The id of the person who rates or reviews.
         venue: The id of the item.
-        rating: The rating, or with `data.counts=true` the number of visits.
-        date: When the rating or review was given.
+        rating: The rating, or with `data.counts=true` the number of visits. `false` says that
+            there is none, and each row is one visit.
+        date: When the rating or review was given. `false` says that no column tells.
+        order: Numbers that order each person's ratings, where there are no dates. `false` says
+            that there are none.
         text: The text of a review.
         name: The item's name.
         url: The item's website.
@@ -66,8 +70,9 @@ class ColumnNames:
 
     person: Names = None
     venue: Names = None
-    rating: Names = None
-    date: Names = None
+    rating: NamesOrFalse = None
+    date: NamesOrFalse = None
+    order: NamesOrFalse = None
     text: Names = None
     name: Names = None
     url: Names = None
@@ -88,6 +93,10 @@ class ColumnNames:
     def __post_init__(self) -> None:
         check_settings(ColumnNames, vars(self), "data.columns")
 
+    def of(self, key: str) -> list[str]:
+        """The names that one setting gives."""
+        return [] if getattr(self, key) is False else listed(getattr(self, key))
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileNames:
@@ -96,7 +105,10 @@ class FileNames:
     Each setting takes a file name, or a list of files to stack.
 
     Args:
-        ratings: Who rated or visited what. No other table is required.
+        ratings: Who rated or visited what. No other table is required. Beside `test`, these are
+            the training ratings.
+        validation: The validation ratings of a given split.
+        test: The test ratings of a given split.
         venues: The items and their attributes.
         reviews: Review texts.
         people: The people and their attributes.
@@ -105,6 +117,8 @@ class FileNames:
     """
 
     ratings: Names = None
+    validation: Names = None
+    test: Names = None
     venues: Names = None
     reviews: Names = None
     people: Names = None
@@ -127,6 +141,7 @@ class Folder:
     decimal: str | None = None
     date_format: str | None = None
     strict: bool = True
+    split: SplitName = None
     opened: dict[str, list[Sheet]] = field(default_factory=dict, init=False)
     """The tables read so far, by kind."""
     found: dict[Table, dict[str, str]] = field(default_factory=dict, init=False)
@@ -139,12 +154,23 @@ class Folder:
                 remedy = f"Give data.path={self.path.parent} data.files.ratings={self.path.name}."
             raise FileError(self.path, f"This is not a folder. {remedy}")
         for kind in self.header:
-            if kind not in vars(self.files):
-                raise unknown("table", f"data.header.{kind}", vars(self.files))
+            if kind not in KINDS:
+                raise unknown("table", f"data.header.{kind}", KINDS)
 
     def paths(self, kind: str) -> list[Path]:
         """The files of one kind of table."""
-        return [self.path / name for name in listed(getattr(self.files, kind))] or self._named(kind)
+        if kind == "ratings":
+            return list(self.parts())
+        return self._given(kind) or named_files(self.path, kind)
+
+    def parts(self) -> dict[Path, str]:
+        """Each file of ratings with its part of the split, which is `train` if there is none."""
+        given = {part: self._given(setting) for part, setting in PART_SETTINGS.items()}
+        return rating_files(self.path, given)
+
+    def file_names(self, kind: str) -> str:
+        """The files of one kind of table, for a message."""
+        return " or ".join(path.name for path in self.paths(kind))
 
     def tables(self, kind: str, required: bool = False) -> list[Sheet]:
         """The table of one kind, in as many parts as it has files."""
@@ -176,15 +202,15 @@ class Folder:
     def find(self, table: Table, key: str, *others: str) -> str | None:
         """The column that holds `key`, which in this table may also have one of `others` names."""
         found = self.found.setdefault(table, {})
-        if key not in found:
-            column = table.find(*listed(getattr(self.columns, key))) or self._choose(table, key)
+        if key not in found and getattr(self.columns, key) is not False:
+            column = table.find(*self.columns.of(key)) or self._choose(table, key)
             if column := column or table.find(*others):
                 found[key] = column
         return found.get(key)
 
     def need(self, table: Table, key: str, *others: str) -> str:
         """As `find`, for a column that must be there."""
-        names = listed(getattr(self.columns, key)) or [key]
+        names = self.columns.of(key) or [key]
         if not self.find(table, key, *others) and _lacks_header(table):
             kind = next(kind for kind, tables in self.opened.items() if table in tables)
             example = ",".join(COLON_HEADERS.get(kind, ("NAME", "NAME")))
@@ -200,24 +226,35 @@ class Folder:
         found = {key: column for key in readers if (column := self.find(table, key))}
         return {key: getattr(table, readers[key])(column) for key, column in found.items()}
 
+    def unread(self, table: Table) -> list[str]:
+        """The columns that have no role so far."""
+        taken = self.found.get(table, {}).values()
+        return [column for column in table.rows.columns if column not in taken]
+
     def log_roles(self) -> None:
-        """Give the roles of all tables' columns in one line."""
-        tables = (
-            f"{Path(t.path).name}: {roles.describe(found)}" for t, found in self.found.items()
-        )
+        """Give the roles of all tables' columns in one line, and the ratings' unread columns."""
+        tables = []
+        for table, found in self.found.items():
+            words = {"item" if key == "venue" else key: column for key, column in found.items()}
+            unread = self.unread(table) if table in self.opened["ratings"] else []
+            rest = f" (not read: {listing(map(shorten, unread))})" if unread else ""
+            tables.append(f"{Path(table.path).name}: {roles.describe(words)}{rest}")
         log.info("%s: %s.", self.path, "; ".join(tables))
 
     def check_columns(self) -> None:
         """Refuse a column setting that matched nothing, as it would be ignored in silence."""
         opened = [table for tables in self.opened.values() for table in tables]
         for key in (column.name for column in fields(self.columns)):
-            for name in listed(getattr(self.columns, key)):
+            for name in self.columns.of(key):
                 if not any(table.find(name) for table in opened):
                     found = dict.fromkeys(c for table in opened for c in table.rows.columns)
                     raise NeurankError(
                         f"No table in {self.path} has the column '{name}' of data.columns.{key}. "
                         f"Found: {listing(found, 60)}."
                     )
+
+    def _given(self, setting: str) -> list[Path]:
+        return [self.path / name for name in listed(getattr(self.files, setting))]
 
     def _choose(self, table: Table, key: str) -> str | None:
         columns, setting = self._candidates(table, key), f"data.columns.{key}"
@@ -235,30 +272,12 @@ class Folder:
 
     def _candidates(self, table: Table, key: str) -> list[str]:
         """The best-named columns for `key`, other than those that settings give another role."""
-        given = [name for names in vars(self.columns).values() for name in listed(names)]
+        given = [name for other in vars(self.columns) for name in self.columns.of(other)]
         taken = named(table.rows.columns, given)
-        return roles.candidates([c for c in table.rows.columns if c not in taken], VENUE_NAMES[key])
+        return roles.candidates([c for c in table.rows.columns if c not in taken], NAMES[key])
 
     def _names(self, key: str) -> list[str]:
-        return [*listed(getattr(self.columns, key)), *SYNONYMS[key]]
-
-    def _named(self, kind: str) -> list[Path]:
-        def files(stems: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
-            names = {
-                f"{s}.{suffix}{gz}" for s in stems for suffix in suffixes for gz in ("", ".gz")
-            }
-            return [file for file in present if file.name.lower() in names]
-
-        present = sorted(self.path.iterdir())
-        found = (
-            files([kind], SUFFIXES)
-            or files([kind, *OTHER_NAMES.get(kind, ())], SUFFIXES + OTHER_SUFFIXES)
-            or [file for file in present if file.suffix == ATOMIC.get(kind) and file.name[0] != "."]
-        )
-        if len(found) > 1:
-            both = " and ".join(file.name for file in found)
-            raise FileError(self.path, f"It holds {both}. Choose with data.files.{kind}=NAME.")
-        return found
+        return [*self.columns.of(key), *SYNONYMS[key]]
 
 
 def _lacks_header(table: Table) -> bool:

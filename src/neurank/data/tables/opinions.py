@@ -5,83 +5,105 @@ from datetime import timedelta
 
 import polars as pl
 
-from neurank.data.collection import SCHEMAS, RatingScale
-from neurank.data.holdout import PAIR, Holdout
-from neurank.data.roles import cells, holds_dates
+from neurank.data.collection import PAIR, SCHEMAS, RatingScale
+from neurank.data.roles import cells
 from neurank.data.tables.folder import Folder
 from neurank.data.tables.sheet import Sheet
-from neurank.errors import FileError, NeurankError, listing
+from neurank.data.tables.split import read_split
+from neurank.data.tables.unread import check_unrated, count_column, order_column
+from neurank.errors import FileError, NeurankError
 from neurank.io.faults import shorten
 from neurank.io.table import Table
 
+RATINGS = SCHEMAS["reviews"] | {"order": pl.Float64(), "split": pl.String()}
 MANY_RATINGS = 100
 """Among this many ratings, one is expected at the top of the scale."""
 
 log = logging.getLogger(__name__)
 
 
-def lacks_ratings(folder: Folder) -> bool:
-    """Whether the ratings table only says who visited what. If that is in doubt, it is refused."""
-    for table in folder.tables("ratings"):
-        taken = [folder.need(table, "venue"), folder.find(table, "rating")]
-        if taken[-1]:
-            return False
-        taken += [folder.find(table, key) for key in ("person", "date", "text", "source")]
-        if any(c not in taken and not holds_dates(table, c) for c in table.rows.columns):
-            folder.need(table, "person")
-            raise FileError(
-                table.path,
-                f"There is no column 'rating'. Found: {listing(map(shorten, table.rows.columns))}. "
-                "Name the right one with data.columns.rating=NAME. If each row is a visit, give "
-                "data.counts=true.",
-            )
-    return True
+def read_ratings(
+    folder: Folder, table: Sheet, venues: pl.Series | None, scale: RatingScale | None, counts: bool
+) -> pl.DataFrame:
+    """The usable rows of a table of ratings on `scale`, or else of visits or their `counts`."""
+    folder.need(table, "venue")
+    columns = {"person": table.ids(folder.need(table, "person"))}
+    columns |= _shared_columns(folder, table, venues)
+    if order := order_column(folder, table):
+        columns["order"] = table.numbers(order)
+    if (split := read_split(folder, table)) is not None:
+        columns["split"] = split
+    rating = None
+    if scale:
+        rating = folder.need(table, "rating")
+    elif counts:
+        rating = count_column(folder, table)
+    else:
+        check_unrated(folder, table)
+    if rating:
+        columns["rating"] = _values(table, rating, scale)
+        table.leave_out(columns["rating"].is_null(), rating, "is missing")
+    else:
+        columns["rating"] = pl.repeat(1.0, len(table), eager=True)
+    return _usable_rows(table, columns, RATINGS)
 
 
-def read_opinions(
+def read_reviews(
     folder: Folder,
     table: Sheet,
-    kind: str,
     venues: pl.Series | None,
     scale: RatingScale | None,
-    outside_reviews: bool = False,
+    outside_reviews: bool,
 ) -> pl.DataFrame:
-    """The usable rows of a table of `ratings` or `reviews`. Without a `scale` they are visits."""
-    venue = folder.need(table, "venue")
-    rated = kind == "ratings"
-    rating = folder.need(table, "rating") if rated and scale else folder.find(table, "rating")
-    columns = folder.optional(table, date="dates", text="texts", source="texts")
-    if "date" in columns:
-        columns["date"] = _with_time_of_day(table, columns["date"])
-    if rated or folder.find(table, "person"):
-        columns["person"] = table.ids(folder.need(table, "person"))
+    """The usable rows of a table of reviews."""
+    folder.need(table, "venue")
+    columns = {}
+    if person := folder.find(table, "person"):
+        columns["person"] = table.ids(person)
     elif not outside_reviews:
         raise FileError(
             table.path,
             "It names no person, so a held-out rating's own review could give the answer away. "
             "Give data.columns.person=NAME, or data.outside_reviews=true if no rater wrote them.",
         )
-    if not rated:
-        folder.need(table, "text")
+    folder.need(table, "text")
+    columns |= _shared_columns(folder, table, venues)
+    if rating := folder.find(table, "rating"):
+        columns["rating"] = _values(table, rating, scale)
+    return _usable_rows(table, columns, SCHEMAS["reviews"])
+
+
+def _shared_columns(folder: Folder, table: Sheet, venues: pl.Series | None) -> dict[str, pl.Series]:
+    """The `venue`, and any `date`, `text` and `source`."""
+    columns = folder.optional(table, date="dates", text="texts", source="texts")
+    if "date" in columns:
+        columns["date"] = _with_time_of_day(folder, table, columns["date"])
+    venue = folder.need(table, "venue")
     columns["venue"] = table.ids(venue)
     if venues is not None:
         unknown = ~columns["venue"].is_in(venues.implode())
-        table.leave_out(unknown, venue, "is not in the venues table", "Add the venues")
-    if rating:
-        values = columns["rating"] = table.numbers(rating)
-        limits = (scale.low, scale.high) if scale else (1, float("inf"))
-        problem = "is outside the scale of {:g} to {:g}".format(*limits)
-        remedy = "Set data.scale.low and data.scale.high" if scale else "Give counts from 1 up"
-        table.leave_out(~values.is_between(*limits), rating, problem, remedy)
-        if rated:
-            table.leave_out(values.is_null(), rating, "is missing")
-    elif rated:
-        columns["rating"] = pl.repeat(1.0, len(table), eager=True)
-    rows = table.kept(pl.DataFrame(columns))
-    return pl.concat([pl.DataFrame(schema=SCHEMAS["reviews"]), rows], how="diagonal")
+        table.leave_out(unknown, venue, f"is not in {folder.file_names('venues')}", "Add it there")
+    return columns
 
 
-def _with_time_of_day(table: Table, dates: pl.Series) -> pl.Series:
+def _values(table: Sheet, column: str, scale: RatingScale | None) -> pl.Series:
+    """Ratings on `scale`, or else counts."""
+    values = table.numbers(column)
+    limits = (scale.low, scale.high) if scale else (1, float("inf"))
+    problem = "is outside the scale of {:g} to {:g}".format(*limits)
+    remedy = "Set data.scale.low and data.scale.high" if scale else "Give counts from 1 up"
+    table.leave_out(~values.is_between(*limits), column, problem, remedy)
+    return values
+
+
+def _usable_rows(
+    table: Sheet, columns: dict[str, pl.Series], schema: dict[str, pl.DataType]
+) -> pl.DataFrame:
+    rows = table.usable(pl.DataFrame(columns))
+    return pl.concat([pl.DataFrame(schema=schema), rows], how="diagonal")
+
+
+def _with_time_of_day(folder: Folder, table: Table, dates: pl.Series) -> pl.Series:
     """Add a separate column of times such as 18:30 to dates that have none."""
     column = table.find("time", "time_of_day")
     if column is None or (dates != dates.dt.truncate("1d")).any():
@@ -89,6 +111,8 @@ def _with_time_of_day(table: Table, dates: pl.Series) -> pl.Series:
     text = cells(table, column).str.to_uppercase()
     forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
     times = pl.select(pl.coalesce(text.str.to_time(form, strict=False) for form in forms))
+    if times.to_series().count():
+        folder.found[table]["time of day"] = column
     return dates + times.to_series().cast(pl.Duration("us")).fill_null(timedelta())
 
 
@@ -108,17 +132,11 @@ def check_scale(ratings: pl.Series, scale: RatingScale, strict: bool) -> None:
         log.warning(message)
 
 
-def check_undated(folder: Folder, ratings: pl.DataFrame, holdout: Holdout, strict: bool) -> None:
-    """Refuse dates that would go unused, and repeated ratings that only dates could order."""
-    for table in folder.tables("ratings") if holdout.kind is None else ():
-        if column := next((c for c in table.rows.columns if holds_dates(table, c)), None):
-            raise FileError(
-                table.path,
-                f"'{column}' holds dates. If they are the ratings', give "
-                f"data.columns.date={column}. If not, give data.holdout.kind=random.",
-            )
-    repeats = ratings.filter(pl.struct(PAIR).is_duplicated())
-    if len(clashes := repeats.filter(pl.col("rating").n_unique().over(PAIR) > 1)):
+def check_repeats(folder: Folder, ratings: pl.DataFrame, strict: bool) -> None:
+    """Refuse repeated ratings that disagree, and that only dates could order."""
+    keys = [*PAIR, "split"]
+    repeats = ratings.filter(pl.struct(keys).is_duplicated())
+    if len(clashes := repeats.filter(pl.col("rating").n_unique().over(keys) > 1)):
         person, venue = map(shorten, clashes.select(PAIR).row(0))
         message = (
             f"'{person}' rates '{venue}' in different ways, and no date tells which is the latest "

@@ -29,7 +29,7 @@ def read_people(folder: Folder, raters: pl.DataFrame, year: int | None) -> pl.Da
         rows = pl.DataFrame({"person": table.ids(person), **columns})
         differs = ~rows["person"].is_first_distinct() & rows.hash_rows().is_first_distinct()
         table.refuse(differs, person, "has two different rows", "Keep one of them.")
-        rows = table.kept(rows)
+        rows = table.usable(rows)
         _check_people(table, rows["person"], raters)
         parts.append(rows)
     return (
@@ -48,7 +48,7 @@ def read_friends(folder: Folder, raters: pl.DataFrame) -> pl.DataFrame:
     for table in folder.tables("friends"):
         one = table.ids(folder.need(table, "person", "user1", "person1"))
         other = table.ids(folder.need(table, "friend"))
-        one, other = table.kept(pl.DataFrame({"one": one, "other": other}))
+        one, other = table.usable(pl.DataFrame({"one": one, "other": other}))
         check_match(table.path, other.to_frame("person"), raters, "the ratings table")
         _check_people(table, pl.concat([one, other]), raters)
         parts += [pl.DataFrame({"person": a, "friend": b}) for a, b in ((one, other), (other, one))]

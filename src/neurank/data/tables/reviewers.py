@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.data.holdout import PAIR
+from neurank.data.collection import PAIR
 from neurank.data.matching import respelled
 from neurank.errors import FileError
 from neurank.io.faults import shorten
@@ -44,7 +44,7 @@ def check_reviewers(path: str | Path, reviews: pl.DataFrame, ratings: pl.DataFra
 def _respelled(reviews: pl.DataFrame, ratings: pl.DataFrame) -> str | None:
     if near := respelled(reviews.select(PAIR), ratings.select(PAIR)).head(1).rows():
         theirs, ours = map(shorten, near[0])
-        return f"It has the person and venue '{theirs}' where the ratings have '{ours}'"
+        return f"It has the person and item '{theirs}' where the ratings have '{ours}'"
     return None
 
 
@@ -129,4 +129,4 @@ def _twin(twins: pl.DataFrame, how: str) -> str | None:
     if twins.is_empty():
         return None
     reviewer, rater = map(shorten, twins.select("person", "person_right").sort(pl.all()).row(0))
-    return f"'{reviewer}' reviews the venues that '{rater}' rated, {how}"
+    return f"'{reviewer}' reviews the items that '{rater}' rated, {how}"

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Sheet(Table):
-    """Read the columns first, and then pass the rows through `kept`."""
+    """Read the columns first, and then pass the rows through `usable`."""
 
     strict: bool = True
     bad: list[pl.Series] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Sheet(Table):
         log.warning("%s", self.fault(faulty, column, problem, "Such rows are left out."))
         self.bad.append(faulty)
 
-    def kept(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Of `rows`, one for each of the table's, those without a fault."""
         return rows.filter(~pl.any_horizontal(self.bad)) if self.bad else rows
 

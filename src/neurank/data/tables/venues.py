@@ -41,20 +41,21 @@ def read_places(folder: Folder, scale: RatingScale, strict: bool = True) -> Coll
     """
     folder.strict = strict
     venues, listings = venues_of(folder, published=True)
+    listed_in = folder.file_names("venues")
     parts = [pl.DataFrame(schema=SCHEMAS["reviews"])]
     for table in (*folder.tables("ratings"), *folder.tables("reviews")):
         texts = dict.fromkeys(("person", "text", "source"), "texts")
         columns = folder.optional(table, **texts, rating="numbers", date="dates")
         rows = pl.DataFrame({"venue": table.ids(folder.need(table, "venue")), **columns})
-        check_match(table.path, rows.select("venue"), venues.select("venue"), "the venues table")
+        check_match(table.path, rows.select("venue"), venues.select("venue"), listed_in)
         if others := len(rows.join(venues, on="venue", how="anti")):
-            log.warning("%s: %d of %d rows are of unknown venues.", table.path, others, len(rows))
+            log.warning("%s: %d of %d rows are of unknown items.", table.path, others, len(rows))
         if column := folder.find(table, "rating"):
             beyond = ~rows["rating"].is_between(scale.low, scale.high).fill_null(True)
             problem = f"is outside the scale of {scale.low:g} to {scale.high:g}"
             remedy = "Set data.scale.low and data.scale.high"
             table.leave_out(beyond, column, problem, remedy)
-        parts.append(table.kept(rows))
+        parts.append(table.usable(rows))
     folder.check_columns()
     reviews = pl.concat(parts, how="diagonal")
     # A rating and its review may be in two tables.
@@ -80,7 +81,7 @@ def venues_of(
     bare = pl.DataFrame({"venue": rated}).with_columns(source=pl.lit(SOURCE))
     rows = pl.concat(parts, how="diagonal") if parts else bare
     if rows.is_empty():
-        raise FileError(tables[0].path, "The table has no venues.")
+        raise FileError(tables[0].path, "The table has no rows.")
     rows = pl.concat(
         [pl.DataFrame(schema=SCHEMAS["venues"] | SCHEMAS["listings"]), rows], how="diagonal"
     )
@@ -117,9 +118,9 @@ def _venue_rows(folder: Folder, table: Sheet, published: bool) -> pl.DataFrame:
     rival = rows.select(~pl.struct("venue", "source").is_first_distinct()).to_series()
     if rival.any():
         differs = rival & rows.hash_rows().is_first_distinct()
-        remedy = "Give a venue one row, and its categories as a list or in a categories table."
+        remedy = "Give an item one row, and its categories as a list or in a categories table."
         table.refuse(differs, venue, "has two different rows", remedy)
-    return table.kept(rows)
+    return table.usable(rows)
 
 
 def _with_categories(folder: Folder, table: Sheet, listings: pl.DataFrame) -> pl.DataFrame:
@@ -132,10 +133,11 @@ def _with_categories(folder: Folder, table: Sheet, listings: pl.DataFrame) -> pl
             "more": table.lists(column) if nested else table.texts(column),
         }
     )
-    pairs = table.kept(pairs).explode("more") if nested else table.kept(pairs)
+    pairs = table.usable(pairs).explode("more") if nested else table.usable(pairs)
     venues = listings.select("venue").unique(maintain_order=True)
-    matched = check_match(table.path, pairs.select("venue"), venues, "the venues table")
-    log.info("%s covers %s of %s venues.", table.path, f"{matched:,}", f"{len(venues):,}")
+    listed_in = folder.file_names("venues") or "the ratings table"
+    matched = check_match(table.path, pairs.select("venue"), venues, listed_in)
+    log.info("%s covers %s of %s items.", table.path, f"{matched:,}", f"{len(venues):,}")
     more = pairs.drop_nulls().group_by("venue").agg("more")
     both = pl.concat_list(pl.col("categories").fill_null([]), pl.col("more").fill_null([]))
     return (

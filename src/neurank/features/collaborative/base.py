@@ -62,7 +62,8 @@ class CollaborativeFeature(Feature):
 
     So people are treated alike, whether or not they were among those ratings. The saved state is
     the ratings, which are far smaller than most models, and the model is learned on first use.
-    A feature that was fitted under the `time` holdout learns anew from each period's past.
+    A feature that was fitted under the `time` holdout or a given split learns anew from the ratings
+    that each later collection may see.
     """
 
     column_tags = (PERSONAL,)
@@ -84,7 +85,7 @@ class CollaborativeFeature(Feature):
         if not len(ratings) or (len(asked) and not rated.any()):
             self.omitted_ = dict.fromkeys(self.names, "nobody else rated a candidate")
         self.ratings_ = ratings.arrays() if len(self.omitted_) < len(self.names) else {}
-        self.follows_time_ = collection.time is not None
+        self.follows_time_ = collection.role is not None
         return self
 
     def omissions(self) -> dict[str, str]:

@@ -10,14 +10,12 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 
-from neurank.data.collection import Collection, RatingScale
+from neurank.data.collection import PAIR, Collection, RatingScale
 from neurank.data.lookup import positions
 from neurank.data.ranking_set import shuffle_keys
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features._common.derived import per_collection
 from neurank.features._common.histories import with_person
-
-PAIR = ["person", "venue"]
 
 
 @dataclass(frozen=True, eq=False)
