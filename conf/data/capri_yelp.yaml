@@ -14,5 +14,6 @@ header:
   friends: [person, friend]
   categories: [venue, category]
 counts: true
+split: false
 holdout:
   negatives: 90

@@ -16,6 +16,7 @@ from neurank.data.text.collection import TextCollection
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError, unknown
 from neurank.features._common.derived import share_review_work
+from neurank.features._common.known_columns import NO_VALUE
 from neurank.features.assembly import Block, Data, assemble
 from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.embeddings.encoder import Encoder, TextEncoder
@@ -30,7 +31,7 @@ CANDIDATES = "candidates.json"
 """The file that says how many candidates text data had per query."""
 
 _KINDS = {
-    Collection: "needs venue data",
+    Collection: "needs people's ratings of items",
     TextCollection: "needs the text of queries and documents",
 }
 
@@ -136,7 +137,8 @@ class FeatureSet(Component):
             omissions = self.features[name].omissions()
             for reason in dict.fromkeys(omissions.values()):
                 alike = (column for column in omissions if omissions[column] == reason)
-                log.info("Left out: %s (%s).", ", ".join(alike), reason)
+                level = logging.DEBUG if reason == NO_VALUE else logging.INFO
+                log.log(level, "Left out: %s (%s).", ", ".join(alike), reason)
             left_out |= {f"{name}.{column}": why for column, why in omissions.items()}
         self.names_, self.left_out_ = names, left_out
         self.columns_ = {name: list(block) for name, block in blocks.items()}

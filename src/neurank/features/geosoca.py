@@ -156,12 +156,12 @@ class GeoSoCa(Feature):
 @njit(cache=True)
 def adaptive_density(places: Floats, weights: Floats, points: Floats, sensitivity: float) -> Floats:
     """At `points`, a normal kernel density of `places` whose kernels widen where those are few."""
-    shares, bandwidth = weights / weights.sum(), np.empty(2)
+    masses, bandwidth = weights / weights.sum(), np.empty(2)
     for axis in range(2):
-        deviations = places[:, axis] - (shares * places[:, axis]).sum()
-        spread = np.sqrt((shares * deviations**2).sum())
+        deviations = places[:, axis] - (masses * places[:, axis]).sum()
+        spread = np.sqrt((masses * deviations**2).sum())
         bandwidth[axis] = max(1.06 * len(places) ** -0.2 * spread, MIN_BANDWIDTH)
-    places, heights = places / bandwidth, shares / (2 * np.pi * bandwidth.prod())
+    places, heights = places / bandwidth, masses / (2 * np.pi * bandwidth.prod())
     log_pilot = np.log(_density(places, places, heights, np.ones(len(places))))
     widths = np.exp(sensitivity * (log_pilot.mean() - log_pilot))
     return _density(points / bandwidth, places, heights, widths)

@@ -86,11 +86,11 @@ class ReviewScore(Feature):
         return self
 
     def transform(self, collection: Collection) -> NamedArrays:
-        rows, kept = needed_reviews(collection, written_reviews(collection, self.source)), None
+        rows, unpruned = needed_reviews(collection, written_reviews(collection, self.source)), None
         if self.prune is not None and self.k is not None:
-            kept = surviving_reviews(collection, rows, self.prune, self.k, self.seed)
+            unpruned = surviving_reviews(collection, rows, self.prune, self.k, self.seed)
         vectors = self._tf_idf(review_tokens(collection, rows))
-        return {"s_rev": review_scores(collection, rows, vectors, self.classifier, kept)}
+        return {"s_rev": review_scores(collection, rows, vectors, self.classifier, unpruned)}
 
     def _tf_idf(self, tokens: Tokens) -> sparse.csr_array:
         """One unit vector per review, as scikit-learn's `TfidfVectorizer` makes them."""

@@ -224,6 +224,15 @@ def test_a_split_that_is_in_doubt_is_a_question(tmp_path, tables, question):
         read_tables(write(tmp_path, **tables))
 
 
+def test_files_of_a_split_are_stacked_only_if_the_split_is_to_be_ignored(tmp_path):
+    write(tmp_path, **by_part(RATINGS, "train", "test"))
+    settings = {"files": FileNames(ratings=["train.csv", "test.csv"])}
+    with pytest.raises(FileError, match=r"ratings=train\.csv data\.files\.test=test\.csv"):
+        read_tables(tmp_path, **settings)
+    holdout = Holdout(size=4, min_ratings=13)
+    assert len(read_tables(tmp_path, **settings, holdout=holdout, split=False).labels) == 30 * 4
+
+
 @pytest.fixture
 def ml100k(tmp_path):
     ratings = RATINGS.with_columns(pl.col(IDS).str.slice(1), date=880_000_000 + pl.int_range(450))

@@ -210,7 +210,7 @@ class Folder:
 
     def need(self, table: Table, key: str, *others: str) -> str:
         """As `find`, for a column that must be there."""
-        names = self.columns.of(key) or [key]
+        names = self.columns.of(key) or [_word(key)]
         if not self.find(table, key, *others) and _lacks_header(table):
             kind = next(kind for kind, tables in self.opened.items() if table in tables)
             example = ",".join(COLON_HEADERS.get(kind, ("NAME", "NAME")))
@@ -235,7 +235,7 @@ class Folder:
         """Give the roles of all tables' columns in one line, and the ratings' unread columns."""
         tables = []
         for table, found in self.found.items():
-            words = {"item" if key == "venue" else key: column for key, column in found.items()}
+            words = {_word(key): column for key, column in found.items()}
             unread = self.unread(table) if table in self.opened["ratings"] else []
             rest = f" (not read: {listing(map(shorten, unread))})" if unread else ""
             tables.append(f"{Path(table.path).name}: {roles.describe(words)}{rest}")
@@ -278,6 +278,11 @@ class Folder:
 
     def _names(self, key: str) -> list[str]:
         return [*self.columns.of(key), *SYNONYMS[key]]
+
+
+def _word(key: str) -> str:
+    """What messages call a column. The tables may be about films or products."""
+    return "item" if key == "venue" else key
 
 
 def _lacks_header(table: Table) -> bool:

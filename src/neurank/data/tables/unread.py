@@ -111,7 +111,7 @@ def check_unread_files(folder: Folder) -> None:
     for file in unread:
         part = part_of(file)
         if part and part not in parts and folder.split is None and not folder.files.test:
-            raise _unread_part(read[0], part, unread)
+            raise _split_question(read[0], part, unread)
     for file in unread:
         if words_of(file) & RATING_WORDS and not part_of(file) and not folder.files.ratings:
             raise FileError(
@@ -121,6 +121,9 @@ def check_unread_files(folder: Folder) -> None:
                 f"'data.files.ratings=[{read[0].name},{file.name}]'.",
             )
     if folder.split is None and not _has_split(folder):
+        ratings = folder.paths("ratings")
+        if {"train", "test"} <= set(map(part_of, ratings)):
+            raise _split_question(ratings[0], "test", ratings)
         subfolders = sorted(path for path in folder.path.iterdir() if path.is_dir())
         for path in (*unread, *subfolders):
             if words_of(path) & SPLIT_WORDS or (path.is_dir() and path.name.lower() == "test"):
@@ -139,10 +142,10 @@ def _has_split(folder: Folder) -> bool:
     return in_column or "test" in folder.parts().values()
 
 
-def _unread_part(ratings: Path, part: str, unread: list[Path]) -> FileError:
-    """The question that offers the files whose names are closest to that of the `ratings`."""
+def _split_question(ratings: Path, part: str, files: list[Path]) -> FileError:
+    """The question that offers the `files` whose names are closest to that of the `ratings`."""
     by_likeness = sorted(
-        unread, key=lambda f: SequenceMatcher(a=f.stem, b=ratings.stem).ratio(), reverse=True
+        files, key=lambda f: SequenceMatcher(a=f.stem, b=ratings.stem).ratio(), reverse=True
     )
     best = {part_of(file): file for file in reversed(by_likeness)}
     if part_of(ratings) == "train":

@@ -46,15 +46,15 @@ def read_yelp(
     path = Path(path).expanduser()
     with opened(path) as source:
         venues = _businesses(_required(source, path, "business"))
-        kept = _within(_within(venues, "state", state), "city", city)
-        reviews = _reviews(_required(source, path, "review"), venues["venue"], kept["venue"])
+        chosen = _within(_within(venues, "state", state), "city", city)
+        reviews = _reviews(_required(source, path, "review"), venues["venue"], chosen["venue"])
         users = find(source, "user")
         people, friends = _users(users, reviews["person"].unique()) if users else _NO_USERS
     yelp = pl.lit("yelp")
     return (holdout or Holdout()).split(
         Collection(
-            venues=kept,
-            listings=kept.with_columns(source=yelp),
+            venues=chosen,
+            listings=chosen.with_columns(source=yelp),
             reviews=reviews.with_columns(source=yelp),
             people=people,
             friends=friends,
@@ -86,17 +86,17 @@ def _businesses(file: YelpFile) -> pl.DataFrame:
 def _within(venues: pl.DataFrame, column: str, name: Name | None) -> pl.DataFrame:
     if name is None:
         return venues
-    kept = venues.filter(pl.col(column).str.to_lowercase() == str(name).strip().lower())
-    if kept.is_empty():
+    chosen = venues.filter(pl.col(column).str.to_lowercase() == str(name).strip().lower())
+    if chosen.is_empty():
         counts = venues.drop_nulls(column).group_by(column).len()
         raise unknown(column, name, counts.sort("len", column, descending=[True, False])[column])
-    if len(states := kept["state"].drop_nulls().str.to_uppercase().unique().sort()) > 1:
+    if len(states := chosen["state"].drop_nulls().str.to_uppercase().unique().sort()) > 1:
         log.warning("%s is in %s. data.state keeps one of them.", name, " and ".join(states))
-    return kept
+    return chosen
 
 
-def _reviews(file: YelpFile, known: pl.Series, kept: pl.Series) -> pl.DataFrame:
-    is_known, is_kept = _among("business_id", known), _among("business_id", kept)
+def _reviews(file: YelpFile, known: pl.Series, chosen: pl.Series) -> pl.DataFrame:
+    is_known, is_kept = _among("business_id", known), _among("business_id", chosen)
     parts, strays, total = [], [], 0
     for rows in _rows(file, ["user_id", "business_id", "stars"], ["date", "text"]):
         total += len(rows)

@@ -34,9 +34,9 @@ class Profiles(NamedTuple):
     def only(self, table: pl.DataFrame) -> "Profiles":
         """With only these rows of `table()`. A request that keeps any keeps its whole total."""
         places = positions(table["query"], self.queries), positions(table["item"], self.items)
-        kept = _pairs(*places, self.liked.shape)
-        totals = self.totals * (kept.sum(axis=1) > 0)
-        return self._replace(liked=self.liked * kept, disliked=self.disliked * kept, totals=totals)
+        mask = _pairs(*places, self.liked.shape)
+        totals = self.totals * (mask.sum(axis=1) > 0)
+        return self._replace(liked=self.liked * mask, disliked=self.disliked * mask, totals=totals)
 
 
 def item_profiles(collection: Collection, items: pl.DataFrame) -> Profiles:

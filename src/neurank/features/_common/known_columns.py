@@ -9,6 +9,9 @@ from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats
 from neurank.features.feature import Feature, NamedArrays
 
+NO_VALUE = "the data has no value for it"
+"""The reason for a column that is about another kind of data, as photos are for films."""
+
 
 class KnownColumns(Feature):
     """Keeps the columns that have a value in the fitted data, and gives those ever after."""
@@ -20,7 +23,7 @@ class KnownColumns(Feature):
         return self
 
     def omissions(self) -> dict[str, str]:
-        return dict.fromkeys(self.empty_, "the data has no value for it")
+        return dict.fromkeys(self.empty_, NO_VALUE)
 
     def transform(self, collection: Collection) -> NamedArrays:
         columns = self.all_columns(collection)

@@ -28,18 +28,20 @@ def review_scores(
     rows: Ints,
     vectors: ReviewVectors,
     classifier: ClassifierName = "svm",
-    kept: NDArray[np.bool_] | None = None,
+    unpruned: NDArray[np.bool_] | None = None,
 ) -> Floats:
     """Each candidate's mean decision value over its reviews.
 
-    `vectors` has a row for each of `rows`; see `review_profiles` for those and for `kept`.
+    `vectors` has a row for each of `rows`; see `review_profiles` for those and for `unpruned`.
     """
     classify = CLASSIFIERS[classifier]
     scores = np.full(len(collection.candidates), np.nan)
     if not vectors.shape[1]:
         return scores
     requests = collection.candidates["query"].n_unique()
-    for profile in track(review_profiles(collection, rows, kept), "Review classifiers", requests):
+    for profile in track(
+        review_profiles(collection, rows, unpruned), "Review classifiers", requests
+    ):
         candidates, owners = np.unique(profile.candidates, return_inverse=True)
         scores[candidates] = mean_by(owners, classify(vectors, profile), len(candidates))
     return scores

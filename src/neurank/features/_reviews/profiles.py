@@ -42,11 +42,11 @@ def needed_reviews(collection: Collection, rows: Ints) -> Ints:
 
 
 def review_profiles(
-    collection: Collection, rows: Ints, kept: NDArray[np.bool_] | None = None
+    collection: Collection, rows: Ints, unpruned: NDArray[np.bool_] | None = None
 ) -> Iterator[ReviewProfile]:
     """A profile for each request that has a review to learn from and one to score.
 
-    `kept` marks the rows that pruning leaves to the histories. A person who lacks one class
+    `unpruned` marks the rows that pruning leaves to the histories. A person who lacks one class
     borrows as many reviews of that tone as they have of the other, from venues they did not rate.
     """
     history, candidates = collection.history, collection.candidates
@@ -59,7 +59,7 @@ def review_profiles(
     for own, asked in zip(histories, run_slices(queries, candidates["query"]), strict=True):
         seen = spans(rated_from[own], rated_to[own])
         opinion = np.repeat(opinions[own], rated_to[own] - rated_from[own])
-        usable = np.ones(len(seen), bool) if kept is None else kept[seen]
+        usable = np.ones(len(seen), bool) if unpruned is None else unpruned[seen]
         agrees = (tones[seen] == opinion) & (opinion != 0)
         classes = {tone: seen[usable & agrees & (opinion == tone)] for tone in spares}
         for tone, spare in spares.items():

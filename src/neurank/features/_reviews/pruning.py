@@ -33,9 +33,9 @@ def surviving_reviews(
     if rule == "active":
         priority = pl.lit(pl.Series(_activity(collection, reviews["person"]), nan_to_null=True))
     rated = reviews.with_row_index().with_columns(priority=priority).drop_nulls("rating")
-    kept = reviews["rating"].is_null().to_numpy().copy()
-    kept[first_k(rated, "venue", k, seed, pl.col("priority"))["index"].to_numpy()] = True
-    return kept
+    unpruned = reviews["rating"].is_null().to_numpy().copy()
+    unpruned[first_k(rated, "venue", k, seed, pl.col("priority"))["index"].to_numpy()] = True
+    return unpruned
 
 
 def first_k(

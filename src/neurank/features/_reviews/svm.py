@@ -73,15 +73,15 @@ def _solve(
         while place < active:
             i = order[place]
             margin = signs[i] * (_product(values, columns, starts[i], ends[i], weights) + bias)
-            slope = margin - 1 + RIDGE * alphas[i]
-            if alphas[i] == 0 and slope > ceiling:  # Far beyond the margin: set it aside.
+            gradient = margin - 1 + RIDGE * alphas[i]
+            if alphas[i] == 0 and gradient > ceiling:  # Far beyond the margin: set it aside.
                 active -= 1
                 order[place], order[active] = order[active], i
                 continue
-            slope = slope if alphas[i] else min(slope, 0)
-            lowest, highest, place = min(lowest, slope), max(highest, slope), place + 1
-            if slope:
-                step = max(-slope * rates[i], -alphas[i])
+            gradient = gradient if alphas[i] else min(gradient, 0)
+            lowest, highest, place = min(lowest, gradient), max(highest, gradient), place + 1
+            if gradient:
+                step = max(-gradient * rates[i], -alphas[i])
                 alphas[i] += step
                 step *= signs[i]
                 bias, total = bias + share * step, total + step

@@ -94,10 +94,10 @@ class _Store:
         codes[:count], joined[:count] = old.codes, old.joined
         for part in np.split(rows, np.flatnonzero(np.diff(sizes // CHUNK_BYTES)) + 1):
             scan = scanner.scan(self.texts.gather(part))
-            kept = [len(word) > 1 and word not in ENGLISH_STOP_WORDS for word in scan.new_words]
-            added = np.where(kept, len(words) + np.cumsum(kept) - 1, -1)
+            is_term = [len(word) > 1 and word not in ENGLISH_STOP_WORDS for word in scan.new_words]
+            added = np.where(is_term, len(words) + np.cumsum(is_term) - 1, -1)
             places = np.append(places, added.astype(np.int32))
-            words += compress(scan.new_words, kept)
+            words += compress(scan.new_words, is_term)
             spans, free = (scan.offsets[:-1], scan.offsets[1:]), (codes[count:], joined[count:])
             offsets = count + _recode(scan.codes, scan.joined, *spans, places, *free)
             starts[part], ends[part], count = offsets[:-1], offsets[1:], offsets[-1]

@@ -104,8 +104,9 @@ class Crowd(EmbeddingFeature):
 
     def _remembered(self, venues: pl.Series, vectors: Vectors) -> Floats:
         known, similar = positions(venues, pl.Series(self.venues_)), vectors @ self.weights_
-        said, heard = (np.append(sums, 0)[known] for sums in (self.said_, self.heard_))
-        return np.array([(said + self.venue_prior * similar) / (heard + self.venue_prior), similar])
+        totals, counts = (np.append(sums, 0)[known] for sums in (self.said_, self.heard_))
+        shrunk = (totals + self.venue_prior * similar) / (counts + self.venue_prior)
+        return np.array([shrunk, similar])
 
 
 def _ratings(collection: Collection) -> pl.DataFrame:
@@ -146,10 +147,10 @@ class _MixedModel:
         self.terms = self.votes[:, None] * np.c_[self.likings - summed / room, 1 - given / room]
         self.counts = np.bincount(self.venues, self.votes, len(ids)).astype(float)
         self.sums = np.column_stack([np.bincount(self.venues, t, len(ids)) for t in self.terms.T])
-        worth = self._worth(self.counts)
-        gram = (vectors.T * (worth * self.counts)) @ vectors
+        scales = self._scale(self.counts)
+        gram = (vectors.T * (scales * self.counts)) @ vectors
         self.solved = np.linalg.solve(gram + settings.l2 * np.eye(len(gram)), vectors.T).T.copy()
-        self.weights = self.solved.T @ (worth[:, None] * self.sums)
+        self.weights = self.solved.T @ (scales[:, None] * self.sums)
 
     def without(self, own: Ints, venues: Ints) -> tuple[Floats, Floats]:
         """Both scores of `venues`, as if the ratings numbered `own` had never been given."""
@@ -157,7 +158,7 @@ class _MixedModel:
         centre, rated = np.array([1, -mean]), self.venues[own]
         counts, votes = self.counts[rated], self.votes[own]
         sums, terms = self.sums[rated] @ centre, self.terms[own] @ centre
-        before, after = self._worth(counts), self._worth(counts - votes)
+        before, after = self._scale(counts), self._scale(counts - votes)
         vectors, solved = self.vectors[rated], self.solved[rated]
         weights = self.weights @ centre - solved.T @ (before * sums - after * (sums - terms))
         # Woodbury's identity, for the venues whose weight in the Gram matrix falls by `lost`.
@@ -165,9 +166,10 @@ class _MixedModel:
         inner = np.eye(len(own)) - (lost[:, None] * vectors) @ solved.T
         weights += solved.T @ np.linalg.solve(inner, lost * (vectors @ weights))
         similar, mine = self.vectors[venues] @ weights, venues[:, None] == rated
-        said, heard = self.sums[venues] @ centre - mine @ terms, self.counts[venues] - mine @ votes
-        return (said + self.prior * similar) / (heard + self.prior), similar
+        others_total = self.sums[venues] @ centre - mine @ terms
+        others_count = self.counts[venues] - mine @ votes
+        return (others_total + self.prior * similar) / (others_count + self.prior), similar
 
-    def _worth(self, counts: Floats) -> Floats:
+    def _scale(self, counts: Floats) -> Floats:
         """What one of a venue's votes tells the weights, given that they share its offset."""
         return self.prior / (counts + self.prior)

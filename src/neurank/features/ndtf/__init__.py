@@ -128,9 +128,9 @@ class TensorFactorisation(Feature):
 
     def _fold_in(self, loadings: Floats, targets: Floats) -> Floats:
         """The person's factors, after the constant 1, that best explain their ratings."""
-        base, slopes = loadings[:, 0], loadings[:, 1:]
-        gram = slopes.T @ slopes + self.ridge_ * np.eye(self.rank)
-        return np.append(1, np.linalg.solve(gram, slopes.T @ (targets - base)))
+        base, design = loadings[:, 0], loadings[:, 1:]
+        gram = design.T @ design + self.ridge_ * np.eye(self.rank)
+        return np.append(1, np.linalg.solve(gram, design.T @ (targets - base)))
 
     def _members(self, modes: Modes, ids: pl.Series) -> dict[str, sparse.csr_array]:
         """For each fitted mode, `ids` by its items. A row shares 1 among the items that it has."""
@@ -142,10 +142,10 @@ class TensorFactorisation(Feature):
                 .with_row_index("row")
                 .join(modes[mode].unique(), on="id")
                 .join(items, on="item")
-                .with_columns(share=1 / pl.len().over("row"))
+                .with_columns(weight=1 / pl.len().over("row"))
             )
-            rows, columns, shares = (pairs[name].to_numpy() for name in ("row", "column", "share"))
-            members[mode] = sparse.csr_array((shares, (rows, columns)), (len(ids), len(items)))
+            rows, columns, weights = map(pl.Series.to_numpy, pairs["row", "column", "weight"])
+            members[mode] = sparse.csr_array((weights, (rows, columns)), (len(ids), len(items)))
         return members
 
     def _joint(self, members: dict[str, sparse.csr_array], size: int) -> Floats:
