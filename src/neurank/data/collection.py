@@ -250,6 +250,18 @@ class VenueData:
         stacked["history"] = stacked["history"].join(held_out, on="venue", how="anti")
         return replace(first, reviews=reviews, **stacked)
 
+    @property
+    def fold_question(self) -> str | None:
+        """Why no other folds may be drawn, if the ratings came with a split."""
+        first = self.collections[0]
+        if first.role is None or first.time:
+            return None
+        return (
+            "The ratings come with a split, and split.folds or split.kind asks for other folds. "
+            "Leave that out to test on the given split, or add data.split=false to pool the "
+            "ratings and split them anew."
+        )
+
     def roles(self, queries: pl.Series) -> NDArray[np.int8] | None:
         """The one fold that the collections' roles make, if they have any."""
         if self.collections[0].role is None:

@@ -53,6 +53,14 @@ def test_numbers_under_another_name_are_a_question_that_its_overrides_settle(rea
     assert read(values, counts, rating=False).common.reviews["rating"].to_list() == [1] * 4
 
 
+def test_a_point_in_a_count_may_mark_thousands(read, tmp_path):
+    with pytest.raises(FileError, match=r"line 3: plays '2\.410'.*data\.decimal=comma"):
+        read({**STEPS, "plays": [7, "2.410", 2, 41, 1, 9]}, counts=True)
+    holdout = Holdout(size=1, min_ratings=3)
+    data = read_tables(tmp_path, counts=True, holdout=holdout, decimal="comma")
+    assert data.common.reviews["rating"].max() == 2410
+
+
 def test_columns_that_cannot_be_counts_are_only_named(read, caplog):
     caplog.set_level("INFO")
     values = {**STEPS, "device": "aabbcc", "lat": [1.5, 2, 3, 4, 5, 6], "version": [2] * 6}

@@ -89,11 +89,25 @@ def _shared_columns(folder: Folder, table: Sheet, venues: pl.Series | None) -> d
 def _values(table: Sheet, column: str, scale: RatingScale | None) -> pl.Series:
     """Ratings on `scale`, or else counts."""
     values = table.numbers(column)
+    if scale is None and table.decimal is None:
+        _check_thousands(table, column)
     limits = (scale.low, scale.high) if scale else (1, float("inf"))
     problem = "is outside the scale of {:g} to {:g}".format(*limits)
     remedy = "Set data.scale.low and data.scale.high" if scale else "Give counts from 1 up"
     table.leave_out(~values.is_between(*limits), column, problem, remedy)
     return values
+
+
+def _check_thousands(table: Sheet, column: str) -> None:
+    """Counts are whole as a rule, so `2.410` beside `672` may well be 2410."""
+    if table.rows[column].dtype.is_numeric():
+        return
+    text = table.texts(column)
+    dotted = text.str.contains(".", literal=True).fill_null(False)
+    grouped = text.filter(dotted).str.contains(r"^[1-9]\d{0,2}\.\d{3}$")
+    if dotted.any() and not dotted.all() and grouped.all():
+        remedy = "Give data.decimal=point or data.decimal=comma."
+        raise table.fault(dotted, column, "may hold a decimal mark or a thousands mark", remedy)
 
 
 def _usable_rows(

@@ -59,11 +59,11 @@ def _split_column(folder: Folder, table: Table) -> str | None:
 
 
 def _names_parts(table: Table, column: str) -> bool:
-    """Whether most of a column's values are parts of a split, with training and test among them."""
+    """Whether most of a column's values are parts of a split: training, and at least one other."""
     if table.rows[column].dtype.is_numeric():
         return False
     parts = _parts(table, column).drop_nulls()
-    return 2 * len(parts) > len(table) and {"train", "test"} <= set(parts.unique())
+    return 2 * len(parts) > len(table) and {"train"} < set(parts.unique())
 
 
 def _parts(table: Table, column: str) -> pl.Series:
