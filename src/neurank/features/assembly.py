@@ -73,6 +73,7 @@ def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
         id_columns={"person": None},
         sampled=data.catalogue is not None,
         roles=data.roles(ranking.queries),
+        group_question=data.fold_question,
         times=None if times.has_nulls() else times.dt.epoch("us").to_numpy() / 1e6,
         context=context.select(known) if known else None,
         baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
