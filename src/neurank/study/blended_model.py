@@ -10,8 +10,8 @@ import polars as pl
 
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.lookup import positions
+from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.data.ranking_set import RankingSet
-from neurank.data.text.collection import NO_CANDIDATE
 from neurank.data.text.text_data import PAIR, TextData
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data

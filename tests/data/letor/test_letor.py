@@ -152,7 +152,7 @@ def test_values_equal_those_of_pythons_parser(read, form):
 def test_qrels_relabel_candidates_and_keep_the_relevant_documents_not_retrieved(read, tmp_path):
     qrels = tmp_path / "judgements"
     qrels.write_text("a 0 y 1\na 0 z 3\nelsewhere 0 x 4\n")
-    data = read(CLEAN, qrels=qrels, relevant_from=1)
+    data = read(CLEAN, qrels=qrels, relevant_from=1, skip_missing=True)
     assert data.judgements().rows() == [("a", "x", 2), ("a", "y", 1), ("b", "0", 1), ("a", "z", 3)]
     assert data.scale.max_label == 3
     qrels.write_text("a 0 X 1\n")

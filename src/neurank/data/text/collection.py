@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.lookup import positions
-from neurank.data.missing_queries import NO_CANDIDATE as NO_CANDIDATE
 from neurank.data.ranking_set import shuffle_keys
 from neurank.errors import NeurankError
 
