@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurank import LambdaMart, Linear, cross_validate, from_frame, read_frame, read_letor
+from neurank import LambdaMart, Linear, compare, cross_validate, from_frame, read_frame, read_letor
 from neurank.data.letor import write_letor
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError, NeurankError
@@ -62,7 +62,9 @@ def test_trees_get_nothing_from_noise_by_heart():
     chance = honest.baselines["random"]["ndcg@5"]
     assert by_heart.test["ndcg@5"] > chance + 0.3
     assert honest.test["ndcg@5"] == pytest.approx(chance, abs=0.1)
-    assert honest.queries["group"].n_unique() == QUERIES
+    report = compare({"trees": honest}).render()
+    assert f"{LISTS} test queries in {QUERIES} groups" in report
+    assert "t-test over groups" in report
 
 
 def test_lists_with_the_same_rows_stay_together_without_any_name(tmp_path):

@@ -40,7 +40,7 @@ class Board:
     selected: SelectedRow
     rows: list[Row] = field(repr=False)
     queries: pl.DataFrame = field(repr=False)
-    """The test queries in the rows' order, with their person and context."""
+    """The test queries in the rows' order, with their person, group and context."""
     keys: list[str]
     """The settings that names are made of."""
     notes: list[str] = field(repr=False)
@@ -79,14 +79,17 @@ class Board:
         return f"{self.name} (simulated)" if self.summary.simulated else self.name
 
     @cached_property
-    def people(self) -> Ints:
-        """For each test query, the number of its person."""
-        return self.queries["person"].rank("dense").to_numpy().astype(np.int64)
+    def groups(self) -> Ints:
+        """For each test query, the number of its group, which counts once in a test."""
+        return self.queries["group"].rank("dense").to_numpy().astype(np.int64)
 
     @property
     def unit(self) -> str:
-        """What intervals and tests count: people, or queries if each is its own person."""
-        return "people" if self.people.max() < len(self.queries) else "queries"
+        """What the groups are: queries, people, or other groups of queries."""
+        count = self.groups.max()
+        if count == len(self.queries):
+            return "queries"
+        return "people" if self.queries["group"].equals(self.queries["person"]) else "groups"
 
     @property
     def configurations(self) -> list[Row]:
@@ -108,12 +111,12 @@ class Board:
         return names.shared([self.summary], self.keys)
 
     def pair(self, row: Row, other: Row, metric: str | None = None) -> Pair:
-        return Pair(row, other, metric or self.metric, self.people)
+        return Pair(row, other, metric or self.metric, self.groups)
 
     def interval(self, row: Row) -> tuple[float, float] | None:
-        """The 95% confidence interval of a row's test mean, over people, folds and seeds."""
-        training = row.training(self.metric, self.people)
-        ends = confidence_interval(row.queries[self.metric], self.people, training=training)
+        """The 95% confidence interval of a row's test mean, over groups, folds and seeds."""
+        training = row.training(self.metric, self.groups)
+        ends = confidence_interval(row.queries[self.metric], self.groups, training=training)
         return ends and (max(ends[0], 0.0), min(ends[1], 1.0))
 
 
@@ -181,7 +184,9 @@ def _board(
     ]
     competitors = [one for one in jobs if cohort.competes(one.job)]
     selected = SelectedRow.among("selected", competitors, cohort.metric)
-    queries = measurer.queries(cohort.jobs[0]).filter(part="test").sort("query", "fold")
+    # Where jobs group the queries differently, the fewest groups give the most careful test.
+    queries = min(map(measurer.queries, cohort.jobs), key=lambda own: own["group"].n_unique())
+    queries = queries.filter(part="test").sort("query", "fold")
     kept = ~queries["query"].is_in(measurer.skipped).to_numpy()
     # The blend is the one that is deployed, so skipping queries must not change its weights.
     whole = [ScoredJob(j, QueryMetrics.of(measurer.queries(j), held)) for j in cohort.competitors]
@@ -204,7 +209,7 @@ def _board(
         selected=selected,
         rows=[*best_first(rows, shown[0]), *best_first(others, shown[0])],
         queries=queries.filter(kept).select(
-            "query", "person", pl.selectors.starts_with("context/")
+            "query", "person", "group", pl.selectors.starts_with("context/")
         ),
         keys=keys,
         notes=[*_versions(cohort, named), *_caveats(selected, named)],

@@ -20,8 +20,8 @@ def compare(
 ) -> Report:
     """Compare results with paired significance tests, as `neurank report` does.
 
-    Each row is averaged over its seeds and tested against a baseline on the differences per person,
-    `d = mean(row[q] - baseline[q] for q in the person's queries)`, with Holm's correction across
+    Each row is averaged over its seeds and tested against a baseline on the differences per group,
+    `d = mean(row[q] - baseline[q] for q in the group's queries)`, with Holm's correction across
     the rows. The test also counts how the differences vary between folds and seeds. In each fold,
     by its validation queries, `selected` picks a configuration and `blend` joins the good ones.
 

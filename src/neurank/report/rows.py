@@ -54,7 +54,7 @@ class Row:
         means = [float(repeat.test[metric].mean()) for repeat in self.repeats]
         return stdev(means) if len(means) > 1 else None
 
-    def training(self, metric: str, people: Ints, less: "Row | None" = None) -> Variance:
+    def training(self, metric: str, groups: Ints, less: "Row | None" = None) -> Variance:
         """What training adds to the variance of the row's mean, or of its lead over another."""
         if not self.trained:
             return Variance()
@@ -63,7 +63,7 @@ class Row:
             values -= [repeat.test[metric] for repeat in less.repeats]
         elif less:
             values -= less.queries[metric]
-        return training_variance(values, [repeat.test_folds for repeat in self.repeats], people)
+        return training_variance(values, [repeat.test_folds for repeat in self.repeats], groups)
 
     def pairs_with(self, other: "Row") -> bool:
         """Whether both rows were trained on the same folds, repeat by repeat."""
@@ -140,26 +140,26 @@ class BaselineRow(Row):
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Two rows to test against each other, and the person that each test query belongs to."""
+    """Two rows to test against each other, and the group that each test query belongs to."""
 
     row: Row
     other: Row
     metric: str
-    people: Ints = field(repr=False)
+    groups: Ints = field(repr=False)
 
     @cached_property
     def differences(self) -> Floats:
-        """`row` minus `other`, per person."""
+        """`row` minus `other`, per group."""
         gaps = self.row.queries[self.metric] - self.other.queries[self.metric]
-        return significance.group_means(gaps, self.people)
+        return significance.group_means(gaps, self.groups)
 
     @cached_property
     def training(self) -> Variance:
         """What training adds to the variance of the mean difference."""
-        ours = self.row.training(self.metric, self.people, self.other)
+        ours = self.row.training(self.metric, self.groups, self.other)
         if self.row.pairs_with(self.other):
             return ours
-        return ours.plus(self.other.training(self.metric, self.people, self.row))
+        return ours.plus(self.other.training(self.metric, self.groups, self.row))
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,7 +174,7 @@ class Contrast:
 
     @property
     def difference(self) -> float:
-        """The mean over people, which is what was tested."""
+        """The mean over groups, which is what was tested."""
         return float(self.pair.differences.mean())
 
     @property
@@ -183,7 +183,7 @@ class Contrast:
 
     @property
     def record(self) -> tuple[int, int, int]:
-        """The people for whom the row wins, ties and loses."""
+        """The groups for which the row wins, ties and loses."""
         return significance.wins_ties_losses(self.pair.differences)
 
     @property

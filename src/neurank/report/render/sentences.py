@@ -27,8 +27,12 @@ def p_is(contrast: Contrast) -> str:
 
 def scope(findings: Findings, board: Board) -> str:
     """What a board's figures were measured on."""
-    queries, people = len(board.queries), int(board.people.max())
-    whose = f" of {counted(people, 'person', 'people')}" if people != queries else ""
+    queries, groups = len(board.queries), int(board.groups.max())
+    whose = {
+        "queries": "",
+        "people": f" of {counted(groups, 'person', 'people')}",
+        "groups": f" in {counted(groups, 'group', 'groups')}",
+    }[board.unit]
     facts = [counted(queries, "test query", "test queries") + whose]
     facts += [fact for fact in board.shared if fact != f"convention={board.convention}"]
     facts += ["skipping queries with nothing relevant"] * findings.skip_empty

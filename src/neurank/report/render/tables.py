@@ -53,8 +53,9 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
         ]
 
     note = f"Intervals cover {board.unit}, folds and seeds. Only p is corrected."
-    if len(set(Counter(board.people.tolist()).values())) > 1:
-        note += " A row's mean counts each query once, and a difference each person."
+    if len(set(Counter(board.groups.tolist()).values())) > 1:
+        each = "person" if board.unit == "people" else "group"
+        note += f" A row's mean counts each query once, and a difference each {each}."
     return ReportTable(
         f"{board.title}: against {findings.baselines[board].name}, convention {board.convention}",
         ["", *_titles([board.metric]), "95% interval", *TESTED],
