@@ -179,6 +179,7 @@ def test_the_command_line_configures_a_held_ranker(tmp_path, base, override, exp
     assert json.loads(metrics.read_bytes())["test"]["ndcg@5"] > 0.5
     restored = Model.load(metrics.parent, [tmp_path / "mine"]).rankers[0]
     assert repr(restored.base) == repr(restored.fitted_) == repr(expected)
+    assert ("base__learning_rate" in (metrics.parent / "config.yaml").read_text()) == ("@" in base)
     assert main(f"{given} {override} ranker.base.seed=0".split()) == 0
     assert len(list(tmp_path.glob("out/*/metrics.json"))) == 1
     assert main(f"{given} {override} ranker.base.metric=map".split()) == 0

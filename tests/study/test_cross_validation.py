@@ -21,6 +21,7 @@ from neurank.study.tuning import Tuning
 class Angle(Ranker):
     """Ranks along a direction in the first two columns, and can be made to die after some fits."""
 
+    uses_validation = False
     angle: float = 1.5
     fits: ClassVar[list] = []
     most_fits: ClassVar[float] = np.inf

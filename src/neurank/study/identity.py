@@ -12,7 +12,14 @@ from neurank.io.checksums import digest, file_digest
 from neurank.settings import SettingRole, declared
 from neurank.study.config import compose_options
 from neurank.study.digests import is_hashed, sources_digest
-from neurank.study.nodes import TRAINING_ONLY, Leaf, leaves, with_absolute_paths, with_defaults
+from neurank.study.nodes import (
+    TRAINING_ONLY,
+    Leaf,
+    is_ranker,
+    leaves,
+    with_absolute_paths,
+    with_defaults,
+)
 from neurank.study.overrides import key_of, search_range
 from neurank.study.parts import (
     feature_nodes,
@@ -191,6 +198,9 @@ def _is_free(target: Leaf) -> bool:
     is_estimator = target.key.startswith("ranker.estimator.") and target.value.startswith(
         "sklearn."
     )
+    is_held = target.key.startswith("ranker.") and target.key != "ranker._target_"
+    if is_held and target.value.startswith("neurank.") and is_ranker({"_target_": target.value}):
+        return True  # The saved ranker names its class.
     return is_estimator or target.key.startswith((*TRAINING_ONLY, *LIGHTNING_GROUPS))
 
 

@@ -125,6 +125,8 @@ def with_defaults(node: Any, key: str) -> Any:
         return [with_defaults(item, f"{key}.{number}") for number, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
+    if key == "ranker":
+        node = _with_one_space(node)
     node = {name: with_defaults(value, f"{key}.{name}") for name, value in node.items()}
     if "_target_" not in node:
         return node
@@ -142,6 +144,8 @@ def build(node: Any, key: str, **arguments: Any) -> Any:
     """Check a node and instantiate it. `arguments` are objects to pass to its target as well."""
     if not isinstance(node, dict):
         return node
+    if key == "ranker":
+        node = _with_one_space(node)
     with_defaults(node, key)
     settings = {k: v for k, v in node.items() if k not in STUDY_SETTINGS.get(key, ())}
     # Hydra would read objects that are dataclasses as more config, so they are bound afterwards.
@@ -204,6 +208,24 @@ def with_absolute_paths(node: Any, key: str) -> Any:
         return value if key == "data" else with_absolute_paths(value, f"{key}.{name}")
 
     return {name: rewritten(name, value) for name, value in node.items()}
+
+
+def is_ranker(node: Any) -> bool:
+    """Whether a value is the node of a ranker."""
+    if not (isinstance(node, dict) and "_target_" in node):
+        return False
+    return getattr(target_of(node), "settings_group", None) == "ranker"
+
+
+def _with_one_space(node: Node) -> Node:
+    """A ranker's node, whose search space takes in those of the rankers that it holds."""
+    node = dict(node)
+    for name in [name for name, value in node.items() if is_ranker(value)]:
+        node[name] = _with_one_space(node[name])
+        if held_space := node[name].pop("space", None):
+            lifted = {f"{name}__{setting}": span for setting, span in held_space.items()}
+            node["space"] = lifted | (node.get("space") or {})
+    return node
 
 
 def _check(node: Node, key: str) -> None:

@@ -25,6 +25,7 @@ RANKERS = (
 class _Instant(Ranker):
     """Fits in no time, so that all of a search is overhead."""
 
+    uses_validation = False
     a: float = 1.0
     b: float = 1.0
     c: float = 1.0
@@ -55,12 +56,13 @@ def tuning(bench: Bench) -> Result:
 
 
 def _importance(ranker: str, bench: Bench) -> Result:
-    """`importance=true` on 5,000 simulated rows of 768 columns."""
+    """`importance=true` on 5,000 simulated rows of 32 columns and a vector of 736."""
     random, file = np.random.default_rng(0), bench.scratch / "wide.parquet"
     matrix = random.normal(size=(5000, 768)).astype(np.float32)
     merit = matrix[:, :64] @ random.normal(size=64) / 8 + random.normal(0, 0.5, len(matrix))
     labels, queries = np.digitize(merit, [0.5, 1.5]), np.arange(len(matrix)) // 20
-    pl.DataFrame(matrix).with_columns(query=queries, label=labels).write_parquet(file)
+    frame = pl.DataFrame(matrix[:, :32]).with_columns(vector=matrix[:, 32:])
+    frame.with_columns(query=queries, label=labels).write_parquet(file)
     job = ("data=frame", f"data.path={file}", f"ranker={ranker}")
     ours, plain = (bench.sweep(*job, f"importance={on}").cpu for on in ("true", "false"))
     return Result(ours, plain, "the job without it", 3)
