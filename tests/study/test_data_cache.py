@@ -98,7 +98,7 @@ def test_other_content_or_settings_are_parsed_again(fold, reads):
     (fold / "test.txt").write_text((fold / "test.txt").read_text().replace("1:0.", "1:7."))
     assert read(fold).data.matrix.max() > 7
     assert len(reads) == 3
-    assert len(list(fold.parent.glob("cache/data/*/*/matrix.f32"))) == 2  # The stale one is gone.
+    assert len(list(fold.parent.glob("cache/data/*/*/matrix-????????.npy"))) == 2  # The stale one is gone.
 
 
 def test_the_files_of_fold_folders_count_as_content(fold, tmp_path):
@@ -121,7 +121,7 @@ def test_every_damaged_file_is_computed_again(fold, damage):
     expected = read_letor(fold)
     read(fold)
     files = [f for f in fold.parent.glob("cache/data/**/*.*") if f.suffix != ".lock"]
-    assert sum(file.name.startswith("rows") for file in files) == 3
+    assert sum(file.match("*-rows-*.npy") for file in files) == 3
     for file in files:
         content = bytearray(file.read_bytes())
         content[len(content) // 2] ^= 1
@@ -142,7 +142,7 @@ def test_a_full_disk_is_named_and_leaves_nothing(fold, monkeypatch):
     monkeypatch.setattr(np, "savez", full)
     with pytest.raises(OSError, match=r"No space left on device for .*cache.*Make room"):
         read(fold)
-    assert not list(fold.parent.glob("cache/**/*.f32"))
+    assert not list(fold.parent.glob("cache/**/*.npy"))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -166,7 +166,7 @@ class Scribbler(Linear):
 )
 def test_rankers_score_alike_and_cannot_change_the_cache(fold, reads, ranker, folds):
     data = read(fold).data
-    stored = {file: file.read_bytes() for file in fold.parent.glob("cache/**/*.f32")}
+    stored = {file: file.read_bytes() for file in fold.parent.glob("cache/**/*.npy")}
     expected = cross_validate(ranker, read_letor(fold), folds=folds).rows
     for _ in range(2):
         assert cross_validate(ranker, data, folds=folds).rows.equals(expected)
@@ -180,7 +180,7 @@ def test_networks_share_their_latest_inputs_and_mend_damaged_ones(fold):
         ranker = NeuralRanker(epochs=1, transform=transform)
         expected = cross_validate(ranker, read_letor(fold)).rows
         assert cross_validate(ranker, data).rows.equals(expected)
-        return {file: file.stat().st_ino for file in fold.parent.glob("cache/**/derived*.f32")}
+        return {file: file.stat().st_ino for file in fold.parent.glob("cache/**/*derived*.npy")}
 
     first = files_after("asinh")
     assert len(first) == 2  # Training and validation.

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zlib
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -19,7 +20,7 @@ from neurank.io.mapped import freeze, keep_rows, map_matrix, write_matrix
 
 MOST_FOLDS = 5
 """Each fold that is kept takes the room of the matrix once more."""
-MATRIX, REST = "matrix.f32", "rest.npz"
+REST = "rest.npz"
 
 
 def save_set(data: RankingSet, folder: str | PathLike[str]) -> None:
@@ -37,9 +38,14 @@ def save_set(data: RankingSet, folder: str | PathLike[str]) -> None:
         RankingSet(1 queries, 2 rows, 1 columns)
     """
     folder, arrays = Path(folder), dict[str, Any]()
-    rest = vars(data) | {"matrix": write_matrix(folder / MATRIX, data.matrix)}
+    for earlier in folder.glob("matrix-*"):
+        earlier.unlink()
+    # Named by its content, so that a process with an earlier set open never maps this one's rows.
+    file = folder / f"matrix-{zlib.crc32(np.ascontiguousarray(data.matrix).data):08x}.npy"
+    write_matrix(file, data.matrix)
+    rest = vars(data) | {"matrix": file.name}
     if data.roles is not None and data.roles.shape[1] <= MOST_FOLDS:
-        freeze(matrix := map_matrix(folder / MATRIX))
+        freeze(matrix := map_matrix(file))
         for fold in data.roles.T:
             for role in set(fold.tolist()) - {Role.UNUSED}:
                 keep_rows(matrix, np.flatnonzero(np.repeat(fold == role, data.sizes)))
@@ -79,7 +85,7 @@ def open_set(folder: str | PathLike[str]) -> RankingSet:
                 return unpacked(["DataFrame", name]).to_series()
         return value
 
-    freeze(matrix := map_matrix(Path(folder, MATRIX), rest["matrix"]))
+    freeze(matrix := map_matrix(Path(folder, str(rest["matrix"]))))
     rest |= {
         "columns": tuple(rest["columns"]),
         "scale": LabelScale(**rest["scale"]),

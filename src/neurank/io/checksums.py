@@ -19,7 +19,11 @@ from neurank.io.atomic import whole_file
 
 def checksum(file: Path) -> int:
     """The CRC-32 of a file."""
-    return zlib.crc32(file.read_bytes())
+    found = 0
+    with file.open("rb") as stream:
+        while content := stream.read(1 << 20):
+            found = zlib.crc32(content, found)
+    return found
 
 
 def digest(*values: Any) -> str:

@@ -1,13 +1,12 @@
-"""Matrices in files that are mapped to memory, so that all processes share one copy of them."""
+"""Matrices in `.npy` files that are mapped to memory, so that all processes share one copy."""
 
 import hashlib
 import mmap
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -15,68 +14,48 @@ from numpy.typing import NDArray
 
 from neurank.errors import FileError
 from neurank.io.atomic import whole_file
+from neurank.io.checksums import checksum, read_checked, write_checked
 
 Matrix = NDArray[np.float32]
 Rows = NDArray[np.int64]
 
 BLOCK_CELLS = 1 << 22
-TRAILER = 24
-"""A file ends with three 64-bit numbers: its rows, its columns and its CRC-32."""
 
 
-class _Mapping(mmap.mmap):
-    """The memory behind a mapped matrix."""
-
-    path: Path
-    checksum: int
-
-
-def write_matrix(path: Path, matrix: Matrix, rows: Rows | None = None) -> int:
-    """Write a matrix, or some of its rows, and return the checksum."""
-    shape = np.array([len(matrix if rows is None else rows), matrix.shape[1]], np.int64)
-    checksum = 0
+def write_matrix(path: Path, matrix: Matrix, rows: Rows | None = None) -> None:
+    """Write a matrix, or some of its rows, with the file's checksum beside it."""
+    shape = len(matrix if rows is None else rows), matrix.shape[1]
+    header = {"descr": matrix.dtype.str, "fortran_order": False, "shape": shape}
+    # `np.save` would need a copy of the rows, and its error does not tell a full disk.
     with whole_file(path) as draft, draft.open("wb") as file:
-        for block in chain[np.ndarray](row_blocks(matrix, rows), [shape]):
-            content = block.tobytes()
-            checksum = zlib.crc32(content, checksum)
-            file.write(content)
-        file.write(np.int64(checksum).tobytes())
-    return checksum
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(block.tobytes() for block in row_blocks(matrix, rows))
+    write_checked(path.with_suffix(".json"), {"file": checksum(path)})
 
 
-def map_matrix(path: Path, checksum: int | None = None) -> Matrix:
+def map_matrix(path: Path) -> Matrix:
     """A written matrix, once its checksum is verified. Writing into it leaves the file as it is."""
-    try:
-        with path.open("rb") as file:
-            mapping = _Mapping(file.fileno(), 0, access=mmap.ACCESS_COPY)
-            found, left = 0, len(mapping) - 8
-            while left > 0 and (content := file.read(min(left, 1 << 20))):
-                found, left = zlib.crc32(content, found), left - len(content)
-        rows, columns, written = np.frombuffer(mapping[-TRAILER:], np.int64).tolist()
-    except (FileNotFoundError, ValueError) as error:
-        raise FileError(path, "The file is missing or damaged. Save it again.") from error
-    whole = 4 * rows * columns + TRAILER == len(mapping)
-    if not whole or found != written or checksum not in (None, found):
-        raise FileError(path, "The file is damaged. Save it again.")
-    mapping.path, mapping.checksum = path, found
-    return np.ndarray((rows, columns), np.float32, mapping)
+    written = read_checked(path.with_suffix(".json"))["file"]
+    if not path.is_file() or checksum(path) != written:
+        raise FileError(path, "The file is missing or damaged. Save it again.")
+    return np.asarray(np.load(path, mmap_mode="c"))
 
 
 def is_mapped(matrix: Matrix) -> bool:
     """Whether this is all of a mapped matrix, and is read-only, so that it equals its file."""
-    return isinstance(matrix.base, _Mapping) and not matrix.flags.writeable
+    return isinstance(matrix.base, np.memmap) and not matrix.flags.writeable
 
 
 def freeze(matrix: Matrix) -> None:
     """Make a matrix read-only if it is mapped. Nothing may have been written into it."""
-    if isinstance(matrix.base, _Mapping):
+    if isinstance(matrix.base, np.memmap):
         matrix.flags.writeable = False
 
 
 def release(matrix: Matrix) -> None:
     """Give back the pages of a frozen matrix. They come from the file again when they are read."""
     if is_mapped(matrix) and hasattr(mmap, "MADV_DONTNEED"):
-        _mapping(matrix).madvise(mmap.MADV_DONTNEED)
+        _mapping(matrix).base.madvise(mmap.MADV_DONTNEED)
 
 
 def row_blocks(matrix: Matrix, rows: Rows | None = None) -> Iterator[Matrix]:
@@ -89,8 +68,7 @@ def row_blocks(matrix: Matrix, rows: Rows | None = None) -> Iterator[Matrix]:
 
 def keep_rows(matrix: Matrix, rows: Rows) -> None:
     """Write some rows of a frozen matrix beside it, for `take_rows` to map."""
-    if not (path := _rows_file(matrix, rows)).exists():
-        write_matrix(path, matrix, rows)
+    write_matrix(_rows_file(matrix, rows), matrix, rows)
 
 
 def take_rows(matrix: Matrix, rows: Rows) -> Matrix:
@@ -101,7 +79,8 @@ def take_rows(matrix: Matrix, rows: Rows) -> Matrix:
         try:
             return map_matrix(path)
         except FileError:
-            return map_matrix(path, write_matrix(path, matrix, rows))
+            keep_rows(matrix, rows)
+            return map_matrix(path)
     taken, done = np.empty((len(rows), matrix.shape[1]), np.float32), 0
     for block in row_blocks(matrix, rows):
         taken[done : done + len(block)] = block
@@ -114,25 +93,25 @@ def derived(matrix: Matrix, recipe: str, compute: Callable[[], Matrix]) -> Matri
 
     `recipe` is a digest of all else that it depends on. Only the latest recipe's file is kept.
     """
-    mapping = _mapping(matrix)
-    if not os.access(mapping.path.parent, os.W_OK):
+    source = Path(_mapping(matrix).filename)
+    if not os.access(source.parent, os.W_OK):
         return compute()
-    prefix = f"derived-{mapping.path.stem}-{mapping.checksum:08x}-"
-    path = mapping.path.with_name(f"{prefix}{recipe[:24]}{mapping.path.suffix}")
-    with FileLock(mapping.path.with_name(f"{prefix}.lock")):
+    path = source.with_stem(f"{source.stem}-derived-{recipe[:24]}")
+    with FileLock(source.with_suffix(".lock")):
         with suppress(FileError):
             return map_matrix(path)
-        for earlier in path.parent.glob(f"{prefix}*{path.suffix}"):
+        for earlier in path.parent.glob(f"{source.stem}-derived-*"):
             with suppress(PermissionError):  # Windows keeps a file that is mapped.
                 earlier.unlink()
-        return map_matrix(path, write_matrix(path, compute()))
+        write_matrix(path, compute())
+        return map_matrix(path)
 
 
-def _mapping(matrix: Matrix) -> _Mapping:
-    assert isinstance(matrix.base, _Mapping)
+def _mapping(matrix: Matrix) -> Any:
+    """The `np.memmap` behind a mapped matrix."""
     return matrix.base
 
 
 def _rows_file(matrix: Matrix, rows: Rows) -> Path:
-    mapping, name = _mapping(matrix), hashlib.sha256(rows.tobytes()).hexdigest()[:24]
-    return mapping.path.with_name(f"rows-{mapping.checksum:08x}-{name}{mapping.path.suffix}")
+    path, name = Path(_mapping(matrix).filename), hashlib.sha256(rows.tobytes()).hexdigest()[:24]
+    return path.with_stem(f"{path.stem}-rows-{name}")
