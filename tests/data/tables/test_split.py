@@ -165,11 +165,12 @@ def test_random_choices_are_ranked_no_better_than_chance(tmp_path, parts, negati
 
 
 def test_the_negatives_that_test_do_not_repeat_those_that_train(tmp_path):
-    items = pl.DataFrame({"item_id": [f"i{item}" for item in range(5000)]})
-    write(tmp_path, ratings=simulated(parts=(10, 1, 1)), items=items)
-    data = read_tables(tmp_path, holdout=Holdout(negatives=10))
-    trained, tested = ({item for _, item in asked(data, r)} for r in (Role.TRAIN, Role.TEST))
-    assert len(trained & tested) < 0.25 * len(tested)  # About a tenth, by chance.
+    items = pl.DataFrame({"item_id": [f"i{item}" for item in range(50_000)]})
+    write(tmp_path, ratings=simulated(people=200, parts=(1, 1, 1)), items=items)
+    data = read_tables(tmp_path, holdout=Holdout(negatives=2))
+    drawn = data.labels.filter(label=0)
+    assert len(drawn) == 2 * 400
+    assert len(drawn) - drawn["document"].n_unique() < 16  # 6.4 repeat by chance.
 
 
 @pytest.mark.parametrize("setting", [{"kind": "random"}, {"size": 3}, {"min_ratings": 12}])
