@@ -39,6 +39,7 @@ MOVED_CLASSES = {
 
 DROPPED_SETTINGS: dict[str, tuple[str, ...]] = {
     "MLflow": ("_partial_",),
+    "NeuralRanker": ("reuse_noise",),
     "TensorBoard": ("_partial_",),
 }
 """For a class, by its name today, the stored settings that it no longer takes."""

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from neurank import LambdaMart, Linear, RandomForest
-from neurank.rankers.validation import Judge
+from neurank.rankers.validation import BestStep, Judge
 from neurank.testing.samples import lists, planted
 
 
@@ -22,3 +22,14 @@ def test_only_a_ranker_that_stops_has_choices_that_differ_from_its_scores():
     assert_array_equal(forest.validation_choices, [forest.predict(valid)] * 2)
     boosted = LambdaMart().fit(train, valid)
     assert not np.array_equal(*boosted.validation_choices)
+
+
+def test_a_step_is_the_best_until_the_patience_ends():
+    def best_steps(values, **settings):
+        best = BestStep(**settings)
+        return [step for step, value in enumerate(values) if best.offer(value)]
+
+    assert best_steps([5, 4, 5, 9]) == [0, 3]
+    assert best_steps([5, 4, 5, 9], latest_of_equals=True) == [0, 2, 3]
+    assert best_steps([5, 4, 5, 9], patience=2, latest_of_equals=True) == [0, 2]
+    assert best_steps([1, 0, 2, 0, 3], patience=2) == [0, 2, 4]

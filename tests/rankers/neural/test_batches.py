@@ -2,30 +2,36 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neurank.rankers.neural.batches import MAX_PAIRS, MAX_TRAINING_LENGTH, Batches, RowBatches
+from neurank.rankers.neural.batches import (
+    MAX_PAIRS,
+    MAX_TRAINING_LENGTH,
+    SCORING_ROWS,
+    ListBatches,
+    ShuffledListBatches,
+)
 
 list_sizes = st.lists(st.integers(1, 12) | st.integers(1, 1250), min_size=1, max_size=40)
 
 
-def training(sizes, **settings):
-    return Batches(np.cumsum([0, *sizes]), rng=np.random.default_rng(0), **settings)
+def training(sizes, most_lists=4, members=1):
+    offsets, queries = np.cumsum([0, *sizes]), np.arange(len(sizes))
+    return ShuffledListBatches(offsets, queries, most_lists, members, seed=0)
 
 
 @given(list_sizes)
 def test_a_pass_holds_each_row_once_with_its_own_query(sizes):
-    owners, seen = np.repeat(range(len(sizes)), sizes), []
-    for queries, rows, mask, packed, places, cells, offsets in training(sizes, most_lists=4):
-        assert (owners[rows.numpy()] == queries.numpy()[:, None]).all()
-        assert (packed[places].view_as(rows) == rows)[mask].all()
-        assert (rows.take(cells) == packed).all()
-        assert offsets.diff().tolist() == sorted(mask.sum(1).tolist()) == mask.sum(1).tolist()
-        seen += rows[mask].tolist()
-    assert sorted(seen) == list(range(sum(sizes)))
+    owners = np.repeat(range(len(sizes)), sizes)
+    for batches in (training(sizes), ListBatches(np.cumsum([0, *sizes]))):
+        seen = []
+        for queries, rows, mask in batches:
+            assert (owners[rows] == queries[:, None]).all()
+            seen += rows[mask].tolist()
+        assert sorted(seen) == list(range(sum(sizes)))
 
 
 @given(list_sizes, st.integers(1, 10))
 def test_no_list_is_padded_past_twice_its_length_and_pairs_keep_to_the_budget(sizes, members):
-    for _, _, mask, *_ in training(sizes, most_lists=8, members=members):
+    for _, _, mask in training(sizes, most_lists=8, members=members):
         lists, length = mask.shape
         assert length <= 2 * mask.sum(1).min()
         assert lists == 1 or (lists <= 8 and members * lists * length**2 <= MAX_PAIRS)
@@ -42,13 +48,9 @@ def test_a_very_long_list_is_sampled_for_training_and_whole_for_scoring():
     first, second = (set(next(iter(batches)).rows[0].tolist()) for _ in range(2))
     assert len(first) == len(second) == MAX_TRAINING_LENGTH
     assert first != second
-    assert next(iter(Batches(np.array([0, 10_000])))).rows[0].tolist() == list(range(10_000))
+    assert next(iter(ListBatches(np.array([0, 10_000])))).rows[0].tolist() == list(range(10_000))
 
 
 @given(list_sizes)
-def test_batches_of_rows_hold_each_row_once_and_name_its_query(sizes):
-    owners, seen = np.repeat(range(len(sizes)), sizes), []
-    for batch in RowBatches(np.cumsum([0, *sizes])):
-        assert set(owners[batch.rows[0].numpy()]) == set(batch.queries.tolist())
-        seen += batch.packed[batch.places].tolist()
-    assert seen == list(range(sum(sizes)))
+def test_a_batch_for_scoring_keeps_to_its_rows(sizes):
+    assert all(rows.size <= SCORING_ROWS for _, rows, _ in ListBatches(np.cumsum([0, *sizes])))

@@ -56,7 +56,7 @@ def test_without_noise_a_gpu_learns_what_the_cpu_does(settings):
         {},
         {"scorer": "attention"},
         {"loss": "lambdarank", "column_dropout": 0.2, "dropout": 0.1},
-        {"reuse_noise": False, "stop_on": "held_out"},
+        {"stop_on": "held_out"},
         {"trainer": {"precision": "bf16-mixed"}},
         {"trainer": {"precision": "16-mixed", "gradient_clip_val": 1}},
     ],

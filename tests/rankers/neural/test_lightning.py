@@ -1,9 +1,7 @@
 """Lightning's arguments, callbacks and schedulers, and a user's module."""
 
-import gc
 import logging
 import math
-import weakref
 from functools import partial
 
 import numpy as np
@@ -20,7 +18,6 @@ from pytorch_lightning.callbacks import (
 from pytorch_lightning.loggers import CSVLogger
 from torch.optim.lr_scheduler import ReduceLROnPlateau, StepLR
 
-from neurank import garbage
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
@@ -185,6 +182,37 @@ def test_a_scheduler_sets_the_learning_rate(scheduler, rates):
     assert logged("lr-AdamW", **settings) == pytest.approx([0.02 * rate for rate in rates])
 
 
+def test_a_schedule_that_only_max_steps_ends_advances_by_step():
+    settings = {"scheduler": "linear", "callbacks": [LearningRateMonitor("step")]}
+    rates = logged("lr-AdamW", {"max_epochs": -1, "max_steps": 5}, **settings)
+    assert rates == pytest.approx([0.02, 0.016, 0.012, 0.008, 0.004])
+
+
+class History(Callback):
+    """Notes one weight after each step, and at each validation."""
+
+    def __init__(self):
+        self.stepped, self.validated = [], []
+
+    def on_train_batch_end(self, trainer, module, *_):
+        self.stepped.append(module.ensemble[0].scorer.head.weight[0, 0].item())
+
+    def on_validation_epoch_end(self, trainer, module):
+        self.validated.append(module.ensemble[0].scorer.head.weight[0, 0].item())
+
+
+def test_the_average_is_validated_and_kept_and_training_goes_on_from_the_weights():
+    settings = {"scorer": "linear", "stop_on": "nothing", "callbacks": [History()]}
+    ranker, unvalidated = fitted(**settings), fitted({"limit_val_batches": 0}, **settings)
+    history = ranker.callbacks_[0]
+    assert history.stepped == unvalidated.callbacks_[0].stepped
+    # Step t has the weight (t + 1)(t + 2), and the first also those of a step 0.
+    weights = [8, *((step + 1) * (step + 2) for step in range(2, 17))]
+    means = [np.average(history.stepped[:end], weights=weights[:end]) for end in (4, 8, 12, 16)]
+    assert history.validated == pytest.approx(means, rel=1e-5)
+    assert ranker.weights_[0]["scorer.head.weight"][0, 0] == history.validated[-1]
+
+
 def test_a_schedule_can_advance_by_step():
     settings = {"callbacks": [LearningRateMonitor("step")]}
     rates = logged("lr-AdamW", scheduler="linear", scheduler_interval="step", **settings)
@@ -198,7 +226,7 @@ class WithSgd(RankingModule):
     """The example of docs/neural.md."""
 
     def configure_optimizer(self):
-        return torch.optim.SGD(self.ensemble.parameters(), self.learning_rate, momentum=0.9)
+        return torch.optim.SGD(self.parameters(), self.learning_rate, momentum=0.9)
 
     def training_step(self, batch, batch_idx):
         loss = super().training_step(batch, batch_idx)
@@ -217,37 +245,16 @@ def test_a_users_module_trains_logs_and_is_not_needed_to_score():
 class Penalised(RankingModule):
     def training_step(self, batch, batch_idx):
         loss = super().training_step(batch, batch_idx)
-        slopes = torch.autograd.grad(loss, list(self.ensemble.parameters()), create_graph=True)
-        return loss + sum(part.square().sum() for part in slopes)
+        gradients = torch.autograd.grad(loss, list(self.ensemble.parameters()), create_graph=True)
+        return loss + sum(part.square().sum() for part in gradients)
 
 
 @pytest.mark.parametrize("settings", [{"scorer": "linear"}, {"loss": "listmle"}])
-def test_a_penalty_on_the_gradient_acts_or_is_refused(settings):
-    with pytest.raises(NeurankError, match=r"trainer\.precision=64"):
-        fitted(module=Penalised, **settings)
+def test_a_penalty_on_the_gradient_acts(settings):
     plain, penalised = (
-        fitted({"precision": 64}, module=module, **settings).predict(VALID)
-        for module in (RankingModule, Penalised)
+        fitted(module=module, **settings).predict(VALID) for module in (RankingModule, Penalised)
     )
     assert not np.allclose(plain, penalised, rtol=0.01)
-
-
-def test_a_later_fit_frees_an_earlier_one(monkeypatch):
-    modules = []
-
-    def noted(*parts, **settings):
-        modules.append(weakref.ref(module := RankingModule(*parts, **settings)))
-        return module
-
-    monkeypatch.setattr(garbage, "_due", None)
-    monkeypatch.setattr(garbage, "DUE_SECONDS", 0)
-    gc.disable()
-    try:
-        fitted(module=noted)
-        fitted()
-        assert modules[0]() is None
-    finally:
-        gc.enable()
 
 
 def test_pruning_is_refused():
@@ -255,7 +262,6 @@ def test_pruning_is_refused():
         fitted(callbacks=[ModelPruning("l1_unstructured", amount=0.5)])
 
 
-@pytest.mark.filterwarnings("error:.*overriding")
 def test_a_callback_can_accumulate_gradients():
     scheduled = fitted(callbacks=[GradientAccumulationScheduler({0: 2})])
     np.testing.assert_equal(scheduled.weights_, fitted({"accumulate_grad_batches": 2}).weights_)

@@ -1,20 +1,15 @@
-"""Bins, ranks, embeddings, the interaction and the presets, on simulated data."""
+"""Noise, embeddings, the interaction and the presets, on simulated data."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from scipy.stats import rankdata
 
 from neurank.data.columns import ColumnInfo
 from neurank.evaluation.metrics import Measure
-from neurank.rankers.neural.batches import RowBatches
-from neurank.rankers.neural.encoder import Encoder
-from neurank.rankers.neural.encoding import Encoding
+from neurank.rankers.neural.noise import NoisePool
 from neurank.rankers.neural.ranker import NeuralRanker
-from neurank.rankers.neural.ranks import LONG, RANK_UNIT, list_ranks
-from neurank.rankers.neural.recipe import Recipe
 from neurank.rankers.validation import halves
 from neurank.testing.samples import lists
 
@@ -37,31 +32,6 @@ def noisy(queries, seed):
 def ndcg(train, test, **settings):
     ranker = NeuralRanker(accelerator="cpu", **settings).fit(train, train.take(range(20)))
     return Measure.of(test, "ndcg@5").mean(ranker.predict(test))
-
-
-@pytest.mark.parametrize("total", [30, 30 + LONG])
-def test_ranks_are_scipys_mid_ranks_and_a_missing_value_is_in_the_middle(total):
-    rng = np.random.default_rng(0)
-    matrix = rng.choice([0, 1, 2, 3, np.nan], (total, 3)).astype(np.float32)
-    offsets = np.array([0, 1, 8, 18, total])
-    expected = [
-        (2 * rankdata(rows, axis=0, nan_policy="omit") - 1) / (~np.isnan(rows)).sum(0) - 1
-        for rows in np.split(matrix, offsets[1:-1])
-    ]
-    ranks = list_ranks(matrix, offsets, [0, 1, 2]) / RANK_UNIT
-    assert ranks == pytest.approx(np.nan_to_num(np.vstack(expected)), abs=0.5 / RANK_UNIT + 1e-6)
-
-
-def test_a_value_fills_the_bins_below_it_and_blocks_get_neither_bins_nor_ranks():
-    values = np.tile(np.arange(5.0), 2)
-    data = simulated(np.c_[values, values], values, {1: ColumnInfo(block="vector")})
-    encoding, rows = Encoding.fit(data, "standard", ranks=True)
-    encoding = encoding.with_bins(rows, 2)
-    inputs, _ = Encoder(encoding, Recipe(), packed=True)(rows, *RowBatches(data.offsets))
-    assert inputs.shape[1] == 2 + 1 + 2
-    bins = inputs[data.matrix[:, 0].argsort()[::2], 3:]
-    expected = torch.tensor([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1]])
-    torch.testing.assert_close(bins - bins[0], expected)
 
 
 @pytest.mark.parametrize("shared_space", [True, False])
@@ -138,28 +108,9 @@ def test_noise_falls_and_bins_come_as_the_data_grows_and_a_given_setting_is_kept
     assert recipe(50, noise=0)["noise"] == 0
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {},
-        {"scorer": "linear"},
-        {"ranks": True, "ensemble": 2, "interaction": 2, "column_dropout": 0.3},
-        {"scorer": "attention", "ranks": True, "ensemble": 2, "interaction": 2},
-    ],
-)
-def test_shuffled_scores_are_those_of_a_shuffled_matrix(settings, monkeypatch):
-    monkeypatch.setattr("neurank.rankers.neural.batches.SCORING_ROWS", 125)
-    rng = np.random.default_rng(0)
-    matrix = rng.normal(size=(20 * SIZE, 7))
-    matrix[:, 0], matrix[:, 1] = matrix[::SIZE, 0].repeat(SIZE), rng.integers(3, size=len(matrix))
-    utility = matrix.sum(1) + matrix[:, 0] * matrix[:, 2]
-    matrix[rng.random(len(matrix)) < 0.2, 4:6] = np.nan
-    info = {0: ColumnInfo(block="q"), 1: ColumnInfo(vocabulary=tuple("abc"))}
-    data = simulated(matrix, utility, info | {2: ColumnInfo(block="d")})
-    ranker = NeuralRanker(epochs=2, sparsity=0, bins=4, **settings).fit(data, data)
-    orders = np.array([np.lexsort((key, data.query_index)) for key in rng.random((2, 20 * SIZE))])
-    for column, scores in zip(range(7), ranker.predict_shuffled(data, orders), strict=True):
-        for order, found in zip(orders, scores, strict=True):
-            shuffled = data.matrix.copy()
-            shuffled[:, column] = shuffled[order, column]
-            assert found == pytest.approx(ranker.predict(replace(data, matrix=shuffled)), abs=1e-6)
+def test_pooled_noise_is_standard_and_unrelated_between_inputs_and_steps():
+    torch.manual_seed(0)
+    pool, batch = NoisePool(torch.randn_like), torch.empty(100, 40, 5)
+    two_steps = torch.cat([pool.like(batch), pool.like(batch)], -1).flatten(0, 1)
+    assert two_steps.mean(0).numpy() == pytest.approx(np.zeros(10), abs=0.07)
+    assert two_steps.T.cov().numpy() == pytest.approx(np.eye(10), abs=0.1)

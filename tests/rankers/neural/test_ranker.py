@@ -4,21 +4,22 @@ import os
 import signal
 import subprocess
 import sys
-import tracemalloc
+import weakref
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Callback
 from torch import nn
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.neural.losses import LOSSES, listnet
+from neurank.rankers.neural.query_weights import held_out_parts
 from neurank.rankers.neural.ranker import NeuralRanker
-from neurank.rankers.neural.stopping import BestEpochs, held_out_parts
 
 
 def simulated(queries, seed=0, utility=lambda x: x[:, 0] - x[:, 1]):
@@ -76,12 +77,13 @@ def test_being_missing_can_predict_the_label():
 
 
 def test_sparsity_silences_useless_columns_and_keeps_the_useful():
-    a, b, c, d = np.abs(fitted(scorer="linear", sparsity=3, epochs=8).weights_["head.weight"][0, 0])
+    (weights,) = fitted(scorer="linear", sparsity=3, epochs=8).weights_
+    a, b, c, d = np.abs(weights["scorer.head.weight"][0])
     assert min(a, b) > 5 * max(c, d)
 
 
 def test_a_users_loss_and_scorer_train_and_load_again(tmp_path):
-    ranker = fitted(loss=squared_error, scorer=Gate, ensemble=2, epochs=15)
+    ranker = fitted(loss=squared_error, scorer=Gate, ensemble=2, epochs=15, learning_rate=0.02)
     assert ndcg(ranker) > 0.9
     ranker.save(tmp_path / "model.npz")
     loaded = NeuralRanker.load(tmp_path / "model.npz", scorer=Gate)
@@ -99,12 +101,33 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
     assert curve[-1] < max(curve)
 
 
-def test_each_member_keeps_its_own_best_epoch_until_its_patience_ends():
-    best = BestEpochs(members=3, patience=2)
-    for epoch, values in enumerate([[5, 1, 4], [4, 2, 4], [4, 3, 4], [9, 2, 4]]):
-        best.update(epoch, np.array(values, float), {"weight": torch.full((3,), epoch)})
-    assert best.kept["weight"].tolist() == best.epochs.tolist() == [0, 2, 2]
-    assert best.finished.tolist() == [True, False, True]
+def test_each_member_keeps_its_own_best_epoch():
+    unrelated = simulated(30, seed=2, utility=lambda x: x[:, 2])
+    ranker = fitted(valid=unrelated, ensemble=3, epochs=8, learning_rate=0.1)
+    assert len(set(ranker.best_epochs_)) > 1
+    for member, epoch in enumerate(ranker.best_epochs_):
+        until_then = fitted(ensemble=3, epochs=int(epoch) + 1, stop_on="nothing", learning_rate=0.1)
+        np.testing.assert_equal(ranker.weights_[member], until_then.weights_[member])
+
+
+@pytest.mark.parametrize("scorer", ["mlp", "attention", Gate])
+def test_equal_rows_tie(scorer):
+    rows = np.tile(VALID.matrix[:3], (37, 1))
+    data = RankingSet.from_rows(rows, "abcd", ["q"] * 111, list(map(str, range(111))))
+    assert len(set(fitted(scorer=scorer, ranks=True, bins=4).predict(data))) == 3
+
+
+def test_a_list_too_long_for_a_batch_scores_as_its_rows_do():
+    ranker, rows = fitted(), np.tile(VALID.matrix, (20, 1))
+    data = RankingSet.from_rows(rows, "abcd", ["q"] * len(rows), list(map(str, range(len(rows)))))
+    assert (data.in_input_order(ranker.predict(data)) == np.tile(ranker.predict(VALID), 20)).all()
+
+
+def test_the_network_gives_the_scores_from_raw_columns():
+    ranker, one = fitted(ensemble=2, ranks=True, bins=4), VALID.take([0])
+    columns = torch.tensor(one.matrix)[None]
+    members = ranker.network()(columns, torch.ones(columns.shape[:2], dtype=torch.bool))
+    assert members.mean(0)[0].tolist() == pytest.approx(ranker.predict(one), abs=1e-5)
 
 
 def test_a_member_learns_as_it_would_alone():
@@ -112,17 +135,16 @@ def test_a_member_learns_as_it_would_alone():
         fitted(noise=0, input_dropout=0, column_dropout=0, ensemble=size).weights_
         for size in (1, 3)
     )
-    for name, weights in together.items():
-        assert weights[0] == pytest.approx(alone[name][0], abs=1e-4)
-        assert weights[1] != pytest.approx(weights[0], abs=1e-4)
+    for name, weights in alone[0].items():
+        assert together[0][name] == pytest.approx(weights, abs=1e-4)
+        assert together[1][name] != pytest.approx(weights, abs=1e-4)
 
 
 def test_an_ensemble_scores_the_mean_of_its_members():
     ranker, members = fitted(ensemble=3), []
     for i in range(3):
         member = copy(ranker)
-        member.best_epochs_ = ranker.best_epochs_[[i]]
-        member.weights_ = {name: weights[[i]] for name, weights in ranker.weights_.items()}
+        member.weights_ = [ranker.weights_[i]]
         members.append(member.predict(VALID))
     assert ranker.predict(VALID) == pytest.approx(np.mean(members, 0), abs=1e-5)
 
@@ -261,14 +283,15 @@ def test_a_bad_setting_is_refused_by_name(settings, message):
 
 
 def test_a_finished_fit_holds_no_copy_of_its_inputs():
-    wide = replace(TRAIN, matrix=np.tile(TRAIN.matrix, 50), columns=tuple(map(str, range(200))))
-    fitted()
+    held = []
+
+    class Note(Callback):
+        def on_train_start(self, trainer, module):
+            held.extend(weakref.ref(x.inputs.values) for x in trainer.datamodule.splits.values())
+
     gc.disable()
-    tracemalloc.start()
     try:
-        fitted(wide, wide, epochs=1, width=2)
-        largest = max(trace.size for trace in tracemalloc.take_snapshot().traces)
+        fitted(callbacks=[Note()])
+        assert [values() for values in held] == [None, None]
     finally:
-        tracemalloc.stop()
         gc.enable()
-    assert largest < wide.matrix.nbytes

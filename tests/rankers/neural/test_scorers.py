@@ -1,18 +1,15 @@
-import copy
-
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
 from neurank.rankers.neural import scorers
-from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.scorers import Attention, Perceptron
+from neurank.rankers.neural.scorers import Attention, Perceptron, WeightedSum
 
 SCORERS = {
-    "linear": lambda: Perceptron(4),
-    "mlp": lambda: Perceptron(4, [8, 8]),
-    "attention": lambda: Attention(4, [8], heads=2),
+    "linear": lambda: WeightedSum(4),
+    "mlp": lambda: Perceptron(4, width=8, layers=2, dropout=0),
+    "attention": lambda: Attention(4, width=8, layers=1, dropout=0, heads=2),
 }
 every_scorer = pytest.mark.parametrize("name", SCORERS)
 
@@ -54,20 +51,6 @@ def test_only_attention_looks_at_the_other_candidates(name, lists):
     changed[0, 1:] *= -3
     moved = (scorer(changed, mask) - scorer(features, mask))[0, 0].abs() > 1e-5
     assert moved == (name == "attention")
-
-
-@every_scorer
-def test_an_ensemble_gives_the_scores_of_its_members(name, lists):
-    members = [drawn(name) for _ in range(3)]
-    expected = torch.stack([member(*lists) for member in members])
-    assert_close(Ensemble(copy.deepcopy(members))(*lists), expected)
-
-
-def test_members_drop_different_units(lists):
-    member = Perceptron(4, [64], dropout=0.5)
-    nn.init.ones_(member.head.weight)
-    first, second = Ensemble([member, copy.deepcopy(member)])(*lists)
-    assert not torch.allclose(first, second)
 
 
 def test_attention_is_the_same_when_cut_into_parts(lists, monkeypatch):

@@ -1,101 +1,179 @@
-"""One member of an ensemble: any scorer, with embeddings before it and an interaction beside it."""
+"""The network: one module from raw columns to scores, for training and for scoring."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate, chain
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from neurank.rankers.neural.encoding import Encoding
-
-PULLS = {"embeddings.weight": 2.0, "interaction.document.weight": 1.0}
-"""The weights that `sparsity` also acts on, and how many times as strongly."""
-FEW_VALUES = 10
-
-
-def network(
-    scorer: Callable[[int], nn.Module],
-    encoding: Encoding,
-    inputs: int,
-    embedding: int,
-    interaction: int,
-) -> nn.Module:
-    """The bare scorer, unless the data has categories, or vectors of queries and of documents."""
-    sizes = [len(table) for table in encoding.effects if embedding]
-    blocks = encoding.query_blocks, encoding.document_blocks
-    crossed = Interaction(*blocks, interaction) if interaction and all(blocks) else None
-    core = scorer(inputs + embedding * len(sizes))
-    return Extended(core, sizes, embedding, crossed) if sizes or crossed else core
+from neurank.errors import NeurankError
+from neurank.rankers.neural.embeddings import CategoryEmbeddings, Interaction
+from neurank.rankers.neural.noise import NoisePool
+from neurank.rankers.neural.preprocess import TOP_RANK, ColumnStatistics, Preprocess, Preprocessed
+from neurank.rankers.neural.recipe import Recipe
 
 
-class Extended(nn.Module):
-    """Gives a scorer each category's embedding as further inputs, and adds an interaction."""
+class Network(nn.Module):
+    """The fitted preprocessing, the input layer, and the members of an ensemble.
 
-    def __init__(
-        self, scorer: nn.Module, sizes: Sequence[int], embedding: int, crossed: nn.Module | None
-    ) -> None:
-        super().__init__()
-        self.scorer, self.interaction, self.starts = scorer, crossed, [0, *accumulate(sizes)][:-1]
-        self.embeddings = nn.Embedding(sum(sizes), embedding) if sizes else None
-        if self.embeddings:
-            # Few values start apart, or two categories could never begin to act together.
-            for table in self.embeddings.weight.detach().split(list(sizes)):
-                table *= min(1, FEW_VALUES / len(table))
-
-    def forward(self, features: Tensor, mask: Tensor, codes: Tensor) -> Tensor:
-        added = self.interaction(features) if self.interaction else 0
-        if (embedded := self.embedded(codes)) is not None:
-            features = torch.cat([features, embedded], -1)
-        return self.scorer(features, mask) + added
-
-    def together(self, blocks: Sequence[Tensor], codes: Tensor) -> Tensor:
-        """As `Perceptron.together`."""
-        scores: Tensor = self.scorer.together(blocks, self.embedded(codes))  # type: ignore[operator]
-        if not self.interaction:
-            return scores
-        return scores + torch.cat([self.interaction(block) for block in blocks], -1)
-
-    def embedded(self, codes: Tensor) -> Tensor | None:
-        """Each row's embeddings side by side. Stacked weights give them for each member."""
-        if not self.embeddings:
-            return None
-        table, places = self.embeddings.weight, (codes + codes.new_tensor(self.starts)).flatten()
-        # On a GPU, `index_select` adds gradients in no fixed order, so a seed would not repeat.
-        entries = table.index_select(-2, places) if table.is_cpu else table[..., places, :]
-        return entries.unflatten(-2, codes.shape).flatten(-2)
-
-
-class Interaction(nn.Module):
-    """(Uq) . (Vd) for the query's vectors q and the document's d, with U and V of low rank.
-
-    Two blocks of one size may share a space, so their plain dot product gets a weight too.
+    Args:
+        statistics: What the training fold says about the columns.
+        recipe: The noise and the dropout of the inputs.
+        scorer: Builds one member's scorer from the number of its inputs.
+        members: The size of the ensemble.
+        embedding: The size of a category's embedding.
+        interaction: The rank of the term between the query's and the document's vectors.
     """
 
     def __init__(
-        self, queries: Sequence[Sequence[int]], documents: Sequence[Sequence[int]], rank: int
+        self,
+        statistics: ColumnStatistics,
+        recipe: Recipe,
+        scorer: Callable[[int], nn.Module],
+        members: int,
+        embedding: int,
+        interaction: int,
     ) -> None:
         super().__init__()
-        sides = [list(chain(*blocks)) for blocks in (queries, documents)]
-        self.sides = [_places(side) for side in sides]
-        self.pairs = [
-            (_places(q), _places(d)) for q in queries for d in documents if len(q) == len(d)
-        ]
-        self.query, self.document = (nn.Linear(len(s), rank, bias=False) for s in sides)
-        self.dots = nn.Parameter(torch.zeros(len(self.pairs)))
-        self.query.weight.detach().div_(4)  # A small start is soon turned the right way.
-        nn.init.zeros_(self.document.weight)
+        self.preprocess = Preprocess(statistics)
+        self.input_layer = InputLayer(statistics, recipe)
+        self.ensemble = nn.ModuleList(
+            Member(scorer, self.input_layer.width, statistics, embedding, interaction)
+            for _ in range(members)
+        )
 
-    def forward(self, features: Tensor) -> Tensor:
-        """It also takes rows by inputs where the weights are stacked, and gives members by rows."""
-        query, document = (features[..., side] for side in self.sides)
-        scores = ((query @ self.query.weight.mT) * (document @ self.document.weight.mT)).sum(-1)
-        for index, (q, d) in enumerate(self.pairs):
-            dot = (features[..., q] * features[..., d]).sum(-1)
-            scores = scores + self.dots[..., index, None] * dot
-        return scores
+    def forward(self, inputs: Tensor | Preprocessed, mask: Tensor) -> Tensor:
+        """The scores, as members by queries by candidates. A model's score is the members' mean.
+
+        Args:
+            inputs: Raw values, as queries by candidates by columns. `preprocess` gives the same
+                result in every epoch, so training calls it once and passes that result instead.
+            mask: Queries by candidates, and false where a list is padded.
+        """
+        if not isinstance(inputs, Preprocessed):
+            inputs = self.preprocess(inputs, mask)
+        features, codes = self.input_layer(inputs)
+        scores = torch.stack([member(features, codes, mask) for member in self.ensemble])
+        return scores.where(mask, 0)
 
 
-def _places(columns: Sequence[int]) -> slice | list[int]:
-    """A slice where the columns are adjacent, as that needs no copy."""
-    span = range(columns[0], columns[-1] + 1)
-    return slice(span.start, span.stop) if list(span) == list(columns) else list(columns)
+class Member(nn.Module):
+    """Any scorer, with the categories' embeddings before it and an interaction beside it."""
+
+    def __init__(
+        self,
+        scorer: Callable[[int], nn.Module],
+        features: int,
+        statistics: ColumnStatistics,
+        embedding: int,
+        interaction: int,
+    ) -> None:
+        super().__init__()
+        sizes = statistics.category_sizes if embedding else []
+        vectors = statistics.query_blocks, statistics.document_blocks
+        crossed = interaction and all(vectors)
+        self.inputs = features + embedding * len(sizes)
+        self.interaction = Interaction(*vectors, interaction) if crossed else None
+        self.scorer = scorer(self.inputs)
+        self.embeddings = CategoryEmbeddings(sizes, embedding) if sizes else None
+
+    def forward(self, features: Tensor, codes: Tensor, mask: Tensor) -> Tensor:
+        if self.embeddings:
+            features = torch.cat([features, self.embeddings(codes)], -1)
+        scores = self.scorer(features, mask)
+        if scores.shape != mask.shape:
+            raise NeurankError(
+                f"A scorer must give one score per query and candidate, shape {tuple(mask.shape)}, "
+                f"not {tuple(scores.shape)}."
+            )
+        return scores + self.interaction(features) if self.interaction else scores
+
+    def input_weights(self) -> nn.Parameter | None:
+        """The scorer's first matrix with an entry for each input, or else its first such vector."""
+        fitting = [weights for weights in self.scorer.parameters() if self.inputs in weights.shape]
+        matrices = [weights for weights in fitting if weights.ndim > 1]
+        return next(iter(matrices or fitting), None)
+
+
+class InputLayer(nn.Module):
+    """Adds the bins to preprocessed columns, and in training noise and dropout.
+
+    It learns nothing, and the members of an ensemble share what it gives.
+    """
+
+    binned: Tensor
+    bin_starts: Tensor
+    bin_scales: Tensor
+    bin_means: Tensor
+    sources: Tensor
+    when_missing: Tensor
+    missing_codes: Tensor
+
+    def __init__(self, statistics: ColumnStatistics, recipe: Recipe) -> None:
+        super().__init__()
+        self.recipe = recipe
+        self.columns = len(statistics.centres)
+        self.categories = list(statistics.categories)
+        sources = [*range(self.columns), *statistics.flagged, *statistics.ranked]
+        flags = range(self.columns, self.columns + len(statistics.flagged))
+        marks = self.columns if recipe.column_dropout else 0
+        self.width = len(sources) + marks + len(statistics.bins)
+
+        binned, starts, widths, means = torch.tensor(statistics.bins).T
+        buffers = {
+            "binned": binned.long(),
+            "bin_starts": starts.float(),
+            "bin_scales": (1 / widths).float(),
+            "bin_means": means.float(),
+            "sources": torch.tensor(sources).long(),
+            "when_missing": torch.tensor([place in flags for place in range(len(sources))]).float(),
+            "missing_codes": torch.tensor(statistics.category_sizes).long() - 1,
+        }
+        for name, tensor in buffers.items():
+            self.register_buffer(name, tensor)
+        keep = 1 - recipe.input_dropout
+        self.noise = NoisePool(torch.randn_like)
+        self.dropout_mask = NoisePool(lambda like: torch.empty_like(like).bernoulli_(keep) / keep)
+
+    def forward(self, inputs: Preprocessed) -> tuple[Tensor, Tensor]:
+        """The features (values, flags, ranks, marks and bins) and the categories' codes."""
+        recipe, codes = self.recipe, inputs.codes
+        values = inputs.values.to(self.bin_means.dtype)
+        if inputs.ranks.shape[-1]:
+            values = torch.cat([values, inputs.ranks.to(values.dtype) / TOP_RANK], -1)
+        marks = []
+        if recipe.column_dropout:
+            if self.training:
+                values, codes = self._drop_columns(values, codes)
+            # A missing value is exactly the mean, and must differ from a middling one.
+            marks = [values[..., : self.columns] == 0]
+        if self.training and recipe.noise:
+            values = values.add(self.noise.like(values), alpha=recipe.noise)
+        features = torch.cat([values, *marks, self._bins(values)], -1)
+        if self.training and recipe.input_dropout:
+            features *= self.dropout_mask.like(features)
+            codes = self._drop_codes(codes)
+        return features, codes
+
+    def _bins(self, values: Tensor) -> Tensor:
+        """A value fills the bins below it and part of its own (Gorishniy et al., 2022)."""
+        filled = values.flatten(0, 1).index_select(1, self.binned).unflatten(0, values.shape[:2])
+        filled -= self.bin_starts
+        filled *= self.bin_scales
+        return filled.clamp_(0, 1).sub_(self.bin_means)
+
+    def _drop_codes(self, codes: Tensor) -> Tensor:
+        """Some of the categories' values are taken as unseen."""
+        if not self.categories:
+            return codes
+        dropped = torch.rand(codes.shape, device=codes.device) < self.recipe.input_dropout
+        unseen_codes = self.missing_codes - 1
+        return torch.where(dropped, unseen_codes, codes)
+
+    def _drop_columns(self, values: Tensor, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """Some lists lose a random share of their columns, as if those were missing."""
+        chance, share = torch.rand(2, len(values), 1, 1, device=values.device)
+        draws = torch.rand(len(values), 1, self.columns, device=values.device)
+        lost = (chance < self.recipe.column_dropout) & (draws < share)
+        values = torch.where(lost[..., self.sources], self.when_missing, values)
+        codes = torch.where(lost[..., self.categories], self.missing_codes, codes)
+        return values, codes

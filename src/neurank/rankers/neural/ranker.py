@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -12,27 +12,28 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field
-from torch import nn
 
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
-from neurank.evaluation.metrics import Measure
-from neurank.garbage import collect_if_due
-from neurank.rankers.neural.batches import Batches, scoring_batches
-from neurank.rankers.neural.encoder import Encoder
-from neurank.rankers.neural.encoding import Encoding, encode
-from neurank.rankers.neural.ensemble import Ensemble
-from neurank.rankers.neural.inputs import InputTransform, Transform
-from neurank.rankers.neural.losses import LOSSES, Loss
-from neurank.rankers.neural.network import network
-from neurank.rankers.neural.objective import LambdaRank, Objective
+from neurank.rankers.neural.batches import SCORING_ROWS
+from neurank.rankers.neural.column_statistics import preprocess_fold, with_bins
+from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.network import Network
+from neurank.rankers.neural.own_code import (
+    SCORER_SETTINGS,
+    ImportPath,
+    find_scorer,
+    own_loss,
+    settings_taken,
+)
+from neurank.rankers.neural.preprocess import ColumnStatistics, Transform
+from neurank.rankers.neural.query_weights import held_out_parts, loss_weights, with_preferences
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
-from neurank.rankers.neural.scorers import Attention, Perceptron
-from neurank.rankers.neural.scoring import Scoring
-from neurank.rankers.neural.stopping import held_out_parts
+from neurank.rankers.neural.scorers import SCORERS, Scorer
+from neurank.rankers.neural.scoring import score
+from neurank.rankers.neural.upgrade import upgraded
 from neurank.rankers.ranker import Ranker, require_width
-from neurank.rankers.validation import halves
 from neurank.settings import Amount, Count, Means, Share, Whole
 from neurank.threads import one_torch_thread
 
@@ -43,10 +44,6 @@ Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and bel
 TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
 """The ranker's settings that are also arguments of the Trainer, and their names there."""
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
-ON_DEVICE = {"devices", "precision", "strategy"}
-"""The Trainer's arguments that may be meant for a GPU."""
-GPU_STEP = 10**8
-"""With fewer rows times weights in a step, a core is done before a GPU's kernels are launched."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -60,11 +57,12 @@ class NeuralRanker(Ranker):
     Args:
         preset: With auto, unset settings follow the training fold's size. plain is a small fixed
             network.
-        loss: A name, or a function of scores, labels and mask.
-        scorer: A name, or a function from the number of inputs to a module.
+        loss: A name; or a function or module of scores, labels and mask, or its import path.
+        scorer: A name; or a module's class or its import path, built from the number of inputs.
+            `width`, `layers`, `heads` and `dropout` are passed to one that has such arguments.
         width: The units in each hidden layer.
         layers: The number of hidden layers.
-        heads: The attention scorer's heads. It must divide `width`.
+        heads: The attention scorer's heads. It must divide `width`. Unset: 2.
         transform: What is done to a column before it is standardised: `asinh`; `log1p`, which keeps
             the sign; `quantile`, the normal deviate of a value's percentile; or `standard`,
             nothing.
@@ -82,18 +80,16 @@ class NeuralRanker(Ranker):
         column_dropout: The share of training queries that lose some whole columns in each epoch.
             Use 0.3 for a model that must rank where whole columns are missing. It teaches only what
             the other columns say about the training labels.
-        reuse_noise: Whether noise and input dropout are read from a pool that is drawn once. False
-            draws them for each step, which is slower and repeats the scores of release 0.1.
         sparsity: An L1 pull: an input weight shrinks to 0 unless its gradient is about this many
             standard errors. It silences useless columns on a few hundred queries, and fades as the
             data grows. Raise it for wide vectors.
-        dropout: The chance that a hidden unit is dropped in training.
+        dropout: The chance that a hidden unit is dropped in training. Unset: 0.
         weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
         learning_rate: AdamW's step size.
         scheduler: How the step size changes: a name, or a function from the optimiser to a
             scheduler.
-        scheduler_interval: When the scheduler advances. Unset: after each epoch, and one_cycle
-            after each step.
+        scheduler_interval: When the scheduler advances. Unset: after each epoch, and after each
+            step for one_cycle or where only `max_steps` ends the schedule.
         batch_size: The most queries in a step. Unset: a quarter of the training queries, up to a
             limit.
         epochs: The most passes over the training queries.
@@ -122,11 +118,11 @@ class NeuralRanker(Ranker):
     takes_categories: ClassVar[bool] = True
 
     preset: Literal["auto", "plain"] = "auto"
-    loss: LossName | Loss = "ranknet"
-    scorer: Literal["mlp", "linear", "attention"] | Callable[[int], nn.Module] = "mlp"
+    loss: LossName | ImportPath | Loss = "ranknet"
+    scorer: Literal["mlp", "linear", "attention"] | ImportPath | Scorer = "mlp"
     width: Count | None = None
     layers: Count | None = None
-    heads: Count = 2
+    heads: Count | None = None
     transform: Transform = "asinh"
     bins: Whole | None = None
     ranks: bool = False
@@ -135,9 +131,8 @@ class NeuralRanker(Ranker):
     noise: Amount | None = None
     input_dropout: Dropout | None = None
     column_dropout: Share | None = None
-    reuse_noise: bool = True
     sparsity: Amount | None = None
-    dropout: Dropout = 0.0
+    dropout: Dropout | None = None
     weight_decay: Amount = 0.0
     learning_rate: Amount | None = None
     scheduler: Scheduler | None = None
@@ -152,190 +147,194 @@ class NeuralRanker(Ranker):
     callbacks: Sequence[Any] | Mapping[str, Any] | None = None
     module: Callable[..., Any] | None = None
 
-    @property
-    def scores_rows_alone(self) -> bool:
-        return self._rowwise and not self.ranks
-
-    def check_settings(self) -> None:
-        super().check_settings()
-        width = self.width or (Recipe.width if self.preset == "plain" else WIDTH)
-        if self.scorer == "attention" and width % self.heads:
-            raise NeurankError(f"ranker.heads={self.heads} must divide ranker.width={width}.")
-
-    def warm_up(self) -> None:
-        super().warm_up()
-        # Lightning, and the compiler that a process's first optimiser imports.
-        for module in ("neurank.rankers.neural.trainer", "torch._dynamo"):
-            importlib.import_module(module)
-
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         """Without `valid`, members stop on held-out parts of `train`."""
         # Lightning takes seconds to import, and scoring has no need of it.
-        from neurank.rankers.neural.direct import DirectModule
-        from neurank.rankers.neural.metric import RankingMetric
-        from neurank.rankers.neural.module import RankingModule
+        from neurank.rankers.neural.callbacks import BestEpoch
+        from neurank.rankers.neural.data import RankingData, Split
         from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
 
-        collect_if_due()  # Earlier Trainers, which hold their batches and weights.
-        useful = _with_preferences(train)
-        recipe = self._recipe(train, int(useful.sum()), bool(valid))
-        options = self._trainer_arguments(recipe)
-        callbacks = deepcopy(as_list(self.callbacks) + as_list(options.pop("callbacks", None)))
-        hooked = callbacks or self.scheduler or options.keys() - {"accelerator", *TRAINER_LIMITS}
+        recipe = self._recipe(train, validated=bool(valid))
+        arguments = self._trainer_arguments(recipe)
+        callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
         if recipe.stop_on == "held_out":
-            checked, watched = train, held_out_parts(train, self.ensemble, self.seed)
-            studied = useful & ~watched
-            studied[~studied.any(1)] = useful  # Too few queries to spare any.
+            checked = train
+            watched = held_out = held_out_parts(train, self.ensemble, self.seed)
         else:
             checked = valid or train
             watched = np.ones((self.ensemble, len(checked)), bool)
-            studied = np.tile(useful, (self.ensemble, 1))
+            held_out = np.zeros((self.ensemble, len(train)), bool)
             if not valid:
-                options["limit_val_batches"] = 0
-        shares = studied / studied.sum(1, keepdims=True).clip(min=1)
-        shares *= 1 if train.weights is None else train.weights
-        steps = Batches(
-            train.offsets,
-            np.flatnonzero(useful),
-            most_lists=recipe.batch_size,
-            members=self.ensemble,
-            rng=np.random.default_rng(self.seed),
-            rotate=not self.reuse_noise,
-        )
+                arguments["limit_val_batches"] = 0
+
         with seeded(self.seed), one_torch_thread(self.threads):
-            apart = None if recipe.stop_on == "held_out" else valid
-            encoding, *rows = encode(train, apart, self.transform, self.ranks)
-            encoding = encoding.with_bins(rows[0], recipe.bins)
-            encoder = Encoder(encoding, recipe, packed=self._rowwise and self.reuse_noise)
-            module = (self.module or (RankingModule if hooked else DirectModule))(
-                self._ensemble(encoding, encoder, self.ensemble),
-                encoder,
-                Objective(self._loss(train.scale), *map(torch.tensor, (train.labels, shares))),
-                RankingMetric(Measure.of(checked, self.metric), watched, halves(checked)),
-                *rows,
-                weight_decay=self.weight_decay,
-                scheduler=self.scheduler,
-                scheduler_interval=self.scheduler_interval,
+            statistics, inputs, checked_inputs = preprocess_fold(
+                train, checked, self.transform, self.ranks
             )
-            del rows
-            if not isinstance(module, RankingModule):
-                raise NeurankError("ranker.module must be a subclass of RankingModule.")
-            whole = encoder.packed and not {"limit_val_batches", "overfit_batches"} & set(options)
-            checks = scoring_batches(checked.offsets, self.ensemble, whole)
-            options["accelerator"] = _accelerator(options, steps, module.ensemble)
-            run_trainer(module, steps, checks, options, callbacks)
-        self.encoding_, self.recipe_ = asdict(encoding), asdict(recipe)
-        self.transform_, self.weights_ = self.encoding_.pop("transform"), module.best.kept
-        self.best_epochs_, self.curves_ = module.best.epochs, module.curves
+            statistics = with_bins(statistics, inputs, recipe.bins)
+            data = RankingData(
+                Split(train, inputs, loss_weights(train, held_out)),
+                Split(checked, checked_inputs, watched),
+                recipe.batch_size,
+                self.seed,
+            )
+            network = self._untrained(statistics, recipe, self.ensemble)
+            self._try_out(network, checked)
+            module = self._module(network, recipe, train.scale)
+            patience = None if recipe.stop_on == "nothing" else recipe.patience
+            best = BestEpoch(network.ensemble, checked, watched, self.metric, patience)
+            self.curves_ = run_trainer(module, data, best, recipe.sparsity, arguments, callbacks)
+
+        self.statistics_ = asdict(statistics)
+        self.recipe_ = asdict(recipe) | {"epochs": arguments["max_epochs"]}
+        self.weights_ = best.weights
+        self.best_epochs_ = best.epochs
         self.callbacks_ = callbacks
         if valid:
-            chose = np.zeros(len(valid), bool) if recipe.stop_on == "held_out" else module.validated
-            choices, rows_chose = self.judge(valid).choices, chose.repeat(valid.sizes)
+            choices = self.judge(valid).choices
+            chose = best.scored if recipe.stop_on == "valid" else np.zeros(len(valid.labels), bool)
+            if chose.any():
+                choices[:] = best.choices_by_half()
             if not chose.all():
-                choices[:] = self.predict(valid)
-            for choice, best in zip(choices, module.best_by_half, strict=True):
-                if chose.any():
-                    choice[rows_chose] = best.kept["scores"].mean(0)[rows_chose]
+                choices[:, ~chose] = self.predict(valid)[~chose]
         return self
-
-    def get_state(self) -> dict[str, Any]:
-        return {name: value for name, value in super().get_state().items() if name != "callbacks_"}
 
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
         """The mean of the members' scores."""
-        return self._scoring(data).scores(data, self.threads)
+        require_width(data, len(self.statistics_["centres"]))
+        offsets = data.offsets
+        if self.scores_rows_alone and data.sizes.max(initial=0) > SCORING_ROWS:
+            offsets = np.arange(len(data.matrix) + 1)  # Such a list is too large for one batch.
+        threads = self.threads if self._has_our_scorer else 1  # Another may keep state in a call.
+        return score(self.network(), data.matrix, offsets, threads)
 
-    def _shuffled_scores(
-        self, data: RankingSet, orders: NDArray[np.int64]
-    ) -> Iterator[NDArray[np.float64]]:
-        if isinstance(self.scorer, str) and type(self).predict is NeuralRanker.predict:
-            return self._scoring(data).shuffled(data, orders)
-        return super()._shuffled_scores(data, orders)
-
-    @property
-    def _rowwise(self) -> bool:
-        return self.scorer in ("mlp", "linear")
-
-    def _adopt(self, contents: dict[str, Any]) -> Self:
-        settings, state = contents["settings"], contents["state"]
-        if "preset" not in settings:  # Format 1.
-            settings |= {"preset": "plain", "ranks": False}
-            state |= {"encoding_": {}, "recipe_": {k: settings[k] for k in ("width", "layers")}}
-        return super()._adopt(contents)
-
-    def _recipe(self, train: RankingSet, useful: int, validated: bool) -> Recipe:
-        """The settings, with the preset's values for those that are unset."""
-        given = {
-            name: value for name in asdict(Recipe()) if (value := getattr(self, name)) is not None
-        }
-        limits = [self.epochs, self.patience, self.scheduler]
-        limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
-        unasked = validated and self.stop_on is None and all(limit is None for limit in limits)
-        recipe = Recipe()
-        if self.preset == "auto":
-            sized, fixed = self.scorer in ("mlp", "attention"), self.stop_on == "nothing"
-            size = len(train), train.people.n_unique(), len(train.labels)
-            recipe = for_size(*size, sized=sized, may_fix_epochs=unasked or fixed)
-        given.setdefault("batch_size", min(math.ceil(useful / 4), recipe.batch_size))
-        recipe = replace(recipe, **given)
-        lacks_fold = recipe.stop_on == "valid" and not validated
-        return replace(recipe, stop_on="held_out") if lacks_fold else recipe
-
-    def _trainer_arguments(self, recipe: Recipe) -> dict[str, Any]:
-        options = dict(self.trainer or {})
-        if options.get("max_steps", -1) != -1 and self.epochs is None:
-            options.setdefault("max_epochs", -1)  # As in Lightning.
-        for name, argument in TRAINER_ARGUMENTS.items():
-            value, given = getattr(self, name), options.get(argument)
-            if given is None:
-                options[argument] = getattr(recipe, name, value)
-            elif value not in (given, getattr(type(self), name)):
-                raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
-        return options
-
-    def _loss(self, scale: LabelScale) -> Loss:
-        if self.loss == "lambdarank":
-            return LambdaRank(self.metric, scale)
-        return self.loss if callable(self.loss) else LOSSES[self.loss]
-
-    def _ensemble(self, encoding: Encoding, encoder: Encoder, members: int) -> Ensemble:
-        recipe = encoder.recipe
-        hidden = [] if self.scorer == "linear" else [recipe.width] * recipe.layers
-        scorer: Callable[[int], nn.Module] = partial(
-            Perceptron, hidden=hidden, dropout=self.dropout
-        )
-        if callable(self.scorer):
-            scorer = self.scorer
-        elif self.scorer == "attention":
-            scorer = partial(Attention, hidden=hidden, dropout=self.dropout, heads=self.heads)
-        parts = scorer, encoding, encoder.width, self.embedding, self.interaction
-        return Ensemble([network(*parts) for _ in range(members)])
-
-    def _scoring(self, data: RankingSet) -> Scoring:
-        encoding = Encoding(transform=InputTransform(**self.transform_), **self.encoding_)
-        require_width(data, len(encoding.transform.centres))
-        encoder = Encoder(encoding, Recipe(**self.recipe_), packed=self._rowwise)
+    def network(self) -> Network:
+        """A copy of the trained network, which takes raw columns in the order of training."""
+        statistics, recipe = ColumnStatistics(**self.statistics_), Recipe(**self.recipe_)
         with torch.random.fork_rng(devices=[]):
-            ensemble = self._ensemble(encoding, encoder, len(self.best_epochs_))
+            network = self._untrained(statistics, recipe, len(self.weights_))
         try:
-            ensemble.stacked.load_state_dict({k: torch.tensor(v) for k, v in self.weights_.items()})
+            for member, weights in zip(network.ensemble, self.weights_, strict=True):
+                member.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
         except RuntimeError as error:
             raise NeurankError(
                 "The model's weights do not fit its scorer. A scorer of your own is not saved: "
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
             ) from error
-        return Scoring(encoding, encoder, ensemble.double().eval())
+        return network.eval()
 
+    @property
+    def scores_rows_alone(self) -> bool:
+        return self.scorer in ("mlp", "linear") and not self.ranks
 
-def _accelerator(options: Mapping[str, Any], steps: Batches, ensemble: Ensemble) -> Any:
-    """The Trainer's accelerator, which is the CPU if the choice is free and the steps are small."""
-    free = options["accelerator"] == "auto" and not options.keys() & ON_DEVICE
-    rows_per_step = steps.lengths[steps.queries].sum() / max(len(steps), 1)
-    weights = sum(part.numel() for part in ensemble.parameters())
-    return "cpu" if free and rows_per_step * weights < GPU_STEP else options["accelerator"]
+    def idle_settings(self) -> list[str]:
+        """The settings that the scorer does not take, which a search leaves out."""
+        taken = settings_taken(find_scorer(self.scorer))
+        return [name for name in SCORER_SETTINGS if name not in taken]
 
+    def check_settings(self) -> None:
+        super().check_settings()
+        width = self.width or (Recipe.width if self.preset == "plain" else WIDTH)
+        heads = self.heads or Recipe.heads
+        if self.scorer == "attention" and width and heads and width % heads:
+            raise NeurankError(f"ranker.heads={heads} must divide ranker.width={width}.")
+        for name in () if self._has_our_scorer else self.idle_settings():
+            if getattr(self, name) is not None:
+                raise NeurankError(
+                    f"ranker.{name} does not reach your scorer. Leave it out, or give the scorer "
+                    f"an argument called {name} that nothing else sets."
+                )
 
-def _with_preferences(data: RankingSet) -> NDArray[np.bool_]:
-    """The queries whose labels differ. No order of the others is better than any other."""
-    starts = data.offsets[:-1]
-    return np.maximum.reduceat(data.labels, starts) > np.minimum.reduceat(data.labels, starts)
+    def warm_up(self) -> None:
+        super().warm_up()
+        importlib.import_module("neurank.rankers.neural.trainer")
+        torch.optim.SGD([torch.zeros(1)])  # A process's first optimiser imports the compiler.
+
+    def get_state(self) -> dict[str, Any]:
+        return {name: value for name, value in super().get_state().items() if name != "callbacks_"}
+
+    def _adopt(self, contents: dict[str, Any]) -> Self:
+        return super()._adopt(upgraded(contents))
+
+    @property
+    def _has_our_scorer(self) -> bool:
+        return isinstance(self.scorer, str) and self.scorer in SCORERS
+
+    def _recipe(self, train: RankingSet, validated: bool) -> Recipe:
+        """The settings, with the preset's values for those that are unset."""
+        recipe = Recipe()
+        if self.preset == "auto":
+            limits = [self.epochs, self.patience, self.scheduler]
+            limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
+            unasked = validated and self.stop_on is None and all(x is None for x in limits)
+            recipe = for_size(
+                queries=len(train),
+                people=train.people.n_unique(),
+                rows=len(train.labels),
+                linear=self.scorer == "linear",
+                may_fix_epochs=unasked or self.stop_on == "nothing",
+            )
+        values = asdict(recipe)
+        values["batch_size"] = min(math.ceil(with_preferences(train).sum() / 4), recipe.batch_size)
+        has_default = settings_taken(find_scorer(self.scorer))
+        values |= {name: None for name in has_default if has_default[name]}  # Its own stays.
+        values |= {name: value for name in values if (value := getattr(self, name)) is not None}
+        values |= dict.fromkeys(self.idle_settings())
+        recipe = Recipe(**values)
+        lacks_fold = recipe.stop_on == "valid" and not validated
+        return replace(recipe, stop_on="held_out") if lacks_fold else recipe
+
+    def _untrained(self, statistics: ColumnStatistics, recipe: Recipe, members: int) -> Network:
+        scorer = find_scorer(self.scorer)
+        settings = {name: getattr(recipe, name) for name in settings_taken(scorer)}
+        given = {name: value for name, value in settings.items() if value is not None}
+        sized = partial(scorer, **given)
+        return Network(statistics, recipe, sized, members, self.embedding, self.interaction)
+
+    def _try_out(self, network: Network, data: RankingSet) -> None:
+        """Score one list, which gives lazy layers their shapes, and see that `sparsity` acts."""
+        columns = torch.tensor(data.matrix[None, : min(data.sizes[0], SCORING_ROWS)])
+        modes = {module: module.training for module in network.modules()}
+        with torch.no_grad():
+            network.eval()(columns, torch.ones(columns.shape[:2], dtype=torch.bool))
+        for module, training in modes.items():  # A scorer may hold a part that it never trains.
+            module.training = training
+        if self.sparsity and network.ensemble[0].input_weights() is None:  # type: ignore[operator]
+            raise NeurankError(
+                "ranker.sparsity does not reach your scorer, which has no weight for each input. "
+                "Give ranker.sparsity=0."
+            )
+
+    def _module(self, network: Network, recipe: Recipe, scale: LabelScale) -> Any:
+        from neurank.rankers.neural.module import RankingModule
+
+        module = (self.module or RankingModule)(
+            network,
+            self._loss(scale),
+            learning_rate=recipe.learning_rate,
+            weight_decay=self.weight_decay,
+            scheduler=self.scheduler,
+            scheduler_interval=self.scheduler_interval,
+        )
+        if not isinstance(module, RankingModule):
+            raise NeurankError("ranker.module must be a subclass of RankingModule.")
+        return module
+
+    def _loss(self, scale: LabelScale) -> Loss:
+        if self.loss == "lambdarank":
+            return partial(lambdarank, metric=self.metric, scale=scale)
+        if isinstance(self.loss, str) and self.loss in LOSSES:
+            return LOSSES[self.loss]
+        return own_loss(self.loss)
+
+    def _trainer_arguments(self, recipe: Recipe) -> dict[str, Any]:
+        arguments = dict(self.trainer or {})
+        if arguments.get("max_steps", -1) != -1 and self.epochs is None:
+            arguments.setdefault("max_epochs", -1)  # As in Lightning.
+        for name, argument in TRAINER_ARGUMENTS.items():
+            value, given = getattr(self, name), arguments.get(argument)
+            if given is None:
+                arguments[argument] = getattr(recipe, name, value)
+            elif value not in (given, getattr(type(self), name)):
+                raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
+        return arguments

@@ -15,15 +15,19 @@ FEW_ROWS = 20_000
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The settings that a preset gives. The defaults are `preset=plain`, as in release 0.1."""
+    """The settings that a preset gives. The defaults are `preset=plain`.
 
-    width: int = 32
-    layers: int = 1
+    The first four are arguments of the scorer, and None where it is not given them.
+    """
+
+    width: int | None = 32
+    layers: int | None = 1
+    heads: int | None = 2
+    dropout: float | None = 0.0
     bins: int = 0
     noise: float = 0.5
     input_dropout: float = 0.0
     column_dropout: float = 0.0
-    reuse_noise: bool = True
     sparsity: float = 1.25
     learning_rate: float = 0.02
     batch_size: int = 128
@@ -32,13 +36,13 @@ class Recipe:
     stop_on: StopOn = "valid"
 
 
-def for_size(queries: int, people: int, rows: int, *, sized: bool, may_fix_epochs: bool) -> Recipe:
+def for_size(queries: int, people: int, rows: int, *, linear: bool, may_fix_epochs: bool) -> Recipe:
     """`preset=auto`, for a training fold of this many queries, people and rows.
 
-    `sized` is whether the scorer has the hidden layers that these values were chosen for.
+    A `linear` scorer lacks the hidden layers that most of these values were chosen for.
     """
     noise = float(np.clip(200 / queries, 0.1, 0.5))
-    if not sized:
+    if linear:
         return Recipe(noise=noise)
     fixed = may_fix_epochs and queries < FEW_QUERIES
     return Recipe(

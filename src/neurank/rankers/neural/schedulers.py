@@ -26,7 +26,8 @@ def scheduler_config(
     kind: Scheduler, interval: Interval | None, optimizer: Optimizer, trainer: "Trainer"
 ) -> Any:
     """The scheduler as `configure_optimizers` gives it to Lightning."""
-    interval = interval or ("step" if kind == "one_cycle" else "epoch")
+    ends_by_steps = isinstance(kind, str) and kind in _BY_LENGTH and trainer.max_epochs == -1
+    interval = interval or ("step" if kind == "one_cycle" or ends_by_steps else "epoch")
     if callable(kind):
         try:
             scheduler = kind(optimizer)
@@ -49,12 +50,13 @@ def scheduler_config(
 
 def _length(kind: str, interval: Interval, trainer: "Trainer") -> int:
     """The steps or epochs that training takes if it does not stop early."""
-    if trainer.max_epochs == trainer.max_steps == -1:
-        raise NeurankError(f"ranker.scheduler={kind} needs trainer.max_epochs or max_steps.")
+    if trainer.max_epochs == -1 and (trainer.max_steps == -1 or interval == "epoch"):
+        raise NeurankError(
+            f"ranker.scheduler={kind} needs trainer.max_epochs, or else trainer.max_steps and "
+            "ranker.scheduler_interval=step."
+        )
     steps = max(int(trainer.estimated_stepping_batches), 1)
     if interval == "step":
         return steps
-    if trainer.train_dataloader is None:
-        trainer.fit_loop.setup_data()
     per_epoch = -(-int(trainer.num_training_batches) // trainer.accumulate_grad_batches)
     return -(-steps // max(per_epoch, 1))

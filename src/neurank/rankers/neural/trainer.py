@@ -6,8 +6,8 @@ import signal
 import threading
 import traceback
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,19 +28,22 @@ from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.seed import isolate_rng
 from pytorch_lightning.utilities.warnings import PossibleUserWarning
-from torch.utils.data import DataLoader
 
 from neurank.errors import NeurankError, unknown
 from neurank.interrupts import interruptible
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
-from neurank.rankers.neural.batches import Batch, Batches
-from neurank.rankers.neural.direct import DirectModule
+from neurank.rankers.neural.callbacks import BestEpoch, L1Pull, LearningCurves, WeightAverage
+from neurank.rankers.neural.data import RankingData
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
 
 log = logging.getLogger(__name__)
 
+ON_DEVICE = {"devices", "precision", "strategy"}
+"""The Trainer's arguments that may be meant for a GPU."""
+GPU_STEP = 10**8
+"""With fewer rows times weights in a step, a core is done before a GPU's kernels are launched."""
 ONE_DEVICE = "a fit runs on one device. To use several, run jobs side by side"
 UNAVAILABLE = {
     "num_nodes": ONE_DEVICE,
@@ -68,28 +71,48 @@ RANGES = {
 
 
 def run_trainer(
-    module: LightningModule,
-    train: Batches,
-    valid: Iterable[Batch],
+    module: RankingModule,
+    data: RankingData,
+    best: BestEpoch,
+    sparsity: float,
     arguments: Mapping[str, Any],
     callbacks: Sequence[Any],
-) -> None:
-    """Fit on one device, in this process, whatever a cluster's environment variables say."""
+) -> dict[str, list[float]]:
+    """Fit on one device, in this process, whatever a cluster's environment variables say.
+
+    Returns:
+        The learning curves. The weights to keep are in `best`.
+    """
     _check(arguments, callbacks)
-    batches: Iterable[Batch] = train
-    if arguments.get("overfit_batches"):  # The same batches in every epoch.
-        batches = DataLoader(list(train), batch_size=None)  # type: ignore[arg-type]
-    with _quiet(), _torch_flags_kept(), _explained(), interruptible():
-        ours = type(module) in (RankingModule, DirectModule)
-        trainer = _trainer(arguments, callbacks, bool(callbacks) or not ours)
-        trainer.fit(module, batches, valid)
-    if len(train) and not trainer.global_step:
+    batches = len(data.train_lists)
+    curves = LearningCurves(best, batches)
+    ours = [L1Pull(module.ensemble, sparsity), WeightAverage(module.ensemble), best, curves]
+    may_log_steps = bool(callbacks) or type(module) is not RankingModule
+    arguments = {**arguments, "accelerator": _accelerator(arguments, module, data)}
+    with closing(data), _quiet(), _torch_flags_kept(), _explained(), interruptible():
+        trainer = _trainer(arguments, [*ours, *callbacks], may_log_steps)
+        trainer.fit(module, datamodule=data)
+        if trainer.enable_validation and best.validated_step < trainer.global_step:
+            # Training ended between two validations, and its last weights compete too.
+            trainer.validate(module, datamodule=data, verbose=False)
+    if batches and not trainer.global_step:
         raise NeurankError("The trainer's limits left no training step. Raise them.")
+    best.keep_last_if_unchosen()
     if arguments.get("profiler"):
         log.info("The profiler's report is in %s.", trainer.profiler.dirpath)  # type: ignore[attr-defined]
     for callback in trainer.checkpoint_callbacks:
         if isinstance(callback, ModelCheckpoint):
             log.info("Checkpoints are in %s.", callback.dirpath)
+    return curves.curves
+
+
+def _accelerator(arguments: Mapping[str, Any], module: RankingModule, data: RankingData) -> Any:
+    """The Trainer's accelerator, which is the CPU if the choice is free and the steps are small."""
+    free = arguments["accelerator"] == "auto" and not arguments.keys() & ON_DEVICE
+    lists = data.train_lists
+    rows_per_step = lists.lengths[lists.queries].sum() / max(len(lists), 1)
+    weights = sum(part.numel() for part in module.parameters())
+    return "cpu" if free and rows_per_step * weights < GPU_STEP else arguments["accelerator"]
 
 
 @contextmanager
@@ -115,7 +138,7 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
         if isinstance(callback, StochasticWeightAveraging):
             raise NeurankError("Remove StochasticWeightAveraging: weights are averaged already.")
         if isinstance(callback, ModelPruning):
-            raise NeurankError("Remove ModelPruning: its masks do not reach an ensemble's weights.")
+            raise NeurankError("Remove ModelPruning: a saved model has no place for its masks.")
         if not isinstance(callback, Callback):
             raise NeurankError(
                 f"A callback must be a pytorch_lightning.Callback, not {callback!r}. "
@@ -123,9 +146,9 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
             )
 
 
-def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback], custom: bool) -> Trainer:
-    """`custom` is whether a user's code takes part, which may log at any step."""
-
+def _trainer(
+    arguments: Mapping[str, Any], callbacks: Sequence[Callback], may_log_steps: bool
+) -> Trainer:
     def has(kind: type) -> bool:
         return any(isinstance(callback, kind) for callback in callbacks)
 
@@ -142,7 +165,7 @@ def _trainer(arguments: Mapping[str, Any], callbacks: Sequence[Callback], custom
         "enable_progress_bar": has(ProgressBar),
         "enable_model_summary": has(ModelSummary),
         "num_sanity_val_steps": 0,
-        "log_every_n_steps": int(custom),  # A small collection has four steps in an epoch.
+        "log_every_n_steps": int(may_log_steps),  # A small collection has four steps an epoch.
     }
     merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
@@ -230,7 +253,6 @@ def _quiet() -> Iterator[None]:
         for category in (PossibleUserWarning, DeprecationWarning, FutureWarning):
             warnings.filterwarnings("ignore", "", category, "pytorch_lightning|lightning_fabric")
         warnings.filterwarnings("ignore", "Total length of")  # No query prefers any order.
-        warnings.filterwarnings("ignore", ".*overriding.*optimizer_.step,zero_grad")  # As we do.
         for parts in itertools.product(("pytorch_lightning", "lightning_fabric"), names):
             announcer = logging.getLogger(".".join(parts))
             undo.callback(announcer.setLevel, announcer.level)

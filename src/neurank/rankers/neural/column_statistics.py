@@ -1,0 +1,160 @@
+"""Fit the preprocessing on a training fold, and apply it to that fold's rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.io.mapped import release
+from neurank.rankers._categories import effects
+from neurank.rankers.neural.batches import ListBatches, Lists
+from neurank.rankers.neural.preprocess import (
+    ColumnStatistics,
+    Preprocess,
+    Preprocessed,
+    Squash,
+    Transform,
+)
+from neurank.rankers.reuse import reused
+from neurank.threads import each
+
+Singles = NDArray[np.float32]
+
+PERCENTILES = np.linspace(0, 1, 101)
+BIN_SAMPLE = 20_000
+"""The number of rows that the bins are fitted on."""
+
+
+@reused
+def preprocess_fold(
+    train: RankingSet, valid: RankingSet, transform: Transform, ranks: bool
+) -> tuple[ColumnStatistics, Preprocessed, Preprocessed]:
+    """The statistics of `train`, without bins, and the preprocessed rows of both sets."""
+    statistics, held_out_effects = _fit(train, transform, ranks)
+    preprocess = Preprocess(statistics)
+    train_rows = _apply(preprocess, train, held_out_effects)
+    valid_rows = train_rows if valid is train else _apply(preprocess, valid)
+    return statistics, train_rows, valid_rows
+
+
+def with_bins(statistics: ColumnStatistics, train: Preprocessed, count: int) -> ColumnStatistics:
+    """With up to `count` quantile bins for each column that is no part of a vector."""
+    in_vectors = set(chain(*statistics.query_blocks, *statistics.document_blocks))
+    columns = [place for place in range(len(statistics.centres)) if place not in in_vectors]
+    if not (count and columns):
+        return statistics
+    rows = len(train.values)
+    sample = train.values.numpy()[
+        np.random.default_rng(0).choice(rows, min(BIN_SAMPLE, rows), False)
+    ]
+    bins = [statistics.bins]
+    for place in columns:
+        values = np.sort(sample[:, place])
+        edges = np.unique(_quantiles(values, np.linspace(0, 1, count + 1)))
+        if len(edges) > 2:  # A single bin would repeat the column.
+            starts, widths = edges[:-1], np.diff(edges).clip(1e-4)
+            means = ((values - starts[:, None]) / widths[:, None]).clip(0, 1).mean(1)
+            bins.append(np.column_stack([np.full(len(starts), place), starts, widths, means]))
+    return replace(statistics, bins=np.concatenate(bins))
+
+
+def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnStatistics, Singles]:
+    """The statistics, and effects for the rows' categories that owe nothing to their own labels."""
+    columns = list(train.matrix.T)
+    categories = [train.columns.index(name) for name in train.categories]
+    held_out_effects = np.empty((len(train.matrix), len(categories)), np.float32)
+    tables = []
+    for index, (name, place) in enumerate(zip(train.categories, categories, strict=True)):
+        count = len(train.about(name).vocabulary or ())
+        table, held_out_effects[:, index] = effects(train, columns[place], count)
+        tables.append(table)
+        columns[place] = held_out_effects[:, index]
+
+    blocks: dict[str | None, list[int]] = {None: []}
+    for place, name in enumerate(train.columns):
+        blocks.setdefault(train.about(name).block, []).append(place)
+    single = blocks.pop(None)
+    varies = _varies_within_queries(train) if ranks or blocks else np.zeros(len(columns), bool)
+
+    described = each(lambda column: _describe(column, transform), columns)
+    quantiles, centres, factors = map(np.array, zip(*described, strict=True))
+    statistics = ColumnStatistics(
+        transform=transform,
+        quantiles=quantiles,
+        centres=centres,
+        factors=factors,
+        flagged=_flagged(columns),
+        ranked=[place for place in single if ranks and varies[place]],
+        categories=categories,
+        effects=tables,
+        query_blocks=[block for block in blocks.values() if not varies[block].any()],
+        document_blocks=[block for block in blocks.values() if varies[block].any()],
+    )
+    return statistics, held_out_effects
+
+
+def _describe(column: Singles, transform: Transform) -> tuple[Floats, float, float]:
+    """A column's percentiles, and the centre and factor that standardise it once transformed."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if len(values) < 2:
+        return np.zeros(len(PERCENTILES)), 0.0, 0.0
+    values = values.astype(np.float64)
+    quantiles = _quantiles(values.repeat(counts), PERCENTILES)
+    squash = Squash(transform, quantiles[None])
+    squashed = squash(torch.from_numpy(values[:, None])).numpy()[:, 0].repeat(counts)
+    # Dividing a rare flag by its tiny deviation would make it the loudest input.
+    spread = np.ptp(squashed) if len(values) == 2 else squashed.std()
+    return quantiles, squashed.mean(), 1 / spread if spread else 0.0
+
+
+def _flagged(columns: Sequence[Singles]) -> NDArray[np.int64]:
+    """The first column with each pattern of gaps."""
+    first: dict[bytes, int] = {}
+    for place, column in enumerate(columns):
+        missing = np.isnan(column)
+        if missing.any() and not missing.all():
+            first.setdefault(np.packbits(missing).tobytes(), place)
+    return np.array(list(first.values()), np.int64)
+
+
+def _varies_within_queries(data: RankingSet) -> NDArray[np.bool_]:
+    varies = np.zeros(len(data.columns), bool)
+    for first in range(0, len(data), 256):
+        offsets = data.offsets[first : first + 257]
+        rows = data.matrix[offsets[0] : offsets[-1], ~varies]
+        starts = offsets[:-1] - offsets[0]
+        varies[~varies] = (np.fmax.reduceat(rows, starts) > np.fmin.reduceat(rows, starts)).any(0)
+    return varies
+
+
+def _quantiles(ascending: NDArray[np.floating], levels: Floats) -> NDArray[np.floating]:
+    """The values nearest to these quantiles."""
+    return ascending[np.rint(levels * (len(ascending) - 1)).astype(np.int64)]
+
+
+def _apply(
+    preprocess: Preprocess, data: RankingSet, row_effects: Singles | None = None
+) -> Preprocessed:
+    """All rows of `data`, worked out a batch at a time."""
+    count, categories = len(data.matrix), len(preprocess.categories)
+    whole = Preprocessed(
+        values=torch.empty(count, len(data.columns) + len(preprocess.flagged)),
+        ranks=torch.empty(count, len(preprocess.ranked), dtype=torch.int8),
+        codes=torch.empty(count, categories, dtype=torch.int64),
+    )
+
+    def fill(lists: Lists) -> None:
+        columns = torch.from_numpy(data.matrix[lists.rows])
+        release(data.matrix)
+        own = None if row_effects is None else torch.from_numpy(row_effects[lists.rows])
+        parts = preprocess(columns, torch.from_numpy(lists.mask), own)
+        for target, part in zip(whole, parts, strict=True):
+            target.numpy()[lists.rows[lists.mask]] = part.numpy()[lists.mask]
+
+    each(fill, list(ListBatches(data.offsets)))
+    return whole

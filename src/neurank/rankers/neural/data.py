@@ -1,0 +1,99 @@
+"""The LightningDataModule: one fold's rows as batches of padded lists."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from neurank.data.ranking_set import RankingSet
+from neurank.evaluation.kernels import Floats
+from neurank.rankers.neural.batches import ListBatches, Lists, ShuffledListBatches
+from neurank.rankers.neural.preprocess import Preprocessed
+
+
+class Batch(NamedTuple):
+    """Some queries' lists. Unless a field says otherwise, it is queries by candidates."""
+
+    inputs: Preprocessed
+    mask: Tensor
+    """False where a list is padded."""
+    labels: Tensor
+    weights: Tensor
+    """Members by queries: each query's weight in the loss of each member of the ensemble."""
+    rows: Tensor
+    """Each candidate's place among the rows of its `RankingSet`."""
+
+
+class Split(NamedTuple):
+    """The training or the validation part of a fold."""
+
+    data: RankingSet
+    inputs: Preprocessed
+    weights: Floats
+    """Members by queries."""
+
+
+class RankingData(LightningDataModule):
+    """Training passes over the queries that have weight, and validation over all."""
+
+    def __init__(self, train: Split, valid: Split, batch_size: int, seed: int) -> None:
+        super().__init__()
+        self.splits = {"train": train, "valid": valid}
+        queries = np.flatnonzero(train.weights.any(0))
+        members = len(train.weights)
+        self.train_lists = ShuffledListBatches(
+            train.data.offsets, queries, batch_size, members, seed
+        )
+        self.valid_lists = ListBatches(valid.data.offsets)
+
+    def train_dataloader(self) -> Iterable[Batch]:
+        loader = _Loader(self.train_lists, lambda lists: self.batch("train", lists))
+        if self.trainer and self.trainer.overfit_batches:  # The same batches in every epoch.
+            return DataLoader(list(loader), batch_size=None)  # type: ignore[arg-type]
+        return loader
+
+    def val_dataloader(self) -> Iterable[Batch]:
+        return _Loader(self.valid_lists, lambda lists: self.batch("valid", lists))
+
+    def batch(self, split: str, lists: Lists) -> Batch:
+        """The tensors of some lists of "train" or "valid"."""
+        data, inputs, weights = self.splits[split]
+        gathered = (part.numpy().take(lists.rows, axis=0) for part in inputs)
+        return Batch(
+            inputs=Preprocessed(*map(torch.from_numpy, gathered)),
+            mask=torch.from_numpy(lists.mask),
+            labels=torch.from_numpy(data.labels[lists.rows].astype(np.float32)),
+            weights=torch.from_numpy(weights[:, lists.queries].astype(np.float32)),
+            rows=torch.from_numpy(lists.rows),
+        )
+
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
+        if device.type == "cpu":  # Lightning would walk the batch for nothing.
+            return batch
+        moved: Batch = super().transfer_batch_to_device(batch, device, dataloader_idx)
+        return moved
+
+    def close(self) -> None:
+        """Let go of the rows, as a Trainer's reference cycles outlive several folds."""
+        self.splits.clear()
+
+
+@dataclass
+class _Loader:
+    """It does without a `DataLoader`, whose own work would be a twentieth of a small step."""
+
+    lists: ListBatches | ShuffledListBatches
+    batch: Callable[[Lists], Batch]
+
+    def __len__(self) -> int:
+        return len(self.lists)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self.batch, self.lists)
