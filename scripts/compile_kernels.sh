@@ -7,5 +7,5 @@ trap 'rm -rf "$scratch"' EXIT
 {
   "$1" features features=full data.people=30 "out=$scratch/rows.txt" &&
   "$1" run -m data=letor "data.path=$scratch/rows.txt" split.folds=3 threads=1 "out=$scratch/jobs" \
-    ranker=deep,rankboost,adarank,coordinate_ascent
+    ranker=rankboost,adarank,coordinate_ascent
 } >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }

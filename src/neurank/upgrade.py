@@ -54,6 +54,8 @@ def upgraded_config(node: Any) -> Any:
     node = {name: upgraded_config(value) for name, value in node.items()}
     if not str(node.get("_target_")).startswith("neurank."):
         return node
+    if "reuse_noise" in node:  # A network of format 2, whose defaults these were for any scorer.
+        node = {k: v for k, v in node.items() if (k, v) not in (("heads", 2), ("dropout", 0))}
     target = MOVED_CLASSES.get(node["_target_"], node["_target_"])
     return upgraded_settings(node, [target.rpartition(".")[2]]) | {"_target_": target}
 

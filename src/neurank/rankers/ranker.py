@@ -138,6 +138,10 @@ class Ranker(Component, ABC):
         """Whether a row's score is the same whatever other candidates its query has."""
         return False
 
+    def idle_settings(self) -> list[str]:
+        """The settings that have no effect, given the others. A default search leaves them out."""
+        return []
+
     @property
     def feature_names_in_(self) -> NDArray[np.str_]:
         """The columns of training, in their order."""

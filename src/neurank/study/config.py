@@ -196,7 +196,7 @@ def compose_options(
     return Composer("matrix", config_dirs).compose([*chosen, *overrides, "out=."], complete=False)
 
 
-def to_yaml(config: Config) -> str:
+def to_yaml(config: Config | dict[str, Any]) -> str:
     """The text of a `config.yaml` that Hydra reads back as the same values."""
 
     def escaped(value: Any) -> Any:
@@ -206,7 +206,8 @@ def to_yaml(config: Config) -> str:
             return list(map(escaped, value))
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
-    return yaml.safe_dump(escaped(config.as_dict()), sort_keys=False)
+    values = config.as_dict() if isinstance(config, Config) else config
+    return yaml.safe_dump(escaped(values), sort_keys=False)
 
 
 def _plain(value: Any, **options: Any) -> Any:

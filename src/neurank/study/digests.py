@@ -47,7 +47,7 @@ def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
     sources: dict[str, Any] = {}
     for key, node in nodes.items():
         for leaf in (*leaves(node, key), *default_leaves(node, key)):
-            if leaf.key.endswith("._target_"):
+            if _names_code(leaf):
                 sources[leaf.key] = [
                     leaf.value,
                     _user_code(leaf.value),
@@ -61,8 +61,16 @@ def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
 def own_code_digest(nodes: Mapping[str, Any]) -> str | None:
     """A digest of the user's code that some nodes name, if they name any."""
     needed = (leaf for leaf in leaves(nodes) if not leaf.key.startswith(TRAINING_ONLY))
-    found = {_user_code(leaf.value) for leaf in needed if leaf.key.endswith("_target_")}
+    scoring = (leaf for leaf in needed if leaf.key != "ranker.loss")
+    found = {_user_code(leaf.value) for leaf in scoring if _names_code(leaf)}
     return digest(sorted(filter(None, found)))[:16] if any(found) else None
+
+
+def _names_code(leaf: Leaf) -> bool:
+    """Whether a setting's value is an import path."""
+    if leaf.key in ("ranker.loss", "ranker.scorer"):
+        return isinstance(leaf.value, str) and "." in leaf.value
+    return leaf.key.endswith("._target_")
 
 
 def _user_code(target: str) -> str | None:

@@ -16,6 +16,7 @@ from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, digest, read_checked, write_checked
 from neurank.io.trec_files import write_qrels, write_run
+from neurank.study.chosen_settings import with_chosen
 from neurank.study.config import to_yaml
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.current import up_to_date, with_distinct_names
@@ -90,7 +91,9 @@ def _write_job(
     sources: dict[str, str],
 ) -> None:
     config, flat, data = identity.config, identity.flat, result.data
-    (folder / "config.yaml").write_text(to_yaml(config))
+    recipes = [getattr(ranker, "recipe_", {}) for ranker in result.rankers]
+    shown = with_chosen(config.as_dict(), recipes, [fold.tuned for fold in result.folds])
+    (folder / "config.yaml").write_text(to_yaml(shown))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
     code = own_code_digest({group: getattr(config, group) for group in options})

@@ -111,7 +111,10 @@ def _load_job(
         features.restore(folder / "features", names)
     _refuse_changes_to_encoder(given, features.encoder if features else None)
     code = manifest["own_code"]
-    if code != own_code_digest({group: getattr(config, group) for group in options}):
+    nodes = {group: getattr(config, group) for group in options}
+    if isinstance(scorer := getattr(rankers[0], "scorer", None), str):  # An override may name it.
+        nodes["ranker"] = config.ranker | {"scorer": scorer}
+    if code != own_code_digest(nodes):
         log.warning("Your own code has changed since %s was trained; scores may differ.", job)
     columns, numbered = manifest["columns"], manifest["numbered"]
     return build(rankers, columns, features, options, numbered, code, folder.resolve())

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from omegaconf import OmegaConf
 
 from neurank.settings import SettingRole
+from neurank.study.chosen_settings import without_chosen
 from neurank.study.nodes import Leaf, leaves
 from neurank.study.schema import GROUPS, LIGHTNING_GROUPS, Node
 from neurank.upgrade import upgraded_config
@@ -29,7 +30,7 @@ def rerun_config(stored: Node, defaults: Node, overridden: Collection[str]) -> N
     """
     config = OmegaConf.create(defaults | dict.fromkeys(REPLACEABLE, Node()))
     config.defaults = ["_self_", *({group: None} for group in REPLACEABLE)]
-    stored = upgraded_config(stored)
+    stored = without_chosen(upgraded_config(stored))
     replaced = set(overridden).intersection(REPLACEABLE)
     stored = {key: value for key, value in stored.items() if key not in replaced}
     config.merge_with(stored)

@@ -102,11 +102,12 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
 
 def test_each_member_keeps_its_own_best_epoch():
-    unrelated = simulated(30, seed=2, utility=lambda x: x[:, 2])
-    ranker = fitted(valid=unrelated, ensemble=3, epochs=8, learning_rate=0.1)
+    ranker = fitted(scorer=Gate, ensemble=3, epochs=8, learning_rate=0.1)
     assert len(set(ranker.best_epochs_)) > 1
     for member, epoch in enumerate(ranker.best_epochs_):
-        until_then = fitted(ensemble=3, epochs=int(epoch) + 1, stop_on="nothing", learning_rate=0.1)
+        until_then = fitted(
+            scorer=Gate, ensemble=3, epochs=int(epoch) + 1, stop_on="nothing", learning_rate=0.1
+        )
         np.testing.assert_equal(ranker.weights_[member], until_then.weights_[member])
 
 

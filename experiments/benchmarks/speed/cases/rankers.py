@@ -101,27 +101,28 @@ def _attention(fitted, train, valid, test) -> None:
     import torch
     from torch import nn
 
-    from neurank.rankers.neural.batches import Batches
+    from neurank.rankers.neural.batches import ListBatches, ShuffledListBatches
 
     width, most = fitted.recipe_["width"], fitted.recipe_["batch_size"]
     layers = nn.Linear(len(train.columns), width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
     encoder, head = nn.Sequential(*layers), nn.Linear(width, 1)
-    attention = nn.MultiheadAttention(width, fitted.heads, batch_first=True)
+    attention = nn.MultiheadAttention(width, fitted.recipe_["heads"], batch_first=True)
     optimizer = torch.optim.AdamW(nn.ModuleList([encoder, attention, head]).parameters())
 
     def scores(data, batch):
-        own = encoder(torch.from_numpy(data.matrix)[batch.rows])
-        others = attention(own, own, own, ~batch.mask, need_weights=False)[0]
+        own = encoder(torch.from_numpy(data.matrix[batch.rows]))
+        others = attention(own, own, own, torch.from_numpy(~batch.mask), need_weights=False)[0]
         return head(own + others).squeeze(-1)
 
     labels = torch.tensor(train.labels).float()
+    batches = ShuffledListBatches(train.offsets, np.arange(len(train)), most, members=1, seed=0)
     for data in (*[valid] * (EPOCHS - 1), test):
-        for batch in Batches(train.offsets, most_lists=most):
+        for batch in batches:
             optimizer.zero_grad()
             nn.functional.mse_loss(scores(train, batch), labels[batch.rows]).backward()
             optimizer.step()
         with torch.no_grad():
-            for batch in Batches(data.offsets):
+            for batch in ListBatches(data.offsets):
                 scores(data, batch)
 
 

@@ -211,12 +211,12 @@ class NeuralRanker(Ranker):
     def network(self) -> Network:
         """A copy of the trained network, which takes raw columns in the order of training."""
         statistics, recipe = ColumnStatistics(**self.statistics_), Recipe(**self.recipe_)
-        with torch.random.fork_rng(devices=[]):
-            network = self._untrained(statistics, recipe, len(self.weights_))
         try:
+            with torch.random.fork_rng(devices=[]):
+                network = self._untrained(statistics, recipe, len(self.weights_))
             for member, weights in zip(network.ensemble, self.weights_, strict=True):
                 member.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
-        except RuntimeError as error:
+        except (RuntimeError, TypeError) as error:
             raise NeurankError(
                 "The model's weights do not fit its scorer. A scorer of your own is not saved: "
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
@@ -228,7 +228,7 @@ class NeuralRanker(Ranker):
         return self.scorer in ("mlp", "linear") and not self.ranks
 
     def idle_settings(self) -> list[str]:
-        """The settings that the scorer does not take, which a search leaves out."""
+        """The settings that the scorer does not take."""
         taken = settings_taken(find_scorer(self.scorer))
         return [name for name in SCORER_SETTINGS if name not in taken]
 
