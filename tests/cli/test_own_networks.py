@@ -66,7 +66,7 @@ def test_they_cross_in_a_sweep_and_their_models_load(caplog):
     crossed = ["ranker.loss=listnet,my_losses.squared", "ranker.scorer=mlp,my_scorers.Net"]
     jobs = run("-m", *DATA, "ranker.epochs=1", *crossed)
     assert len({(job / "run.txt").read_text() for job in jobs}) == 4
-    assert "loss=my_losses.squared scorer=my_scorers.Net" in compare("out").render("markdown")
+    assert "loss=my_losses.squared scorer=my_scorers.Net" in compare("out").render("md")
 
     Path("mine/my_losses.py").unlink()  # Scoring needs no loss.
     forget_modules()

@@ -98,7 +98,7 @@ def test_other_content_or_settings_are_parsed_again(fold, reads):
     (fold / "test.txt").write_text((fold / "test.txt").read_text().replace("1:0.", "1:7."))
     assert read(fold).data.matrix.max() > 7
     assert len(reads) == 3
-    assert len(list(fold.parent.glob("cache/data/*/*/matrix-????????.npy"))) == 2  # The stale one is gone.
+    assert len(list(fold.parent.glob("cache/data/*/*/matrix-????????.npy"))) == 2  # No stale one.
 
 
 def test_the_files_of_fold_folders_count_as_content(fold, tmp_path):
@@ -171,26 +171,6 @@ def test_rankers_score_alike_and_cannot_change_the_cache(fold, reads, ranker, fo
     for _ in range(2):
         assert cross_validate(ranker, data, folds=folds).rows.equals(expected)
     assert stored == {file: file.read_bytes() for file in stored}
-
-
-def test_networks_share_their_latest_inputs_and_mend_damaged_ones(fold):
-    data = read(fold).data
-
-    def files_after(transform):
-        ranker = NeuralRanker(epochs=1, transform=transform)
-        expected = cross_validate(ranker, read_letor(fold)).rows
-        assert cross_validate(ranker, data).rows.equals(expected)
-        return {file: file.stat().st_ino for file in fold.parent.glob("cache/**/*derived*.npy")}
-
-    first = files_after("asinh")
-    assert len(first) == 2  # Training and validation.
-    assert files_after("asinh") == first
-    for file in first:
-        file.write_bytes(b"?" + file.read_bytes()[1:])
-    assert files_after("asinh").keys() == first.keys()
-    other = files_after("log1p")
-    assert len(other) == 2
-    assert not other.keys() & first.keys()
 
 
 def test_a_job_is_the_same_job_with_and_without_the_cache(fold, reads, monkeypatch):

@@ -2,14 +2,11 @@
 
 import hashlib
 import mmap
-import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from neurank.errors import FileError
@@ -86,25 +83,6 @@ def take_rows(matrix: Matrix, rows: Rows) -> Matrix:
         taken[done : done + len(block)] = block
         done += len(block)
     return taken
-
-
-def derived(matrix: Matrix, recipe: str, compute: Callable[[], Matrix]) -> Matrix:
-    """What `compute` makes of a frozen matrix, mapped from a file beside it.
-
-    `recipe` is a digest of all else that it depends on. Only the latest recipe's file is kept.
-    """
-    source = Path(_mapping(matrix).filename)
-    if not os.access(source.parent, os.W_OK):
-        return compute()
-    path = source.with_stem(f"{source.stem}-derived-{recipe[:24]}")
-    with FileLock(source.with_suffix(".lock")):
-        with suppress(FileError):
-            return map_matrix(path)
-        for earlier in path.parent.glob(f"{source.stem}-derived-*"):
-            with suppress(PermissionError):  # Windows keeps a file that is mapped.
-                earlier.unlink()
-        write_matrix(path, compute())
-        return map_matrix(path)
 
 
 def _mapping(matrix: Matrix) -> Any:

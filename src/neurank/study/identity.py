@@ -22,6 +22,7 @@ from neurank.study.nodes import (
 )
 from neurank.study.overrides import key_of, search_range
 from neurank.study.parts import (
+    build_ranker,
     feature_nodes,
     lightning_nodes,
     of_kind,
@@ -69,7 +70,7 @@ class JobIdentity:
         _refuse_other_classes(config, defaults, featured)
         before, now = _flat(defaults, featured), _flat(config, featured)
         fixed = [key for key, value in now.items() if key not in before or before[key] != value]
-        space = search_space(config, [*map(key_of, given), *fixed])
+        space = search_space(config, [*map(key_of, given), *fixed, *_idle(config, defaults)])
         config = replace(config, ranker=config.ranker | {"space": space})
 
         settings = _bearing(config, featured)
@@ -114,6 +115,13 @@ def search_space(config: JobConfig, fixed: Iterable[str]) -> dict[str, Any]:
         for name, span in space.items()
         if span is not None and f"ranker.{name.replace('__', '.')}" not in fixed
     }
+
+
+def _idle(config: JobConfig, defaults: JobConfig) -> list[str]:
+    """The keys of the settings that the option would search, and that have no effect here."""
+    space, usual = (search_space(one, ()) for one in (config, defaults))
+    idle = build_ranker(config).idle_settings() if config.tune else []
+    return [f"ranker.{name}" for name in idle if space.get(name) == usual.get(name)]
 
 
 @cache
