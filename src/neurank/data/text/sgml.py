@@ -92,7 +92,7 @@ class _Parser(HTMLParser):
     """Collects a row for each record."""
 
     # In HTML these elements hold no tags, so an open <title> would swallow the rest of the file.
-    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc,assignment]
+    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc]
 
     def __init__(self, path: str | Path) -> None:
         super().__init__()
