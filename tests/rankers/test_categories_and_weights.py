@@ -135,6 +135,21 @@ def test_the_case_of_a_new_shop_validates_as_it_tests(shared, tmp_path):
     assert figures["validation"]["ndcg@5"] == pytest.approx(0.93, abs=0.02)
 
 
+def test_the_case_of_zip_codes_scores_alike_without_their_zeros(shared, tmp_path, caplog):
+    case, run = shared / "cases/0.2/unseen-categories", tmp_path / "run.txt"
+    given = f"data=frame data.path={case}/train_zip.csv data.categorical=[zip] ranker=lambdamart"
+    assert main(["run", *given.split(), f"out={tmp_path}/out"]) == 0
+    (tmp_path / "unseen.csv").write_text((case / "new_zip.csv").read_text().replace(",0210", ",9"))
+    runs = []
+    for file in (case / "new_zip.csv", case / "new_zip_int.csv", tmp_path / "unseen.csv"):
+        assert "unseen or rare" not in caplog.text
+        given = f"model={tmp_path}/out data=frame data.path={file} out={run}"
+        assert main(["score", *given.split()]) == 0
+        runs.append(run.read_text())
+    assert runs[0] == runs[1] != runs[2]
+    assert "500 of 500 rows have a value of 'zip' that was unseen or rare" in caplog.text
+
+
 def test_a_category_in_place_of_a_number_is_refused():
     ranker = Linear().fit(lists([0, 1], [0, 1], [2], ["brand"]))
     with pytest.raises(NeurankError, match="hold categories here: brand"):

@@ -147,5 +147,5 @@ def report_unseen_values(schemas: Sequence[Schema], data: RankingSet) -> None:
                 f"{counts[unseen].sum():,}",
                 f"{len(index):,}",
                 name,
-                listing([values[place] for place in np.flatnonzero(unseen)], 5),
+                listing([values[place] for place in np.flatnonzero(unseen).tolist()], 5),
             )
