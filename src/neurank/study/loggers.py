@@ -174,7 +174,7 @@ class Wandb(Tracker):
     def start(self, job: str, data_name: str) -> "Logger":
         from pytorch_lightning.loggers import WandbLogger
 
-        own = {"name": job, "id": _short_digest(job), "group": data_name}
+        own: dict[str, Any] = {"name": job, "id": _short_digest(job), "group": data_name}
         logger = WandbLogger(**own | self.options)
         self.run = logger.experiment
         return logger
