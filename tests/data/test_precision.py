@@ -7,7 +7,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from neurank import LambdaMart, Linear, RankingSet, cross_validate, from_frame, read_frame, run
+from neurank import (
+    Feature,
+    FeatureSet,
+    LambdaMart,
+    Linear,
+    RankingSet,
+    cross_validate,
+    from_frame,
+    read_frame,
+    run,
+    simulate,
+)
 from neurank.cli.main import main
 from neurank.data.join import join
 from neurank.data.letor import read_letor, write_letor
@@ -71,6 +82,15 @@ def test_new_rows_are_put_on_the_scale_of_the_model(name, tmp_path):
     np.testing.assert_allclose(part.in_input_order(ranker.predict(part)), scores[:100], atol=1e-3)
 
 
+def test_a_feature_may_give_such_values():
+    class Certainty(Feature):
+        def transform(self, collection):
+            return {"p": 1 - 1e-12 * np.arange(len(collection.candidates))}
+
+    data = FeatureSet({"own": Certainty()}).fit_transform(simulate(people=4, venues=80, history=12))
+    assert len(np.unique(data.matrix)) == len(data.labels)
+
+
 def test_a_model_with_a_rescaled_column_is_not_exported(tmp_path, capsys):
     frame(ERASED["near_one"]).write_csv(table := tmp_path / "rows.csv")
     job = run("data=frame", f"data.path={table}", "ranker=mart", f"out={tmp_path / 'out'}")
@@ -92,11 +112,12 @@ def test_ordinary_columns_stay_as_they_are(seed, rows, power):
     columns = [
         random.normal(size=rows) * 10**power,
         random.random(rows),
+        np.where(np.arange(rows) % 10, random.normal(size=rows), random.normal(1, 1e-8, rows)),
         random.normal(41.9, 0.1, rows),
         random.integers(0, 10, (rows, 9)).dot(np.full(9, 0.1)),
     ]
     matrix, ids = np.column_stack(columns), np.arange(rows)
-    data = RankingSet.from_rows(matrix, list("abcd"), ids // 10, ids)
+    data = RankingSet.from_rows(matrix, list("abcde"), ids // 10, ids)
     np.testing.assert_array_equal(data.matrix, matrix[data.positions].astype(np.float32))
 
 

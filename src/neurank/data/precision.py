@@ -18,7 +18,7 @@ MOST_MERGED = 10
 """Rounding merges two or three of a sample's values now and then, but never this many."""
 LEAST = 1e-35
 """LightGBM takes anything smaller for 0."""
-_NEAR_ZERO, _NEAR_ONE = 1e-250, 1e-17
+_LEAST_UNIT, _NEAR_ONE = 1e-250, 1e-17
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Rescaling:
     kind: Literal["logit", "asinh"]
     centre: float = 0
     unit: float = 1
+    """Within this distance of the centre, the function is about linear."""
 
     def apply(self, values: Doubles) -> Doubles:
         """From the values as given to those that are stored."""
@@ -43,14 +44,15 @@ class Rescaling:
             values = self.centre + self.unit * np.sinh(unshifted)
         else:
             inside = unshifted.clip(*self._unshifted(np.array([0.0, 1.0])))
-            values = 1 / (1 + np.exp(-inside)) + (unshifted - inside)
+            odds = np.exp(inside) * self.unit
+            values = (odds - self.unit) / (1 + odds) + (unshifted - inside)
         return np.where(stored == 0, 0, values)
 
     def _unshifted(self, values: Doubles) -> Doubles:
         if self.kind == "asinh":
             return np.arcsinh((values - self.centre) / self.unit)
         inside = values.clip(0, 1)  # The function goes on rising outside, for new data.
-        return np.log(inside + _NEAR_ZERO) - np.log(1 - inside + _NEAR_ONE) + (values - inside)
+        return np.log1p(inside / self.unit) - np.log(1 - inside + _NEAR_ONE) + (values - inside)
 
 
 def needed_rescaling(values: NDArray[Any]) -> Rescaling | None:
@@ -73,11 +75,13 @@ def needed_rescaling(values: NDArray[Any]) -> Rescaling | None:
     if merged.max(initial=0) < min(MOST_MERGED, max(3, len(distinct) / 2)):
         return None
     crowded = floats[merged.argmax()]
+    smallest = max(float(abs(distinct[distinct != 0]).min()), _LEAST_UNIT)
     if distinct[0] >= 0 and distinct[-1] <= 1 and crowded in (0, 1):
-        return Rescaling("logit")
+        return Rescaling("logit", unit=smallest)
     if crowded == 0:
-        return Rescaling("asinh", unit=_NEAR_ZERO)
-    if np.isinf(crowded):  # Readers refuse these.
+        return Rescaling("asinh", unit=smallest)
+    # Elsewhere, a crowd among ordinary values is only the rounding error of some computation.
+    if 2 * len(floats) > len(distinct) or np.isinf(crowded):
         return None
     centre = float(np.median(distinct[rounded == crowded]))
     return Rescaling("asinh", centre, float(np.median(abs(distinct - centre))))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,8 +19,9 @@ from neurank.features.feature import Feature
 
 Data = VenueData | TextData
 """Data that features turn into a matrix."""
-Block = dict[str, NDArray[np.float32]]
-"""One feature's columns, over the candidates of all collections in turn."""
+Block = dict[str, NDArray[np.floating[Any]]]
+"""One feature's columns, over the candidates of all collections in turn. They have 32 bits, unless
+that would erase them."""
 
 
 def assemble(

@@ -11,6 +11,7 @@ import numpy as np
 
 from neurank.component import Component, FilePath
 from neurank.data.collection import Collection
+from neurank.data.precision import needed_rescaling
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import TextCollection
 from neurank.data.text.text_data import TextData
@@ -44,14 +45,15 @@ def transform(name: str, feature: Feature, data: Data) -> Block:
     sizes = [len(collection.candidates) for collection in data.collections]
     block = {}
     for column in parts[0]:
-        values = [np.asarray(part[column], np.float32) for part in parts]
+        values = [np.asarray(part[column], np.float64) for part in parts]
         for array, size in zip(values, sizes, strict=True):
-            if array.shape != (size,) or np.isinf(array).any():
+            if array.shape != (size,) or (abs(array) > np.finfo(np.float32).max).any():
                 raise NeurankError(
                     f"Column {column} of the feature {name} must hold a finite number or NaN "
                     f"for each of the {size:,} rows of collection.candidates."
                 )
-        block[column] = np.concatenate(values)
+        whole = np.concatenate(values)
+        block[column] = whole if needed_rescaling(whole) else whole.astype(np.float32)
     return block
 
 

@@ -240,7 +240,7 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
     if len(selection.choices) == 1:
         notes.append(
             "One fold and one seed cannot show how training varies, so the tests are about these "
-            "fitted models only. To compare methods, run seed=0,1,2 or split.folds=5."
+            "fitted models only. To compare methods, run seed=0,1,2."
         )
     return notes
 

@@ -141,7 +141,7 @@ def assign_roles(
     for number, fold in enumerate(roles.T, 1):
         training = np.flatnonzero(fold == Role.TRAIN)
         if len(training) and Role.VALIDATION not in fold:
-            log.info("The data has no validation part, so a fifth of the training part validates.")
+            log.info("A fifth of the training queries validates.")
             drawn = _shuffled_ranks(data.groups.gather(training), seed) % 5 == 0
             fold[training[drawn]] = Role.VALIDATION
         for role in (Role.TRAIN, Role.TEST):
