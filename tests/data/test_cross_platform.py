@@ -66,7 +66,7 @@ def test_either_source_or_a_whole_venue_may_be_absent(tmp_path):
         ({"c1": {"Yelp": {"reviews_detail": [{"rating": 7}]}}}, r"c1\.json.*from 1 to 5"),
         (
             {"c1": {"Yelp": {"reviews_detail": [{"date": "31/12/2015"}]}}},
-            "c1.json, line 1: .* is no date",
+            "c1.json, line 1: .* is not a date",
         ),
     ],
 )

@@ -2,11 +2,8 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import polars as pl
-
-from neurank.io.faults import refuse
 
 _TIMES = pl.Datetime("us")
 _TIME = (
@@ -116,21 +113,6 @@ def _parse_distinct(text: pl.Series, date_format: str | None) -> pl.Series:
     if dates.null_count() > text.null_count():
         dates = dates.fill_null(_from_digits(text.set(dates.is_not_null(), None), date_format))
     return dates
-
-
-def with_dates(
-    path: str | Path, rows: pl.DataFrame, date_format: str | None = None
-) -> pl.DataFrame:
-    """`rows` with their `date` parsed. One that cannot be is refused with the row's `line`."""
-    text = rows["date"].str.strip_chars().replace("", None)
-    try:
-        dates = parse_dates(text, date_format)
-        faulty = dates.is_null() & text.is_not_null()
-    except AmbiguousDateError as error:
-        faulty = error.rows
-    message = "'{date}' is no date, or an ambiguous one. Write it like 2018-07-31."
-    refuse(path, rows.filter(faulty), message)
-    return rows.with_columns(dates)
 
 
 def _from_digits(text: pl.Series, date_format: str | None) -> pl.Series:

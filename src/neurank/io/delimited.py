@@ -12,7 +12,7 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io import quotes, recbole
-from neurank.io.files import MAX_LINE, Blocks, blocks, lines_of
+from neurank.io.files import BLOCK, MAX_LINE, Blocks, blocks, lines_of
 from neurank.io.headers import HEAD, column_names, header_index
 from neurank.io.table import Table, check_size
 
@@ -22,7 +22,7 @@ COLONS = "::"
 CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
-_CELLS_AT_ONCE = 1 << 18
+_NUL = "\0"
 
 log = logging.getLogger(__name__)
 
@@ -156,20 +156,22 @@ class _Body:
         return self._gathered(quoting=False).with_columns(quotes.unquoted(pl.col(pl.String)))
 
     def _gathered(self, quoting: bool) -> pl.DataFrame:
-        parts, height = [self._frame([])], 0
-        for part in self._parts(quoting):
-            parts.append(part)
-            height += len(part)
+        parts, height = [self._split(_as_lines([], []), self.separator)], 0
+        for lines, separator in self._lines(quoting):
+            parts.append(self._split(lines, separator))
+            height += len(parts[-1])
             check_size(self.path, height, self.named)
         return pl.concat(parts)
 
-    def _parts(self, quoting: bool) -> Iterator[pl.DataFrame]:
+    def _lines(self, quoting: bool) -> Iterator[tuple[pl.DataFrame, str]]:
+        """The `line` and `text` of the rows in parts, each with the separator in that text."""
         text = self._blocks()
         for first, block in text:
             if quoting and b'"' in block:
-                yield from self._quoted(chain([(first, block)], text))
+                for lines in self._without_quotes(chain([(first, block)], text)):
+                    yield lines, _NUL
             else:
-                yield self._unquoted(first, block)
+                yield lines_of(block, first), self.separator
 
     def _blocks(self) -> Blocks:
         for first, block in blocks(self.path, self.encoding):
@@ -177,41 +179,35 @@ class _Body:
             if rest := block.split(b"\n", above)[-1]:
                 yield first + above, rest
 
-    def _unquoted(self, first: int, block: bytes) -> pl.DataFrame:
-        """Without quotes there is nothing to parse, and polars splits the lines much faster."""
+    def _without_quotes(self, text: Blocks) -> Iterator[pl.DataFrame]:
+        """Parsed rows, with their fields joined again by a character that no text file holds."""
+        widths = range(self.named, self.width + 1)
+        lines, texts, size = [], [], 0
+        for line, below, row in _read_rows(self.path, text, self.separator):
+            if below > line + 1:
+                self.spans.append(quotes.Span.of(line, below - 1, row, self.separator, widths))
+            lines.append(line)
+            texts.append(_NUL.join(row))
+            size += len(texts[-1])
+            if size > BLOCK:
+                yield _as_lines(lines, texts)
+                lines, texts, size = [], [], 0
+        yield _as_lines(lines, texts)
+
+    def _split(self, lines: pl.DataFrame, separator: str) -> pl.DataFrame:
         text = pl.col("text")
-        filled = text.str.strip_chars_end(f"{self.separator} ")
-        total = text.str.count_matches(self.separator, literal=True) + 1
-        used = filled.str.count_matches(self.separator, literal=True) + 1
-        lines = lines_of(block, first).filter(filled.str.strip_chars() != "")
+        filled = text.str.strip_chars_end(f"{separator} ")
+        total = text.str.count_matches(separator, literal=True) + 1
+        used = filled.str.count_matches(separator, literal=True) + 1
+        lines = lines.filter(filled.str.strip_chars() != "")
         moved = (total > self.width) & (used > self.named)
         ragged = (total < self.named) | moved
         for line, count in lines.filter(ragged).select("line", total).iter_rows():
             self._skip(line, count)
         if self.skipped:
             lines = lines.filter(~ragged)
-        cells = lines.select("line", text.str.split_exact(self.separator, self.width - 1))
+        cells = lines.select("line", text.str.split_exact(separator, self.width - 1))
         return cells.unnest("text").cast({"line": pl.Int64})
-
-    def _quoted(self, text: Blocks) -> Iterator[pl.DataFrame]:
-        rows = []
-        widths = range(self.named, self.width + 1)
-        for line, below, row in _read_rows(self.path, text, self.separator):
-            if below > line + 1:
-                self.spans.append(quotes.Span.of(line, below - 1, row, self.separator, widths))
-            moved = len(row) > self.width and "".join(row[self.named :]).strip()
-            if len(row) < self.named or moved:
-                self._skip(line, len(row))
-                continue
-            rows.append((line, *row[: self.width], *[""] * (self.width - len(row))))
-            if len(rows) * self.width > _CELLS_AT_ONCE:
-                yield self._frame(rows)
-                rows = []
-        yield self._frame(rows)
-
-    def _frame(self, rows: Sequence[tuple[int | str, ...]]) -> pl.DataFrame:
-        schema = {"line": pl.Int64, **{f"field_{i}": pl.String for i in range(self.width)}}
-        return pl.DataFrame(rows, schema, orient="row")
 
     def _skip(self, line: int, count: int) -> None:
         if not self.strict:
@@ -223,3 +219,7 @@ class _Body:
             f"Give it one for each, and put double quotes around a value with {self.separator!r}.",
             line,
         )
+
+
+def _as_lines(lines: list[int], texts: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([lines, texts], {"line": pl.Int64, "text": pl.String}, orient="col")

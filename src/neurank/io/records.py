@@ -84,7 +84,7 @@ class Record:
         return float(word == "true") if word in ("true", "false") else self.number(key, 0)
 
     def date(self, key: str) -> dict[str, Any]:
-        """The `date` as text, with its `file` and `line`, for `with_dates` to parse in bulk."""
+        """The `date` as text, with its `file` and `line`, for `Table.dates` to parse in bulk."""
         return {"date": self.text(key), "file": str(self.path), "line": self.line}
 
     def child(self, key: str) -> "Record":

@@ -243,7 +243,8 @@ class Table:
     def _ambiguous(self, column: str, error: AmbiguousDateError) -> FileError:
         choices = " or ".join(f"\"data.date_format='{one}'\"" for one in error.formats)
         note = " %s keeps the numbers as they are." if "%s" in error.formats else ""
-        return self.fault(error.rows, column, "is an ambiguous date", f"Give {choices}.{note}")
+        remedy = f"Write it like 2024-01-31, or give {choices}.{note}"
+        return self.fault(error.rows, column, "is an ambiguous date", remedy)
 
     def _values(self, column: str) -> pl.Series:
         """The text of a column of numbers, dates or lists, where no word such as `NA` is a name."""

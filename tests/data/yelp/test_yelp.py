@@ -149,7 +149,7 @@ def test_reviews_of_unknown_businesses_are_reported(tmp_path, caplog):
         ({"review": {1: {"stars": 6}, 2: {"stars": "many"}}}, r"1 to 5, not 6\. \(2 such rows"),
         ({"review": {1: {"user_id": None}}}, "'user_id' is missing"),
         ({"review": {1: {"date": "01/02/2018"}}}, "ambiguous"),
-        ({"review": {1: {"date": "soon"}}}, "is no date"),
+        ({"review": {1: {"date": "soon"}}}, "is not a date"),
         ({"business": {1: {"business_id": "a"}}}, "Business 'a' appears twice"),
         ({"business": {1: {"latitude": 120}}}, "'latitude' should be from -90 to 90"),
     ],

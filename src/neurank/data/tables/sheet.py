@@ -1,8 +1,7 @@
 """A table of a folder, whose bad rows are refused or, under `data.strict=false`, left out."""
 
 import logging
-from dataclasses import dataclass, field, fields, replace
-from datetime import datetime
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import polars as pl
@@ -46,12 +45,3 @@ class Sheet(Table):
     def usable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Of `rows`, one for each of the table's, those without a fault."""
         return rows.filter(~pl.any_horizontal(self.bad)) if self.bad else rows
-
-    def dates(self, column: str) -> pl.Series:
-        """A Unix time of 0, however it is written, stands for an unknown date."""
-        values = self.rows[column]
-        if not values.dtype.is_temporal():
-            text = self.texts(column)
-            values = text.set(text.str.contains(r"^0(\.0*)?$").fill_null(False), None)
-        dates = Table.dates(replace(self, rows=self.rows.with_columns(values)), column)
-        return dates.set((dates == datetime(1970, 1, 1)).fill_null(False), None)

@@ -10,9 +10,9 @@ import polars as pl
 from neurank.data.collection import CONTEXTS, SCHEMAS, RatingScale
 from neurank.data.labelling import MAX_LIST
 from neurank.errors import FileError
-from neurank.io.dates import with_dates
 from neurank.io.faults import shorten
 from neurank.io.records import Record, read_records
+from neurank.io.table import Table
 
 RowsByTable = dict[str, list[dict[str, Any]]]
 """The rows of a collection's tables, by table."""
@@ -74,7 +74,9 @@ def as_tables(rows: RowsByTable, date_format: str | None = None) -> dict[str, pl
     unparsed = {"date": pl.String(), "file": pl.String(), "line": pl.Int64()}
     schemas = {**SCHEMAS, "reviews": {**SCHEMAS["reviews"], **unparsed}}
     tables = {name: pl.DataFrame(rows.get(name, []), schema) for name, schema in schemas.items()}
-    tables["reviews"] = with_dates("", tables["reviews"], date_format).drop("file", "line")
+    reviews = tables["reviews"]
+    source = Table("", reviews, reviews["line"], date_format=date_format, files=reviews["file"])
+    tables["reviews"] = reviews.with_columns(source.dates("date")).drop("file", "line")
     tables["people"] = tables["people"].group_by("person").max()
     return tables
 

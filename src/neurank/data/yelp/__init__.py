@@ -11,10 +11,10 @@ from neurank.data.collection import Collection, VenueData
 from neurank.data.holdout import Holdout
 from neurank.data.yelp.files import YelpFile, find, opened
 from neurank.errors import FileError, unknown
-from neurank.io.dates import with_dates
 from neurank.io.faults import refuse, shorten
 from neurank.io.ids import with_ids
 from neurank.io.lists import parse_lists
+from neurank.io.table import Table
 from neurank.settings import InputFile, Name, checked
 
 _NO_USERS = pl.DataFrame(), pl.DataFrame()
@@ -113,11 +113,11 @@ def _reviews(file: YelpFile, known: pl.Series, chosen: pl.Series) -> pl.DataFram
             )
         message = "%s: %d reviews of unknown businesses are left out, the first on line %d."
         log.warning(message, file.path, len(lost), line)
-    rows = with_dates(file.path, _stack(file, parts))
+    rows = _stack(file, parts)
     return rows.select(
         venue="business_id",
         person="user_id",
-        date="date",
+        date=Table(file.path, rows, rows["line"]).dates("date"),
         rating=_numbers(file, rows, "stars", 1, 5),
         text="text",
     )
