@@ -40,7 +40,7 @@ def test_what_pandas_quoted_is_read_back(tmp_path, separator):
 
 
 @pytest.mark.parametrize(
-    ("separator", "ids"), [("\t", ["ann", "bob", "cy"]), (",", "123"), (";", ["d1", "d2", "d10"])]
+    ("separator", "ids"), [("\t", ["ann", "bob", "cy"]), (",", "abc"), (";", ["d1", "d2", "d10"])]
 )
 def test_lines_that_may_be_rows_or_one_value_are_asked_about(tmp_path, separator, ids):
     rows = [("id", "text"), *zip(ids, ['"open', "plain", 'close"'], strict=True)]

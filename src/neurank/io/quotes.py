@@ -40,9 +40,10 @@ def refuse_hidden_rows(path: str | Path, spans: Sequence[Span], separator: str) 
     """Ask about the first of a file's spans that may be rows.
 
     Many programs write tabs without any quoting, and text seldom holds a tab. Other separators
-    are common in text, so there only lines that are alike raise a doubt.
+    are common in text, so there two lines raise a doubt only if they are alike.
     """
-    if all(span.rows if separator == "\t" else span.alike for span in spans):
+    fewest_rows = 2 if separator == "\t" else 3
+    if all(span.alike or span.rows >= fewest_rows for span in spans):
         doubtful = spans
     else:  # The file has real values of several lines, so two lines may be alike by chance.
         doubtful = [span for span in spans if span.alike and span.rows > 2]
