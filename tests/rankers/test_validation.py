@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 from numpy.testing import assert_array_equal
 
 from neurank import LambdaMart, Linear, RandomForest
-from neurank.rankers.validation import BestStep, Judge
+from neurank.rankers.validation import BestStep, Judge, halves
 from neurank.testing.samples import lists, planted
 
 
@@ -33,3 +36,9 @@ def test_a_step_is_the_best_until_the_patience_ends():
     assert best_steps([5, 4, 5, 9], latest_of_equals=True) == [0, 2, 3]
     assert best_steps([5, 4, 5, 9], patience=2, latest_of_equals=True) == [0, 2]
     assert best_steps([1, 0, 2, 0, 3], patience=2) == [0, 2, 4]
+
+
+def test_a_group_lies_in_one_half():
+    valid = replace(planted(30), grouping=pl.Series(np.arange(30) % 7).cast(str))
+    first, second = (set(valid.groups.filter(half)) for half in halves(valid))
+    assert (len(first), len(second), first & second) == (4, 3, set())

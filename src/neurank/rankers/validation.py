@@ -1,7 +1,7 @@
 """Choosing a step of training on validation queries, with a figure that the choice has not seen.
 
 The best point of a validation curve flatters the model, as it was picked for being high. So the
-validation people are cut into two halves, and each half also makes a choice of its own. Measuring
+validation groups are cut into two halves, and each half also makes a choice of its own. Measuring
 each half on the other half's choice gives a figure that is fair to compare between rankers.
 """
 
@@ -17,8 +17,8 @@ from neurank.rankers.reuse import reused
 
 @reused
 def halves(valid: RankingSet) -> NDArray[np.bool_]:
-    """Two rows that mark the queries of each half. A person's queries stay together."""
-    owners = valid.people if valid.people.n_unique() > 1 else valid.queries
+    """Two rows that mark the queries of each half. A group's queries stay together."""
+    owners = valid.groups if valid.groups.n_unique() > 1 else valid.queries
     first = np.unique(shuffle_keys(owners, seed=2**41), return_inverse=True)[1] % 2 == 0
     return np.array([first, ~first])
 

@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from pytorch_lightning import Callback
@@ -157,6 +158,12 @@ def test_five_members_hold_out_each_person_once():
     assert (held[:5] != held[5:]).any()
     for part in held:
         assert not set(TRAIN.people.filter(part)) & set(TRAIN.people.filter(~part))
+
+
+def test_a_held_out_part_keeps_each_group_whole():
+    grouped = replace(TRAIN, grouping=pl.Series(np.arange(len(TRAIN)) % 7).cast(str))
+    for part in held_out_parts(grouped, members=5, seed=0):
+        assert not set(grouped.groups.filter(part)) & set(grouped.groups.filter(~part))
 
 
 def test_stopping_on_held_out_parts_leaves_validation_unseen():

@@ -32,14 +32,14 @@ class ListBatches:
         self.starts, self.sizes = offsets[:-1], np.diff(offsets)
         self.queries = np.argsort(self.sizes, kind="stable")
         lengths = self.sizes[self.queries]
-        self.groups = _groups(lengths, most_lists=SCORING_ROWS // lengths)
+        self.slices = _slices(lengths, most_lists=SCORING_ROWS // lengths)
 
     def __len__(self) -> int:
-        return len(self.groups)
+        return len(self.slices)
 
     def __iter__(self) -> Iterator[Lists]:
-        for group in self.groups:
-            queries = self.queries[group]
+        for part in self.slices:
+            queries = self.queries[part]
             sizes = self.sizes[queries, None]
             places = np.arange(sizes.max())
             yield Lists(queries, self.starts[queries, None] + places % sizes, places < sizes)
@@ -57,16 +57,16 @@ class ShuffledListBatches:
         self.rng = np.random.default_rng(seed)
         lengths = np.sort(self.lengths[queries])
         most_lists = (MAX_PAIRS // (members * lengths**2)).clip(max=batch_size)
-        self.groups = _groups(lengths, most_lists)
+        self.slices = _slices(lengths, most_lists)
 
     def __len__(self) -> int:
-        return len(self.groups)
+        return len(self.slices)
 
     def __iter__(self) -> Iterator[Lists]:
         shuffled = self.rng.permutation(self.queries)
         by_length = shuffled[np.argsort(self.lengths[shuffled], kind="stable")]
-        for number in self.rng.permutation(len(self.groups)):
-            queries = by_length[self.groups[number]]
+        for number in self.rng.permutation(len(self.slices)):
+            queries = by_length[self.slices[number]]
             sizes, lengths = self.sizes[queries, None], self.lengths[queries, None]
             places = np.arange(lengths.max())
             # Rows lie in a pseudo-random order, so a window that starts anywhere is a sample.
@@ -75,16 +75,16 @@ class ShuffledListBatches:
             yield Lists(queries, rows, places < lengths)
 
 
-def _groups(lengths: Ints, most_lists: Ints) -> list[slice]:
-    """Cut ascending lengths into groups, from the longest down.
+def _slices(lengths: Ints, most_lists: Ints) -> list[slice]:
+    """Cut ascending lengths into batches, from the longest down.
 
-    `most_lists` says for each list how large a group may be in which it is the longest.
+    `most_lists` says for each list how large a batch may be in which it is the longest.
     """
-    groups, end = [], len(lengths)
+    slices, end = [], len(lengths)
     while end > 0:
         room = max(1, int(most_lists[end - 1]))
         half_as_long = int(np.searchsorted(lengths, lengths[end - 1] / 2))
         start = max(end - room, half_as_long)
-        groups.append(slice(start, end))
+        slices.append(slice(start, end))
         end = start
-    return groups
+    return slices

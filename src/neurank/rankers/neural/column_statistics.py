@@ -132,7 +132,7 @@ def _varies_within_queries(data: RankingSet) -> NDArray[np.bool_]:
     return varies
 
 
-def _quantiles(ascending: NDArray[np.floating], levels: Floats) -> NDArray[np.floating]:
+def _quantiles(ascending: np.ndarray, levels: Floats) -> np.ndarray:
     """The values nearest to these quantiles."""
     return ascending[np.rint(levels * (len(ascending) - 1)).astype(np.int64)]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
@@ -34,7 +35,7 @@ class Split(NamedTuple):
 
     data: RankingSet
     inputs: Preprocessed
-    weights: Floats
+    weights: Floats | NDArray[np.bool_]
     """Members by queries."""
 
 
@@ -53,7 +54,8 @@ class RankingData(LightningDataModule):
 
     def train_dataloader(self) -> Iterable[Batch]:
         loader = _Loader(self.train_lists, lambda lists: self.batch("train", lists))
-        if self.trainer and self.trainer.overfit_batches:  # The same batches in every epoch.
+        if self.trainer.overfit_batches:  # type: ignore[union-attr]
+            # The same batches in every epoch.
             return DataLoader(list(loader), batch_size=None)  # type: ignore[arg-type]
         return loader
 

@@ -77,9 +77,8 @@ class Member(nn.Module):
         self.embeddings = CategoryEmbeddings(sizes, embedding) if sizes else None
 
     def forward(self, features: Tensor, codes: Tensor, mask: Tensor) -> Tensor:
-        if self.embeddings:
-            features = torch.cat([features, self.embeddings(codes)], -1)
-        scores = self.scorer(features, mask)
+        inputs = torch.cat([features, self.embeddings(codes)], -1) if self.embeddings else features
+        scores = self.scorer(inputs, mask)
         if scores.shape != mask.shape:
             raise NeurankError(
                 f"A scorer must give one score per query and candidate, shape {tuple(mask.shape)}, "

@@ -25,12 +25,12 @@ def with_preferences(data: RankingSet) -> NDArray[np.bool_]:
 
 
 def held_out_parts(train: RankingSet, members: int, seed: int) -> NDArray[np.bool_]:
-    """Members by queries: the people that each stops on. Every five members split them anew."""
-    parts = min(PARTS, train.people.n_unique())
+    """Members by queries: the groups that each stops on. Every five members split them anew."""
+    parts = min(PARTS, train.groups.n_unique())
     held = []
     for member in range(members):
         split, part = divmod(member, parts)
         # The folds are cut by `seed` itself, and these parts should owe nothing to them.
-        keys = shuffle_keys(train.people, seed=seed + (split + 1) * 2**32)
+        keys = shuffle_keys(train.groups, seed=seed + (split + 1) * 2**32)
         held.append(np.unique(keys, return_inverse=True)[1] % parts == part)
     return np.array(held)

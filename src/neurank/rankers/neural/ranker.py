@@ -96,7 +96,7 @@ class NeuralRanker(Ranker):
         patience: Stop after this many validations without a better metric.
         ensemble: The number of networks, trained together, whose scores are averaged.
         stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
-            people.
+            groups, such as people.
         accelerator: Where Lightning trains. With auto, on one GPU if there is one and a step is
             large enough to be faster there.
         trainer: Arguments of Lightning's `Trainer`.
