@@ -88,6 +88,7 @@ def test_an_array_takes_positions(kind):
     ("ranker", "message"),
     [
         (LambdaMart(monotone_constraints=[0, 1, 0]), r"ranker.monotone_constraints.COLUMN=VALUE"),
+        (CatBoost(monotone_constraints={1: 1}), r"ranker.monotone_constraints.COLUMN=VALUE"),
         (XGBoost(monotone_constraints="(0,1,0)"), "The columns are: a, b, c"),
         (XGBoost(interaction_constraints=[[0, 1]]), "by name, and 0 is none"),
         (CatBoost(feature_weights={"1": 2}), "by name, and '1' is none"),

@@ -86,10 +86,13 @@ def _resolved(key: str, value: Any, others: Any, train: RankingSet) -> Any:
         return positions_of(value, train, key)
     if name in GROUPS_OF_COLUMNS and isinstance(value, list | tuple):
         return [positions_of(group, train, key) for group in value]
-    if name in VALUE_PER_COLUMN and isinstance(value, Mapping):
+    has_keys = isinstance(value, Mapping) and (
+        is_from_array(train) or all(isinstance(column, str) for column in value)
+    )
+    if name in VALUE_PER_COLUMN and has_keys:
         values = _by_position(value, train, key)
         return [values.get(place, others) for place in range(len(train.columns))]
-    if name in TEXT_PER_COLUMN and isinstance(value, Mapping):
+    if name in TEXT_PER_COLUMN and has_keys:
         return [f"{place}:{text}" for place, text in _by_position(value, train, key).items()]
     raise NeurankError(_question(key, name, train))
 
