@@ -26,7 +26,7 @@ from omegaconf import OmegaConf
 import neurank
 from neurank.cli.main import COMMANDS
 from neurank.settings import declared
-from neurank.study.nodes import SET_BY_STUDY
+from neurank.study.config.nodes import SET_BY_STUDY
 
 ROOT = Path(__file__).parents[1]
 CONF, REFERENCE = ROOT / "conf", ROOT / "docs/reference"

@@ -10,8 +10,8 @@ import polars as pl
 
 from neurank.data.ranking_set import LabelScale
 from neurank.io.checksums import checksum, write_checked
-from neurank.study.figures import means, query_figures
-from neurank.study.store import StoredJob
+from neurank.results.query_metrics import means, metrics_per_query
+from neurank.results.store import StoredJob
 
 METRICS = ["ndcg@5", "p@5", "mrr"]
 FAMILIES = {"ranknet": "neural", "listnet": "neural", "lambdamart": "trees", "mart": "trees"}
@@ -84,7 +84,7 @@ class Sweep:
             .otherwise(pl.lit("<b>winter</b>"))
             .alias("context/season"),
         )
-        queries = query_figures(scores, METRICS, self.convention, LabelScale(1, 2))
+        queries = metrics_per_query(scores, METRICS, self.convention, LabelScale(1, 2))
         queries = queries.join(about, on="query", maintain_order="left")
 
         tick = next(_clock)

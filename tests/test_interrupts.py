@@ -5,8 +5,8 @@ import pytest
 from numba import njit
 
 from neurank.interrupts import interruptible
-from neurank.study.config import Composer
-from neurank.study.worker import Worker
+from neurank.study.config.composer import Composer
+from neurank.study.sweeps.worker import Worker
 
 
 @njit

@@ -17,9 +17,9 @@ from neurank.io.trec_files import read_run
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
 from neurank.report.render.formats import FORMATS
-from neurank.study.config import CONF, Composer, compose
+from neurank.study.config.build import build_features
+from neurank.study.config.composer import CONF, Composer, compose
 from neurank.study.model import Model
-from neurank.study.parts import build_features
 from neurank.upgrade import DROPPED_SETTINGS, MOVED_CLASSES, upgraded_config
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"

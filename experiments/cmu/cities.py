@@ -8,7 +8,7 @@ from scipy.stats import f_oneway, spearmanr
 
 from neurank.evaluation.runs import evaluate
 from neurank.io.trec_files import read_run
-from neurank.study.store import read_jobs
+from neurank.results.store import read_jobs
 
 MARGIN = 0.1
 PLACE = {f"context/{name}": name for name in ("city", "latitude", "longitude")}

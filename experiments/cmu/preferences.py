@@ -11,8 +11,8 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import scale
 
 from neurank.features.moments import preferences
-from neurank.study.config import compose
-from neurank.study.parts import load_data
+from neurank.study.config.build import load_data
+from neurank.study.config.composer import compose
 
 CLUSTERS, DRAWS = range(2, 7), 99
 

@@ -5,9 +5,9 @@ import argparse
 import numpy as np
 
 from neurank import cross_validate
-from neurank.study.config import compose
-from neurank.study.inputs import Inputs
-from neurank.study.parts import build_ranker, load_data
+from neurank.study.config.build import build_ranker, load_data
+from neurank.study.config.composer import compose
+from neurank.study.job.inputs import Inputs
 
 VARIANTS = ("ranks=false", "loss=ranknet", "ensemble=1", "input_dropout=0")
 

@@ -10,8 +10,8 @@ from neurank.rankers.linear import Linear
 from neurank.rankers.neural.ranker import NeuralRanker
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.trees import LambdaMart
+from neurank.results.selection import QueryMetrics
 from neurank.study.cross_validation import cross_validate
-from neurank.study.selection import QueryMetrics
 
 METRIC = "ndcg@5"
 Random = np.random.Generator

@@ -13,14 +13,14 @@ import numpy as np
 import pool as pools
 from pool import METRIC, pool
 
+from neurank import feature_set
 from neurank.data.demo import simulate
 from neurank.data.letor import read_letor
 from neurank.data.ranking_set import RankingSet
 from neurank.data.trec import read_trec2015
 from neurank.evaluation.significance import randomisation_test, t_test
 from neurank.report.rows import LEVEL, Pair, Row
-from neurank.study.parts import feature_set
-from neurank.study.selection import QueryMetrics
+from neurank.results.selection import QueryMetrics
 
 Pool = list[list[QueryMetrics]]
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator
 from neurank import compare
 from neurank.evaluation.metrics import Metric
 from neurank.report.plots import COLOURS
-from neurank.study.selection import grouped
+from neurank.results.selection import grouped
 
 MARKERS = "osD^vP"
 

@@ -8,9 +8,9 @@ import yaml
 
 from neurank.cli.main import main
 from neurank.errors import NeurankError
-from neurank.study.config import Composer, compose
-from neurank.study.nodes import build
-from neurank.study.sweep import Sweep
+from neurank.study.config.composer import Composer, compose
+from neurank.study.config.nodes import build
+from neurank.study.sweeps.sweep import Sweep
 
 LETOR = ["data=letor", "data.path=lists.txt", "ranker=linear", "split.folds=3"]
 CALLBACK = """

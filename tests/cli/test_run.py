@@ -9,7 +9,7 @@ import pytest
 
 from neurank.cli.main import COMMANDS, main
 from neurank.io.trec_files import read_run
-from neurank.study.config import Composer, compose, to_yaml
+from neurank.study.config.composer import Composer, compose, to_yaml
 
 NEURANK = str(Path(sys.executable).with_name("neurank"))
 DEMO = ["data.people=20", "data.venues=200", "features=ltr_c"]

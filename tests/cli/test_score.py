@@ -11,7 +11,7 @@ from neurank.cli.main import main
 from neurank.errors import FileError
 from neurank.io.trec_files import read_run
 from neurank.report.comparison import compare
-from neurank.study.job import run
+from neurank.study.job.running import run
 
 FORMAT1 = Path(__file__).parents[1] / "fixtures" / "format1"
 

@@ -10,12 +10,12 @@ import pytest
 from neurank.cli.main import main
 from neurank.errors import NeurankError
 from neurank.io.trec_files import read_run
-from neurank.study.ablation import ablations
-from neurank.study.blend import blend
-from neurank.study.job import run
+from neurank.results.ablation import ablations
+from neurank.results.blend import blend
+from neurank.results.selection import QueryMetrics, ScoredJob
+from neurank.results.store import read_jobs
+from neurank.study.job.running import run
 from neurank.study.model import Model
-from neurank.study.selection import QueryMetrics, ScoredJob
-from neurank.study.store import read_jobs
 
 DEMO = ["data.people=20", "data.venues=200"]
 

@@ -10,7 +10,7 @@ from neurank import LambdaMart, Linear, compare, cross_validate, from_frame, rea
 from neurank.data.letor import write_letor
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError, NeurankError
-from neurank.study.folds import ByTime, assign_roles
+from neurank.study.cross_validation.folds import ByTime, assign_roles
 
 LISTS, QUERIES = 240, 40
 SEARCH = np.arange(LISTS).repeat(8)

@@ -8,12 +8,12 @@ import pytest
 from numpy.testing import assert_array_equal
 from rating_files import simulated_ratings
 
+from neurank import feature_set
 from neurank.data.collection import Collection
 from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import Role
 from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
-from neurank.study.parts import feature_set
 
 RATINGS = simulated_ratings()
 CUT = datetime(2020, 3, 20)

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from neurank import feature_set
 from neurank.data.collection import Collection
 from neurank.features._reviews.pruning import KeywordRule, ReviewRule
 from neurank.features.embeddings.base import HistoryFeature
@@ -14,7 +15,6 @@ from neurank.features.ndtf import TensorFactorisation
 from neurank.features.s_key import KeywordScore
 from neurank.features.s_rev import ReviewScore
 from neurank.features.venue import VenueFeatures
-from neurank.study.parts import feature_set
 from neurank.testing.features import FeatureContract
 
 

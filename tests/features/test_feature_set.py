@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
+from neurank import feature_set
 from neurank.component import NotFittedError
 from neurank.data.demo import simulate
 from neurank.errors import NeurankError
@@ -18,7 +19,6 @@ from neurank.features.embeddings.raw import RawVectors
 from neurank.features.feature import Feature
 from neurank.features.feature_set import FeatureSet
 from neurank.features.s_rev import ReviewScore
-from neurank.study.parts import feature_set
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from small_collections import columns_of, one_request, table
 
+from neurank import feature_set
 from neurank.data.collection import Collection, RatingScale, VenueData
 from neurank.data.trec import read_trec
 from neurank.evaluation.metrics import Measure
@@ -16,7 +17,6 @@ from neurank.features.appeal import CategoryAppeal
 from neurank.features.baselines import baselines
 from neurank.features.reputation import Reputation
 from neurank.features.venue import VenueFeatures
-from neurank.study.parts import feature_set
 
 NAN = np.nan
 LISTINGS = [

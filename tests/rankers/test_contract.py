@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from neurank.study.config import CONF, compose
-from neurank.study.parts import build_ranker
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import CONF, compose
 from neurank.testing import RankerContract
 from neurank.testing.rankers import having
 from neurank.testing.samples import branded, lists

@@ -15,7 +15,7 @@ from neurank.report.comparison import compare
 from neurank.report.leaderboard import leaderboard
 from neurank.report.rows import Contrast, Pair
 from neurank.report.sweeps import curve, numeric_settings
-from neurank.study.store import read_jobs
+from neurank.results.store import read_jobs
 
 METRIC = "ndcg@5"
 

@@ -7,8 +7,8 @@ from job_folders import Sweep
 
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
+from neurank.results.store import baseline_folder
 from neurank.study.cross_validation import cross_validate
-from neurank.study.store import baseline_folder
 
 METRIC = "ndcg@5"
 

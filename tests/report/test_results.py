@@ -14,7 +14,7 @@ from neurank.rankers.column import Column
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
 from neurank.study.cross_validation import cross_validate
-from neurank.study.job import run
+from neurank.study.job.running import run
 
 
 @pytest.fixture(scope="module")

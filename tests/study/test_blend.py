@@ -6,8 +6,8 @@ from scipy.stats import zscore
 
 from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.rankers.column import LAST
-from neurank.study.blend import blend, standardised
-from neurank.study.selection import QueryMetrics, ScoredJob, select
+from neurank.results.blend import blend, standardised
+from neurank.results.selection import QueryMetrics, ScoredJob, select
 
 METRIC = "ndcg@5"
 

@@ -12,7 +12,7 @@ from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
 from neurank.io.trec_files import read_run
-from neurank.study import catalogue
+from neurank.study.cross_validation import catalogue
 
 RATINGS = simulated_ratings()
 HOLDOUT = {"size": 3, "min_ratings": 8, "negatives": "all", "training_negatives": 6, "depth": 10}

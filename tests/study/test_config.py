@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.rankers.linear import Linear
-from neurank.study.config import CONF, Composer, compose
-from neurank.study.nodes import with_defaults
-from neurank.study.sweep import Sweep
+from neurank.study.config.composer import CONF, Composer, compose
+from neurank.study.config.nodes import with_defaults
+from neurank.study.sweeps.sweep import Sweep
 
 
 def test_the_defaults_that_stand_in_both_python_and_yaml_agree():

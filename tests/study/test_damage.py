@@ -17,10 +17,10 @@ from neurank.errors import FileError
 from neurank.io.checksums import read_checked, write_checked
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
+from neurank.results.store import StoredJob, read_jobs
 from neurank.study.cross_validation import cross_validate
-from neurank.study.job import run
+from neurank.study.job.running import run
 from neurank.study.model import Model
-from neurank.study.store import StoredJob, read_jobs
 from neurank.study.tuning import Tuning
 
 DEMO = ("data.people=12", "data.venues=200", "features=ltr_c", "ranker=linear", "split.folds=3")

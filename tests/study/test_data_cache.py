@@ -16,12 +16,12 @@ from neurank.io.checksums import digest
 from neurank.rankers.linear import Linear
 from neurank.rankers.neural.ranker import NeuralRanker
 from neurank.rankers.trees import LambdaMart
-from neurank.study import data_cache
-from neurank.study.config import compose
+from neurank.study.config.build import read_data
+from neurank.study.config.composer import compose
 from neurank.study.cross_validation import cross_validate
-from neurank.study.inputs import Inputs
-from neurank.study.job import run
-from neurank.study.parts import read_data
+from neurank.study.job import data_cache
+from neurank.study.job.inputs import Inputs
+from neurank.study.job.running import run
 
 
 @pytest.fixture(autouse=True)

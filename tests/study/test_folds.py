@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from neurank.data.frame import read_frame
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError
-from neurank.study.folds import ByTime, assign_roles
+from neurank.study.cross_validation.folds import ByTime, assign_roles
 
 
 def lists_of(people):

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from neurank.study import worker
-from neurank.study.config import Composer
-from neurank.study.gpus import VISIBLE, claim_gpu, free_gpu_memory, visible_gpus
-from neurank.study.sweep import Sweep
-from neurank.study.worker import Worker
+from neurank.study.config.composer import Composer
+from neurank.study.sweeps import worker
+from neurank.study.sweeps.gpus import VISIBLE, claim_gpu, free_gpu_memory, visible_gpus
+from neurank.study.sweeps.sweep import Sweep
+from neurank.study.sweeps.worker import Worker
 
 claim = claim_gpu.__wrapped__  # Each call then stands for another process.
 

@@ -14,9 +14,9 @@ from neurank.data.demo import simulate
 from neurank.data.letor import write_letor
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.s_cat import CategoryScore
-from neurank.study.job import run
+from neurank.results.store import StoredJob, read_jobs
+from neurank.study.job.running import run
 from neurank.study.model import Model
-from neurank.study.store import StoredJob, read_jobs
 
 DEMO = ("data.people=20", "data.venues=200", "features=ltr_c", "ranker=linear")
 
@@ -89,7 +89,7 @@ def test_an_edit_to_a_module_that_a_users_feature_imports_is_never_served_stale(
         "        return {'mine': [SIGN] * len(collection.candidates)}\n"
     )
     script = (
-        "from neurank.study.job import run\n"
+        "from neurank.study.job.running import run\n"
         f"job = run(*{DEMO}, 'features=mine', 'ranker=column', config_dirs=['.'])\n"
         "print(job.run()['score'][0])"
     )

@@ -1,8 +1,8 @@
 import pytest
 
-from neurank.study import machine, worker
-from neurank.study.config import Composer, compose
-from neurank.study.worker import Worker
+from neurank.study.config.composer import Composer, compose
+from neurank.study.sweeps import machine, worker
+from neurank.study.sweeps.worker import Worker
 
 GB = 2**30
 

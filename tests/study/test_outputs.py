@@ -7,7 +7,7 @@ import pytest
 
 from neurank.cli.main import main
 from neurank.data.letor import write_letor
-from neurank.study.job import run
+from neurank.study.job.running import run
 
 DATA = ["data=letor", "data.path=data"]
 

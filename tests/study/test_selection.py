@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from neurank.study.selection import QueryMetrics, ScoredJob, select
-from neurank.study.store import StoredJob
+from neurank.results.selection import QueryMetrics, ScoredJob, select
+from neurank.results.store import StoredJob
 
 METRIC = "ndcg@5"
 

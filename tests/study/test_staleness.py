@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from neurank.data.letor import write_letor
-from neurank.study.config import compose
-from neurank.study.inputs import Inputs
-from neurank.study.job import run
-from neurank.study.nodes import Leaf, leaves
-from neurank.study.parts import load_data
-from neurank.study.user_code import package_versions, user_sources
+from neurank.study.config.build import load_data
+from neurank.study.config.composer import compose
+from neurank.study.config.nodes import Leaf, leaves
+from neurank.study.config.user_code import package_versions, user_sources
+from neurank.study.job.inputs import Inputs
+from neurank.study.job.running import run
 
 OWN = """
 from dataclasses import dataclass, field

@@ -6,9 +6,10 @@ import pytest
 from pytorch_lightning.loggers import CSVLogger
 
 from neurank.rankers.curves import log_metrics, section
-from neurank.study import loggers, tracking
-from neurank.study.job import run
-from neurank.study.tracking import tracked
+from neurank.study import loggers
+from neurank.study.job import tracking
+from neurank.study.job.running import run
+from neurank.study.job.tracking import tracked
 
 
 @pytest.fixture

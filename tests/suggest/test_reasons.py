@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from neurank import feature_set
 from neurank.data.demo import simulate
 from neurank.data.ranking_set import RankingSet
-from neurank.study.parts import feature_set
 from neurank.suggest.reasons import main_reasons
 
 COLUMNS = ["rating_mean", "rating_count", "mine_0", "season_is_summer"]

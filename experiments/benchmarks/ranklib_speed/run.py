@@ -21,7 +21,7 @@ from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranklib.reading import read_model
 from neurank.rankers.trees import RANKLIB, LambdaMart, Mart, RandomForest, load_booster
-from neurank.study.folds import assign_roles
+from neurank.study.cross_validation.folds import assign_roles
 
 METRIC = "ndcg@10"
 RANKLIB_NUMBERS = {

@@ -20,6 +20,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 from files import write_tables, write_trec, write_trec2014
 
+from neurank import feature_set
 from neurank.data.collection import Collection
 from neurank.data.cross_platform import read_cross_platform
 from neurank.data.demo import simulate
@@ -32,9 +33,9 @@ from neurank.data.trec.profiles2014 import read_trec2014
 from neurank.data.yelp import read_yelp
 from neurank.features.feature_set import fit_transform
 from neurank.io.trec_files import read_qrels, write_qrels
-from neurank.study.config import CONF, compose
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import CONF, compose
 from neurank.study.cross_validation import cross_validate
-from neurank.study.parts import build_ranker, feature_set
 
 EXPERIMENTS = Path(__file__).parents[1]
 FEATURE_SETS = ("embeddings_raw", "geosoca", "ndtf")

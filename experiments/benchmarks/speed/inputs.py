@@ -13,8 +13,8 @@ from bench import HERE, Bench
 import neurank
 from neurank.data.demo.search import write_search
 from neurank.io.checksums import checksum, write_checked
-from neurank.study.config import compose
-from neurank.study.parts import build_ranker
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import compose
 
 SEEDS = 5
 TREES = 50

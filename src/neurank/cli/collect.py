@@ -19,7 +19,7 @@ def main(argv: list[str]) -> None:
     arguments = override_parser("collect", DESCRIPTION).parse_intermixed_args(argv)
     require_extra()
 
-    from neurank.study.config import compose
+    from neurank.study.config.composer import compose
     from neurank.suggest.config import CollectConfig, refuse_unused
     from neurank.suggest.places.pipeline import collect_folder
     from neurank.suggest.web.client import tally

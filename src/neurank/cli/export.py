@@ -29,8 +29,8 @@ def main(argv: list[str]) -> None:
 
     from neurank.io.atomic import whole_file
     from neurank.rankers.ranklib.writing import write_model
+    from neurank.results.outputs import check_output
     from neurank.study.model import Model
-    from neurank.study.outputs import check_output
 
     inputs = [("the job", arguments.job)]
     model = Model.load(arguments.job, arguments.config_dirs)

@@ -13,12 +13,12 @@ def main(argv: list[str]) -> None:
 
     from neurank.data.letor import write_letor
     from neurank.io.atomic import whole_file
-    from neurank.study.config import compose
-    from neurank.study.inputs import Inputs
-    from neurank.study.outputs import output_file
-    from neurank.study.parts import load_data
-    from neurank.study.schema import DataConfig
-    from neurank.study.unused import refuse_unused
+    from neurank.results.outputs import output_file
+    from neurank.study.config.build import load_data
+    from neurank.study.config.composer import compose
+    from neurank.study.config.ineffective_overrides import refuse_unused
+    from neurank.study.config.schema import DataConfig
+    from neurank.study.job.inputs import Inputs
 
     config = compose(arguments.overrides, DataConfig, arguments.config_dirs)
     refuse_unused([(config, arguments.overrides)], arguments.overrides)

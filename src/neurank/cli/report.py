@@ -35,8 +35,8 @@ def main(argv: list[str]) -> None:
     from neurank.report.comparison import compare
     from neurank.report.render.sentences import left_out
     from neurank.report.render.standings import metrics_among
-    from neurank.study.job_files import jobs_in
-    from neurank.study.outputs import check_output
+    from neurank.results.job_files import jobs_in
+    from neurank.results.outputs import check_output
 
     if arguments.output:
         jobs = [("a job", job) for job in jobs_in(Path(arguments.folder))]

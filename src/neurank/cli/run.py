@@ -13,8 +13,8 @@ from neurank.errors import FileError, NeurankError
 from neurank.upgrade import FORMAT
 
 if TYPE_CHECKING:
-    from neurank.study.outcome import Outcome
-    from neurank.study.sweep import Sweep
+    from neurank.study.job.outcome import Outcome
+    from neurank.study.sweeps.sweep import Sweep
 
 DESCRIPTION = """\
 Cross-validate one configuration, or sweep. Ends with the leaderboard.
@@ -55,8 +55,8 @@ def main(argv: list[str]) -> None:
 
 def _act(arguments: Namespace) -> None:
     from neurank.cli.show_config import ask_hydra, show_job
-    from neurank.study.config import CONF, Composer
-    from neurank.study.sweep import Sweep
+    from neurank.study.config.composer import CONF, Composer
+    from neurank.study.sweeps.sweep import Sweep
 
     name, home = (arguments.config_name or "config").removesuffix(".yaml"), arguments.config_path
     if arguments.config_name and not home:
@@ -84,7 +84,7 @@ def _act(arguments: Namespace) -> None:
 
 def _note_differences(job: Path) -> None:
     """Say why a rerun may not give the stored job's figures."""
-    from neurank.study.store import StoredJob
+    from neurank.results.store import StoredJob
 
     try:
         summary = StoredJob.open(job, only=("config.yaml",)).summary
@@ -103,7 +103,7 @@ def _note_differences(job: Path) -> None:
 
 def _run(sweep: "Sweep") -> None:
     from neurank.report.leaderboard import leaderboard
-    from neurank.study.store import StoredJob
+    from neurank.results.store import StoredJob
 
     common, ended = set(sweep.jobs[0]).intersection(*sweep.jobs), itertools.count(1)
 

@@ -31,14 +31,14 @@ def main(argv: list[str]) -> None:
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
     from neurank.io.trec_files import TRAINED_TAG, write_run
-    from neurank.study.catalogue import scored_run
-    from neurank.study.config import compose
-    from neurank.study.inputs import Inputs, joined, piece_matrix
+    from neurank.results.outputs import output_file
+    from neurank.study.config.build import load_data
+    from neurank.study.config.composer import compose
+    from neurank.study.config.schema import ScoreConfig
+    from neurank.study.cross_validation.catalogue import scored_run
+    from neurank.study.job.inputs import Inputs, joined, piece_matrix
     from neurank.study.model import Model
-    from neurank.study.outputs import output_file
-    from neurank.study.parts import load_data
-    from neurank.study.schema import ScoreConfig
-    from neurank.study.training_rows import sampled_queries
+    from neurank.study.model.training_rows import sampled_queries
 
     config = compose(arguments.overrides, ScoreConfig, arguments.config_dirs)
     out = output_file(config.as_dict(), arguments.config_dirs)

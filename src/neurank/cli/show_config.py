@@ -11,9 +11,9 @@ from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
 from neurank.errors import unknown
-from neurank.study.nodes import with_defaults
-from neurank.study.schema import GROUPS
-from neurank.study.sweep import Sweep
+from neurank.study.config.nodes import with_defaults
+from neurank.study.config.schema import GROUPS
+from neurank.study.sweeps.sweep import Sweep
 
 
 def show_job(sweep: Sweep, package: str | None, resolve: bool) -> None:

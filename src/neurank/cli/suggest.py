@@ -20,9 +20,9 @@ def main(argv: list[str]) -> None:
     arguments = override_parser("suggest", DESCRIPTION).parse_intermixed_args(argv)
 
     from neurank.io.atomic import whole_file
-    from neurank.study.config import compose
+    from neurank.results.outputs import output_file
+    from neurank.study.config.composer import compose
     from neurank.study.model import Model
-    from neurank.study.outputs import output_file
     from neurank.suggest.config import SuggestConfig, refuse_unused
     from neurank.suggest.extra import require_extra
     from neurank.suggest.pipeline import answer_requests

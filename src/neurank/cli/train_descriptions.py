@@ -18,8 +18,8 @@ def main(argv: list[str]) -> None:
     arguments = override_parser("train-descriptions", DESCRIPTION).parse_intermixed_args(argv)
     require_extra()
 
-    from neurank.study.config import compose
-    from neurank.study.outputs import output_file
+    from neurank.results.outputs import output_file
+    from neurank.study.config.composer import compose
     from neurank.suggest.config import TrainingConfig
     from neurank.suggest.descriptions.text_features import FEATURES
     from neurank.suggest.descriptions.training import Training, picks_table, read_labelled

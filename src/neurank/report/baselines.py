@@ -12,8 +12,8 @@ from neurank.io.checksums import digest
 from neurank.report import names
 from neurank.report.measured import Measurer
 from neurank.report.rows import BaselineRow, Row
-from neurank.study.selection import QueryMetrics, grouped
-from neurank.study.store import StoredJob
+from neurank.results.selection import QueryMetrics, grouped
+from neurank.results.store import StoredJob
 
 BEST_COLUMN, WITHOUT_PERSONAL = "best_column", "without_personal"
 BEARING = ("data", "columns.first_stage", "encoder", "features", "columns", "metric")

@@ -18,10 +18,10 @@ from neurank.report import names
 from neurank.report.baselines import baselines
 from neurank.report.measured import Measurer
 from neurank.report.rows import BlendRow, Pair, Row, SelectedRow
-from neurank.study.blend import blend
-from neurank.study.cohorts import Cohort
-from neurank.study.selection import QueryMetrics, ScoredJob, grouped
-from neurank.study.summary import Summary
+from neurank.results.blend import blend
+from neurank.results.cohorts import Cohort
+from neurank.results.selection import QueryMetrics, ScoredJob, grouped
+from neurank.results.summary import Summary
 
 SHOWN = (DEFAULT_METRIC, "p@5", "mrr")
 

@@ -11,9 +11,9 @@ from neurank.errors import listing
 from neurank.report import names
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Contrast, Pair, SelectedRow
-from neurank.study.ablation import DROP
-from neurank.study.selection import QueryMetrics, ScoredJob, competing, grouped, select
-from neurank.study.summary import Summary
+from neurank.results.ablation import DROP
+from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped, select
+from neurank.results.summary import Summary
 
 NOT_SET = "(not set)"
 RANKERS_OWN = ("ranker", "trainer", "callbacks")

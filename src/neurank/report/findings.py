@@ -14,9 +14,9 @@ from neurank.report.boards import Board, boards
 from neurank.report.contests import Comparison, by_value, contest
 from neurank.report.outside import with_runs
 from neurank.report.rows import BaselineRow, Contrast, Pair, Row, contrasts
-from neurank.study.cohorts import cohorts
-from neurank.study.current import up_to_date
-from neurank.study.store import StoredJob
+from neurank.results.cohorts import cohorts
+from neurank.results.store import StoredJob
+from neurank.results.superseded import up_to_date
 
 
 @dataclass(frozen=True, eq=False, repr=False)

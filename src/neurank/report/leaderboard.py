@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables, text
-from neurank.study.current import with_distinct_names
-from neurank.study.job_files import jobs_in
-from neurank.study.store import StoredJob
+from neurank.results.job_files import jobs_in
+from neurank.results.store import StoredJob
+from neurank.results.superseded import with_distinct_names
 
 MOST_ROWS = 30
 

@@ -6,9 +6,9 @@ from functools import cache, cached_property
 import polars as pl
 
 from neurank.evaluation.runs import with_relevant
-from neurank.study.cohorts import Cohort
-from neurank.study.selection import QueryMetrics, grouped
-from neurank.study.store import StoredJob
+from neurank.results.cohorts import Cohort
+from neurank.results.selection import QueryMetrics, grouped
+from neurank.results.store import StoredJob
 
 
 class Measurer:

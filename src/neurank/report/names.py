@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from neurank.study.selection import grouped
-from neurank.study.store import StoredJob
-from neurank.study.summary import Summary
+from neurank.results.selection import grouped
+from neurank.results.store import StoredJob
+from neurank.results.summary import Summary
 
 OPTIONS = ("features", "ranker", "encoder")
 OWN_COLUMNS = "given"

@@ -11,9 +11,9 @@ from neurank.evaluation.runs import evaluate
 from neurank.io.trec_files import TRAINED_TAG, read_run
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Row
-from neurank.study.job_files import owning_job
-from neurank.study.selection import QueryMetrics
-from neurank.study.store import StoredJob
+from neurank.results.job_files import owning_job
+from neurank.results.selection import QueryMetrics
+from neurank.results.store import StoredJob
 
 
 def with_runs(

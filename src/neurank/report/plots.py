@@ -17,7 +17,7 @@ from neurank.report import sweeps
 from neurank.report.boards import Board
 from neurank.report.render.cells import printable
 from neurank.report.rows import Pair, Row
-from neurank.study.selection import grouped
+from neurank.results.selection import grouped
 
 INK, GREY = "#1c2430", "#8a93a0"
 PALETTE = ("#2166ac", "#1b9e77", "#e08214", "#8e63b5", "#c2453d", "#35a2c4", "#8c6d31", "#d16ba5")

@@ -10,9 +10,9 @@ import polars as pl
 
 from neurank.errors import FileError, NeurankError
 from neurank.report.names import OWN_COLUMNS
-from neurank.study.current import with_distinct_names
-from neurank.study.selection import grouped
-from neurank.study.store import StoredJob, read_jobs
+from neurank.results.selection import grouped
+from neurank.results.store import StoredJob, read_jobs
+from neurank.results.superseded import with_distinct_names
 
 if TYPE_CHECKING:
     from neurank.study.cross_validation import CrossValidation

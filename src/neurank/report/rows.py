@@ -13,10 +13,10 @@ from neurank.errors import unknown
 from neurank.evaluation import significance
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.training_variance import Variance, training_variance
-from neurank.study.blend import Blend
-from neurank.study.selection import QueryMetrics, ScoredJob, Selection, competing, grouped, select
-from neurank.study.store import StoredJob
-from neurank.study.summary import Summary
+from neurank.results.blend import Blend
+from neurank.results.selection import QueryMetrics, ScoredJob, Selection, competing, grouped, select
+from neurank.results.store import StoredJob
+from neurank.results.summary import Summary
 
 LEVEL = 0.05
 TESTS = {"t": "paired t-test", "randomisation": "paired randomisation test"}

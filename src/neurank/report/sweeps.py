@@ -8,8 +8,8 @@ from neurank.report import names
 from neurank.report.boards import Board
 from neurank.report.contests import NOT_SET, value_of
 from neurank.report.rows import SelectedRow
-from neurank.study.selection import ScoredJob, grouped
-from neurank.study.summary import Summary
+from neurank.results.selection import ScoredJob, grouped
+from neurank.results.summary import Summary
 
 MOST_LINES = 8
 LEAST_POINTS = 3

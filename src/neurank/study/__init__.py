@@ -1,1 +1,1 @@
-"""Folds, jobs, the result store, selection and tuning."""
+"""Experiments: cross-validation, tuning, configuration, models, jobs and sweeps."""

@@ -17,10 +17,10 @@ from neurank.evaluation.metrics import Measure
 from neurank.io.checksums import read_checked, write_checked
 from neurank.progress import track
 from neurank.rankers.curves import section
+from neurank.rankers.fair_validation import fit_with_choices
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.reuse import reusing
 from neurank.rankers.validation import halves
-from neurank.study.fair import fit_with_choices
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from neurank.errors import NeurankError, listing, unknown
 from neurank.settings import Count, InputFile, Means, Names, listed
-from neurank.study.overrides import key_of
-from neurank.study.schema import Config, Node, OutputPath, ScoreConfig, Text
+from neurank.study.config.overrides import key_of
+from neurank.study.config.schema import Config, Node, OutputPath, ScoreConfig, Text
 from neurank.suggest.formats import MAX_SUGGESTIONS
 from neurank.suggest.places.area import Latitude, Longitude, Radius
 

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from neurank.evaluation.trec2014 import COLUMNS
 from neurank.report.render.spreadsheet import csv_text, inert
-from neurank.study.display import table_lines
+from neurank.results.means_table import table_lines
 from neurank.suggest.suggestions import Answer
 from neurank.suggest.text import DESCRIPTION_LENGTH, cut, one_line
 from neurank.suggest.venue import Description, Venue

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from neurank.data.collection import VenueData
 from neurank.settings import listed
-from neurank.study.inputs import joined
-from neurank.study.nodes import build
-from neurank.study.predictor import Predictor
+from neurank.study.config.nodes import build
+from neurank.study.job.inputs import joined
+from neurank.study.model.predictor import Predictor
 from neurank.suggest import formats
 from neurank.suggest.config import SuggestConfig
 from neurank.suggest.requests import load_requests

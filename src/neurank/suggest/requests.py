@@ -6,8 +6,8 @@ from neurank.data.collection import VenueData
 from neurank.data.tables.folder import Folder
 from neurank.data.tables.venues import read_places
 from neurank.errors import NeurankError
-from neurank.study.nodes import build, with_defaults
-from neurank.study.parts import read_data
+from neurank.study.config.build import read_data
+from neurank.study.config.nodes import build, with_defaults
 from neurank.suggest.config import SuggestConfig
 from neurank.suggest.profile import request_for
 

@@ -13,7 +13,7 @@ from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import unknown
 from neurank.evaluation.runs import ranked
-from neurank.study.predictor import Predictor
+from neurank.study.model.predictor import Predictor
 from neurank.suggest.reasons import Wording, main_reasons
 from neurank.suggest.taste import against_taste, taste_score
 from neurank.suggest.venue import Venue, look_up

@@ -6,8 +6,8 @@ from neurank.data.tables import read_tables
 from neurank.data.tables.folder import ColumnNames, FileNames
 from neurank.data.tables.venues import read_venues
 from neurank.errors import FileError, NeurankError
-from neurank.study.config import compose
-from neurank.study.parts import load_data
+from neurank.study.config.build import load_data
+from neurank.study.config.composer import compose
 
 LAST = Holdout(size=1, min_ratings=2)
 VENUES = """id,Name,City,lat,lng,categories,rating,rating_count

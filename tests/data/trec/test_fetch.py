@@ -11,7 +11,7 @@ import pytest
 from neurank.cli.fetch import main
 from neurank.data.trec import fetch
 from neurank.errors import FileError, NeurankError
-from neurank.study.config import compose
+from neurank.study.config.composer import compose
 
 
 class Quiet(SimpleHTTPRequestHandler):

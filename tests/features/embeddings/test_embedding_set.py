@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 from sklearn.utils import extmath
 
+from neurank import feature_set
 from neurank.data.demo import simulate
 from neurank.evaluation.metrics import Measure
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature_set import FeatureSet
-from neurank.study.parts import feature_set
 
 
 def embedding_features(name="embeddings_raw"):

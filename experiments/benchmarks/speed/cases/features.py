@@ -18,7 +18,7 @@ import sys, time
 from neurank.data.collection import VenueData
 from neurank.data.demo import simulate
 from neurank.data.yelp import read_yelp
-from neurank.study.parts import feature_set
+from neurank import feature_set
 feature_set("full").fit_transform(simulate(people=5, venues=50, history=5, candidates=5))
 features, data = feature_set("full"), VenueData(read_yelp(sys.argv[1]).collections)
 start = time.process_time()

@@ -11,7 +11,7 @@ from bench import Bench, MissingInputError, Result
 from neurank import FeatureSet, read_text
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.text.cross_encoder import CrossEncoder
-from neurank.study.gpus import visible_gpus
+from neurank.study.sweeps.gpus import visible_gpus
 
 
 def _cores() -> int:

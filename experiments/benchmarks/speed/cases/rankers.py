@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVR
 
 from neurank import read_letor
-from neurank.study.config import CONF, compose
-from neurank.study.parts import build_ranker
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import CONF, compose
 
 TREES, EPOCHS = 50, 3
 STEPS = {

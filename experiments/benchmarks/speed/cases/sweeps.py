@@ -5,8 +5,8 @@ from bench import CHECKOUT, Bench, Result
 NETWORKS = ("ranker=ranknet,listnet", "seed=range(5)")
 START = """
 import time
-from neurank.study.config import Composer
-from neurank.study.sweep import Sweep
+from neurank.study.config.composer import Composer
+from neurank.study.sweeps.sweep import Sweep
 Sweep(["ranker=linear", "seed=range({})"], Composer(), multirun=True)
 print(time.process_time())
 """

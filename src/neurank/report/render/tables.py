@@ -10,7 +10,7 @@ from neurank.report.render import sentences
 from neurank.report.render.cells import Cell, ReportTable
 from neurank.report.render.standings import figure, leaderboard, mark, overview, sections
 from neurank.report.rows import Contrast, Row, SelectedRow
-from neurank.study.selection import grouped
+from neurank.results.selection import grouped
 
 TESTED = ("Difference", "95% interval", "p Holm", "Win/tie/loss")
 

@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.table import Column, Table
 
 from neurank.report.render.cells import Cell, ReportTable, printable
-from neurank.study.display import table_lines
+from neurank.results.means_table import table_lines
 
 WIDTH = min(100, shutil.get_terminal_size().columns) if sys.stdout.isatty() else 100
 LEAST_NAME_WIDTH = 20

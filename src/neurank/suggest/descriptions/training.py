@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 from neurank.data.ranking_set import shuffle_keys
 from neurank.errors import FileError
 from neurank.io.table_file import read_table
-from neurank.study.display import table_lines
+from neurank.results.means_table import table_lines
 from neurank.suggest.descriptions.groups import GROUPS, group_of
 from neurank.suggest.descriptions.text_features import feature_matrix
 from neurank.suggest.descriptions.trees import DescriptionTrees, TreeNode, features_in

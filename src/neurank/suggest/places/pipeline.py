@@ -5,9 +5,9 @@ import logging
 from pathlib import Path
 
 from neurank.errors import NeurankError, unknown
+from neurank.results.outputs import check_output
 from neurank.settings import listed
-from neurank.study.nodes import build
-from neurank.study.outputs import check_output
+from neurank.study.config.nodes import build
 from neurank.suggest.config import SOURCES, CollectConfig
 from neurank.suggest.places.area import Area
 from neurank.suggest.places.collect import collect

@@ -1,0 +1,109 @@
+"""From a job's scores to each query's figures, for the ranker and the baselines alike."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from neurank.data.ranking_set import LabelScale
+from neurank.errors import NeurankError
+from neurank.evaluation.kernels import Ints
+from neurank.evaluation.metrics import Metric
+from neurank.evaluation.runs import measure_lists, offsets_of
+from neurank.io.checksums import digest
+
+LIST = ["part", "fold", "query"]
+"""The columns that tell one ranked list from another."""
+BEST_COLUMN = "baseline/best_column"
+
+_latest: dict[str, pl.DataFrame] = {}
+
+
+def metrics_per_query(
+    scores: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
+) -> pl.DataFrame:
+    """One row per list in `scores` (see docs/results.md), with its and the baselines' metrics."""
+    lists = _Lists(scores, LIST, metrics, convention, scale)
+    figures = lists.keys.hstack(lists.figures("score"))
+    if BEST_COLUMN in scores.columns:
+        figures = figures.hstack(lists.figures(BEST_COLUMN, f"{BEST_COLUMN}/"))
+
+    # Any other baseline ranks a query alike in every fold, and in every job on the same data.
+    once = scores.drop("part", "fold", BEST_COLUMN, strict=False)
+    once = once.unique(["query", "document"], keep="first", maintain_order=True)
+    once = once.with_columns(score=pl.col("score").abs() * 0)
+    key = digest(once, metrics, convention, scale)
+    if key not in _latest:
+        _latest.clear()
+        _latest[key] = _baseline_figures(once, metrics, convention, scale)
+    return figures.join(_latest[key], on="query", maintain_order="left")
+
+
+def own_metrics_per_query(
+    scores: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
+) -> pl.DataFrame:
+    """As `metrics_per_query`, without the baselines."""
+    lists = _Lists(scores, LIST, metrics, convention, scale)
+    return lists.keys.hstack(lists.figures("score"))
+
+
+def _baseline_figures(
+    rows: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
+) -> pl.DataFrame:
+    lists, columns = _Lists(rows, ["query"], metrics, convention, scale), []
+    for name in dict.fromkeys(["baseline/random", *rows.select("^baseline/.*$").columns]):
+        random = name not in rows.columns
+        columns += lists.figures("score" if random else name, f"{name}/", average_ties=random)
+    return lists.keys.hstack(columns)
+
+
+class _Lists:
+    """The rows of `scores.parquet`, grouped into lists once for all of their columns of scores."""
+
+    def __init__(
+        self,
+        scores: pl.DataFrame,
+        by: Sequence[str],
+        metrics: Sequence[str],
+        convention: str,
+        scale: LabelScale,
+    ) -> None:
+        lists = scores.select(by).with_row_index("rows").group_by(by).agg("rows").sort(by)
+        self.keys, self._offsets = lists.drop("rows"), offsets_of(lists["rows"].list.len())
+        labels = scores["raw_label" if "raw_label" in scores.columns else "label"].cast(pl.Float64)
+        self._rows = scores.drop(by).with_columns(label=labels)[lists["rows"].explode()]
+        labels = self._rows["label"]
+        judged = labels.drop_nulls().to_numpy(), self._offsets_among(labels.is_not_null())
+        self._measure = partial(
+            measure_lists, judged=judged, metrics=metrics, convention=convention, scale=scale
+        )
+
+    def figures(self, column: str, prefix: str = "", average_ties: bool = False) -> list[pl.Series]:
+        """A series per metric. A row without a score is judged, but not ranked."""
+        ranked = self._rows[column].is_not_nan().fill_null(False)
+        rows = self._rows.select("document", "label", score=column).filter(ranked)
+        values = self._measure(rows, self._offsets_among(ranked), average_ties=average_ties)
+        return [pl.Series(prefix + name, figures) for name, figures in values.items()]
+
+    def _offsets_among(self, kept: pl.Series) -> Ints:
+        return offsets_of(kept)[self._offsets]
+
+
+def check_depth(metrics: Sequence[str], depth: int | None) -> None:
+    """Refuse a metric that reads further than the `depth` at which the rankings are cut."""
+    if not depth:
+        return
+    for metric in map(Metric.parse, metrics):
+        if (metric.depth or depth + 1) > depth:
+            raise NeurankError(
+                f"Only the top {depth} of the whole catalogue are kept, and {metric} reads "
+                f"further. Use a metric such as map@{depth}, or raise data.holdout.depth."
+            )
+
+
+def means(
+    queries: pl.DataFrame, part: str, metrics: Sequence[str], prefix: str = ""
+) -> dict[str, float]:
+    """Each metric's mean over the queries of one part."""
+    rows = (queries["part"] == part).to_numpy()
+    return {metric: float(queries[prefix + metric].to_numpy()[rows].mean()) for metric in metrics}

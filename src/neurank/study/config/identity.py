@@ -1,0 +1,225 @@
+"""What tells one job from another: its settings in full, and how they differ from the defaults."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, is_dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from neurank.errors import NeurankError
+from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.io.checksums import digest, file_digest
+from neurank.results.summary import NOT_A_DIFFERENCE
+from neurank.settings import SettingRole, declared
+from neurank.study.config.build import (
+    build_ranker,
+    feature_nodes,
+    lightning_nodes,
+    of_kind,
+    uses_encoder,
+)
+from neurank.study.config.composer import compose_options
+from neurank.study.config.digests import is_hashed, sources_digest
+from neurank.study.config.nodes import (
+    TRAINING_ONLY,
+    Leaf,
+    is_ranker,
+    leaves,
+    with_absolute_paths,
+    with_defaults,
+)
+from neurank.study.config.overrides import key_of, search_range
+from neurank.study.config.schema import GROUPS, LIGHTNING_GROUPS, JobConfig, Node, listed
+
+ALWAYS_MEASURED = "ndcg@5"
+ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty", "split.kind")
+"""Settings that earlier jobs lack. Left unset, they do not make a job another configuration."""
+
+
+@dataclass(frozen=True)
+class JobIdentity:
+    """A job's configuration, with every default written out and every input path absolute."""
+
+    config: JobConfig
+    flat: dict[str, Any]
+    """What bears on the result, by dotted key, with each group as its option's name."""
+    overrides: dict[str, Any]
+    """The part of `flat` that sets this configuration apart from its options' defaults."""
+    seeds: dict[str, Any]
+    """The part of `flat` that tells the repeats of one configuration apart."""
+    data_path: str | None
+    """What tells two data sets of one name apart. None if the name alone is to decide."""
+    settings_digest: str
+    """A digest of `flat` without the paths of the inputs, which count by their content."""
+    sources_digest: str
+    """A digest of the user's code, and of the files that the settings name besides the data."""
+    files: list[Path]
+    """The files that the settings declare as inputs."""
+
+    @classmethod
+    def of(
+        cls,
+        config: JobConfig,
+        given: Sequence[str],
+        config_dirs: Sequence[str | Path],
+        featured: type | None,
+    ) -> Self:
+        """`given` holds the job's overrides; `featured` is the `kind` of its `Inputs`."""
+        config = _normalised(config, featured)
+        defaults = _normalised(_defaults(tuple(config_dirs), *config.options.items()), featured)
+        _refuse_other_classes(config, defaults, featured)
+        before, now = _flat(defaults, featured), _flat(config, featured)
+        fixed = [key for key, value in now.items() if key not in before or before[key] != value]
+        space = search_space(config, [*map(key_of, given), *fixed, *_idle(config, defaults)])
+        config = replace(config, ranker=config.ranker | {"space": space})
+
+        settings = _bearing(config, featured)
+        seeds = {leaf.key: leaf.value for leaf in settings if leaf.role is SettingRole.SEED}
+        changed = {key: now[key] for key in fixed if key not in (*seeds, *NOT_A_DIFFERENCE)}
+        if featured:
+            gone = feature_nodes(defaults).keys() - feature_nodes(config).keys()
+            changed |= {f"features.{name}": None for name in sorted(gone)}
+        flat = now | ({"ranker.space": space} if config.tune else {})
+        placed = {one.key for one in settings if one.role is SettingRole.INPUT and one.paths()}
+        content = digest({key: value for key, value in flat.items() if key not in placed})
+        # The data counts as it was read, so of its files only the joined one is left to hash.
+        nodes = _parts(config, featured) | {"join": {"path": config.data.get("join")}}
+        path = config.data.get("path")
+        if "data.name" in map(key_of, given) or config.data["name"] != Path(str(path)).name:
+            path = None
+        named = (file for one in settings if one.key in placed for file in one.paths())
+        files = [file for file in named if file.is_file()]
+        return cls(
+            config, flat, changed, seeds, path, content, sources_digest(nodes, config), files
+        )
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """A digest of each of the `files`, by its path."""
+        return {str(file): file_digest(file)[:16] for file in self.files}
+
+    @property
+    def configuration(self) -> str:
+        """A digest that the repeats of one configuration share."""
+        same = (*self.seeds, *NOT_A_DIFFERENCE)
+        return digest({key: value for key, value in self.flat.items() if key not in same})[:16]
+
+
+def search_space(config: JobConfig, fixed: Iterable[str]) -> dict[str, Any]:
+    """The ranker's `space`, without the settings whose dotted keys are `fixed`."""
+    space, fixed = config.ranker.get("space") or {}, set(fixed)
+    if not isinstance(space, dict):
+        raise NeurankError("ranker.space is a group of settings. Write ranker.space.NAME=[A,B].")
+    return {
+        name: search_range(span)
+        for name, span in space.items()
+        if span is not None and f"ranker.{name.replace('__', '.')}" not in fixed
+    }
+
+
+def _idle(config: JobConfig, defaults: JobConfig) -> list[str]:
+    """The keys of the settings that the option would search, and that have no effect here."""
+    space, usual = (search_space(one, ()) for one in (config, defaults))
+    idle = build_ranker(config).idle_settings() if config.tune else []
+    return [f"ranker.{name}" for name in idle if space.get(name) == usual.get(name)]
+
+
+@cache
+def _defaults(config_dirs: tuple[str | Path, ...], *options: tuple[str, str]) -> JobConfig:
+    return compose_options(dict(options), config_dirs)
+
+
+def _normalised(config: JobConfig, featured: type | None) -> JobConfig:
+    for key, folder in (("out", config.out), ("cache", config.cache)):
+        if not folder or Path(folder).is_file():
+            raise NeurankError(f"{key} must name a folder, not '{folder}'.")
+    Convention.named(config.convention)
+    config = of_kind(config, featured) if featured else config
+    groups = GROUPS if featured else ("data", "ranker")
+    nodes: dict[str, Any] = {
+        group: with_absolute_paths(with_defaults(getattr(config, group), group), group)
+        for group in groups
+    }
+    path, name = nodes["data"].get("path"), nodes["data"].get("name")
+    name = name or (Path(path).name if isinstance(path, str) else config.options["data"])
+    nodes["data"]["name"] = str(name)
+    metrics = (config.metric, ALWAYS_MEASURED, *listed(config.metrics))
+    return replace(
+        config,
+        **nodes,
+        metric=str(Metric.parse(config.metric)),
+        metrics=[*metric_names(metrics, config.convention)],
+        columns=replace(
+            config.columns, keep=listed(config.columns.keep), drop=listed(config.columns.drop)
+        ),
+        ablate=None,
+    )
+
+
+def _parts(config: JobConfig, featured: type | None) -> dict[str, Node]:
+    """The nodes of the features, the encoder and the ranker, as far as the job uses them."""
+    ranker = {name: value for name, value in config.ranker.items() if name != "space"}
+    parts = {"ranker": ranker, **lightning_nodes(config)}
+    if featured:
+        nodes = feature_nodes(config)
+        parts["features"] = {k: v for k, v in config.features.items() if v is not None} | {
+            name: {
+                k: v for k, v in node.items() if k != "encoder" or v not in (None, config.encoder)
+            }
+            for name, node in nodes.items()
+        }
+        if any(uses_encoder(node, config) for node in nodes.values()):
+            parts["encoder"] = config.encoder
+    return parts
+
+
+def _bearing(config: JobConfig, featured: type | None) -> list[Leaf]:
+    """Every setting that bears on the result."""
+    nodes = {"data": config.data} | _parts(config, featured)
+    found = [leaf for group, node in nodes.items() for leaf in leaves(node, group)]
+    return [leaf for leaf in (*_top_level(config), *found) if is_hashed(leaf, config)]
+
+
+def _top_level(group: Any, prefix: str = "") -> Iterator[Leaf]:
+    schema: type = type(group)
+    for name, setting in declared(schema).items():
+        if is_dataclass(value := getattr(group, name)):
+            yield from _top_level(value, f"{prefix}{name}.")
+        elif prefix + name not in (*GROUPS, *LIGHTNING_GROUPS):
+            yield Leaf(prefix + name, value, setting.role, may_name_file=False)
+
+
+def _flat(config: JobConfig, featured: type | None) -> dict[str, Any]:
+    used = {"data", *_parts(config, featured)}
+    options = {group: option for group, option in config.options.items() if group in used}
+    flat = options | ({} if featured else {"features": "given"})
+    for leaf in _bearing(config, featured):
+        is_class = leaf.key.endswith("._target_") and _is_free(leaf)
+        if is_class or not leaf.key.endswith(("._target_", "._partial_")):
+            flat[leaf.key] = leaf.value
+    flat.pop("data.path", None)
+    return {key: value for key, value in flat.items() if value or key not in ONLY_IF_SET}
+
+
+def _is_free(target: Leaf) -> bool:
+    """Whether a saved model can do without the option naming this `_target_`."""
+    is_estimator = target.key.startswith("ranker.estimator.") and target.value.startswith(
+        "sklearn."
+    )
+    is_held = target.key.startswith("ranker.") and target.key != "ranker._target_"
+    if is_held and target.value.startswith("neurank.") and is_ranker({"_target_": target.value}):
+        return True  # The saved ranker names its class.
+    return is_estimator or target.key.startswith((*TRAINING_ONLY, *LIGHTNING_GROUPS))
+
+
+def _refuse_other_classes(config: JobConfig, defaults: JobConfig, featured: type | None) -> None:
+    for group in GROUPS[1:] if featured else ("ranker",):
+        known = {leaf.key: leaf.value for leaf in leaves(getattr(defaults, group), group)}
+        for leaf in leaves(getattr(config, group), group):
+            is_other = leaf.key.endswith("._target_") and known.get(leaf.key) != leaf.value
+            if is_other and not _is_free(leaf):
+                raise NeurankError(
+                    f"A saved model names its parts by config option, and {leaf.key} is not "
+                    f"in its option. Put it in DIR/{group}/NAME.yaml, and run with "
+                    f"--config-dir DIR {group}=NAME."
+                )

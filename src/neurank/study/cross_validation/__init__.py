@@ -1,0 +1,199 @@
+"""Cross-validate one ranker on one RankingSet."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurank.data.frame import from_frame
+from neurank.data.missing_queries import has_candidates
+from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
+from neurank.errors import FileError, NeurankError
+from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.io.mapped import freeze
+from neurank.progress import track
+from neurank.rankers.curves import section
+from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
+from neurank.rankers.ranker import Ranker
+from neurank.study.cross_validation.folds import Splitter, assign_roles
+from neurank.study.cross_validation.importance import permutation_importance
+from neurank.study.cross_validation.result import CrossValidation, FoldResult
+from neurank.study.tuning import Tuning
+
+log = logging.getLogger(__name__)
+
+
+def cross_validate(
+    ranker: Ranker,
+    data: RankingSet | Any,
+    *,
+    folds: int | str | Splitter | None = None,
+    seed: int | None = None,
+    metrics: Sequence[str] = (),
+    convention: str = "default",
+    tuning: Tuning | None = None,
+    importance: bool = False,
+    checkpoints: Path | None = None,
+) -> CrossValidation:
+    """Fit a clone of a ranker in each fold, and measure it on that fold's test queries.
+
+    In each fold one part of the groups tests, the next validates and the rest train. The test
+    figure is the mean over queries, `sum(metric(q) for q in test queries) / n`, where each query
+    is scored by the one fold that tests it.
+
+    Args:
+        ranker: The ranker, which is left as it is.
+        data: A `RankingSet`, or a pandas or polars frame whose columns `from_frame` recognises.
+            To name the columns yourself, pass `from_frame(frame, query=..., label=...)`.
+        folds: A number, or "people" to leave one person out. By default the data's own folds,
+            or else five.
+        seed: Draws the folds. By default it is the ranker's seed.
+        metrics: What to measure besides the ranker's own metric, such as `["p@5", "mrr"]`.
+        convention: The metric convention: "default", "trec_eval", "ranklib" or "lightgbm".
+        tuning: A budget of trials or seconds and a search space, to tune within each fold.
+        importance: Whether to measure each column's permutation importance.
+        checkpoints: A folder for finished folds and trials, from which the same call resumes.
+            Give each ranker and data set a folder of its own.
+
+    Returns:
+        The fitted rankers, their out-of-fold scores and the figures. `compare` takes it.
+
+    >>> import polars as pl
+    >>> from neurank.rankers.linear import Linear
+    >>> frame = pl.DataFrame(
+    ...     {
+    ...         "query": [query for query in "abcde" for _ in range(3)],
+    ...         "bm25": [0.3, 2.1, 1.2] * 5,
+    ...         "label": [0, 2, 1] * 5,
+    ...     }
+    ... )
+    >>> cross_validate(Linear(), frame).test
+    {'ndcg@5': 1.0}
+    """
+    if not isinstance(data, RankingSet):
+        if not hasattr(data, "columns"):
+            raise NeurankError(
+                f"data must be a RankingSet or a data frame, not a {type(data).__name__}. "
+                "For venue data, pass the result of FeatureSet.fit_transform."
+            )
+        data = from_frame(data)
+    tuning = tuning or Tuning()
+    if not data.judged:
+        raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
+    if data.sampled:
+        raise NeurankError(
+            "These candidates are only the training sample of negatives='all'. To rank the whole "
+            "catalogue, call neurank.run with data.holdout.negatives=all."
+        )
+    Convention.named(convention)
+    names = metric_names((ranker.metric, *metrics), convention)
+    Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))
+    if not (data.labels >= data.scale.relevant_from).any():
+        log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
+    roles = assign_roles(data, folds, ranker.seed if seed is None else seed)
+    rankers, results = [], []
+    for number in track(range(1, roles.shape[1] + 1), "Folds"):
+        stem = checkpoints / f"fold{number}" if checkpoints else None
+        with section(f"fold{number}"):
+            fitted, fold = _restored(ranker, stem) or _run_fold(
+                ranker, data, roles[:, number - 1], tuning, importance, stem
+            )
+        rankers.append(fitted)
+        results.append(fold)
+    return CrossValidation(data, roles, rankers, results, names, convention, ranker.clone(), tuning)
+
+
+def _restored(ranker: Ranker, stem: Path | None) -> tuple[Ranker, FoldResult] | None:
+    """A fold from its checkpoint, unless that is absent or damaged."""
+    with suppress(FileError):
+        if stem:
+            fold = FoldResult.load(stem.with_suffix(".scores"))
+            return ranker.clone().restore(stem.with_suffix(".ranker")), fold
+    return None
+
+
+def _run_fold(
+    ranker: Ranker,
+    data: RankingSet,
+    roles: NDArray[np.int8],
+    tuning: Tuning,
+    importance: bool,
+    stem: Path | None,
+) -> tuple[Ranker, FoldResult]:
+    train, valid = _for_training(data, roles)
+    if is_ours(ranker):  # Others may write into their rows.
+        freeze(train.matrix)
+        freeze(valid.matrix)
+    ranker.warm_up()
+    start = time.process_time()
+    choices: NDArray[np.float64] | None
+    if tuning.searches:
+        journal = stem and stem.with_suffix(".trials")
+        fitted, tuned, trials, choices = tuning.search_with_choices(ranker, train, valid, journal)
+        start = time.process_time() - sum(trial.cpu_seconds for trial in trials)
+    else:
+        (fitted, choices), tuned, trials = fit_with_choices(ranker, train, valid), {}, []
+    fold = FoldResult(
+        validation=predict(fitted, valid) if choices is None else crossed(choices, valid),
+        test=predict(fitted, data.take(roles == Role.TEST)),
+        cpu_seconds=time.process_time() - start,
+        trials=len(trials),
+        tuned=tuned,
+        history=tuning.history(trials),
+        importance=permutation_importance(fitted, valid) if importance else {},
+    )
+    if stem:
+        fitted.save(stem.with_suffix(".ranker"))
+        fold.save(stem.with_suffix(".scores"))
+    return fitted, fold
+
+
+def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]:
+    """The training and validation queries, with no trace of the test labels or the input order."""
+    trains = (roles == Role.TRAIN) & has_candidates(data)
+    if not trains.any():
+        raise NeurankError(
+            "No training query of a fold has candidates. If they are only a sample, give "
+            "data.skip_missing=true."
+        )
+    parts = [data.take(trains), data.take(roles == Role.VALIDATION)]
+    scale = replace(data.scale, max_label=float(max(p.labels.max(initial=1) for p in parts)))
+    return [
+        replace(
+            p,
+            scale=scale,
+            roles=None,
+            raw_labels=None,
+            baselines={},
+            positions=np.arange(len(p.labels)),
+        )
+        for p in parts
+    ]
+
+
+def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:
+    """A ranker's scores, checked. It sees no label and no input order."""
+    rows = len(data.labels)
+    blind = replace(
+        data,
+        labels=np.zeros(rows),
+        raw_labels=None,
+        judged=False,
+        unranked=JUDGEMENTS.to_frame(),
+        baselines={},
+        positions=np.arange(rows),
+        display_positions=None,
+    )
+    scores = np.asarray(ranker.predict(blind), np.float64)
+    if scores.shape != (rows,) or not np.isfinite(scores).all():
+        raise NeurankError(
+            f"{type(ranker).__name__} did not give a finite score for each of {rows:,} rows. "
+            "If its training diverged, lower the learning rate."
+        )
+    return scores

@@ -1,0 +1,185 @@
+"""What a cross-validation gives: each fold's ranker and scores, and their metrics."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.component import Component
+from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
+from neurank.evaluation.runs import judgements_of
+from neurank.features.feature import PERSONAL
+from neurank.io.checksums import table_digest
+from neurank.rankers.ranker import Ranker
+from neurank.results.ablation import column_groups
+from neurank.results.means_table import MeansTable
+from neurank.results.query_metrics import BEST_COLUMN, means, metrics_per_query
+from neurank.results.store import CURVES
+from neurank.results.summary import Summary
+from neurank.study.cross_validation.best_column import Choice, best_column, column_scores
+from neurank.study.tuning import Tuning
+
+
+@dataclass(kw_only=True, eq=False)
+class FoldResult(Component):
+    """What one fold's ranker did."""
+
+    validation: NDArray[np.float64]
+    """Each half of the validation queries, scored at the other half's best step and trial."""
+    test: NDArray[np.float64]
+    cpu_seconds: float
+    trials: int = 0
+    tuned: dict[str, Any] = field(default_factory=dict)
+    importance: dict[str, float] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """Every fold's ranker, the scores that it gave, and their figures."""
+
+    data: RankingSet
+    roles: NDArray[np.int8]
+    rankers: list[Ranker]
+    folds: list[FoldResult]
+    metrics: list[str]
+    convention: str
+    unfitted: Ranker
+    """The ranker as it was given."""
+    tuning: Tuning
+
+    @property
+    def test(self) -> dict[str, float]:
+        """Each metric's mean over the test queries."""
+        return means(self.queries, "test", self.metrics)
+
+    @property
+    def validation(self) -> dict[str, float]:
+        """Each metric's mean over the validation queries, at steps that others of them chose."""
+        return means(self.queries, "validation", self.metrics)
+
+    @property
+    def baselines(self) -> dict[str, dict[str, float]]:
+        """The test means of the rankings that need no training."""
+        best = ["best_column"] if self.best_columns else []
+        return {
+            name: means(self.queries, "test", self.metrics, f"baseline/{name}/")
+            for name in ("random", *self.data.baselines, *best)
+        }
+
+    @cached_property
+    def best_columns(self) -> list[Choice]:
+        """For a table of features, the column that ranks each fold's validation queries best."""
+        parts = (self.data.take(roles == Role.VALIDATION) for roles in self.roles.T)
+        return [choice for part in parts if (choice := best_column(part, self.metrics[0]))]
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """Each row's out-of-fold score, in the input's row order; NaN if it is never tested."""
+        scores = np.full(len(self.data.labels), np.nan)
+        for roles, fold in zip(self.roles.T, self.folds, strict=True):
+            scores[np.repeat(roles == Role.TEST, self.data.sizes)] = fold.test
+        return self.data.in_input_order(scores)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """Every validation and test score with its label, as in `scores.parquet`."""
+        data = self.data
+        rows = data.ids().with_columns(
+            label=data.labels,
+            position=data.positions,
+            **{f"baseline/{name}": scores for name, scores in data.baselines.items()},
+        )
+        parts, unranked = [], data.unranked
+        if data.raw_labels is not None:
+            rows = rows.with_columns(raw_label=pl.Series(data.raw_labels).fill_nan(None))
+            unranked = unranked.with_columns(raw_label="label")
+        for number, (roles, fold) in enumerate(zip(self.roles.T, self.folds, strict=True), 1):
+            if self.best_columns:
+                best = column_scores(data, *self.best_columns[number - 1])
+                rows = rows.with_columns(pl.Series(BEST_COLUMN, best))
+            for role, scores in ((Role.VALIDATION, fold.validation), (Role.TEST, fold.test)):
+                ranked = rows.filter(np.repeat(roles == role, data.sizes)).with_columns(
+                    score=scores
+                )
+                chosen = pl.col("query").is_in(data.queries.filter(roles == role).implode())
+                both = pl.concat([ranked, unranked.filter(chosen)], how="diagonal")
+                parts.append(both.with_columns(fold=number, part=pl.lit(role.name.lower())))
+        return (
+            pl.concat(parts).sort("position", nulls_last=True, maintain_order=True).drop("position")
+        )
+
+    @cached_property
+    def queries(self) -> pl.DataFrame:
+        """Each validation and test query's figures, as in `queries.parquet`."""
+        about = pl.DataFrame(
+            {"query": self.data.queries, "person": self.data.people, "group": self.data.groups}
+        )
+        if self.data.context is not None:
+            about = about.hstack(self.data.context.select(pl.all().name.prefix("context/")))
+        figures = metrics_per_query(self.rows, self.metrics, self.convention, self.data.scale)
+        return figures.join(about, on="query", maintain_order="left")
+
+    @property
+    def curves(self) -> pl.DataFrame:
+        """The learning curves, as in `curves.csv`."""
+        points = [
+            (number, name, step, float(value))
+            for number, ranker in enumerate(self.rankers, 1)
+            for name, values in getattr(ranker, "curves_", {}).items()
+            for step, value in enumerate(values, 1)
+        ]
+        return pl.DataFrame(points, schema=CURVES, orient="row")
+
+    def summarise(self, **about: Any) -> Summary:
+        """The figures as a job's summary. `about` has the fields that say what produced them."""
+        folds, by_fold = self.folds, self.queries.partition_by("fold", as_dict=True)
+        test = self.rows.filter(part="test")
+        labels = judgements_of(test) if self.data.pooled else test.select(*JUDGEMENTS)
+        best = ["-" * (sign < 0) + name for name, sign in self.best_columns]
+        return Summary(
+            **about,
+            family=self.rankers[0].family,
+            convention=self.convention,
+            scale={key: float(value) for key, value in asdict(self.data.scale).items()},
+            test=self.test,
+            validation=self.validation,
+            baselines=self.baselines,
+            folds=[
+                {
+                    "fold": number,
+                    "test": means(by_fold[number,], "test", self.metrics),
+                    "validation": means(by_fold[number,], "validation", self.metrics),
+                    "cpu_seconds": fold.cpu_seconds,
+                    "trials": fold.trials,
+                    "tuned": fold.tuned,
+                    "history": fold.history,
+                    "best_column": best[number - 1] if best else None,
+                }
+                for number, fold in enumerate(folds, 1)
+            ],
+            columns=list(self.data.columns),
+            column_groups=column_groups(self.data),
+            personal_columns=sum(PERSONAL in self.data.about(c).tags for c in self.data.columns),
+            importance={
+                column: float(np.mean([fold.importance[column] for fold in folds]))
+                for column in folds[0].importance
+            },
+            judgements=table_digest(labels),
+            split=table_digest(self.queries.select("part", "fold", "query")),
+            trials=max(fold.trials for fold in folds),
+            cpu_seconds=sum(fold.cpu_seconds for fold in folds),
+        )
+
+    def __repr__(self) -> str:
+        return self._table().text()
+
+    def _repr_html_(self) -> str:
+        return self._table().html()
+
+    def _table(self) -> MeansTable:
+        note = f"{len(self.folds)} folds, {self.convention} convention"
+        return MeansTable({"test": self.test, **self.baselines}, note)

@@ -1,0 +1,126 @@
+"""Parse a large feature file once, and keep it in the cache for all workers and sweeps to map."""
+
+import logging
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import BufferingHandler
+from pathlib import Path
+
+from filelock import FileLock
+
+from neurank.data.collection import VenueData
+from neurank.data.letor.parsing import side_files
+from neurank.data.ranking_set import RankingSet
+from neurank.data.saved_set import open_set, save_set
+from neurank.data.text.text_data import TextData
+from neurank.errors import FileError
+from neurank.io.checksums import digest, file_digest, read_checked, write_checked
+from neurank.study.config.digests import code_digest
+from neurank.study.config.nodes import STUDY_SETTINGS, build, with_absolute_paths
+from neurank.study.config.schema import Node
+
+LEAST_BYTES = 32 << 20
+"""Smaller files are parsed in about the time that it takes to start."""
+READERS = ("neurank.data.letor.read_letor", "neurank.data.frame.read_frame")
+CODE_OF_READERS = ("io", "data")
+SETTLED_SECONDS = 3
+"""A file that changed more recently could change again without getting another time stamp."""
+
+Note = tuple[str, int, str]
+"""A logger's name, a level and a message."""
+
+log = logging.getLogger(__name__)
+
+
+def read_cached(node: Node, cache: str) -> tuple[VenueData | TextData | RankingSet, str | None]:
+    """A job's data, and its digest if it is a large file of features, which the cache keeps."""
+    has_texts = node.get("query_text") or node.get("document_text")
+    if node.get("_target_") not in READERS or has_texts or not cache or Path(cache).is_file():
+        return build(node, "data"), None
+    if sum(file.stat().st_size for file in _files(node)) < LEAST_BYTES:
+        return build(node, "data"), None
+
+    root = Path(cache, "data").absolute()
+
+    def content() -> str:
+        files = {str(file): _remembered_digest(file, root) for file in _files(node)}
+        return digest(files, code_digest(*CODE_OF_READERS))[:24]
+
+    settings = with_absolute_paths(node, "data").items()
+    place = root / digest({k: v for k, v in settings if k not in STUDY_SETTINGS["data"]})[:24]
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(place.with_suffix(".lock")):
+        entry = place / content()
+        with suppress(FileError):
+            about = read_checked(entry / "about.json")
+            data = open_set(entry)
+            _say(about["notes"])
+            return data, about["digest"]
+        with _recording() as notes:
+            data = build(node, "data")
+        if not isinstance(data, RankingSet) or content() != entry.name:
+            return data, None  # A file changed while it was read.
+        shutil.rmtree(place, ignore_errors=True)  # With what earlier content or code left.
+        log.info("Keeping the parsed data in %s", place)
+        data_digest = digest(data)
+        try:
+            save_set(data, entry)
+            write_checked(entry / "about.json", {"digest": data_digest, "notes": notes})
+        except BaseException:
+            shutil.rmtree(place, ignore_errors=True)
+            raise
+        return open_set(entry), data_digest
+
+
+def _files(node: Node) -> list[Path]:
+    """Every file that the reader may open."""
+    files = []
+    for path in (Path(str(node[key])).absolute() for key in ("path", "qrels") if node.get(key)):
+        if os.path.isdir(path):
+            files += [*path.glob("[!.]*"), *path.glob("[Ff][Oo][Ll][Dd]*/[!.]*")]
+        elif os.path.isfile(path):
+            files += [path, *side_files(path)]
+    return [file for file in files if file.is_file() and os.access(file, os.R_OK)]
+
+
+def _remembered_digest(file: Path, root: Path) -> str:
+    """A file's SHA-256. It is not read again while its size and time stamps stay the same."""
+    status, memo = file.stat(), root / "files" / f"{digest(str(file))[:24]}.json"
+    stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    with suppress(FileError):
+        if (known := read_checked(memo))["stamp"] == stamp:
+            return str(known["digest"])
+    settled = time.time() - status.st_ctime > SETTLED_SECONDS
+    found = file_digest(file)
+    if settled:
+        write_checked(memo, {"stamp": stamp, "digest": found})
+    return found
+
+
+@contextmanager
+def _recording() -> Iterator[list[Note]]:
+    """Collect what the readers log, such as a warning of a leak, to repeat it for the cache."""
+    handler, notes = BufferingHandler(capacity=1 << 30), list[Note]()
+    loggers = [logging.getLogger(f"neurank.{package}") for package in CODE_OF_READERS]
+    before = [(logger.level, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        yield notes
+    finally:
+        for logger, (level, propagate) in zip(loggers, before, strict=True):
+            logger.removeHandler(handler)
+            logger.setLevel(level)
+            logger.propagate = propagate
+        notes += [(record.name, record.levelno, record.getMessage()) for record in handler.buffer]
+        _say(notes)
+
+
+def _say(notes: list[Note]) -> None:
+    for name, level, message in notes:
+        logging.getLogger(name).log(level, "%s", message)

@@ -1,0 +1,62 @@
+"""Keep each fitted feature and its columns on disk, so that a sweep computes them once."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from neurank.component import Component
+from neurank.errors import FileError
+from neurank.features.assembly import Block, Data
+from neurank.features.feature import Feature
+from neurank.features.feature_set import fit_transform
+from neurank.study.config.build import uses_encoder
+from neurank.study.config.digests import code_digest, digest, settings_digest, sources_digest
+from neurank.study.config.nodes import with_defaults
+from neurank.study.config.schema import DataConfig
+
+CODE_OF_FEATURES = ("io", "data", "features")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True, eq=False)
+class _Entry(Component):
+    """A fitted feature and its columns."""
+
+    feature: Feature
+    block: Block
+
+
+@dataclass(frozen=True)
+class FeatureCache:
+    """The features of one configuration on one data set."""
+
+    config: DataConfig
+    data_digest: str
+
+    def fit_transform(self, name: str, feature: Feature, data: Data) -> Block:
+        """Restore `feature` and its columns, or compute them if the entry is absent or damaged."""
+        file = Path(self.config.cache or "", "features", f"{self._key(name, feature, data)}.npz")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(file.with_suffix(".lock")):
+            try:
+                return _Entry(feature=feature, block={}).restore(file).block
+            except FileError:
+                log.info("Computing %s", name)
+            block = fit_transform(name, feature, data)
+            _Entry(feature=feature, block=block).save(file)
+            return block
+
+    def _key(self, name: str, feature: Feature, data: Data) -> str:
+        node, nodes = self.config.features.get(name), {}
+        if node:
+            nodes["feature"] = with_defaults(node, f"features.{name}")
+        if not node or uses_encoder(node, self.config):  # The encoder has an entry of its own.
+            nodes["encoder"] = with_defaults(self.config.encoder, "encoder")
+        own = settings_digest(nodes, self.config), sources_digest(nodes, self.config)
+        code = code_digest(*CODE_OF_FEATURES)
+        # Those of text data may have been retrieved with the encoder.
+        candidates = data.collections[0].candidates
+        return digest(self.data_digest, candidates, own, feature.fingerprint(), code)[:24]

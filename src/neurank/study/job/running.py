@@ -1,0 +1,128 @@
+"""Cross-validate one configuration and save it, or return the saved result if there is one."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from neurank.data.collection import VenueData
+from neurank.errors import NeurankError
+from neurank.evaluation.runs import with_relevant
+from neurank.features.feature_set import FeatureSet
+from neurank.io.checksums import digest
+from neurank.rankers.ranker import Ranker
+from neurank.results.store import StoredJob
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import compose
+from neurank.study.config.digests import code_digest
+from neurank.study.config.identity import JobIdentity
+from neurank.study.config.ineffective_overrides import refuse_unused, refuse_unused_features
+from neurank.study.config.nodes import build
+from neurank.study.config.schema import JobConfig, listed
+from neurank.study.cross_validation import CrossValidation, cross_validate
+from neurank.study.cross_validation.catalogue import cross_validate_catalogue
+from neurank.study.cross_validation.folds import splitter
+from neurank.study.job.data_cache import read_cached
+from neurank.study.job.follow_ups import outcome_of, run_with_follow_ups
+from neurank.study.job.inputs import Inputs, piece_matrix
+from neurank.study.job.outcome import Job, Outcome
+from neurank.study.job.tracking import tracked
+from neurank.study.job.writer import finished_job, save_job
+from neurank.study.tuning import Tuning
+from neurank.threads import one_blas_thread
+
+CODE_OF_JOBS = ("io", "data", "features", "evaluation", "rankers", "results", "study")
+
+
+def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
+    """Run one job, as `neurank run` does. A job that is finished already is not run again.
+
+    Args:
+        overrides: The overrides of the command line, such as "ranker=listnet".
+        config_dirs: Folders with your own config options and modules.
+
+    Returns:
+        The job as it is stored under `out`.
+
+    >>> job = run("ranker=linear", "features=ltr_c", "out=results")  # doctest: +SKIP
+    >>> job.summary.test["ndcg@5"]  # doctest: +SKIP
+    """
+    config = compose(overrides, JobConfig, config_dirs)
+    refuse_unused([(config, overrides)], overrides)
+    inputs = Inputs(*read_cached(config.data, config.cache))
+
+    def run_one(job: Job, tracks: bool = True) -> Outcome:
+        own = config if job == list(overrides) else compose(job, JobConfig, config_dirs)
+        own = own if tracks else replace(own, logger={})
+        return outcome_of(job, own, *run_job(own, job, config_dirs, inputs))
+
+    def run_baselines(jobs: list[Job]) -> None:
+        for job in jobs:
+            with suppress(NeurankError):  # The ranker may need a personal column.
+                run_one(job, tracks=False)
+
+    outcomes = run_with_follow_ups(
+        [list(overrides)], lambda jobs: list(map(run_one, jobs)), run_baselines
+    )
+    return StoredJob.open(outcomes[0].detail, only=())
+
+
+def run_job(
+    config: JobConfig, overrides: Sequence[str], config_dirs: Sequence[str | Path], inputs: Inputs
+) -> tuple[StoredJob, bool]:
+    """The job's folder, and whether this call had to make it."""
+    features = inputs.features(config)
+    if features is None:
+        refuse_unused_features(config, overrides)
+    identity = JobIdentity.of(config, overrides, config_dirs, featured=inputs.kind)
+    config = identity.config
+    ranker, logger = build_ranker(config), build(config.logger, "logger")
+    sources = {
+        "data": inputs.digest,
+        "code": code_digest(*CODE_OF_JOBS),
+        "own": digest(identity.sources_digest, features.fingerprint() if features else {}),
+    }
+    words = (identity.flat[key] for key in ("data.name", "features", "ranker"))
+    stem = "-".join(re.sub(r"[^A-Za-z0-9_.-]+", "_", word).strip(".")[:40] for word in words)
+    key = digest(identity.settings_digest, sources)[:10]
+    folder = Path(config.out, f"{stem}-seed{config.seed}-{key}")
+    work = folder.parent / ".work" / folder.name
+
+    work.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{work}.lock"), tracked(logger, folder, identity.flat):
+        job = finished_job(folder, identity)
+        fresh = job is None
+        if job is None:
+            with one_blas_thread():
+                result = _cross_validate(config, ranker, inputs, features, work)
+            job = save_job(folder, work, identity, result, features, sources)
+        shutil.rmtree(work, ignore_errors=True)
+    return job, fresh
+
+
+def _cross_validate(
+    config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
+) -> CrossValidation:
+    data = inputs.matrix(config, features, cached=True)
+    if config.skip_empty:
+        kept = with_relevant(data.judgements(), data.scale, config.convention)
+        data = data.take(data.queries.is_in(kept.implode()).to_numpy())
+    work.mkdir(exist_ok=True)
+    how: dict[str, Any] = {
+        "folds": splitter(config.split.kind, config.split.folds, config.split.seed),
+        "seed": config.split.seed,
+        "metrics": listed(config.metrics),
+        "convention": config.convention,
+        "tuning": Tuning(config.tune.trials, config.ranker["space"], config.tune.seconds),
+        "importance": config.importance,
+        "checkpoints": work,
+    }
+    if isinstance(inputs.data, VenueData) and inputs.data.catalogue:
+        matrix = piece_matrix(config, features, data.columns)
+        return cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
+    return cross_validate(ranker, data, **how)

@@ -1,0 +1,186 @@
+"""A job's model: every fold's ranker, the fitted features and the column names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from neurank.data.columns import ModelColumns
+from neurank.data.ranking_set import RankingSet
+from neurank.data.text.text_data import TextData
+from neurank.errors import NeurankError, UnsupportedError
+from neurank.features.assembly import Data
+from neurank.features.feature_set import FeatureSet
+from neurank.io.checksums import write_checked
+from neurank.rankers._schema import report_unseen_values
+from neurank.rankers.ranker import Ranker
+from neurank.results.store import StoredJob
+from neurank.study.cross_validation import predict
+from neurank.study.model import loading
+from neurank.study.model.predictor import Predictor
+from neurank.study.model.training_rows import TrainingRows
+from neurank.upgrade import FORMAT
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Predictor):
+    """A trained job's rankers and features, to score new data with.
+
+    Its score for a row `x` is the mean over the folds, `sum(ranker(x) for ranker in rankers) / n`.
+    Open one with `Model.load`. Its files hold only arrays and settings, never code.
+
+    Args:
+        rankers: Each fold's fitted ranker.
+        columns: The names of the columns that they were trained on.
+        features: The fitted features, or None if the data brought its own columns.
+        options: The config option of each part, such as `{"ranker": "listnet"}`.
+
+    >>> from neurank.rankers.linear import Linear
+    >>> from neurank.study.cross_validation import cross_validate
+    >>> queries, x = sorted("abcde" * 2), [[0.0], [1.0]] * 5
+    >>> data = RankingSet.from_rows(x, ["x"], queries, ["low", "high"] * 5, [0, 1] * 5)
+    >>> model = Model(cross_validate(Linear(), data).rankers, ["x"], None, {"ranker": "linear"})
+    >>> low, high = data.in_input_order(model.predict(data))[:2]
+    >>> bool(low < high)
+    True
+    """
+
+    rankers: Sequence[Ranker]
+    columns: Sequence[str]
+    features: FeatureSet | None
+    options: dict[str, str]
+    numbered: bool = False
+    """Whether the columns' names are the feature numbers of a LETOR file."""
+    own_code: str | None = None
+    """A digest of the user's code behind the options, as it was in training."""
+    training_rows: TrainingRows | Path | None = None
+    """What it was trained on, or the folder to read that from when it is needed."""
+
+    def __repr__(self) -> str:
+        options = "".join(f"{group}={option}, " for group, option in self.options.items())
+        return f"Model({options}{len(self.rankers)} folds, {len(self.columns)} columns)"
+
+    @property
+    def folds(self) -> int:
+        """The number of folds."""
+        return len(self.rankers)
+
+    @property
+    def column_kinds(self) -> ModelColumns:
+        """The columns with their kinds, which a reader needs to read new data as in training."""
+        return self.rankers[0]._schema().kinds or self.columns
+
+    def used(self, data: RankingSet) -> RankingSet:
+        """`data` with only the columns that the model reads."""
+        return data.select(self.columns)
+
+    def matrix(self, data: Data | RankingSet) -> RankingSet:
+        """The features of new data, computed with the saved state."""
+        if isinstance(data, RankingSet):
+            return data
+        if self.features is None and isinstance(data, TextData) and data.rows is not None:
+            return data.rows
+        if self.features is None:
+            raise UnsupportedError(
+                "The model was trained on a table of features, and this data has ratings or texts. "
+                "Give data=letor or data=frame, and data.path."
+            )
+        return self.features.transform(data)
+
+    def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
+        """Score each row of `data`, whose columns are matched by name.
+
+        Args:
+            data: What `matrix` gave.
+            fold: One fold's ranker, counted from 1. By default the mean of all.
+
+        Returns:
+            A score per row. `data.in_input_order` puts them in the order of the input.
+        """
+        if self.numbered and data.sparse and _shifted(self.columns, data.columns):
+            raise NeurankError(
+                f"The model's features are numbered from {self.columns[0]}, and the data's from "
+                f"{data.columns[0]}. Number them as in training."
+            )
+        data, rankers = data.select(self.columns), self.of_fold(fold)
+        scores = np.mean([predict(ranker, data) for ranker in rankers], axis=0)
+        report_unseen_values([ranker._schema() for ranker in rankers], data)
+        return scores
+
+    def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
+        """The queries of `data` that the model has seen, so that their scores measure nothing."""
+        rows = self._training_rows()
+        if rows is None:
+            return data.queries.clear()
+        return rows.queries_in(data.select(self.columns), fold)
+
+    def training_sample(self, fold: int | None = None) -> dict[str, list[Any]] | None:
+        """What an exported model needs for `sampled_queries` to recognise its training data."""
+        rows = self._training_rows()
+        return rows.sample(fold) | {"columns": list(self.columns)} if rows else None
+
+    def _training_rows(self) -> TrainingRows | None:
+        folder = self.training_rows
+        if not isinstance(folder, Path):
+            return folder
+        if (folder / "training.npz").exists():
+            return TrainingRows.load(folder / "training.npz")
+        if (folder.parent / "scores.parquet").exists():
+            job = StoredJob.open(folder.parent, only=("scores.parquet",))
+            return TrainingRows.of_scores(job.rows())
+        return None
+
+    def of_fold(self, fold: int | None) -> Sequence[Ranker]:
+        """The ranker of one fold, counted from 1, or those of all."""
+        return [self.rankers[number - 1] for number in self.fold_numbers(fold)]
+
+    def save(self, folder: Path) -> None:
+        """Write the model to a new folder. A feature whose columns were all dropped is left out."""
+        folder.mkdir(parents=True)
+        names = None
+        if self.features is not None:
+            names = self.features.names_for(self.columns)
+            self.features.save(folder / "features", names)
+        if rows := self._training_rows():
+            rows.save(folder / "training.npz")
+        for number, ranker in enumerate(self.rankers, 1):
+            ranker.save(folder / f"fold{number}.npz")
+        manifest = {
+            "format": FORMAT,
+            "options": self.options,
+            "folds": len(self.rankers),
+            "features": names,
+            "columns": list(self.columns),
+            "numbered": self.numbered,
+            "own_code": self.own_code,
+        }
+        write_checked(folder / "model.json", manifest)
+
+    @classmethod
+    def load(
+        cls,
+        job: str | Path,
+        config_dirs: Sequence[str | Path] = (),
+        given: Sequence[str] = (),
+        trained_on: str | None = None,
+    ) -> Predictor:
+        """Open a saved model through the known config options.
+
+        Args:
+            job: A job folder or its `model` folder, or a result folder for its blend.
+            config_dirs: The folders of your own options, as in training.
+            given: Overrides. Those that tell the encoder where and how to run are used, and one
+                that contradicts the training is refused.
+            trained_on: The name of the data set, for a result folder that has several.
+        """
+        return loading.load(cls, Path(job), config_dirs, given, trained_on)
+
+
+def _shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether the same features are numbered from 0 on one side and from 1 on the other."""
+    low, high = sorted([int(n) for n in side if n.isdecimal()] for side in (ours, theirs))
+    return low[:1] == [0] and [number + 1 for number in low] == high

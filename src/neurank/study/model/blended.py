@@ -1,0 +1,197 @@
+"""The blend of a result folder, as a model to score new data with."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from neurank.data.columns import ColumnInfo, ModelColumns
+from neurank.data.lookup import positions
+from neurank.data.missing_queries import NO_CANDIDATE
+from neurank.data.ranking_set import RankingSet
+from neurank.data.text.text_data import PAIR, TextData
+from neurank.evaluation.kernels import Floats, Ints
+from neurank.features.assembly import Data
+from neurank.features.feature_set import FeatureSet
+from neurank.results.blend import LAST, Rivals, standardised
+from neurank.results.cohorts import Cohort
+from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped
+from neurank.results.store import StoredJob
+from neurank.study.model.predictor import Predictor
+
+RANKS = "(ranks)"
+"""With `#N`, the column that marks the rows of member `N`, if it does not rank all."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A job's model, and its weight in each fold that it has a part in."""
+
+    job: StoredJob
+    model: Predictor
+    weights: dict[int, float]
+
+    @property
+    def recipe(self) -> str:
+        """Members that share it have the same features."""
+        return f"{_recipe(self.job)} {self.model.columns}"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BlendedModel(Predictor):
+    """What `Model.load` gives for a result folder.
+
+    In each fold it sums its members' weighted scores, standardised per query, as the report's
+    `blend` row does. A member ranks last what it did not retrieve. The score is the mean over the
+    folds.
+    """
+
+    columns: Sequence[str]
+    members: Sequence[Member]
+    retrievers: Sequence[FeatureSet] = ()
+    """The features of other jobs, whose candidates the report's blend ranks too."""
+    features: None = None
+    """Each member has its own."""
+
+    @classmethod
+    def of(cls, cohort: Cohort, load: Callable[[StoredJob], Predictor]) -> Self:
+        """The blend of the seed that has the most configurations, and the lowest of several."""
+        metric = cohort.metric
+        jobs = [
+            ScoredJob(job, QueryMetrics.of(job.queries, [metric])) for job in cohort.competitors
+        ]
+        repeats = sorted(grouped(competing(jobs), lambda one: one.repeat).items())
+        rivals = Rivals(
+            max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
+        )
+        folds, members = rivals.weights(metric), []
+        for name, entry in rivals.entries.items():
+            weights = {fold: own[name] / len(entry) for fold, own in folds.items() if name in own}
+            members += [Member(one.job, load(one.job), weights) for one in entry if weights]
+        members.sort(key=lambda member: -sum(member.weights.values()))
+        log.info("Jobs in the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed)
+        columns = dict.fromkeys(name for member in members for name in member.model.columns)
+        # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
+        retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)
+        return cls(columns=list(columns), members=members, retrievers=retrievers)
+
+    def __repr__(self) -> str:
+        return f"Model(a blend of {len(self.members)} jobs, {self.folds} folds)"
+
+    @property
+    def folds(self) -> int:
+        return self.members[0].model.folds
+
+    @property
+    def column_kinds(self) -> ModelColumns:
+        kinds = dict.fromkeys(self.columns, "number")
+        for own in (member.model.column_kinds for member in self.members):
+            kinds |= own if isinstance(own, dict) else {}
+        return kinds  # type: ignore[return-value]
+
+    def matrix(self, data: Data | RankingSet) -> RankingSet:
+        """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
+        if isinstance(data, RankingSet):
+            return data
+        sets: dict[str, RankingSet] = {}
+        for member in self.members:
+            if member.recipe not in sets:
+                sets[member.recipe] = member.model.matrix(data)
+        rows = self._all_candidates(data, list(sets.values()))
+        columns: dict[str, np.ndarray] = {}
+        info = {}
+        for number, member in enumerate(self.members):
+            own = _spread(sets[member.recipe], rows, f"{RANKS}#{number}")
+            for name, values in zip(own.columns, own.matrix.T, strict=True):
+                differs = name in columns and not np.array_equal(columns[name], values, True)
+                key = f"{name}#{number}" if differs else name
+                columns[key], info[key] = values, own.about(name)
+        matrix = np.column_stack(list(columns.values()))
+        return replace(rows, matrix=matrix, columns=tuple(columns), info=info)
+
+    def used(self, data: RankingSet) -> RankingSet:
+        names = [n for member in self.members for n in self._names(member, data)]
+        names += [name for name in data.columns if name.startswith(f"{RANKS}#")]
+        return data.select(list(dict.fromkeys(names)))
+
+    def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
+        folds, total = self.fold_numbers(fold), np.zeros(len(data.labels))
+        for member in self.members:
+            (own, rows), scores = self._view(member, data), np.full(len(total), LAST)
+            for number in sorted(member.weights.keys() & folds):
+                if len(rows):
+                    scores[rows] = member.model.predict(own, number)
+                total += member.weights[number] * standardised(scores, data.offsets)
+        return total / len(folds)
+
+    def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
+        seen = (m.model.trained_queries(self._view(m, data)[0], fold) for m in self.members)
+        return pl.concat(seen).unique(maintain_order=True)
+
+    def _names(self, member: Member, data: RankingSet) -> list[str]:
+        number, known = self.members.index(member), set(data.columns)
+        return [own if (own := f"{n}#{number}") in known else n for n in member.model.columns]
+
+    def _view(self, member: Member, data: RankingSet) -> tuple[RankingSet, Ints]:
+        """The member's own rows and columns, under their plain names, and where those rows are."""
+        names, plain = self._names(member, data), tuple(member.model.columns)
+        own = data
+        if tuple(names) != plain:
+            info = {name: data.about(given) for name, given in zip(plain, names, strict=True)}
+            own = replace(data.select(names), columns=plain, info=info)
+        if (flag := f"{RANKS}#{self.members.index(member)}") not in data.columns:
+            return own, np.arange(len(data.labels))
+        rows = np.flatnonzero(data.matrix[:, data.columns.index(flag)] == 1)
+        queries, documents = data.ids()[rows]
+        part = RankingSet.from_rows(own.matrix[rows], own.columns, queries, documents)
+        return replace(part, info=own.info), rows[part.positions]
+
+    def _all_candidates(self, data: Data, sets: Sequence[RankingSet]) -> RankingSet:
+        """The rows that any job ranks. Only text data, whose jobs retrieve, has them differ."""
+        if not isinstance(data, TextData):
+            return sets[0]
+        further = (features.with_candidates(data) for features in self.retrievers)
+        lists = [own.ids() for own in sets]
+        lists += [one.collections[0].candidates.select(PAIR) for one in further]
+        if all(one.equals(lists[0]) for one in lists):
+            return sets[0]
+        pairs = pl.concat(lists).unique(maintain_order=True)
+        pairs = pairs.filter(pl.col("document") != NO_CANDIDATE).with_columns(score=0.0)
+        rows = data.with_candidates(pairs).rows
+        assert rows is not None
+        return rows
+
+
+def _spread(own: RankingSet, rows: RankingSet, flag: str) -> RankingSet:
+    """`rows` with the columns of `own`, and if their rows differ, `flag` to mark those of `own`."""
+    if own is rows or own.ids().equals(rows.ids()):
+        return own
+    index = positions(rows.ids().to_struct(), own.ids().to_struct())
+    flagged = own.with_columns(np.ones((len(own.labels), 1)), {flag: ColumnInfo()})
+    matrix = np.pad(flagged.matrix, ((0, 1), (0, 0)), constant_values=np.nan)[index]
+    return replace(rows, matrix=matrix, columns=flagged.columns, info=flagged.info)
+
+
+def _retrievers(
+    rivals: Rivals, members: Sequence[Member], load: Callable[[StoredJob], Predictor]
+) -> list[FeatureSet]:
+    """The features of the jobs without weight that retrieved documents which no member did."""
+    jobs = (one.job for entry in rivals.entries.values() for one in entry)
+    found, retrievers = pl.concat(member.job.run().select(PAIR) for member in members), []
+    for job in {_recipe(job): job for job in jobs}.values():
+        new = job.run().select(PAIR).join(found, on=PAIR, how="anti")
+        if new["document"].ne(NO_CANDIDATE).any() and (features := load(job).features):
+            found = pl.concat([found, new])
+            retrievers.append(features)
+    return retrievers
+
+
+def _recipe(job: StoredJob) -> str:
+    summary, groups = job.summary, ("data", "features", "encoder")
+    settings = {key: value for key, value in summary.settings.items() if key.startswith(groups)}
+    return str((settings, summary.sources))

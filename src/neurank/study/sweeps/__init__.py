@@ -1,0 +1,1 @@
+"""Many jobs: their grid, and the local workers or the launcher that run them."""

@@ -1,0 +1,129 @@
+"""Run one job of a sweep, here or in a launcher's process, and record how it ended."""
+
+import json
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from neurank.data.ranking_set import RankingSet
+from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
+from neurank.interrupts import interruptible
+from neurank.io.atomic import whole_file
+from neurank.io.checksums import digest
+from neurank.io.mapped import is_mapped
+from neurank.progress import show_notes
+from neurank.study.config.composer import Composer
+from neurank.study.config.schema import JobConfig
+from neurank.study.job.data_cache import read_cached
+from neurank.study.job.follow_ups import outcome_of
+from neurank.study.job.outcome import Job, Outcome
+from neurank.study.sweeps.gpus import claim_gpu, free_gpu_memory
+from neurank.study.sweeps.machine import cores, peak_memory, usable_memory
+
+if TYPE_CHECKING:
+    from neurank.study.job.inputs import Inputs
+
+LIBRARY_BYTES = 5 * 10**8
+"""What the rankers' libraries take in each process."""
+GROWTH = 4
+"""Beyond that, a job is expected to need this many times the memory that reading its data took."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    """Runs jobs and turns their errors into outcomes. Launchers send it to other processes."""
+
+    composer: Composer[JobConfig]
+    sweep_id: str
+    gpus: Sequence[str] = ()
+    """The devices that the workers of one machine share out."""
+    tracks: bool = True
+    """Whether jobs go to the configured logger."""
+    threads: int | None = None
+    """A job's share of the cores, where jobs run side by side without a launcher."""
+    parent: int = field(default_factory=os.getpid)
+
+    def attempt(self, overrides: Job, configure: Callable[[], JobConfig]) -> Outcome:
+        """Run the job that `configure` gives."""
+        from neurank.study.job.running import (
+            run_job,  # A process that only starts workers is spared it.
+        )
+
+        try:
+            with interruptible():
+                config = configure()
+                config = replace(config, threads=self.threads or config.threads or cores())
+                config = config if self.tracks else replace(config, logger={})
+                inputs = _inputs(*self._source(config))
+                job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
+        except UnsupportedError as error:
+            return Outcome(overrides, "not applicable", str(error))
+        except (NeurankError, OSError) as error:
+            return Outcome(overrides, "failed", str(error))
+        except MemoryError:
+            return Outcome(overrides, "failed", OUT_OF_MEMORY)
+        except Exception:  # A fault in code, maybe the user's own: its traceback is the message.
+            return Outcome(overrides, "failed", traceback.format_exc())
+        return outcome_of(overrides, config, job, fresh)
+
+    def room(self, config: JobConfig, jobs: int, on_gpu: bool) -> tuple[int, int]:
+        """How many jobs on the data of `config` can run at once, and the threads of each."""
+        most = config.threads or cores()
+        if min(jobs, most) == 1 or os.name != "posix":
+            return 1, most
+        memory = min(usable_memory(), free_gpu_memory()) if on_gpu else usable_memory()
+        data, _ = _read(*self._source(config))
+        processes = max(1, min(jobs, most, memory // _need(data)))
+        if processes > 1:
+            _read.cache_clear()  # Only the workers need the data.
+        return processes, most // processes
+
+    def _source(self, config: JobConfig) -> tuple[str, str, str]:
+        return json.dumps(config.data), config.cache, self.sweep_id
+
+    def __call__(self, config: DictConfig) -> str:
+        """Hydra's task function, which returns the job's folder.
+
+        The outcome also goes to a file, which outlasts a dying launcher.
+        """
+        hydra = HydraConfig.get()
+        if os.getpid() != self.parent:
+            show_notes(bars=False)
+            self.composer.make_importable()
+            claim_gpu(Path(hydra.sweep.dir), tuple(self.gpus))
+        outcome = self.attempt(list(hydra.overrides.task), lambda: self.composer.parse(config))
+        with whole_file(Path(hydra.sweep.dir, f"{hydra.job.num}.outcome")) as draft:
+            draft.write_text(json.dumps(asdict(outcome)))
+        if not outcome.has_folder:
+            raise NeurankError(outcome.detail)  # Hydra hands it to the callbacks.
+        return outcome.detail
+
+
+@lru_cache(maxsize=1)
+def _read(data: str, cache: str, sweep_id: str) -> tuple[Any, str | None]:
+    """Data is read once per sweep and process."""
+    return read_cached(json.loads(data), cache)
+
+
+@lru_cache(maxsize=1)
+def _inputs(data: str, cache: str, sweep_id: str) -> "Inputs":
+    """Its digest is computed once too."""
+    from neurank.study.job.inputs import Inputs
+
+    return Inputs(*_read(data, cache, sweep_id))
+
+
+def _need(data: Any) -> int:
+    """The bytes that a job on this data is expected to need."""
+    if isinstance(data, RankingSet) and is_mapped(matrix := data.matrix):
+        # The libraries, a fold's copy and the ranker's own, and the ids and scores.
+        return 10**9 + 2 * matrix.nbytes + 200 * len(matrix)
+    digest(data)  # It touches the tables that a reader has only mapped to memory.
+    return LIBRARY_BYTES + GROWTH * peak_memory()
