@@ -12,7 +12,7 @@ MAX_PAIRS = 2**22
 """The most pairs of candidates in a batch of several lists, over all members of an ensemble."""
 MAX_TRAINING_LENGTH = 2000
 """Of a longer list, each epoch trains on this many candidates."""
-SCORING_ROWS = 4096
+SCORING_ROWS = 2048
 """The most rows in a batch of several lists that is only scored."""
 
 
@@ -65,14 +65,16 @@ class ShuffledListBatches:
     def __iter__(self) -> Iterator[Lists]:
         shuffled = self.rng.permutation(self.queries)
         by_length = shuffled[np.argsort(self.lengths[shuffled], kind="stable")]
-        for number in self.rng.permutation(len(self.slices)):
-            queries = by_length[self.slices[number]]
-            sizes, lengths = self.sizes[queries, None], self.lengths[queries, None]
-            places = np.arange(lengths.max())
-            # Rows lie in a pseudo-random order, so a window that starts anywhere is a sample.
-            first = np.where(lengths < sizes, self.rng.integers(sizes), 0)
-            rows = self.starts[queries, None] + (first + places) % sizes
-            yield Lists(queries, rows, places < lengths)
+        order = self.rng.permutation(len(self.slices))
+        return iter([self._lists(by_length[self.slices[number]]) for number in order])
+
+    def _lists(self, queries: Ints) -> Lists:
+        sizes, lengths = self.sizes[queries, None], self.lengths[queries, None]
+        places = np.arange(lengths.max())
+        # Rows lie in a pseudo-random order, so a window that starts anywhere is a sample.
+        first = np.where(lengths < sizes, self.rng.integers(sizes), 0)
+        rows = self.starts[queries, None] + (first + places) % sizes
+        return Lists(queries, rows, places < lengths)
 
 
 def _slices(lengths: Ints, most_lists: Ints) -> list[slice]:
