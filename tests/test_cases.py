@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import read_run
 from neurank.data.frame import read_frame
 from neurank.data.letor import read_letor
 from neurank.data.ranking_set import Role
 from neurank.data.tables import read_tables
 from neurank.errors import FileError
-from neurank.io.trec_files import read_run
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import yaml
 
 from neurank import read_frame, read_text
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import read_run
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
-from neurank.io.trec_files import read_run
 from neurank.rankers.linear import Linear
 from neurank.report.comparison import compare
 from neurank.report.render.formats import FORMATS

@@ -6,8 +6,8 @@ import polars as pl
 from matplotlib.figure import Figure
 from scipy.stats import f_oneway, spearmanr
 
+from neurank.data.formats.trec_files import read_run
 from neurank.evaluation.runs import evaluate
-from neurank.io.trec_files import read_run
 from neurank.results.store import read_jobs
 
 MARGIN = 0.1

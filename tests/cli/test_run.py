@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from neurank.cli.main import COMMANDS, main
-from neurank.io.trec_files import read_run
+from neurank.data.formats.trec_files import read_run
 from neurank.study.config.composer import Composer, compose, to_yaml
 
 NEURANK = str(Path(sys.executable).with_name("neurank"))

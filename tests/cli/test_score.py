@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import read_run
 from neurank.errors import FileError
-from neurank.io.trec_files import read_run
 from neurank.report.comparison import compare
 from neurank.study.job.running import run
 

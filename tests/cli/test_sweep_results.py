@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import read_run
 from neurank.errors import NeurankError
-from neurank.io.trec_files import read_run
 from neurank.results.ablation import ablations
 from neurank.results.blend import blend
 from neurank.results.selection import QueryMetrics, ScoredJob

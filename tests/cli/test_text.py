@@ -8,7 +8,7 @@ import pytrec_eval
 from neurank import Model, NeurankError, compare, read_text, run
 from neurank.cli import score
 from neurank.data.demo.search import write_search
-from neurank.io.trec_files import read_qrels, read_run
+from neurank.data.formats.trec_files import read_qrels, read_run
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ import pytest
 
 from neurank import NeurankError, cross_validate, feature_set, from_frame, read_text
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import write_qrels, write_run
 from neurank.data.letor import read_letor
 from neurank.data.ranking_set import Role
 from neurank.evaluation.metrics import Measure
 from neurank.evaluation.run_files import evaluate_files
-from neurank.io.trec_files import write_qrels, write_run
 from neurank.rankers.linear import Linear
 
 QUERIES, DOCUMENTS = 12, 6

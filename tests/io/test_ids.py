@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurank.data.formats.trec_files import read_qrels, read_run
 from neurank.errors import FileError
 from neurank.io.ids import RoundedIdError, parse_ids
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.io.trec_files import read_qrels, read_run
 
 
 @pytest.mark.parametrize(

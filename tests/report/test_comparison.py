@@ -9,8 +9,8 @@ import pytest
 from job_folders import Sweep
 from scipy import stats
 
+from neurank.data.formats.trec_files import write_run
 from neurank.errors import NeurankError
-from neurank.io.trec_files import write_run
 from neurank.report.comparison import compare
 from neurank.report.leaderboard import leaderboard
 from neurank.report.rows import Contrast, Pair

@@ -8,10 +8,10 @@ from rating_files import simulated_ratings
 
 from neurank import Model, compare, cross_validate, run
 from neurank.cli.main import main
+from neurank.data.formats.trec_files import read_run
 from neurank.data.holdout import Holdout
 from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
-from neurank.io.trec_files import read_run
 from neurank.study.cross_validation import catalogue
 
 RATINGS = simulated_ratings()

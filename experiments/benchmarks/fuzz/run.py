@@ -63,12 +63,12 @@ def letor_against_naive(path: Path) -> None:
 
 def targets(folder: Path) -> dict[str, tuple[bytes, Callable[[Path], object]]]:
     """By file name: its sound content, and what reads it."""
+    from neurank.data.formats.trec_files import read_run
     from neurank.data.frame import read_frame
     from neurank.data.holdout import Holdout
     from neurank.data.join import read_vectors
     from neurank.data.letor import read_letor
     from neurank.data.tables import read_tables
-    from neurank.io.trec_files import read_run
 
     def tables(_: Path) -> object:
         return read_tables(folder, holdout=Holdout(size=1, min_ratings=2))

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from neurank.data.collection import Collection, VenueData
-from neurank.io.trec_files import write_qrels
+from neurank.data.formats.trec_files import write_qrels
 
 
 def write_tables(collection: Collection, folder: Path) -> None:

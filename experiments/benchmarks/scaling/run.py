@@ -24,6 +24,7 @@ from neurank import feature_set
 from neurank.data.collection import Collection
 from neurank.data.cross_platform import read_cross_platform
 from neurank.data.demo import simulate
+from neurank.data.formats.trec_files import read_qrels, write_qrels
 from neurank.data.frame import read_frame
 from neurank.data.holdout import Holdout
 from neurank.data.letor import read_letor
@@ -32,7 +33,6 @@ from neurank.data.trec import read_trec
 from neurank.data.trec.profiles2014 import read_trec2014
 from neurank.data.yelp import read_yelp
 from neurank.features.feature_set import fit_transform
-from neurank.io.trec_files import read_qrels, write_qrels
 from neurank.study.config.build import build_ranker
 from neurank.study.config.composer import CONF, compose
 from neurank.study.cross_validation import cross_validate

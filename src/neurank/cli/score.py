@@ -27,10 +27,10 @@ def main(argv: list[str]) -> None:
 
     import polars as pl
 
+    from neurank.data.formats.trec_files import TRAINED_TAG, write_run
     from neurank.data.missing_queries import NO_CANDIDATE
     from neurank.evaluation.runs import ranked
     from neurank.io.atomic import whole_file
-    from neurank.io.trec_files import TRAINED_TAG, write_run
     from neurank.results.outputs import output_file
     from neurank.study.config.build import load_data
     from neurank.study.config.composer import compose

@@ -17,7 +17,7 @@ from neurank.data.feature_columns import FeatureFinder, categorical_columns, for
 from neurank.data.matching import check_match
 from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import (
-    FRAME_NAMES,
+    KEY_NAMES,
     all_names,
     candidates,
     cells,
@@ -33,11 +33,6 @@ from neurank.io.table import Table, named
 from neurank.io.table_file import read_table
 from neurank.settings import InputFile, Name, Names, check_settings, listed
 
-KEY_NAMES = {
-    "query": FRAME_NAMES["query"] + " > queries query_ids qids",
-    "person": FRAME_NAMES["person"] + " > people users user_ids",
-    "document": FRAME_NAMES["document"] + " > documents document_ids doc_ids venues venue_ids",
-}
 BARE_KEYS = ("id", "ids", "key", "keys")
 """Names of the document id in a file that has no other ids."""
 

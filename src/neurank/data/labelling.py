@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.formats.trec_files import read_qrels
 from neurank.data.matching import check_match
 from neurank.data.missing_queries import counted
 from neurank.data.ranking_set import JUDGEMENTS, LabelScale, RankingSet
 from neurank.errors import FileError
 from neurank.io.faults import refuse
-from neurank.io.trec_files import read_qrels
 
 MAX_LIST = 100_000
 MAX_LABEL = 1_000

@@ -14,9 +14,9 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from neurank.data.columns import ColumnInfo, narrowed
+from neurank.data.formats.splits import SPLITS
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 from neurank.io.mapped import release, take_rows
-from neurank.io.splits import SPLITS
 
 JUDGEMENTS = pl.Schema({"query": pl.String, "document": pl.String, "label": pl.Float64})
 _NUMBER = ColumnInfo()

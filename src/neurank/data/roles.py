@@ -43,6 +43,26 @@ Names before a `>` win over those after it. Within such a tier the first name co
 agree.
 """
 
+KEY_NAMES = {
+    "query": FRAME_NAMES["query"] + " > queries query_ids qids",
+    "person": FRAME_NAMES["person"] + " > people users user_ids",
+    "document": FRAME_NAMES["document"] + " > documents document_ids doc_ids venues venue_ids",
+}
+"""The same for the keys of a joined file, which may be the arrays of an `.npz` file."""
+
+TEXT_NAMES = {
+    "query": "query_id qid topic_id > id topic > query",
+    "document": "document_id doc_id docno corpus_id pid item_id > id > document doc item",
+}
+"""The same for the ids in a file of queries, and in a corpus."""
+
+PAIR_NAMES = {
+    "query": "query_id qid topic_id question_id query topic question user_id",
+    "document": "docno document_id doc_id corpus_id passage_id pid did item_id product_id "
+    "document doc item",
+}
+"""The ids in qrels and runs, in order of preference: PyTerrier's `docno` before its `docid`."""
+
 OTHER_PEOPLE = (
     "usr participant respondent reviewer user_pseudo_id hashed_user_id anon_user_id anonymous_id "
     "customer_name reviewer_name "

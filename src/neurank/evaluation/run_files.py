@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import polars as pl
 
+from neurank.data.formats.trec_files import TRAINED_TAG, read_qrels, read_run
 from neurank.data.ranking_set import LabelScale
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.evaluation import trec2014
 from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.evaluation.runs import labelled, measure, with_relevant
 from neurank.io.ids import refuse_near_misses
-from neurank.io.trec_files import TRAINED_TAG, read_qrels, read_run
 
 METRICS = ("ndcg@5", "p@5", "mrr")
 SAMPLED_ROWS = 200_000

@@ -1,1 +1,1 @@
-"""Files, tables, dates and TREC runs. Nothing here knows about ranking."""
+"""Files, checksums, arrays, tables, ids and dates. Nothing here knows about ranking."""

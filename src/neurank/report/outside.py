@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.trec_files import TRAINED_TAG, read_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import evaluate
-from neurank.io.trec_files import TRAINED_TAG, read_run
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Row
 from neurank.results.job_files import owning_job

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from neurank.data.formats.trec_files import read_qrels
 from neurank.data.letor import read_letor
-from neurank.io.trec_files import read_qrels
 
 
 def documents(data):

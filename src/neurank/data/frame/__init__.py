@@ -20,6 +20,8 @@ from neurank.data.feature_columns import (
     categorical_columns,
     forced_columns,
 )
+from neurank.data.formats.splits import SPLIT_COLUMN, read_splits
+from neurank.data.formats.trec_files import read_qrels, refuse_repeats
 from neurank.data.frame.queries import log_divided_groups, with_query_columns, with_repeated_queries
 from neurank.data.frame.roles import FrameRoles, people_of
 from neurank.data.frame.settings import FrameSettings
@@ -32,10 +34,8 @@ from neurank.data.text.frame import FrameTexts
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, listing
 from neurank.io.frames import as_table
-from neurank.io.splits import SPLIT_COLUMN, read_splits
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.io.trec_files import read_qrels, refuse_repeats
 from neurank.settings import InputFile, Name, checked, listed, takes
 
 log = logging.getLogger(__name__)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.doubts import Answers, ask_about_columns
+from neurank.data.formats.trec_files import escaped, label_text
 from neurank.data.groups import with_copies_together
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.letor.features import SharedFeatures
@@ -25,7 +26,6 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError
 from neurank.io.files import BLOCK, create
 from neurank.io.mapped import row_blocks
-from neurank.io.trec_files import escaped, label_text
 from neurank.settings import InputFile, Names, Positive, checked, listed
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from neurank.data.formats.splits import data_files, find_part, split_files
 from neurank.data.letor.features import SharedFeatures
 from neurank.data.letor.parsing import LetorRows, check_matrix_size, group_file, parse, widened
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError
 from neurank.io.files import BLOCK
-from neurank.io.splits import data_files, find_part, split_files
 
 FoldFiles = dict[Path, Role]
 Parsed = tuple[dict[Path, LetorRows], dict[Path, set[str]]]

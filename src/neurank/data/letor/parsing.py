@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.formats.letor_comments import comment_fields, document_ids
+from neurank.data.formats.trec_files import refuse_repeats, unescaped
 from neurank.data.labelling import refuse_long_lists
 from neurank.data.letor import kernel
 from neurank.data.letor.features import SharedFeatures
@@ -16,9 +18,7 @@ from neurank.errors import FileError
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
-from neurank.io.letor_comments import comment_fields, document_ids
 from neurank.io.missing import MISSING
-from neurank.io.trec_files import refuse_repeats, unescaped
 from neurank.progress import track
 
 MAX_CELLS = 1 << 32

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from neurank.data.formats.splits import SPLITS
 from neurank.errors import FileError
-from neurank.io.splits import SPLITS
 
 KINDS = ("ratings", "venues", "reviews", "people", "friends", "categories")
 SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")

@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from neurank.data.columns import ModelColumns
+from neurank.data.formats.trec_files import read_qrels
 from neurank.data.labelling import MAX_LABEL
 from neurank.data.matching import check_match
 from neurank.data.missing_queries import NO_CANDIDATE, counted
@@ -19,7 +20,6 @@ from neurank.data.text.folder import by_split, files_for, needed
 from neurank.data.text.text_data import Qrels, TextData, top_of
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
-from neurank.io.trec_files import read_qrels
 from neurank.settings import Count, InputFile, Name, Names, Positive, checked, listed
 
 log = logging.getLogger(__name__)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.pairs.names import DOCUMENT, QUERY
+from neurank.data.formats.trec_files import read_run, refuse_repeats
 from neurank.data.text.corpus import check_known
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
-from neurank.io.pairs.names import DOCUMENT, QUERY
 from neurank.io.table import Table, named
 from neurank.io.table_file import is_binary, read_table
-from neurank.io.trec_files import read_run, refuse_repeats
 
 LISTS = ("corpus_ids", "document_ids", "doc_ids", "passage_ids", "pids", "candidates", "top_ranked")
 """Names of a column with each query's list of documents."""

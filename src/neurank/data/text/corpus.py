@@ -12,6 +12,7 @@ from neurank.data.feature_columns import FeatureFinder, categorical_columns, for
 from neurank.data.matching import check_match
 from neurank.data.roles import (
     NO_FEATURES,
+    TEXT_NAMES,
     all_names,
     candidates,
     choose,
@@ -27,8 +28,6 @@ from neurank.io.faults import shorten
 from neurank.io.table import Table, named
 from neurank.settings import Name, Names, listed
 
-DOCUMENT_ID = "document_id doc_id docno corpus_id pid item_id > id > document doc item"
-QUERY_ID = "query_id qid topic_id > id topic > query"
 QUERY_TEXT = "text query_text > query question > title"
 TEXTS = ["text", "title", "contents", "body"]
 """Names of fields that are text whatever their first values look like."""
@@ -55,10 +54,10 @@ def read_corpus(
         model_columns: The columns of a fitted model that is to score the documents.
         key: What the candidates call their column of document ids.
     """
-    expect = [*all_names(DOCUMENT_ID), *TEXTS, *listed(fields), *listed(key)]
+    expect = [*all_names(TEXT_NAMES["document"]), *TEXTS, *listed(fields), *listed(key)]
     table = read_texts(path, expect, encoding)
     free = [column for column in table.rows.columns if column not in listed(fields)]
-    key = _id_column(table, free, DOCUMENT_ID, key)
+    key = _id_column(table, free, TEXT_NAMES["document"], key)
     names = [table.need(name, setting="data.document_text") for name in listed(fields)]
     names = names or [column for column in free if column != key and _is_prose(table, column)]
     if not names:
@@ -87,9 +86,14 @@ def read_queries(
     """Each `query` and its `text`. A query may be repeated, as in a file of judgements."""
     parts = []
     for path in paths:
-        expect = [*all_names(QUERY_ID), *all_names(QUERY_TEXT), *listed(text), *listed(key)]
+        expect = [
+            *all_names(TEXT_NAMES["query"]),
+            *all_names(QUERY_TEXT),
+            *listed(text),
+            *listed(key),
+        ]
         table = read_texts(path, expect, encoding)
-        column = _id_column(table, table.rows.columns, QUERY_ID, key)
+        column = _id_column(table, table.rows.columns, TEXT_NAMES["query"], key)
         free = [name for name in table.rows.columns if name != column]
         usual = choose(table, candidates(free, QUERY_TEXT), "data.query_text") if not text else None
         words = table.need(str(text or usual or "text"), setting="data.query_text")

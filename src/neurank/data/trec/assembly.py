@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from neurank.data.collection import Collection, VenueData
+from neurank.data.formats.trec_files import read_qrels
 from neurank.data.ranking_set import LabelScale
 from neurank.data.trec.requests import SCALE, RowsByTable, as_tables
 from neurank.errors import FileError, NeurankError
 from neurank.io.faults import refuse, shorten
 from neurank.io.ids import near_misses, refuse_near_misses
-from neurank.io.trec_files import read_qrels
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.trec_files import write_qrels, write_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import judgements_of, ranked
 from neurank.features.feature_set import FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, digest, read_checked, write_checked
-from neurank.io.trec_files import write_qrels, write_run
 from neurank.results.job_files import job_files
 from neurank.results.query_metrics import LIST
 from neurank.results.store import StoredJob

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.pairs.names import RANK_OR_SCORE, Layout
 from neurank.errors import FileError
-from neurank.io.pairs.names import RANK_OR_SCORE, Layout
 
 
 def with_value(path: str | Path, rows: pl.DataFrame, field: str, layout: Layout) -> pl.DataFrame:

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from neurank.data.formats.trec_files import read_qrels, read_run
 from neurank.errors import FileError
-from neurank.io.trec_files import read_qrels, read_run
 
 JUDGED = [("1", "007", 2), ("1", "911", 0), ("2", "911", 1)]
 SCORED = [("1", "007", 2.5), ("1", "911", -0.5), ("2", "911", 1.0)]

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.pairs.lines import is_judgment, read_judgment_list, read_lines
+from neurank.data.formats.pairs.names import NAMES, Layout, header_fields, is_header
+from neurank.data.formats.pairs.tables import from_json, from_table
 from neurank.errors import FileError
 from neurank.io.files import blocks, numbered
 from neurank.io.headers import HEAD
 from neurank.io.json_file import is_json
-from neurank.io.pairs.lines import is_judgment, read_judgment_list, read_lines
-from neurank.io.pairs.names import NAMES, Layout, header_fields, is_header
-from neurank.io.pairs.tables import from_json, from_table
 from neurank.io.table_file import is_binary, read_table
 
 _SEPARATORS = "\t,;|"

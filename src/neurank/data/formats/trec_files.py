@@ -7,11 +7,11 @@ from urllib.parse import quote, unquote
 import numpy as np
 import polars as pl
 
+from neurank.data.formats.pairs import read_pairs
+from neurank.data.formats.pairs.names import QRELS, RUN, Layout
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import create
-from neurank.io.pairs import read_pairs
-from neurank.io.pairs.names import QRELS, RUN, Layout
 
 ESCAPE = "%:"
 """Opens an id that is percent-encoded because it would not be one field."""

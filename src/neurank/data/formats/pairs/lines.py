@@ -6,13 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.data.formats.letor_comments import comment_fields, document_ids
+from neurank.data.formats.pairs.names import Fields, Layout
+from neurank.data.formats.pairs.ranks import with_value
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import Blocks, numbered
 from neurank.io.ids import with_ids
-from neurank.io.letor_comments import comment_fields, document_ids
-from neurank.io.pairs.names import Fields, Layout
-from neurank.io.pairs.ranks import with_value
 
 _JUDGMENT = r"^(?P<label>\S+)\s+(?i:qid):(?P<query>[^\s#]+)[^#]*(?P<comment>.*)"
 

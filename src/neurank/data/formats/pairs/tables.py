@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from neurank.data.formats.pairs.names import DOCUMENT, IDS, QUERY, Layout, column_of, value_field
+from neurank.data.formats.pairs.ranks import with_value
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
 from neurank.io.json_file import Objects, as_columns, json_column, read_objects
-from neurank.io.pairs.names import DOCUMENT, IDS, QUERY, Layout, column_of, value_field
-from neurank.io.pairs.ranks import with_value
 from neurank.io.table import Table, named
 
 Json = dict[str, Any]

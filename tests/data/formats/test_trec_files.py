@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from neurank.data.formats.trec_files import read_qrels, read_run, write_qrels, write_run
 from neurank.errors import FileError
 from neurank.io import files
 from neurank.io.ids import parse_id
-from neurank.io.trec_files import read_qrels, read_run, write_qrels, write_run
 
 RUN = b"007 Q0 b 1 0.5 tag\n007 Q0 a 2 -1e-3 tag\n2 Q0 a 1 3 tag\n"
 ROWS = [("007", "b", 0.5), ("007", "a", -0.001), ("2", "a", 3.0)]

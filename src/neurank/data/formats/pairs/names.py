@@ -5,16 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from neurank.data.roles import PAIR_NAMES, all_names
 from neurank.io.table import named, only_column
 
 Fields = tuple[str, ...]
 
-QUERY = ("query_id", "qid", "topic_id", "question_id", "query", "topic", "question", "user_id")
-DOCUMENT = (
-    *("docno", "document_id", "doc_id", "corpus_id", "passage_id", "pid", "did"),
-    *("item_id", "product_id", "document", "doc", "item"),
-)
-"""Both in order of preference: an id before a text, and PyTerrier's `docno` before its `docid`."""
+QUERY, DOCUMENT = all_names(PAIR_NAMES["query"]), all_names(PAIR_NAMES["document"])
 IDS = {"query": QUERY, "document": DOCUMENT}
 LABEL = ("label", "relevance", "rel", "grade", "rating", "judgment", "judgement", "relevant")
 SCORE = ("score", "prediction", "similarity", "sim")

@@ -1,0 +1,1 @@
+"""The files that several sources share: qrels, runs, and folders of splits."""
