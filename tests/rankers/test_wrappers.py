@@ -9,7 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
-from neurank import LambdaMart, Linear, Mart, Model, NeurankError, Ranker, Regressor, cross_validate
+from neurank import (
+    LambdaMart,
+    Linear,
+    Mart,
+    Model,
+    NeuralRanker,
+    NeurankError,
+    Ranker,
+    Regressor,
+    cross_validate,
+)
 from neurank.cli.main import main
 from neurank.data.letor import write_letor
 from neurank.testing import RankerContract
@@ -75,6 +85,7 @@ def test_a_held_ranker_scores_as_it_does_alone():
     "ranker",
     [
         InPlace(base=Linear(l2=3)),
+        Mean(members=[NeuralRanker(epochs=1)]),
         Mean(members=[Mean(members=[Linear(l2=3)]), Mart(num_iterations=3, max_depth=1)]),
         Mean(members=[Regressor(estimator=Ridge()), Regressor(estimator=DecisionTreeRegressor())]),
     ],

@@ -20,7 +20,7 @@ from neurank.rankers.linear.adarank import AdaRank
 from neurank.rankers.linear.coordinate_ascent import CoordinateAscent
 from neurank.rankers.rankboost import RankBoost
 from neurank.rankers.ranklib.reading import read_model
-from neurank.rankers.trees import RANKLIB, LambdaMart, Mart, RandomForest, load_booster
+from neurank.rankers.trees import LambdaMart, Mart, RandomForest, load_booster
 from neurank.study.cross_validation.folds import assign_roles
 
 METRIC = "ndcg@10"
@@ -35,6 +35,11 @@ RANKLIB_NUMBERS = {
     "listnet": 7,
 }
 TREES = {"mart": Mart, "lambdamart": LambdaMart, "random_forest": RandomForest}
+TREE_SETTINGS = (
+    *("objective", "boosting", "num_leaves", "learning_rate", "min_data_in_leaf", "max_bin"),
+    *("bagging_fraction", "bagging_freq", "feature_fraction", "feature_fraction_bynode"),
+    *("force_col_wise", "force_row_wise"),
+)
 MQ2008_SHAPE = (15_211, 46)
 
 Folds = list[list[RankingSet]]
@@ -84,8 +89,8 @@ def against_lightgbm(name: str, folds: Folds) -> tuple[float, float]:
         ranker.predict(test)
         ours += time.process_time() - start
 
-        given = {k: v for k, v in ranker.settings.items() if v is not None and k != "preset"}
-        params = ranker.implied | RANKLIB | given | {"num_threads": 1, "verbosity": -1}
+        used = load_booster(ranker.model_).params
+        params = {name: used[name] for name in TREE_SETTINGS} | {"num_threads": 1, "verbosity": -1}
         params |= {"metric": "ndcg", "eval_at": 10, "lambdarank_truncation_level": 10}
         params |= {"num_iterations": len(ranker.curves_["validation"]), "early_stopping_round": 0}
         kept = load_booster(ranker.model_).num_trees()
