@@ -99,7 +99,7 @@ class InputLayer(nn.Module):
     It learns nothing, and the members of an ensemble share what it gives.
     """
 
-    binned: Tensor
+    layout: Tensor
     bin_starts: Tensor
     bin_scales: Tensor
     bin_means: Tensor
@@ -119,7 +119,7 @@ class InputLayer(nn.Module):
 
         binned, starts, widths, means = torch.tensor(statistics.bins).T
         buffers = {
-            "binned": binned.long(),
+            "layout": torch.cat([torch.arange(len(sources) + marks), binned.long()]),
             "bin_starts": starts.float(),
             "bin_scales": (1 / widths).float(),
             "bin_means": means.float(),
@@ -139,26 +139,30 @@ class InputLayer(nn.Module):
         values = inputs.values.to(self.bin_means.dtype)
         if inputs.ranks.shape[-1]:
             values = torch.cat([values, inputs.ranks.to(values.dtype) / TOP_RANK], -1)
-        marks = []
-        if recipe.column_dropout:
-            if self.training:
-                values, codes = self._drop_columns(values, codes)
-            # A missing value is exactly the mean, and must differ from a middling one.
-            marks = [values[..., : self.columns] == 0]
+        if self.training and recipe.column_dropout:
+            values, codes = self._drop_columns(values, codes)
+        features = values
         if self.training and recipe.noise:
-            values = values.add(self.noise.like(values), alpha=recipe.noise)
-        features = torch.cat([values, *marks, self._bins(values)], -1)
+            features = values.add(self.noise.like(values), alpha=recipe.noise)
+        if recipe.column_dropout:
+            # A missing value is exactly the mean, and must differ from a middling one.
+            features = torch.cat([features, values[..., : self.columns] == 0], -1)
+        features = self._with_bins(features)
         if self.training and recipe.input_dropout:
             features *= self.dropout_mask.like(features)
             codes = self._drop_codes(codes)
         return features, codes
 
-    def _bins(self, values: Tensor) -> Tensor:
+    def _with_bins(self, values: Tensor) -> Tensor:
         """A value fills the bins below it and part of its own (Gorishniy et al., 2022)."""
-        filled = values.flatten(0, 1).index_select(1, self.binned).unflatten(0, values.shape[:2])
-        filled -= self.bin_starts
-        filled *= self.bin_scales
-        return filled.clamp_(0, 1).sub_(self.bin_means)
+        # The values, and then a copy of its column for each bin, which is changed in place.
+        features = values.flatten(0, 1).index_select(1, self.layout)
+        bins = features[:, values.shape[-1] :]
+        bins -= self.bin_starts
+        bins *= self.bin_scales
+        bins.clamp_(0, 1)
+        bins -= self.bin_means
+        return features.unflatten(0, values.shape[:2])
 
     def _drop_codes(self, codes: Tensor) -> Tensor:
         """Some of the categories' values are taken as unseen."""
