@@ -268,7 +268,8 @@ class VenueData:
             return None
         roles = np.full((len(queries), 1), Role.UNUSED, np.int8)
         for part in self.collections:
-            roles[queries.is_in(part.requests["query"].implode()).to_numpy()] = part.role
+            own = queries.is_in(part.requests["query"].implode()).to_numpy()
+            roles[own] = part.role or Role.UNUSED
         return roles
 
 

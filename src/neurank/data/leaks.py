@@ -244,7 +244,7 @@ def _blanks(cells: Numbers) -> list[list[float]]:
     """What may stand for "not set" in rows without a click: NaN, alone or with the usual value."""
     known = cells[~np.isnan(cells)]
     usual = np.sort(known)[len(known) // 2 :][:1].tolist()
-    options = [[], usual] if usual else [[]]
+    options: list[list[float]] = [[], usual] if usual else [[]]
     return [blank for blank in options if _is_among(cells, blank).mean() >= 0.7]
 
 

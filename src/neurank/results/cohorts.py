@@ -38,7 +38,7 @@ class Cohort:
     @cached_property
     def ablations(self) -> dict[str, tuple[str, str]]:
         """For each ablated configuration, the full one and the group of columns that it lacks."""
-        found = {}
+        found: dict[str, tuple[str, str]] = {}
         for alike in grouped(self.jobs, lambda job: job.summary.format).values():
             found |= ablations(job.summary for job in alike)
         return found

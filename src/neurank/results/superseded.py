@@ -21,7 +21,8 @@ def up_to_date(jobs: Sequence[StoredJob]) -> tuple[list[StoredJob], dict[Path, P
         Those jobs, and for the folder of each other one, that of a job which supersedes it.
     """
     latest: dict[Hashable, object] = {}
-    current, outdated = [], []
+    current: list[StoredJob] = []
+    outdated: list[StoredJob] = []
     for job in sorted(jobs, key=lambda job: (job.summary.finished, job.path), reverse=True):
         versions = _versions(job)
         for source, version in versions.items():

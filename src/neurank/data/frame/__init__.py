@@ -94,7 +94,7 @@ def from_frame(
 ) -> RankingSet | TextData: ...
 @overload
 def from_frame(frame: Any, **settings: Any) -> RankingSet: ...
-@checked("data")  # type: ignore[misc]
+@checked("data")
 @takes(FrameSettings)
 def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
     """Make a `RankingSet` from a pandas or polars frame with one row per candidate.
