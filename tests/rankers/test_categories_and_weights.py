@@ -68,6 +68,7 @@ def shops(queries, names, seed):
     random = np.random.default_rng(seed)
     shop, x = random.choice(names, queries * 10), random.normal(size=queries * 10)
     labels = 1 + (shop == "best") - (shop == "worst") + np.digitize(x, [-1, 0, 1])
+    labels[x < -1.5] = 0
     return pd.DataFrame({"qid": np.arange(len(x)) // 10, "x": x, "shop": shop, "label": labels})
 
 
