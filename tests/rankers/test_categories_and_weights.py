@@ -87,9 +87,10 @@ def shops(queries, names, seed):
 )
 def test_an_unseen_or_missing_value_scores_like_an_average_one(ranker, names):
     ranker = ranker.clone().fit(shops(100, names, seed=0))
-    rows = pd.DataFrame({"x": 0.5, "shop": ["best", "worst", "new", None]})
-    best, worst, *others = ranker.predict(rows)
-    assert_allclose((np.array(others) - worst) / (best - worst), 0.5, atol=0.3)
+    x = np.linspace(-1, 2, 50).repeat(4)
+    rows = pd.DataFrame({"x": x, "shop": ["best", "worst", "new", None] * 50})
+    best, worst, *others = ranker.predict(rows).reshape(50, 4).mean(axis=0)
+    assert_allclose((np.array(others) - worst) / (best - worst), 0.5, atol=0.2)
 
 
 @pytest.mark.parametrize("kind", [LambdaMart, XGBoost, CatBoost])
