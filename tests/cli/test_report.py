@@ -7,7 +7,7 @@ from neurank.cli.main import main
 
 def test_json_alone_goes_to_standard_output_and_notes_are_logged(tmp_path, capsys, caplog):
     sweep = Sweep(tmp_path)
-    old, new = sweep.job(), sweep.job()
+    old, new = sweep.job(sources={"data": "old", "code": "", "own": ""}), sweep.job()
     assert main(["report", str(tmp_path), "--format", "json", "--baseline", "random"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["selected"]["deploy"] == str(new.path)

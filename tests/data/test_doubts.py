@@ -45,6 +45,11 @@ DOUBTFUL = {
     "purchased": WHOLE % 2,
     "ordinal": PLACE,
     "ad_pos": PLACE * 2 - 1,
+    "hotel_position": np.where(ROW == 7, np.nan, PLACE),
+    "impression_rank": np.where(ROW == 7, PLACE[8], PLACE),
+    "slot": [f"slot{place}" for place in PLACE],
+    "seconds_on_page": np.where(np.where(CLICK, ROW % 10, ROW % 100 == 0), AMOUNT, 0),
+    "is_test": ROW >= 1000,
     "position": 1 + AMOUNT / 10,
 }
 
@@ -61,6 +66,7 @@ def test_a_doubtful_column_stops_the_run_until_the_user_decides(name):
 
 def test_one_question_names_every_doubtful_column_in_overrides_that_work():
     columns = {"dwell (s)": DOUBTFUL["dwell"], "revenue": DOUBTFUL["revenue"], "it's": BOOKED}
+    columns["null"] = DOUBTFUL["seconds"]
     table = frame(**columns, mine=AMOUNT)
     with pytest.raises(FileError) as question:
         from_frame(table, ignore=["mine"])
@@ -78,6 +84,31 @@ def test_a_joined_column_is_asked_about_too(tmp_path):
         join(data, path)
     assert join(data, path, ignore="dwell").columns == ("bm25", "price")
     assert join(data, path, features="dwell").columns == ("bm25", "dwell", "price")
+
+
+def test_a_joined_file_may_lose_its_only_column(tmp_path):
+    frame(dwell=DOUBTFUL["dwell"]).drop("label", "bm25").write_csv(path := tmp_path / "side.csv")
+    assert join(from_frame(frame()), path, ignore="dwell").columns == ("bm25",)
+
+
+@pytest.mark.parametrize(
+    "name", ["sku_count", "key_terms", "hash_tags", "num_labels", "relevant_terms", "page_views"]
+)
+def test_a_word_in_the_name_of_a_count_raises_no_question(name):
+    assert from_frame(frame(**{name: WHOLE % 5})).columns == ("bm25", name)
+
+
+@pytest.mark.parametrize(
+    ("columns", "setting"),
+    [
+        ({"partition": np.where(ROW < 1000, "Train", "Test")}, None),
+        ({"is_test": ROW >= 1000}, "is_test"),
+        ({"train": (ROW < 1000) * 1}, "train"),
+    ],
+)
+def test_a_given_split_under_another_name_is_the_protocol(columns, setting):
+    result = cross_validate(Linear(), from_frame(frame(**columns), split=setting))
+    assert np.flatnonzero(~np.isnan(result.scores)).tolist() == list(range(1000, N))
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

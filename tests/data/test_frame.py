@@ -25,6 +25,7 @@ def file(tmp_path):
 @pytest.mark.parametrize("writer", ["to_csv", "to_parquet"])
 def test_only_numbers_that_are_no_ids_labels_or_splits_become_features(file, writer):
     more = {"userID": [1, 2, 1, 3], "fold": [1, 2, 1, 3], "day": ["2020-01-02"] * 4}
+    file = file.with_suffix(writer.replace("to_", "."))
     getattr(pd.DataFrame(COLUMNS | more, index=[9, 5, 7, 1]), writer)(file)
     data = read_frame(file)
     assert data.columns == ("bm25",)

@@ -1,12 +1,24 @@
 """Folds and tests keep a person's lists, and a repeated query's, together. All is simulated."""
 
+import json
+from datetime import date, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neurank import LambdaMart, Linear, compare, cross_validate, from_frame, read_frame, read_letor
+from neurank import (
+    LambdaMart,
+    Linear,
+    compare,
+    cross_validate,
+    from_frame,
+    read_frame,
+    read_letor,
+    run,
+)
 from neurank.data.letor import write_letor
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError, NeurankError
@@ -46,6 +58,8 @@ def crosses(data, key):
         {"query": TEXT},
         {"Search Term": [t.upper() + " " * (s % 3) for t, s in zip(TEXT, SEARCH, strict=True)]},
         {"query_id": QUERY},
+        {"search_phrase": TEXT},
+        {"query_hash": QUERY * 7919, "session_id": SEARCH % (3 * QUERIES)},
     ],
 )
 def test_a_repeated_query_stays_in_one_fold(columns):
@@ -78,12 +92,21 @@ def test_one_set_of_candidates_for_everybody_is_no_repeated_query():
     assert data.groups.equals(data.queries)
 
 
-def test_a_column_of_another_name_that_acts_as_the_query_is_asked_about():
-    table = log(kw=TEXT, city=[f"city {s % 13}" for s in SEARCH]).filter(FRESH < 0.7)
+@pytest.mark.parametrize("name", ["search", "topic_id", "session", "keywords"])
+def test_a_kind_of_query_is_no_repeated_query(name):
+    table = log(doc_id=np.arange(len(SEARCH)), fresh=FRESH).rename({"search": "list"})
+    data = from_frame(table.with_columns(**{name: SEARCH % 12 + 2}), query="list")
+    assert (data.groups.n_unique(), data.group_question) == (LISTS, None)
+
+
+@pytest.mark.parametrize("without", [[], ["doc_id"]])
+def test_a_column_of_another_name_that_acts_as_the_query_is_asked_about(without):
+    table = log(kw=TEXT, fresh=FRESH, city=[f"city {s % 13}" for s in SEARCH])
+    table = table.filter(FRESH < 0.7).drop(without)
     with pytest.raises(NeurankError, match=r"data\.group=kw.*data\.group=false"):
         assign_roles(read(table))
     data = read(table, group="kw")
-    assert (data.groups.n_unique(), data.columns) == (QUERIES, ("a", "b", "c", "city"))
+    assert (data.groups.n_unique(), data.columns) == (QUERIES, ("a", "b", "c", "fresh", "city"))
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -122,6 +145,21 @@ def test_times_against_the_given_folds_raise_a_question():
     assert assign_roles(data, ByTime()).shape[1] == 1
     in_order = read(log(when=SEARCH, split=np.where(SEARCH < 100, "train", "test")), time="when")
     assert (assign_roles(in_order) == Role.TEST).sum() == 140
+
+
+@pytest.mark.parametrize("form", ["{:%m.%Y}", "{:%d.%m}", "{0.year}{0.month}{0.day}"])
+def test_dates_that_pass_for_numbers_in_another_order_raise_a_question(form):
+    days = [form.format(date(2023, 9, 1) + timedelta(int(search))) for search in SEARCH]
+    with pytest.raises(FileError, match=r"data\.date_format"):
+        read(log(when=days), time="when")
+
+
+def test_jobs_with_other_groups_get_a_table_of_their_own(tmp_path):
+    log(query=TEXT).write_csv(path := tmp_path / "log.csv")
+    job = ["data=frame", f"data.path={path}", "data.query=search", "ranker=linear"]
+    for groups in ([], ["data.group=false"]):
+        run(*job, *groups, f"out={tmp_path / 'out'}")
+    assert len(json.loads(compare(tmp_path / "out").render("json"))["data_sets"]) == 2
 
 
 def test_a_group_must_hold_whole_lists():

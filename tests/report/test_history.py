@@ -209,3 +209,22 @@ def test_the_case_of_a_leak_that_was_taken_out_of_the_file(shared, tmp_path, mon
     main(["report", "results", "--format", "json"])
     blend = json.loads(capsys.readouterr().out)["blend"]
     assert blend["test"][METRIC] == pytest.approx(0.674, abs=5e-4)
+
+
+def test_an_edit_inside_a_data_folder_supersedes_jobs_under_any_settings(tmp_path):
+    folder, out = tmp_path / "data", tmp_path / "out"
+    folder.mkdir()
+
+    def run_on(seed, *settings):
+        random, rows = np.random.default_rng(seed), np.arange(100)
+        for start, name in ((0, "train.csv"), (100, "test.csv")):
+            columns = {"x": random.random(100), "junk": random.random(100), "label": rows % 2}
+            pl.DataFrame({"qid": (start + rows) // 5, **columns}).write_csv(folder / name)
+        (folder / "notes.log").write_text(str(settings))
+        return run("data=frame", f"data.path={folder}", "ranker=linear", *settings, f"out={out}")
+
+    old = run_on(0)
+    run_on(1, "data.ignore=[junk]")
+    run_on(1, "data.relevant_from=1")
+    superseded = json.loads(compare(out).render("json"))["superseded"]
+    assert [Path(each).name for each in superseded] == [old.path.name]

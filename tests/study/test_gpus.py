@@ -68,7 +68,7 @@ def test_jobs_that_may_use_a_gpu_share_it_as_far_as_its_memory_goes(
     monkeypatch.setenv(VISIBLE, visible)
     monkeypatch.setattr(worker, "_need", lambda _: 10)
     monkeypatch.setattr(worker, "free_gpu_memory", lambda: 19)
-    monkeypatch.setattr(worker, "read_cached", lambda *_: (None, None))
+    monkeypatch.setattr(worker, "read_cached", lambda *_: worker.Reading(None, None, {}))
 
     def workers():
         planned = Sweep([*overrides, "threads=2"], Composer(), multirun=True)

@@ -10,6 +10,7 @@ import pytest
 import pytrec_eval
 import yaml
 
+from neurank import compare
 from neurank.data.demo import simulate
 from neurank.data.letor import write_letor
 from neurank.errors import NeurankError, UnsupportedError
@@ -218,8 +219,7 @@ def test_features_numbered_from_0_are_not_taken_for_those_from_1(letor, ranking)
         Model.load(run(*letor).path).predict(shifted)
 
 
-def test_asking_again_for_importance_makes_that_job_the_one_that_reports_use(letor):
+def test_reports_use_the_job_with_importance_whenever_it_ran(letor):
     first, later = run(*letor, "importance=true"), run(*letor)
-    again = run(*letor, "importance=true")
-    assert again.path == first.path != later.path
-    assert again.summary["finished"] > later.summary["finished"]
+    (board,) = compare(first.path.parent).boards
+    assert [job.path for job in board.cohort.jobs] == [first.path] != [later.path]

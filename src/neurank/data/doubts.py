@@ -95,8 +95,14 @@ def _queries_with_an_order(data: RankingSet) -> int:
 
 def _override(setting: str, names: Sequence[str]) -> str:
     """An override with a list, as it is typed in a shell."""
-    items = [name if re.fullmatch(r"[\w.-]+", name, re.ASCII) else _quoted(name) for name in names]
+    items = [name if _is_plain(name) else _quoted(name) for name in names]
     return shlex.quote(f"{setting}=[{','.join(items)}]")
+
+
+def _is_plain(name: str) -> bool:
+    """Whether Hydra reads a name without quotes as it is written."""
+    is_keyword = name.lower() in ("null", "true", "false", "inf", "nan")
+    return bool(re.fullmatch(r"[A-Za-z_][\w.-]*|[1-9]\d*", name, re.ASCII)) and not is_keyword
 
 
 def _quoted(name: str) -> str:

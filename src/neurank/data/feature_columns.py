@@ -27,9 +27,11 @@ from neurank.data.roles import (
     holds_dates,
     is_id_name,
     is_index_name,
+    is_kind_of,
     is_time_stamp,
     original_name,
 )
+from neurank.data.split_columns import holds_parts, is_flag_name
 from neurank.errors import FileError, listing
 from neurank.io.table import Table
 from neurank.settings import Names, listed
@@ -37,6 +39,7 @@ from neurank.settings import Names, listed
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _NAMED_MONTH = rf"(?i)^\s*(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d\d(\d\d)?\b"
 """A date such as `31 Jan 2024` or `January 31, 2024`."""
+_SHOWN = "perhaps where a result was shown, which is data.position=NAME"
 MOST_GRADES = 6
 """Whole numbers with more values than this are counts, and no grades."""
 
@@ -103,6 +106,8 @@ class FeatureFinder:
     may_be_empty: bool = False
     """Whether features also come from elsewhere, such as text."""
     model_columns: ModelColumns | None = None
+    may_hold_split: bool = False
+    """Whether the table could give a split, and no column or setting has done so."""
     may_hold_position: bool = True
     """False if the user has said that no column is a display position."""
 
@@ -141,6 +146,9 @@ class FeatureFinder:
             if uses[column] is Use.CATEGORY:
                 info[column] = ColumnInfo(vocabulary=tuple(values.drop_nulls().unique().sort()))
                 blocks.append(_codes(values)[:, None])
+                asked = column not in self.forced and hints_at(column, "position")
+                if asked and self.may_hold_position and self.evidence.orders_lists(_codes(values)):
+                    doubts[column] = _SHOWN
         if not (info or self.may_be_empty) or not len(self.table):
             reasons = listing((f"{column} ({use})" for column, use in uses.items()), 10)
             message = "The table has no features. Give it rows with numbers."
@@ -225,13 +233,15 @@ class FeatureFinder:
         if len(values) >= leaks.MIN_ROWS and leaks.may_be_times(values, 2001, 2039):
             return "in the range of time stamps"
         if self._may_be_position(name, values):
-            return "perhaps where a result was shown, which is data.position=NAME"
+            return _SHOWN
+        if self.may_hold_split and is_flag_name(name) and holds_parts(self.table, column):
+            return "perhaps a split, which is data.split=NAME"
         if not leaks.is_whole(values):
             return None
-        if has_name(name, OUTCOMES) or hints_at(name, "label"):
+        if has_name(name, OUTCOMES) or is_kind_of(name, "label"):
             if 1 < leaks.distinct_count(values) <= MOST_GRADES:
                 return "named like a label"
-        elif hints_at(name, "id"):
+        elif is_kind_of(name, "id"):
             if leaks.distinct_count(values) > 2:
                 return "named like an id"
         elif name.lower().endswith("id") and self.evidence.pairs_with_id(pl.Series(values)):
@@ -241,8 +251,9 @@ class FeatureFinder:
     def _may_be_position(self, name: str, values: leaks.Numbers) -> bool:
         if self.evidence.queries is None or not self.may_hold_position:
             return False
-        hinted = hints_at(name, "position")
-        if "rank" in name.lower() and not hinted:  # A first stage's.
+        is_rank = "rank" in name.lower()
+        hinted = hints_at(name, "position") or (is_rank and hints_at(name, "shown rank"))
+        if is_rank and not hinted:  # A first stage's.
             return False
         if has_name(name, FRAME_NAMES["position"]) or self.evidence.follows_position(values):
             return True

@@ -20,6 +20,9 @@ FEWEST_LISTS = 10
 """Fewer different lists than this are a fixed set of candidates, and no repeated queries."""
 ROWS, TEXT = UNNAMED = ("their rows", "a query's text")
 """The keys that are no column of the user's."""
+LEAST_AGREEMENT = 0.1
+"""The correlation between a label and the other labels of its candidate."""
+SAMPLE = 1000
 CELLS_AT_ONCE = 1 << 20
 
 log = logging.getLogger(__name__)
@@ -72,26 +75,56 @@ def same_text(texts: pl.Series) -> pl.Series:
     return words.list.join(" ").replace("", None)
 
 
-def brings_back_rows(data: RankingSet, key: pl.Series) -> bool:
-    """Whether a key acts as a repeated query does: rows recur within its values, and only there.
+def brings_back_candidates(data: RankingSet, key: pl.Series) -> bool:
+    """Whether a key acts as a repeated query does: its lists hold the same candidates again.
 
-    Columns that are constant within each list, such as the user's age, are passed over.
+    That must hold for half of the rows whose key is repeated, and twice as often as by chance.
     """
-    if not _repeats(key) or key.n_unique() < FEWEST_LISTS:
+    if key.n_unique() < FEWEST_LISTS:
         return False
-    first_rows = data.matrix[data.offsets[:-1]]
-    varies = (np.nan_to_num(first_rows) != np.nan_to_num(data.matrix[data.offsets[1:] - 1])).any(0)
-    rows = pl.DataFrame(
-        {
-            "row": row_hashes(data.matrix[:, varies]),
-            "key": key.gather(data.query_index),
-            "group": data.groups.gather(data.query_index),
-        }
-    )
-    crosses = pl.col("group").n_unique().over("row") > 1
-    recurring = rows.filter(crosses)
-    under_one_key = recurring.filter(pl.col("key").n_unique().over("row") == 1).drop_nulls()
-    return len(under_one_key) > max(0.1 * len(rows), 0.9 * len(recurring))
+    by_chance = key.gather(np.random.default_rng(0).permutation(len(key)))
+    for candidates in _identities(data):
+        share = _recurring_share(data, key, candidates)
+        if share >= 0.5 and share >= 2 * _recurring_share(data, by_chance, candidates):
+            return True
+    return False
+
+
+def repeats_labels(data: RankingSet, key: pl.Series) -> bool:
+    """Whether a candidate's labels under a key predict its next one, so that they can be learned.
+
+    Hotels recur under a destination too, but what one guest clicks says little about the next.
+    """
+    for candidates in _identities(data):
+        rows = _rows(data, key, candidates).with_columns(label=data.labels).drop_nulls()
+        count, total = (one.over("key", "candidate") for one in (pl.len(), pl.sum("label")))
+        rows = rows.with_columns(others=(total - pl.col("label")) / (count - 1)).filter(count > 1)
+        if np.nan_to_num(rows.select(pl.corr("label", "others")).item() or 0) >= LEAST_AGREEMENT:
+            return True
+    return False
+
+
+def _rows(data: RankingSet, key: pl.Series, candidates: pl.Series) -> pl.DataFrame:
+    per_query = pl.DataFrame({"key": key, "group": data.groups})
+    return per_query[data.query_index].with_columns(candidate=candidates)
+
+
+def _identities(data: RankingSet) -> list[pl.Series]:
+    """What tells candidates apart: their ids, or else the columns that vary most in a list."""
+    if data.id_columns.get("document"):
+        return [data.documents]
+    rows = min(len(data.labels), SAMPLE)
+    sample = pl.from_numpy(data.matrix[:rows], orient="row")
+    variety = sample.group_by(pl.Series(data.query_index[:rows])).n_unique().sum().row(0)[1:]
+    return [pl.Series(data.matrix[:, place]) for place in np.argsort(variety)[-5:]]
+
+
+def _recurring_share(data: RankingSet, key: pl.Series, candidates: pl.Series) -> float:
+    """Of the rows whose key is in several groups, the share whose candidate is too."""
+    rows = _rows(data, key, candidates)
+    groups = pl.col("group").n_unique()
+    repeated = rows.drop_nulls().filter(groups.over("key") > 1)
+    return repeated.select((groups.over("key", "candidate") > 1).mean()).item() or 0
 
 
 def row_hashes(matrix: NDArray[np.float32]) -> NDArray[np.uint64]:

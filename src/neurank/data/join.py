@@ -120,6 +120,7 @@ def _join(
         forced=set(forced),
         categorical=categorical_columns(table, (), model_columns),
         ignored=ignored,
+        may_be_empty=bool(ignored),
         model_columns=model_columns,
         evidence=evidence,
     ).read()

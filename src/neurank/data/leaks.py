@@ -100,18 +100,25 @@ class Evidence:
         )
 
     def orders_lists(self, values: Numbers) -> bool:
-        """Whether whole numbers give the rows of each list different places, from 0 or 1."""
-        if self.queries is None or values.min() not in (0, 1):
+        """Whether a column gives the rows of each list different places, but for a few slips."""
+        if self.queries is None or not len(values) >= 2 * self._query_count >= 2 * MIN_ROWS:
             return False
         for rows in (slice(SAMPLE), slice(None)):
-            places = pl.DataFrame({"query": self.queries[rows], "place": values[rows]})
-            if places.is_duplicated().any():
+            places = pl.DataFrame({"query": self.queries[rows], "place": values[rows]}).drop_nans()
+            if places.n_unique() < 0.9 * len(places) or places.is_empty():
                 return False
-        return len(values) >= 2 * self._query_count >= 2 * MIN_ROWS
+        return True
 
     def numbers_each_list(self, values: Numbers) -> bool:
-        """Whether, moreover, no place lies past the end of the longest list."""
-        return self.orders_lists(values) and values.max() <= self._longest_list
+        """Whether, moreover, they run from 0 or 1 to no further than the longest list's end."""
+        if self.queries is None or np.nanmin(values) not in (0, 1):
+            return False
+        if np.nanmax(values) > self._longest_list:
+            return False
+        # Any small count passes so far, if most lists are much shorter than the longest.
+        ends = pl.DataFrame({"query": self.queries, "place": values}).drop_nans()
+        lists = ends.group_by("query").agg(full=pl.max("place") <= pl.len() + 1)
+        return bool(lists["full"].to_numpy().mean() >= 0.5) and self.orders_lists(values)
 
     def pairs_with_id(self, values: pl.Series) -> bool:
         """Whether a column has one value for each query, document or person, and no two alike."""
@@ -260,10 +267,19 @@ def _tied_to_label(is_set: NDArray[np.bool_], positive: NDArray[np.bool_]) -> st
     both = int((is_set & positive).sum())
     set_count, positive_count = int(is_set.sum()), int(positive.sum())
     set_among_others = (set_count - both) / (len(positive) - positive_count)
-    only_there = both >= 0.98 * set_count and both / positive_count >= 100 * set_among_others
-    if only_there and positive.mean() ** both < CHANCE:
+    set_among_positives = both / positive_count
+    nearly_all = both >= 0.98 * set_count or set_among_positives >= 0.5
+    only_there = nearly_all and set_among_positives >= 40 * set_among_others
+    if only_there and _by_chance(both, set_count, positive.mean()) < CHANCE:
         return "set only where the label is {}"
     always_there = both >= 0.99 * positive_count and set_among_others <= 0.25
-    if always_there and is_set.mean() ** both < CHANCE:
+    if always_there and _by_chance(both, positive_count, is_set.mean()) < CHANCE:
         return "set wherever the label is {}, and seldom elsewhere"
     return None
+
+
+def _by_chance(hits: int, draws: int, rate: float) -> float:
+    """The chance of at least so many hits."""
+    from scipy.special import bdtrc
+
+    return float(bdtrc(hits - 1, draws, rate))

@@ -31,7 +31,7 @@ FRAME_NAMES = {
     "document": "document_id doc_id docno venue_id item_id place_id business_id "
     "> document doc venue item",
     "label": "label relevance rel grade judgement judgment target > y",
-    "split": "split fold",
+    "split": "split fold > data_split split_id fold_id kfold cv_fold",
     "person": "person_id user_id uid customer_id visitor_id member_id client_id participant_id "
     "id_user user_idx user_no user_key user_hash user_uuid person user username customer visitor",
     "position": "display_position displayed_position shown_position serp_position "
@@ -73,10 +73,9 @@ OTHER_PEOPLE = (
 """The person, in a table that has none of the usual names, if each list has only one value."""
 
 REPEATS = (
-    "query queries query_id qid query_text query_string query_str query_terms raw_query "
-    "normalized_query normalised_query user_query search_query search search_term search_terms "
-    "search_text search_string search_keyword search_keywords keyword keywords q question "
-    "question_id question_text topic_id session session_id"
+    "query query_id qid query_text query_string raw_query normalized_query normalised_query "
+    "user_query search_query search_term search_terms search_text question_id question_text "
+    "session_id"
 )
 """What stands behind several lists, so that folds and tests keep those together."""
 
@@ -103,9 +102,11 @@ OUTCOMES = (
 
 WORDS = {
     "id": {"id", "ids", "uuid", "guid", "idx", "key", "pk", "sku", "isbn", "hash"},
-    "label": {"label", "labels", "relevance", "relevant", "judgement", "judgment", "qrel", "qrels"},
+    "label": {"label", "relevance", "relevant", "judgement", "judgment", "qrel", "qrels"},
+    "query": {"query", "search", "question", "keyword", "keywords", "topic", "q"},
     "time": {"time", "timestamp", "datetime", "date", "day", "ts", "dt", "at", "epoch", "when"},
     "position": {"position", "pos", "slot", "shown", "display", "displayed", "serp"},
+    "shown rank": {"impression", "page"},
 }
 """Whole words of a name that hint at a role. Alone they never take a column out."""
 
@@ -164,6 +165,15 @@ def _normal_names(names: str) -> frozenset[str]:
 def hints_at(column: str, role: str) -> bool:
     """Whether a word of a column's name is among the `WORDS` of a role."""
     return not WORDS[role].isdisjoint(words(column))
+
+
+def is_kind_of(column: str, role: str) -> bool:
+    """Whether the last word of a name hints at a role, as in `shop_key` but not `key_terms`.
+
+    The role's own name also counts as the first word, as in `id_shop` or `label_binary`.
+    """
+    own = words(column) or [""]
+    return own[-1] in WORDS[role] or (own[0] == role and own[-1] != "count")
 
 
 def is_id_name(column: str) -> bool:

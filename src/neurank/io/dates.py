@@ -37,6 +37,8 @@ _DIGIT_FORMATS = [
     *(day.replace(" ", "") + clock for day in _RIVALS for clock in ("", "%H", "%H%M", "%H%M%S")),
 ]
 """The dates without separators that cannot be told from other numbers."""
+_LOOSE_FORMATS = ["%m.%Y", "%Y.%m", "%d.%m", "%m.%d", "%Y%m%d", "%d%m%Y", "%m%d%Y"]
+"""Those that look like fractions, or that lack their leading zeros, as 2023115 does."""
 
 
 class AmbiguousDateError(ValueError):
@@ -96,6 +98,8 @@ def is_counter(text: pl.Series) -> bool:
     fitting = [form for form in _DIGIT_FORMATS if all(_is_recent(one, form) for one in digits)]
     if not all(_read(digits, [form]).is_sorted() for form in fitting):
         raise AmbiguousDateError([*fitting, "%s"], text.is_not_null())
+    if disordering := [form for form in _LOOSE_FORMATS if _gives_another_order(digits, form)]:
+        raise AmbiguousDateError([*disordering, "%s"], text.is_not_null())
     return ascending.str.contains(f"{_COMPACT}|{_UNIX_TIME}").sum() <= most
 
 
@@ -189,6 +193,16 @@ def _padded(value: str, form: str) -> str:
     if len(digits) < width - 1:  # A number drops one leading zero at most.
         raise ValueError(value)
     return digits.zfill(width)
+
+
+def _gives_another_order(ascending: pl.Series, form: str) -> bool:
+    try:
+        # Without a year, the 29th of February would be no date.
+        pattern, year = (form, "") if "%Y" in form else (f"{form} %Y", " 2000")
+        dates = [datetime.strptime(digits + year, pattern) for digits in ascending]
+    except ValueError:
+        return False
+    return all(1900 <= date.year < 2100 for date in dates) and dates != sorted(dates)
 
 
 def _is_recent(digits: str, form: str) -> bool:

@@ -6,6 +6,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ _GIVE_ENCODING = "Give its encoding, as with data.encoding=cp1252 or utf-16, or 
 _NAME_THE_FORMAT = "If it is no text file, end its name in .gz, .parquet or .xlsx."
 
 Blocks = Iterator[tuple[int, bytes]]
+
+_records: list[list[Path]] = []
 
 
 def blocks(path: str | Path, encoding: str | None = None, remedy: str = "") -> Blocks:
@@ -106,10 +109,22 @@ def open_bytes(path: str | Path) -> io.BufferedReader:
     """Open a file to read, or say why that cannot be done."""
     if Path(path).is_dir():
         raise FileError(path, "This is a folder. Name a file in it.")
+    for record in _records:
+        record.append(Path(path))
     try:
         return Path(path).open("rb")
     except OSError as error:
         raise FileError(path, f"{error.strerror}. Check the path.") from None
+
+
+@contextmanager
+def files_opened() -> Iterator[list[Path]]:
+    """A list of the files that are opened for reading meanwhile, in any thread."""
+    _records.append(record := [])
+    try:
+        yield record
+    finally:
+        _records.pop()
 
 
 def create(path: str | Path) -> io.BufferedIOBase:

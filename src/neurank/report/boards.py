@@ -13,6 +13,7 @@ from neurank.errors import listing
 from neurank.evaluation.kernels import Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.evaluation.significance import confidence_interval
+from neurank.io.checksums import digest
 from neurank.progress import track
 from neurank.report import names
 from neurank.report.baselines import baselines
@@ -132,7 +133,7 @@ def boards(
             board = _board(name, cohort, sorted(keys), metrics, skip_empty)
             if label:
                 board.notes.append(
-                    f"The jobs on {data} differ in their queries, labels or metric convention, so "
+                    f"The jobs on {data} differ in their queries, labels, groups or convention, so "
                     f"they are shown in {len(alike)} separate tables and are not compared."
                 )
             found.append(board)
@@ -158,11 +159,14 @@ def _labels(cohorts: Sequence[Cohort]) -> list[str]:
         for own in facts
     ]
     return [
-        label
-        if label and labels.count(label) == 1
-        else f"{label} labels {cohort.jobs[0].summary.judgements[:6]}".strip()
+        label if label and labels.count(label) == 1 else f"{label} labels {_mark(cohort)}".strip()
         for label, cohort in zip(labels, cohorts, strict=True)
     ]
+
+
+def _mark(cohort: Cohort) -> str:
+    job = cohort.jobs[0]
+    return digest(job.summary.judgements, job.grouping)[:6]
 
 
 def _board(
@@ -179,14 +183,12 @@ def _board(
     by_configuration = grouped(in_order, lambda one: one.configuration)
     named = names.names(cohort.jobs, keys)
     rows = [
-        Row(named[digest], "configuration", [one.figures for one in repeats], repeats)
-        for digest, repeats in by_configuration.items()
+        Row(named[key], "configuration", [one.figures for one in repeats], repeats)
+        for key, repeats in by_configuration.items()
     ]
     competitors = [one for one in jobs if cohort.competes(one.job)]
     selected = SelectedRow.among("selected", competitors, cohort.metric)
-    # Where jobs group the queries differently, the fewest groups give the most careful test.
-    queries = min(map(measurer.queries, cohort.jobs), key=lambda own: own["group"].n_unique())
-    queries = queries.filter(part="test").sort("query", "fold")
+    queries = measurer.queries(cohort.jobs[0]).filter(part="test").sort("query", "fold")
     kept = ~queries["query"].is_in(measurer.skipped).to_numpy()
     # The blend is the one that is deployed, so skipping queries must not change its weights.
     whole = [ScoredJob(j, QueryMetrics.of(measurer.queries(j), held)) for j in cohort.competitors]
@@ -227,7 +229,7 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
         )
     inflated = "stopped or tuned on the validation fold in release 0.1.0, which inflates"
     if selection.left_out:
-        rows = listing((named[digest] for digest in selection.left_out), 6)
+        rows = listing((named[key] for key in selection.left_out), 6)
         notes.append(
             f"Left out of `blend` and `selected` until they are run again: {rows}. "
             f"They {inflated} their validation figures."

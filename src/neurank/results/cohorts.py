@@ -68,17 +68,23 @@ class Cohort:
 
 
 def cohorts(jobs: Sequence[StoredJob], convention: str | None = None) -> list[Cohort]:
-    """A cohort for each data set, labelling and convention, by the data set's name.
+    """A cohort for each data set, labelling, grouping and convention, in order of name.
 
     Args:
         jobs: Jobs that are up to date.
         convention: Replaces the jobs' own conventions.
     """
 
-    def basis(job: StoredJob) -> tuple[str, str, str, str]:
+    def basis(job: StoredJob) -> tuple[str, ...]:
         summary = job.summary
         scale = str(summary.label_scale)
-        return summary.data, summary.judgements, scale, convention or summary.convention
+        return (
+            summary.data,
+            summary.judgements,
+            job.grouping,
+            scale,
+            convention or summary.convention,
+        )
 
     in_order = sorted(jobs, key=lambda job: (job.summary.slot, job.path))
     groups = grouped(in_order, basis)

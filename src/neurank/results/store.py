@@ -11,7 +11,7 @@ from typing import Self
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.checksums import checksum, read_checked
+from neurank.io.checksums import checksum, digest, read_checked
 from neurank.results.job_files import damaged, jobs_in, read_config
 from neurank.results.means_table import MeansTable
 from neurank.results.summary import Summary
@@ -65,6 +65,12 @@ class StoredJob:
         queries = pl.read_parquet((self.path / "queries.parquet").read_bytes())
         # Before format 3, a query's group was always its person.
         return queries if "group" in queries else queries.with_columns(group="person")
+
+    @cached_property
+    def grouping(self) -> str:
+        """A digest of which test queries are in one group, whatever the groups are called."""
+        tested = self.queries.filter(part="test").sort("query")
+        return digest(tested.select(pl.min("query").over("group")))
 
     @cached_property
     def curves(self) -> pl.DataFrame:

@@ -179,6 +179,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         ignored=[*ignored, *texts.query_columns],
         may_be_empty=bool(texts),
         model_columns=given.model_columns,
+        may_hold_split=given.split is None and "split" not in found,
         may_hold_position=given.position is not False,
         evidence=evidence,
     ).read()

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from neurank.data.frame.roles import owner_of_each_row, tells_lists_apart
 from neurank.data.groups import (
-    brings_back_rows,
+    brings_back_candidates,
+    repeats_labels,
     same_text,
     with_copies_together,
     with_repeats_together,
 )
 from neurank.data.ranking_set import SPLIT_WORDS, RankingSet, Role
-from neurank.data.roles import REPEATS, cells, has_name, original_name
+from neurank.data.roles import REPEATS, cells, has_name, hints_at, original_name
+from neurank.data.split_columns import parts_of
 from neurank.errors import FileError
 from neurank.io.table import Table
 
@@ -48,22 +50,27 @@ def with_repeated_queries(
         data: The table's rows.
         table: The table.
         query: Its column of list ids.
-        others: Its columns that have no role. One of another name that acts as a query is asked
-            about, if folds are drawn.
+        others: Its columns that have no role. One whose lists hold the same candidates is a query
+            if a word of its name says so. If not, it is asked about before folds are drawn.
     """
     keys = {
         column: same_text(cells(table, column).gather(_first_rows(data)))
         for column in others
         if tells_lists_apart(table, column, query)
     }
-    certain = {c: keys[c] for c in keys if has_name(original_name(c), REPEATS)}
+    certain = {
+        column: values
+        for column, values in keys.items()
+        if has_name(original_name(column), REPEATS)
+        or (hints_at(column, "query") and brings_back_candidates(data, values))
+    }
     data = with_copies_together(with_repeats_together(data, certain))
-    if certain or data.roles is not None:
+    if data.group_question or data.roles is not None or data.times is not None:
         return data
     for column, values in keys.items():
-        if brings_back_rows(data, values):
+        if brings_back_candidates(data, values) and repeats_labels(data, values):
             question = (
-                f"{table.path}: Lists with the same '{column}' repeat each other's rows. If it "
+                f"{table.path}: Lists with the same '{column}' hold the same candidates. If it "
                 f"names their query, give data.group={column}. If not, give data.group=false."
             )
             return replace(data, group_question=question)
@@ -107,7 +114,7 @@ def _times(table: Table, query: str, column: str) -> NDArray[np.float64]:
 
 def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
     """Each row's `Role` in each fold, from split names or the number of its test fold."""
-    values = table.ids(split).str.to_lowercase()
+    values = parts_of(table, split).fill_null(table.ids(split).str.to_lowercase())
     numbers = values.str.strip_prefix("fold").str.strip_chars(" _").cast(pl.Int64, strict=False)
     if not numbers.has_nulls():
         _refuse_divided(table, query, numbers, "is in two folds")

@@ -18,13 +18,14 @@ from neurank.data.roles import (
     choose,
     determines,
     has_name,
-    hints_at,
     is_id_name,
+    is_kind_of,
     may_hold_ids,
     original_name,
     same_groups,
     same_values,
 )
+from neurank.data.split_columns import holds_parts, is_flag_name
 from neurank.errors import FileError, NeurankError
 from neurank.io.table import Table, named, normal_name
 
@@ -154,7 +155,7 @@ class FrameRoles:
         rivals = [
             column
             for column in others
-            if has_name(column, OUTCOMES) or hints_at(column, "label")
+            if has_name(column, OUTCOMES) or is_kind_of(column, "label")
             if self._is_graded(column)
         ]
         if normal_name(label) == "y" and not self._is_graded(label):
@@ -169,7 +170,9 @@ class FrameRoles:
         return bool(cells(self.table, column).str.to_lowercase().is_in(grades).all())
 
     def _split(self) -> str | None:
-        columns = self._candidates("split")
+        columns = self._candidates("split") or [
+            c for c in self._free() if holds_parts(self.table, c) and not is_flag_name(c)
+        ]
         if len(columns) > 1:
             columns = [c for c in columns if cells(self.table, c).n_unique() > 1] or columns
         return choose(self.table, columns, "data.split", same_groups)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 from torch.nn.functional import softshrink
+from torchmetrics import MeanMetric
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
@@ -180,13 +181,16 @@ class LearningCurves(Callback):
     def __init__(self, best: BestEpoch, batches: int) -> None:
         self.best, self.batches = best, batches
         self.curves: dict[str, list[float]] = {"loss": [], "validation": []}
-        self.losses: list[Tensor] = []
+        self.loss = MeanMetric(nan_strategy="disable")  # A NaN must show that training diverged.
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.loss.to(module.device)
 
     def on_train_batch_end(
         self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any
     ) -> None:
         if outputs and "loss" in outputs:
-            self.losses.append(outputs["loss"])
+            self.loss.update(outputs["loss"])
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.sanity_checking:
@@ -197,12 +201,12 @@ class LearningCurves(Callback):
             self._record(trainer, module, {})
 
     def _record(self, trainer: Trainer, module: LightningModule, values: dict[str, float]) -> None:
-        if self.losses:
+        if self.loss.update_called:
             # Lightning has divided each loss by the number of batches that it accumulates.
-            of_batch = torch.stack(self.losses).mean().item() * trainer.accumulate_grad_batches
+            of_batch = self.loss.compute().item() * trainer.accumulate_grad_batches
             _require_finite(of_batch, self.best.epoch)
             values["loss"] = of_batch * self.batches / len(self.best.ensemble)
-            self.losses.clear()
+            self.loss.reset()
         for name, value in values.items():
             self.curves[name].append(value)
             module.log(name, value, prog_bar=True, logger=False)

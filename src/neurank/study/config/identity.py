@@ -1,7 +1,7 @@
 """What tells one job from another: its settings in full, and how they differ from the defaults."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, is_dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -55,6 +55,8 @@ class JobIdentity:
     """A digest of the user's code, and of the files that the settings name besides the data."""
     files: list[Path]
     """The files that the settings declare as inputs."""
+    data_files: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each file that the reader opened, as in a folder."""
 
     @classmethod
     def of(
@@ -95,8 +97,9 @@ class JobIdentity:
 
     @property
     def inputs(self) -> dict[str, str]:
-        """A digest of each of the `files`, by its path."""
-        return {str(file): file_digest(file)[:16] for file in self.files}
+        """A digest of each file that the job reads, by its path."""
+        others = (file for file in self.files if str(file) not in self.data_files)
+        return {**self.data_files, **{str(file): file_digest(file)[:16] for file in others}}
 
     @property
     def configuration(self) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -18,6 +19,7 @@ from neurank.data.saved_set import open_set, save_set
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError
 from neurank.io.checksums import digest, file_digest, read_checked, write_checked
+from neurank.io.files import files_opened
 from neurank.study.config.digests import code_digest
 from neurank.study.config.nodes import STUDY_SETTINGS, build, with_absolute_paths
 from neurank.study.config.schema import Node
@@ -35,13 +37,23 @@ Note = tuple[str, int, str]
 log = logging.getLogger(__name__)
 
 
-def read_cached(node: Node, cache: str) -> tuple[VenueData | TextData | RankingSet, str | None]:
-    """A job's data, and its digest if it is a large file of features, which the cache keeps."""
+class Reading(NamedTuple):
+    """A job's data, as it was read."""
+
+    data: VenueData | TextData | RankingSet
+    digest: str | None
+    """Known only for a large file of features, which the cache keeps."""
+    files: dict[str, str]
+    """A digest of each file that the reader opened, by its path. Reports notice edits by them."""
+
+
+def read_cached(node: Node, cache: str) -> Reading:
+    """Read the data of a job, through the cache if it is a large file of features."""
     has_texts = node.get("query_text") or node.get("document_text")
     if node.get("_target_") not in READERS or has_texts or not cache or Path(cache).is_file():
-        return build(node, "data"), None
+        return _read(node, cache)
     if sum(file.stat().st_size for file in _files(node)) < LEAST_BYTES:
-        return build(node, "data"), None
+        return _read(node, cache)
 
     root = Path(cache, "data").absolute()
 
@@ -58,21 +70,34 @@ def read_cached(node: Node, cache: str) -> tuple[VenueData | TextData | RankingS
             about = read_checked(entry / "about.json")
             data = open_set(entry)
             _say(about["notes"])
-            return data, about["digest"]
+            return Reading(data, about["digest"], about["files"])
         with _recording() as notes:
-            data = build(node, "data")
+            data, _, files = reading = _read(node, cache)
         if not isinstance(data, RankingSet) or content() != entry.name:
-            return data, None  # A file changed while it was read.
+            return reading  # A file changed while it was read.
         shutil.rmtree(place, ignore_errors=True)  # With what earlier content or code left.
         log.info("Keeping the parsed data in %s", place)
         data_digest = digest(data)
         try:
             save_set(data, entry)
-            write_checked(entry / "about.json", {"digest": data_digest, "notes": notes})
+            write_checked(
+                entry / "about.json", {"digest": data_digest, "files": files, "notes": notes}
+            )
         except BaseException:
             shutil.rmtree(place, ignore_errors=True)
             raise
-        return open_set(entry), data_digest
+        return Reading(open_set(entry), data_digest, files)
+
+
+def _read(node: Node, cache: str) -> Reading:
+    with files_opened() as opened:
+        data = build(node, "data")
+    files = {}
+    for file in sorted({Path(os.path.abspath(file)) for file in opened if file.is_file()}):
+        is_large = file.stat().st_size >= LEAST_BYTES and cache and not Path(cache).is_file()
+        content = _remembered_digest(file, Path(cache, "data")) if is_large else file_digest(file)
+        files[str(file)] = content[:16]
+    return Reading(data, None, files)
 
 
 def _files(node: Node) -> list[Path]:

@@ -1,8 +1,8 @@
 """From the data as it was read to the RankingSet that a ranker sees."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from neurank.data.collection import VenueData
@@ -38,6 +38,8 @@ class Inputs:
 
     data: Data | RankingSet
     known_digest: str | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each file that the data came from, by its path."""
 
     @cached_property
     def digest(self) -> str:

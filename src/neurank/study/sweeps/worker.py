@@ -21,7 +21,7 @@ from neurank.io.mapped import is_mapped
 from neurank.progress import show_notes
 from neurank.study.config.composer import Composer
 from neurank.study.config.schema import JobConfig
-from neurank.study.job.data_cache import read_cached
+from neurank.study.job.data_cache import Reading, read_cached
 from neurank.study.job.follow_ups import outcome_of
 from neurank.study.job.outcome import Job, Outcome
 from neurank.study.sweeps.gpus import claim_gpu, free_gpu_memory
@@ -79,7 +79,7 @@ class Worker:
         if min(jobs, most) == 1 or os.name != "posix":
             return 1, most
         memory = min(usable_memory(), free_gpu_memory()) if on_gpu else usable_memory()
-        data, _ = _read(*self._source(config))
+        data = _read(*self._source(config)).data
         processes = max(1, min(jobs, most, memory // _need(data)))
         if processes > 1:
             _read.cache_clear()  # Only the workers need the data.
@@ -107,7 +107,7 @@ class Worker:
 
 
 @lru_cache(maxsize=1)
-def _read(data: str, cache: str, sweep_id: str) -> tuple[Any, str | None]:
+def _read(data: str, cache: str, sweep_id: str) -> Reading:
     """Data is read once per sweep and process."""
     return read_cached(json.loads(data), cache)
 
