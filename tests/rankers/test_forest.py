@@ -24,9 +24,8 @@ def test_a_tree_without_sampling_is_scikit_learns(seed):
     assert_allclose(ours.predict(rows), theirs.predict(rows), atol=1e-6)
 
 
-@pytest.mark.parametrize("columns", [10, 50])
-def test_rows_and_columns_are_drawn_at_the_given_shares(columns):
-    rows = np.random.default_rng(0).random((200, columns))
+def test_rows_and_columns_are_drawn_at_the_given_shares():
+    rows = np.random.default_rng(0).random((200, 10))
     ranker = RandomForest(num_iterations=400, num_leaves=2, bagging_fraction=0.5)
     model = load_booster(ranker.fit(rows, rows[:, 3] > 0.5, group=[200]).model_)
     roots = [tree["tree_structure"] for tree in model.dump_model()["tree_info"]]

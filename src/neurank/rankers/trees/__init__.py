@@ -27,8 +27,6 @@ RANKLIB = {"num_leaves": 10, "learning_rate": 0.1, "min_data_in_leaf": 1}
 """RankLib's settings for MART and LambdaMART."""
 LEAST_DEPTH = {"auto": 30, "ranklib": 1}
 """LambdaMART trains on the pairs that reach into this many ranks, or the metric's depth."""
-MANY_COLUMNS = 40
-"""From this many columns, a forest loses nothing by coarser bins and fewer columns per tree."""
 NEARLY_ALL = 1 - 1e-9
 """LightGBM's forest insists on sampling rows or columns per tree. This share draws every column."""
 
@@ -252,10 +250,8 @@ class RandomForest(Trees):
         num_iterations: The number of trees.
         num_leaves: The most leaves per tree.
         bagging_fraction: The share of rows for each tree.
-        feature_fraction_bynode: The share of columns for each split. Unset, it is 0.3. From 40
-            columns up, they are drawn in two steps, for speed: 55% for a tree, and 55% of those for
-            a split.
-        max_bin: The most thresholds per column. Unset, it is 63, and 31 from 40 columns up.
+        feature_fraction_bynode: The share of columns for each split.
+        max_bin: The most thresholds per column.
         min_data_in_leaf: The fewest rows per leaf.
         **others: Any other setting of LightGBM's.
 
@@ -282,8 +278,8 @@ class RandomForest(Trees):
         num_iterations: Count = 300,
         num_leaves: Count | None = 100,
         bagging_fraction: Share | None = 0.632,
-        feature_fraction_bynode: Share | None = None,
-        max_bin: Count | None = None,
+        feature_fraction_bynode: Share | None = 0.3,
+        max_bin: Count | None = 63,
         min_data_in_leaf: Whole | None = 1,
         **others: Any,
     ) -> None:
@@ -300,19 +296,6 @@ class RandomForest(Trees):
             min_data_in_leaf=min_data_in_leaf,
             **others,
         )
-
-    def _preset(self, train: RankingSet, given: dict[str, Any]) -> dict[str, Any]:
-        if len(train.columns) < MANY_COLUMNS:
-            return {"max_bin": 63, "feature_fraction_bynode": 0.3}
-        if given.keys() & {"feature_fraction", "feature_fraction_bynode", "force_row_wise"}:
-            return {"max_bin": 31, "feature_fraction_bynode": 0.3}
-        # LightGBM measures all of a tree's columns at each node, also those that it does not draw.
-        return {
-            "max_bin": 31,
-            "feature_fraction": 0.55,
-            "feature_fraction_bynode": 0.55,
-            "force_col_wise": True,
-        }
 
 
 @functools.lru_cache(maxsize=8)
