@@ -30,6 +30,11 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
 
 
 def write_arrays(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
-    """Write the arrays compressed, and whole or not at all."""
-    with whole_file(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, **arrays)
+    """As `np.savez_compressed`, but whole or not at all, at a level several times faster."""
+    with (
+        whole_file(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array)
