@@ -4,3 +4,5 @@ defaults:
   - _self_
 
 _target_: neurank.rankers.neural.ranker.NeuralRanker
+scorer: mlp  # See rankers/neural/scorers.py.
+loss: ranknet  # See rankers/neural/losses.py.

@@ -51,23 +51,21 @@ class Component(BaseEstimator):
                 raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
             return object.__getattribute__(self, name)
 
-    @classmethod
-    @functools.cache
-    def _get_param_names(cls) -> list[str]:
-        """scikit-learn would inspect the signature six times for each clone and fit."""
-        return list(super()._get_param_names())
-
     def check_settings(self) -> None:
         """Raise a `NeurankError` for a setting that its annotation does not admit."""
         group = self.settings_group or type(self).__name__
         check_settings(type(self), self.get_params(deep=False), group)
 
     def set_params(self, **settings: Any) -> Self:
-        """Change settings in place. `encoder__dimensions=64` reaches into a part."""
+        """Change settings in place. `encoder__dimensions=64` reaches into a part or a `partial`."""
         known = self.get_params(deep=False)
-        for name in settings:
-            if name.partition("__")[0] not in known:
+        for name in list(settings):
+            owner, _, argument = name.partition("__")
+            if owner not in known:
                 raise unknown(f"{type(self).__name__} setting", name, known)
+            code = settings.get(owner, known[owner])
+            if argument and isinstance(code, functools.partial):
+                settings[owner] = functools.partial(code, **{argument: settings.pop(name)})
         super().set_params(**settings)
         return self
 
@@ -75,6 +73,17 @@ class Component(BaseEstimator):
         """An unfitted copy, with some settings changed."""
         twin: Self = clone(self)
         return twin.set_params(**changes)
+
+    def chosen_settings(self) -> dict[str, Any]:
+        """The values that `fit` used for settings that were left open, for a job's `config.yaml`.
+
+        By default they are those of the fitted components that it holds, as in `base.noise`.
+        """
+        parts, chosen = _components(self.get_params(deep=False)), {}
+        for held in _components({k: v for k, v in vars(self).items() if _is_state(k)}).values():
+            if path := _most_alike(held, parts):
+                chosen |= {f"{path[1:]}.{k}": v for k, v in held.chosen_settings().items()}
+        return chosen
 
     def get_state(self) -> dict[str, Any]:
         """What `fit` learned, as values that can be saved.
@@ -128,6 +137,12 @@ class Component(BaseEstimator):
                 for name, value in settings.items()
                 if _components(value)
             },
+            # The code itself is not saved, but the plain values that it was given are.
+            "arguments": {
+                name: {key: item for key, item in value.keywords.items() if _is_data(item)}
+                for name, value in settings.items()
+                if isinstance(value, functools.partial)
+            },
         }
 
     def _as_part(self) -> dict[str, Any]:
@@ -165,6 +180,9 @@ class Component(BaseEstimator):
     def _adopt_settings(self, contents: dict[str, Any]) -> Self:
         settings = self._upgraded(contents["settings"])
         self.set_params(**{k: v for k, v in settings.items() if not self._keeps(k)})
+        for name, arguments in contents.get("arguments", {}).items():
+            if isinstance(code := getattr(self, name), functools.partial):
+                self.set_params(**{name: functools.partial(code, **arguments)})
         return self.set_params(**_rebuilt(contents["parts"], self.get_params(deep=False), {}))
 
     @classmethod

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import yaml
 
-from neurank import Model, compare, read_frame
+from neurank import Model, NeuralRanker, NeurankError, compare, read_frame
 from neurank.cli.main import main
 
 SCORERS = """
@@ -112,3 +112,94 @@ def test_a_search_leaves_out_what_the_scorer_does_not_take_and_shows_its_choices
     rates = [fold["tuned"].get("learning_rate") or 0.006 for fold in folds]
     assert len(set(rates)) > 1
     assert config["chosen"]["learning_rate"] == rates
+
+
+WITH_ARGUMENTS = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, inputs, hidden=4, act="ReLU", width=6):
+        super().__init__()
+        self.projection = torch.randn(inputs, width)  # Neither a parameter nor a buffer.
+        self.layers = nn.Sequential(
+            nn.Linear(width, hidden), getattr(nn, act)(), nn.Linear(hidden, 1)
+        )
+
+    def forward(self, features, mask):
+        return self.layers(features @ self.projection.to(features)).squeeze(-1)
+"""
+NETWORK = "_target_: neurank.NeuralRanker\nepochs: 2\nsparsity: 0\n"
+HOLDER = """
+from dataclasses import dataclass
+from neurank import Ranker
+
+@dataclass(kw_only=True, eq=False)
+class Holder(Ranker):
+    base: Ranker
+
+    def fit(self, train, valid=None):
+        self.fitted_ = self.base.clone().fit(train, valid)
+        return self
+
+    def predict(self, data):
+        return self.fitted_.predict(data)
+"""
+
+
+def add_option(name, text):
+    Path("mine/ranker").mkdir(exist_ok=True)
+    Path(f"mine/ranker/{name}.yaml").write_text(text)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["ranker.scorer.act=Tanh", "ranker.scorer.hidden=3"],
+        ["ranker.space.scorer__hidden=[2,3]", "tune.trials=3"],
+    ],
+)
+def test_a_saved_model_keeps_its_scorers_arguments_and_random_tensors(changes):
+    Path("mine/my_scorers.py").write_text(WITH_ARGUMENTS)
+    scorer = "scorer: {_target_: my_scorers.Net, _partial_: true, act: ReLU}"
+    add_option("own", NETWORK + scorer)
+    (job,) = run(*DATA[:-1], "ranker=own", *changes)
+    data = read_frame("rows.csv")
+    now = data.ids().with_columns(now=Model.load(job, ["mine"]).predict(data, fold=1))
+    then = pl.read_parquet(job / "scores.parquet").filter(fold=1, part="test")
+    both = then.join(now, on=["query", "document"])
+    np.testing.assert_allclose(both["now"], both["score"], rtol=1e-6)
+    assert config_of(job)["ranker"]["width"] == 6
+
+
+def test_a_random_tensor_is_the_same_in_training_and_in_scoring():
+    drawn = []
+
+    def scorer(inputs):
+        namespace = {}
+        exec(WITH_ARGUMENTS, namespace)
+        drawn.append((network := namespace["Net"](inputs)).projection)
+        return network
+
+    data = read_frame("rows.csv")
+    NeuralRanker(scorer=scorer, epochs=1, sparsity=0).fit(data).predict(data)
+    assert len(drawn) > 1
+    assert all(tensor.equal(drawn[0]) for tensor in drawn)
+
+
+def test_an_edit_to_a_held_rankers_scorer_reruns_the_job_and_stops_the_old_model():
+    Path("mine/my_holder.py").write_text(HOLDER)
+    add_option("held", "_target_: my_holder.Holder\nbase: {_target_: neurank.NeuralRanker}")
+    held = [*DATA[:-1], "ranker=held", "ranker.base.epochs=1", "ranker.base.scorer=my_scorers.Net"]
+    (old,) = run(*held)
+    assert config_of(old)["chosen"]["base.learning_rate"] == 0.006
+    Path("mine/my_scorers.py").write_text(SCORERS.replace("Tanh", "Softplus"))
+    forget_modules()
+    assert len(run(*held)) == 1
+    with pytest.raises(NeurankError, match="no longer gives the scores"):
+        Model.load(old, ["mine"]).predict(read_frame("rows.csv"))
+
+
+def test_arguments_without_a_yaml_option_get_the_remedy(capsys):
+    assert main(["run", "--config-dir", "mine", *DATA, *OWN, "ranker.scorer.hidden=8"]) == 1
+    assert "_partial_: true" in capsys.readouterr().err

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -80,12 +80,13 @@ class Tuning:
         proposer = _Proposer(self.space, ranker.seed, trials)
         measure, parts = Measure.of(valid, ranker.metric), halves(valid)
 
-        def fit(point: Mapping[str, Any]) -> tuple[Ranker, Floats, list[Floats]]:
-            fitted, choices = fit_with_choices(ranker, train, valid, self._settings(point))
+        def fit(point: Mapping[str, Any]) -> _Fit:
+            fitted, by_half = fit_with_choices(ranker, train, valid, self._settings(point))
             scores = fitted.predict(valid)
-            return fitted, scores, [scores, scores] if choices is None else list(choices)
+            return _Fit(fitted, scores, [scores, scores] if by_half is None else list(by_half))
 
-        kept, winners = {}, _winners(trials, range(len(trials))) if trials else []
+        fits: dict[int, _Fit] = {}  # Only those of the trials that are best so far.
+        winners = _winners(trials, range(len(trials))) if trials else []
         numbers = range(len(trials), self.trials) if self.trials else count(len(trials))
         with reusing(), _journalled(trials, journal) as save_if_due:
             for number in track(numbers, "Trials") if self.trials else numbers:
@@ -94,23 +95,21 @@ class Tuning:
                 start = time.process_time()
                 point = proposer.ask(number) if trials else {}
                 with section(f"trial{number + 1}"):
-                    kept[number] = _, scores, choices = fit(point)
-                values = measure(scores)
-                shares = np.array([values if c is scores else measure(c) for c in choices]) / len(
-                    valid
-                )
-                own, other = ((shares * half).sum(axis=1).tolist() for half in (parts, ~parts))
-                value = float(values.mean())
+                    fits[number] = fit(point)
+                value = measure.mean(fits[number].scores)
+                values_by_half = np.array([measure(one) for one in fits[number].scores_by_half])
+                own = ((values_by_half * parts).sum(axis=1) / len(valid)).tolist()
+                other = ((values_by_half * ~parts).sum(axis=1) / len(valid)).tolist()
                 if trials:
                     proposer.tell(value)
                 trials.append(Trial(point, value, time.process_time() - start, own, other))
                 winners = _winners(trials, {*winners, number})
-                kept = {index: kept[index] for index in winners if index in kept}
+                fits = {trial: fits[trial] for trial in winners if trial in fits}
                 save_if_due()
-            kept |= {index: fit(trials[index].point) for index in set(winners).difference(kept)}
-        best, first, second = winners
-        by_half = np.array([kept[first][2][0], kept[second][2][1]])
-        return kept[best][0], self._settings(trials[best].point), trials, by_half
+            fits |= {trial: fit(trials[trial].point) for trial in set(winners).difference(fits)}
+        best, *best_by_half = winners
+        by_half = [fits[trial].scores_by_half[half] for half, trial in enumerate(best_by_half)]
+        return fits[best].ranker, self._settings(trials[best].point), trials, np.array(by_half)
 
     def history(self, trials: list[Trial]) -> list[dict[str, Any]]:
         """Each trial as a job stores it, with the fair figure of the search up to there."""
@@ -183,6 +182,15 @@ def _journalled(trials: list[Trial], journal: Path | None) -> Iterator[Callable[
     finally:
         due = 0.0
         save_if_due()
+
+
+class _Fit(NamedTuple):
+    """A trial's fitted ranker, and its scores for all validation rows."""
+
+    ranker: Ranker
+    scores: Floats
+    scores_by_half: list[Floats]
+    """At the step that each half of the validation queries chose."""
 
 
 def _winners(trials: list[Trial], among: Iterable[int]) -> list[int]:

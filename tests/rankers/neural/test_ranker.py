@@ -146,7 +146,7 @@ def test_an_ensemble_scores_the_mean_of_its_members():
     ranker, members = fitted(ensemble=3), []
     for i in range(3):
         member = copy(ranker)
-        member.weights_ = [ranker.weights_[i]]
+        member.weights_, member.probe_scores_ = [ranker.weights_[i]], None
         members.append(member.predict(VALID))
     assert ranker.predict(VALID) == pytest.approx(np.mean(members, 0), abs=1e-5)
 

@@ -2,7 +2,7 @@
 
 from bench import CHECKOUT, Bench, Result
 
-NETWORKS = ("ranker=ranknet,listnet", "seed=range(5)")
+NETWORKS = ("ranker=ranknet,listnet", "seed=range(4)")
 START = """
 import time
 from neurank.study.config.composer import Composer
@@ -31,12 +31,12 @@ def ranklib(bench: Bench) -> Result:
 
 
 def networks(bench: Bench) -> Result:
-    """Two networks by five seeds on yandex."""
+    """Two networks by four seeds on yandex."""
     return Result(*_least(bench, "cpu", 1, *_letor(bench, "yandex"), *NETWORKS), "0.2.0", 1.5)
 
 
 def two_cores(bench: Bench) -> Result:
-    """Wall time of the same ten jobs, whose scores must not depend on the cores."""
+    """Wall time of the same eight jobs, whose scores must not depend on the cores."""
     sweep, seconds, runs = (*_letor(bench, "yandex"), *NETWORKS), [], []
     for cores in (2, 1):
         out = bench.folder()

@@ -1,4 +1,4 @@
-"""What happens around a step: the L1 pull, weight averaging, the best epoch and the curves."""
+"""What happens around a step: the L1 penalty, weight averaging, the best epoch and the curves."""
 
 import math
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ class AfterStep(Callback):
         raise NotImplementedError
 
 
-class L1Pull(AfterStep):
+class L1Penalty(AfterStep):
     """Pulls each member's input weights toward zero, and its embeddings twice as hard.
 
     A gradient that is z standard errors from 0 over an epoch of n steps moves its weight by about

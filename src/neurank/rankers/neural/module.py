@@ -16,7 +16,7 @@ from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_con
 class RankingModule(LightningModule):
     """Trains a `NeuralRanker`. Pass a subclass as its `module` to change how.
 
-    The L1 pull, the running average of the weights and the best epoch are in `callbacks`.
+    The L1 penalty, the running average of the weights and the best epoch are in `callbacks`.
 
     Example:
         >>> class Logged(RankingModule):
@@ -46,8 +46,8 @@ class RankingModule(LightningModule):
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the ensemble's members."""
-        scores = self.network(batch.inputs, batch.mask)
-        losses = torch.stack([self.query_losses(member, batch) for member in scores])
+        scores = self.network(batch.inputs, batch.mask)  # Members by queries by candidates.
+        losses = torch.stack([self.query_losses(one, batch) for one in scores])
         return (losses * batch.weights).sum()
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:

@@ -114,12 +114,12 @@ class InputLayer(nn.Module):
         self.categories = list(statistics.categories)
         sources = [*range(self.columns), *statistics.flagged, *statistics.ranked]
         flags = range(self.columns, self.columns + len(statistics.flagged))
-        marks = self.columns if recipe.column_dropout else 0
-        self.width = len(sources) + marks + len(statistics.bins)
+        indicators = self.columns if recipe.column_dropout else 0
+        self.width = len(sources) + indicators + len(statistics.bins)
 
         binned, starts, widths, means = torch.tensor(statistics.bins).T
         buffers = {
-            "layout": torch.cat([torch.arange(len(sources) + marks), binned.long()]),
+            "layout": torch.cat([torch.arange(len(sources) + indicators), binned.long()]),
             "bin_starts": starts.float(),
             "bin_scales": (1 / widths).float(),
             "bin_means": means.float(),
@@ -134,7 +134,7 @@ class InputLayer(nn.Module):
         self.dropout_mask = NoisePool(lambda like: torch.empty_like(like).bernoulli_(keep) / keep)
 
     def forward(self, inputs: Preprocessed) -> tuple[Tensor, Tensor]:
-        """The features (values, flags, ranks, marks and bins) and the categories' codes."""
+        """The features (values, flags, ranks, indicators of gaps, bins), and categories' codes."""
         recipe, codes = self.recipe, inputs.codes
         values = inputs.values.to(self.bin_means.dtype)
         if inputs.ranks.shape[-1]:

@@ -44,14 +44,21 @@ def find_scorer(scorer: str | Scorer) -> Scorer:
     return found
 
 
-def settings_taken(scorer: Scorer) -> dict[str, bool]:
-    """Those of `SCORER_SETTINGS` that a scorer takes, and for each whether it has a default."""
-    _, *parameters = inspect.signature(scorer).parameters.values()
+def settings_taken(scorer: Scorer) -> dict[str, inspect.Parameter]:
+    """The scorer's arguments that are among `SCORER_SETTINGS`, and that nothing else has set."""
+    parameters = list(inspect.signature(scorer).parameters.values())
+    if not parameters:
+        raise NeurankError("A scorer's first argument must be the number of its inputs.")
     bound = getattr(scorer, "keywords", {})
+    return {p.name: p for p in parameters[1:] if p.name in SCORER_SETTINGS and p.name not in bound}
+
+
+def own_defaults(scorer: Scorer) -> dict[str, float | None]:
+    """The defaults of those arguments, which win over the preset. None is one that is no number."""
     return {
-        parameter.name: parameter.default is not parameter.empty
-        for parameter in parameters
-        if parameter.name in SCORER_SETTINGS and parameter.name not in bound
+        name: parameter.default if isinstance(parameter.default, int | float) else None
+        for name, parameter in settings_taken(scorer).items()
+        if parameter.default is not parameter.empty
     }
 
 

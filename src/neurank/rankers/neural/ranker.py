@@ -2,11 +2,12 @@
 
 import importlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from neurank.rankers.neural.own_code import (
     SCORER_SETTINGS,
     ImportPath,
     find_scorer,
+    own_defaults,
     own_loss,
     settings_taken,
 )
@@ -37,13 +39,15 @@ from neurank.rankers.ranker import Ranker, require_width
 from neurank.settings import Amount, Count, Means, Share, Whole
 from neurank.threads import one_torch_thread
 
-LossName = Literal[
-    "ranknet", "lambdarank", "lambdaloss", "gain_pairs", "listnet", "listmle", "approx_ndcg"
-]
+if TYPE_CHECKING:
+    LossName = ScorerName = str
+else:
+    LossName, ScorerName = Literal[*LOSSES], Literal[*SCORERS]
 Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and below 1")]
 TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
 """The ranker's settings that are also arguments of the Trainer, and their names there."""
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
+PROBE_PERCENTILES = [5, 30, 50, 70, 95]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -80,7 +84,7 @@ class NeuralRanker(Ranker):
         column_dropout: The share of training queries that lose some whole columns in each epoch.
             Use 0.3 for a model that must rank where whole columns are missing. It teaches only what
             the other columns say about the training labels.
-        sparsity: An L1 pull: an input weight shrinks to 0 unless its gradient is about this many
+        sparsity: An L1 penalty: an input weight shrinks to 0 unless its gradient is about this many
             standard errors. It silences useless columns on a few hundred queries, and fades as the
             data grows. Raise it for wide vectors.
         dropout: The chance that a hidden unit is dropped in training. Unset: 0.
@@ -119,7 +123,7 @@ class NeuralRanker(Ranker):
 
     preset: Literal["auto", "plain"] = "auto"
     loss: LossName | ImportPath | Loss = "ranknet"
-    scorer: Literal["mlp", "linear", "attention"] | ImportPath | Scorer = "mlp"
+    scorer: ScorerName | ImportPath | Scorer = "mlp"
     width: Count | None = None
     layers: Count | None = None
     heads: Count | None = None
@@ -190,6 +194,7 @@ class NeuralRanker(Ranker):
         self.weights_ = best.weights
         self.best_epochs_ = best.epochs
         self.callbacks_ = callbacks
+        self.probe_scores_ = self._probe(self.network())
         if valid:
             choices = self.judge(valid).choices
             chose = best.scored if recipe.stop_on == "valid" else np.zeros(len(valid.labels), bool)
@@ -206,13 +211,20 @@ class NeuralRanker(Ranker):
         if self.scores_rows_alone and data.sizes.max(initial=0) > SCORING_ROWS:
             offsets = np.arange(len(data.matrix) + 1)  # Such a list is too large for one batch.
         threads = self.threads if self._has_our_scorer else 1  # Another may keep state in a call.
-        return score(self.network(), data.matrix, offsets, threads)
+        network = self.network()
+        expected = vars(self).get("probe_scores_")  # Formats 1 and 2 have none.
+        if expected is not None and not np.allclose(self._probe(network), expected, 1e-3, 1e-4):
+            raise NeurankError(
+                "The network no longer gives the scores that it gave after training, so its code "
+                "or its arguments have changed. Undo the change, or train again."
+            )
+        return score(network, data.matrix, offsets, threads)
 
     def network(self) -> Network:
         """A copy of the trained network, which takes raw columns in the order of training."""
         statistics, recipe = ColumnStatistics(**self.statistics_), Recipe(**self.recipe_)
         try:
-            with torch.random.fork_rng(devices=[]):
+            with _seeded_on_cpu(self.seed):  # Tensors outside its state get the draws of training.
                 network = self._untrained(statistics, recipe, len(self.weights_))
             for member, weights in zip(network.ensemble, self.weights_, strict=True):
                 member.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
@@ -231,6 +243,9 @@ class NeuralRanker(Ranker):
         """The settings that the scorer does not take."""
         taken = settings_taken(find_scorer(self.scorer))
         return [name for name in SCORER_SETTINGS if name not in taken]
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return self.recipe_
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -276,8 +291,7 @@ class NeuralRanker(Ranker):
             )
         values = asdict(recipe)
         values["batch_size"] = min(math.ceil(with_preferences(train).sum() / 4), recipe.batch_size)
-        has_default = settings_taken(find_scorer(self.scorer))
-        values |= {name: None for name in has_default if has_default[name]}  # Its own stays.
+        values |= own_defaults(find_scorer(self.scorer))
         values |= {name: value for name in values if (value := getattr(self, name)) is not None}
         values |= dict.fromkeys(self.idle_settings())
         recipe = Recipe(**values)
@@ -290,6 +304,14 @@ class NeuralRanker(Ranker):
         given = {name: value for name, value in settings.items() if value is not None}
         sized = partial(scorer, **given)
         return Network(statistics, recipe, sized, members, self.embedding, self.interaction)
+
+    def _probe(self, network: Network) -> NDArray[np.float64]:
+        """The scores of a made-up list, by which a model notices that its code has changed."""
+        statistics = ColumnStatistics(**self.statistics_)
+        rows = statistics.quantiles[:, PROBE_PERCENTILES].T.astype(np.float32)
+        rows[:, list(statistics.categories)] = np.nan
+        with _seeded_on_cpu(self.seed):
+            return score(network, rows, np.array([0, len(rows)]), threads=1)
 
     def _try_out(self, network: Network, data: RankingSet) -> None:
         """Score one list, which gives lazy layers their shapes, and see that `sparsity` acts."""
@@ -338,3 +360,11 @@ class NeuralRanker(Ranker):
             elif value not in (given, getattr(type(self), name)):
                 raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
         return arguments
+
+
+@contextmanager
+def _seeded_on_cpu(seed: int) -> Iterator[None]:
+    """Afterwards the caller has its random state back. Unlike `seeded`, it needs no Lightning."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

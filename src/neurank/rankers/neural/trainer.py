@@ -33,7 +33,7 @@ from neurank.errors import NeurankError, unknown
 from neurank.interrupts import interruptible
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
-from neurank.rankers.neural.callbacks import BestEpoch, L1Pull, LearningCurves, WeightAverage
+from neurank.rankers.neural.callbacks import BestEpoch, L1Penalty, LearningCurves, WeightAverage
 from neurank.rankers.neural.data import RankingData
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
@@ -86,7 +86,7 @@ def run_trainer(
     _check(arguments, callbacks)
     batches = len(data.train_lists)
     curves = LearningCurves(best, batches)
-    ours = [L1Pull(module.ensemble, sparsity), WeightAverage(module.ensemble), best, curves]
+    ours = [L1Penalty(module.ensemble, sparsity), WeightAverage(module.ensemble), best, curves]
     may_log_steps = bool(callbacks) or type(module) is not RankingModule
     arguments = {**arguments, "accelerator": _accelerator(arguments, module, data)}
     with closing(data), _quiet(), _torch_flags_kept(), _explained(), interruptible():

@@ -61,14 +61,14 @@ def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
 def own_code_digest(nodes: Mapping[str, Any]) -> str | None:
     """A digest of the user's code that some nodes name, if they name any."""
     needed = (leaf for leaf in leaves(nodes) if not leaf.key.startswith(TRAINING_ONLY))
-    scoring = (leaf for leaf in needed if leaf.key != "ranker.loss")
+    scoring = (leaf for leaf in needed if not leaf.key.endswith(".loss"))
     found = {_user_code(leaf.value) for leaf in scoring if _names_code(leaf)}
     return digest(sorted(filter(None, found)))[:16] if any(found) else None
 
 
 def _names_code(leaf: Leaf) -> bool:
     """Whether a setting's value is an import path."""
-    if leaf.key in ("ranker.loss", "ranker.scorer"):
+    if leaf.key.startswith("ranker.") and leaf.key.endswith((".loss", ".scorer")):
         return isinstance(leaf.value, str) and "." in leaf.value
     return leaf.key.endswith("._target_")
 

@@ -64,32 +64,32 @@ class JobIdentity:
         config: JobConfig,
         given: Sequence[str],
         config_dirs: Sequence[str | Path],
-        featured: type | None,
+        kind: type | None,
     ) -> Self:
-        """`given` holds the job's overrides; `featured` is the `kind` of its `Inputs`."""
-        config = _normalised(config, featured)
-        defaults = _normalised(_defaults(tuple(config_dirs), *config.options.items()), featured)
-        _refuse_other_classes(config, defaults, featured)
-        before, now = _flat(defaults, featured), _flat(config, featured)
+        """`given` holds the job's overrides; `kind` is that of its `Inputs`."""
+        config = _normalised(config, kind)
+        defaults = _normalised(_defaults(tuple(config_dirs), *config.options.items()), kind)
+        _refuse_other_classes(config, defaults, kind)
+        before, now = _flat(defaults, kind), _flat(config, kind)
         fixed = [key for key, value in now.items() if key not in before or before[key] != value]
         space = search_space(config, [*map(key_of, given), *fixed, *_idle(config, defaults)])
         config = replace(config, ranker=config.ranker | {"space": space})
 
-        settings = _bearing(config, featured)
+        settings = _hashed_settings(config, kind)
         seeds = {leaf.key: leaf.value for leaf in settings if leaf.role is SettingRole.SEED}
         changed = {key: now[key] for key in fixed if key not in (*seeds, *NOT_A_DIFFERENCE)}
-        if featured:
+        if kind:
             gone = feature_nodes(defaults).keys() - feature_nodes(config).keys()
             changed |= {f"features.{name}": None for name in sorted(gone)}
         flat = now | ({"ranker.space": space} if config.tune else {})
-        placed = {one.key for one in settings if one.role is SettingRole.INPUT and one.paths()}
-        content = digest({key: value for key, value in flat.items() if key not in placed})
+        input_keys = {one.key for one in settings if one.role is SettingRole.INPUT and one.paths()}
+        content = digest({key: value for key, value in flat.items() if key not in input_keys})
         # The data counts as it was read, so of its files only the joined one is left to hash.
-        nodes = _parts(config, featured) | {"join": {"path": config.data.get("join")}}
+        nodes = _parts(config, kind) | {"join": {"path": config.data.get("join")}}
         path = config.data.get("path")
         if "data.name" in map(key_of, given) or config.data["name"] != Path(str(path)).name:
             path = None
-        named = (file for one in settings if one.key in placed for file in one.paths())
+        named = (file for one in settings if one.key in input_keys for file in one.paths())
         files = [file for file in named if file.is_file()]
         return cls(
             config, flat, changed, seeds, path, content, sources_digest(nodes, config), files
@@ -132,13 +132,13 @@ def _defaults(config_dirs: tuple[str | Path, ...], *options: tuple[str, str]) ->
     return compose_options(dict(options), config_dirs)
 
 
-def _normalised(config: JobConfig, featured: type | None) -> JobConfig:
+def _normalised(config: JobConfig, kind: type | None) -> JobConfig:
     for key, folder in (("out", config.out), ("cache", config.cache)):
         if not folder or Path(folder).is_file():
             raise NeurankError(f"{key} must name a folder, not '{folder}'.")
     Convention.named(config.convention)
-    config = of_kind(config, featured) if featured else config
-    groups = GROUPS if featured else ("data", "ranker")
+    config = of_kind(config, kind) if kind else config
+    groups = GROUPS if kind else ("data", "ranker")
     nodes: dict[str, Any] = {
         group: with_absolute_paths(with_defaults(getattr(config, group), group), group)
         for group in groups
@@ -159,11 +159,11 @@ def _normalised(config: JobConfig, featured: type | None) -> JobConfig:
     )
 
 
-def _parts(config: JobConfig, featured: type | None) -> dict[str, Node]:
+def _parts(config: JobConfig, kind: type | None) -> dict[str, Node]:
     """The nodes of the features, the encoder and the ranker, as far as the job uses them."""
     ranker = {name: value for name, value in config.ranker.items() if name != "space"}
     parts = {"ranker": ranker, **lightning_nodes(config)}
-    if featured:
+    if kind:
         nodes = feature_nodes(config)
         parts["features"] = {k: v for k, v in config.features.items() if v is not None} | {
             name: {
@@ -176,9 +176,9 @@ def _parts(config: JobConfig, featured: type | None) -> dict[str, Node]:
     return parts
 
 
-def _bearing(config: JobConfig, featured: type | None) -> list[Leaf]:
+def _hashed_settings(config: JobConfig, kind: type | None) -> list[Leaf]:
     """Every setting that bears on the result."""
-    nodes = {"data": config.data} | _parts(config, featured)
+    nodes = {"data": config.data} | _parts(config, kind)
     found = [leaf for group, node in nodes.items() for leaf in leaves(node, group)]
     return [leaf for leaf in (*_top_level(config), *found) if is_hashed(leaf, config)]
 
@@ -192,19 +192,19 @@ def _top_level(group: Any, prefix: str = "") -> Iterator[Leaf]:
             yield Leaf(prefix + name, value, setting.role, may_name_file=False)
 
 
-def _flat(config: JobConfig, featured: type | None) -> dict[str, Any]:
-    used = {"data", *_parts(config, featured)}
+def _flat(config: JobConfig, kind: type | None) -> dict[str, Any]:
+    used = {"data", *_parts(config, kind)}
     options = {group: option for group, option in config.options.items() if group in used}
-    flat = options | ({} if featured else {"features": "given"})
-    for leaf in _bearing(config, featured):
-        is_class = leaf.key.endswith("._target_") and _is_free(leaf)
+    flat = options | ({} if kind else {"features": "given"})
+    for leaf in _hashed_settings(config, kind):
+        is_class = leaf.key.endswith("._target_") and _may_be_overridden(leaf)
         if is_class or not leaf.key.endswith(("._target_", "._partial_")):
             flat[leaf.key] = leaf.value
     flat.pop("data.path", None)
     return {key: value for key, value in flat.items() if value or key not in ONLY_IF_SET}
 
 
-def _is_free(target: Leaf) -> bool:
+def _may_be_overridden(target: Leaf) -> bool:
     """Whether a saved model can do without the option naming this `_target_`."""
     is_estimator = target.key.startswith("ranker.estimator.") and target.value.startswith(
         "sklearn."
@@ -215,12 +215,12 @@ def _is_free(target: Leaf) -> bool:
     return is_estimator or target.key.startswith((*TRAINING_ONLY, *LIGHTNING_GROUPS))
 
 
-def _refuse_other_classes(config: JobConfig, defaults: JobConfig, featured: type | None) -> None:
-    for group in GROUPS[1:] if featured else ("ranker",):
+def _refuse_other_classes(config: JobConfig, defaults: JobConfig, kind: type | None) -> None:
+    for group in GROUPS[1:] if kind else ("ranker",):
         known = {leaf.key: leaf.value for leaf in leaves(getattr(defaults, group), group)}
         for leaf in leaves(getattr(config, group), group):
             is_other = leaf.key.endswith("._target_") and known.get(leaf.key) != leaf.value
-            if is_other and not _is_free(leaf):
+            if is_other and not _may_be_overridden(leaf):
                 raise NeurankError(
                     f"A saved model names its parts by config option, and {leaf.key} is not "
                     f"in its option. Put it in DIR/{group}/NAME.yaml, and run with "

@@ -232,6 +232,11 @@ def _check(node: Node, key: str) -> None:
     settings = settings_of(node, key)
     settings.pop("model_columns", None)
     for name, value in node.items():
+        if name in ("loss", "scorer") and isinstance(value, dict) and not _has_target(value):
+            raise NeurankError(
+                f"To give a {name} arguments of its own, write in a ranker's YAML file: "
+                f"{name}: {{_target_: MODULE.NAME, _partial_: true, ARGUMENT: VALUE}}"
+            )
         if name in settings:
             if not (_has_target(value) or value == MISSING):
                 settings[name].check(f"{key}.{name}", value)

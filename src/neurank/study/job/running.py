@@ -79,7 +79,7 @@ def run_job(
     features = inputs.features(config)
     if features is None:
         refuse_unused_features(config, overrides)
-    identity = JobIdentity.of(config, overrides, config_dirs, featured=inputs.kind)
+    identity = JobIdentity.of(config, overrides, config_dirs, inputs.kind)
     identity = replace(identity, data_files=inputs.files)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")

@@ -112,12 +112,20 @@ def _load_job(
     _refuse_changes_to_encoder(given, features.encoder if features else None)
     code = manifest["own_code"]
     nodes = {group: getattr(config, group) for group in options}
-    if isinstance(scorer := getattr(rankers[0], "scorer", None), str):  # An override may name it.
-        nodes["ranker"] = config.ranker | {"scorer": scorer}
+    nodes["ranker"] = _with_saved_scorers(config.ranker, rankers[0])
     if code != own_code_digest(nodes):
         log.warning("Your own code has changed since %s was trained; scores may differ.", job)
     columns, numbered = manifest["columns"], manifest["numbered"]
     return build(rankers, columns, features, options, numbered, code, folder.resolve())
+
+
+def _with_saved_scorers(node: Any, part: object) -> Any:
+    """A ranker's node with the scorers that it was saved with, as an override may name others."""
+    if not (isinstance(node, dict) and isinstance(part, Component)):
+        return node
+    node = {key: _with_saved_scorers(item, getattr(part, key, None)) for key, item in node.items()}
+    scorer = getattr(part, "scorer", None)
+    return node | {"scorer": scorer} if isinstance(scorer, str) else node
 
 
 def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
