@@ -93,7 +93,7 @@ def _read(node: Node, cache: str) -> Reading:
     with files_opened() as opened:
         data = build(node, "data")
     files = {}
-    for file in sorted({file for file in opened if file.is_file()}):
+    for file in sorted({Path(os.path.abspath(file)) for file in opened if file.is_file()}):
         is_large = file.stat().st_size >= LEAST_BYTES and cache and not Path(cache).is_file()
         content = _remembered_digest(file, Path(cache, "data")) if is_large else file_digest(file)
         files[str(file)] = content[:16]
