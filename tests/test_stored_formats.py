@@ -26,6 +26,8 @@ FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 JOBS = sorted((FORMAT1 / "results").iterdir())
 FORMAT2 = FORMAT1.with_name("format2")
 JOBS2 = sorted((FORMAT2 / "results").iterdir())
+FORMAT3 = FORMAT1.with_name("format3")
+JOBS3 = sorted((FORMAT3 / "results").iterdir())
 KEYS = ["query", "document"]
 
 
@@ -123,8 +125,22 @@ def test_a_model_of_format_2_gives_the_scores_that_it_gave(job, venues):
     np.testing.assert_allclose(rows["now"], rows["score"], rtol=1e-3, atol=1e-4)
 
 
-def test_a_result_folder_of_format_2_is_reported_whole():
-    document = json.loads(compare(FORMAT2 / "results").render("json"))
+@pytest.mark.parametrize("jobs", [JOBS2, JOBS3], ids=["format2", "format3"])
+def test_a_later_result_folder_is_reported_whole(jobs):
+    document = json.loads(compare(jobs[0].parent).render("json"))
     reported = [row["test"]["ndcg@5"] for row in document["rows"] if row["kind"] == "configuration"]
-    stored = [json.loads((job / "metrics.json").read_bytes())["test"]["ndcg@5"] for job in JOBS2]
+    stored = [json.loads((job / "metrics.json").read_bytes())["test"]["ndcg@5"] for job in jobs]
     assert sorted(reported) == pytest.approx(sorted(stored))
+
+
+@pytest.mark.parametrize("job", JOBS3, ids=lambda job: job.name)
+def test_a_model_of_format_3_gives_the_scores_that_it_gave(job):
+    """Its data has repeated queries, a display position and a rescaled column."""
+    model = Model.load(job)
+    path = FORMAT3 / "simulated_clicks.csv"
+    data = read_frame(path, query="search", model_columns=model.column_kinds)
+    then = pl.read_parquet(job / "scores.parquet").filter(part="test", fold=1)
+    rows = then.join(data.ids().with_columns(now=model.predict(data, fold=1)), on=KEYS)
+    assert len(rows) == len(then) > 0
+    assert rows["score"].n_unique() > 1
+    np.testing.assert_allclose(rows["now"], rows["score"], rtol=1e-3, atol=1e-4)
