@@ -237,14 +237,21 @@ def outcome_columns(data: RankingSet, first: int = 0) -> dict[str, str]:
     for threshold in np.unique(data.labels)[1:6]:
         positive = data.labels >= threshold
         where = "positive" if data.labels.min() == 0 == data.labels[~positive].max() else "high"
-        sample = np.flatnonzero(~positive)
-        sample = sample[:: len(sample) // SAMPLE + 1]
-        for index, cells in enumerate(data.matrix[sample, first:].T, first):
-            for blank in _blanks(cells):
+        low, high = (_sample(data, rows)[:, first:].T for rows in (~positive, positive))
+        for index, (in_low, in_high) in enumerate(zip(low, high, strict=True), first):
+            for blank in _blanks(in_low):
+                set_low, set_high = (~_is_among(cells, blank) for cells in (in_low, in_high))
+                if set_low.sum() >= MIN_ROWS and set_high.mean() < 2 * set_low.mean():
+                    continue  # The samples rule it out.
                 is_set = ~_is_among(data.matrix[:, index], blank)
                 if evidence := _tied_to_label(is_set, positive):
                     found.setdefault(data.columns[index], evidence.format(where))
     return found
+
+
+def _sample(data: RankingSet, among: NDArray[np.bool_]) -> NDArray[np.float32]:
+    rows = np.flatnonzero(among)
+    return data.matrix[rows[:: len(rows) // SAMPLE + 1]]
 
 
 def _blanks(cells: Numbers) -> list[list[float]]:
