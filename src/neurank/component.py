@@ -79,7 +79,8 @@ class Component(BaseEstimator):
 
         By default they are those of the fitted components that it holds, as in `base.noise`.
         """
-        parts, chosen = _components(self.get_params(deep=False)), {}
+        parts = _components(self.get_params(deep=False))
+        chosen: dict[str, Any] = {}
         for held in _components({k: v for k, v in vars(self).items() if _is_state(k)}).values():
             if path := _most_alike(held, parts):
                 chosen |= {f"{path[1:]}.{k}": v for k, v in held.chosen_settings().items()}

@@ -120,7 +120,8 @@ def open_bytes(path: str | Path) -> io.BufferedReader:
 @contextmanager
 def files_opened() -> Iterator[list[Path]]:
     """A list of the files that are opened for reading meanwhile, in any thread."""
-    _records.append(record := [])
+    record: list[Path] = []
+    _records.append(record)
     try:
         yield record
     finally:

@@ -40,7 +40,8 @@ from neurank.settings import Amount, Count, Means, Share, Whole
 from neurank.threads import one_torch_thread
 
 if TYPE_CHECKING:
-    LossName = ScorerName = str
+    LossName = str
+    ScorerName = str
 else:
     LossName, ScorerName = Literal[*LOSSES], Literal[*SCORERS]
 Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and below 1")]

@@ -68,9 +68,9 @@ def read_cached(node: Node, cache: str) -> Reading:
         entry = place / content()
         with suppress(FileError):
             about = read_checked(entry / "about.json")
-            data = open_set(entry)
+            cached = Reading(open_set(entry), about["digest"], about["files"])
             _say(about["notes"])
-            return Reading(data, about["digest"], about["files"])
+            return cached
         with _recording() as notes:
             data, _, files = reading = _read(node, cache)
         if not isinstance(data, RankingSet) or content() != entry.name:
