@@ -56,7 +56,7 @@ def with_repeats_together(data: RankingSet, keys: Mapping[str, pl.Series]) -> Ra
 
 
 def with_copies_together(data: RankingSet) -> RankingSet:
-    """Join the lists whose features are the same in every row, for data that names no query.
+    """Join the lists whose features are the same in every row.
 
     Data that is split by the user or in time is left as it is.
     """

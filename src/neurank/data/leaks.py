@@ -113,12 +113,12 @@ class Evidence:
         """Whether, moreover, they run from 0 or 1 to no further than the longest list's end."""
         if self.queries is None or np.nanmin(values) not in (0, 1):
             return False
-        if np.nanmax(values) > self._longest_list:
+        if np.nanmax(values) > self._longest_list or not self.orders_lists(values):
             return False
         # Any small count passes so far, if most lists are much shorter than the longest.
         ends = pl.DataFrame({"query": self.queries, "place": values}).drop_nans()
         lists = ends.group_by("query").agg(full=pl.max("place") <= pl.len() + 1)
-        return bool(lists["full"].to_numpy().mean() >= 0.5) and self.orders_lists(values)
+        return bool(lists["full"].to_numpy().mean() >= 0.5)
 
     def pairs_with_id(self, values: pl.Series) -> bool:
         """Whether a column has one value for each query, document or person, and no two alike."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from neurank.data.formats.splits import SPLITS
+from neurank.data.formats.splits import PART_WORDS
 from neurank.data.roles import cells, has_name
 from neurank.io.table import Table
 
@@ -11,8 +11,7 @@ TRAINING_FLAGS = "is_train in_train"
 VAGUE_TEST_FLAGS, VAGUE_TRAINING_FLAGS = "test holdout", "train"
 """These may also mark an A/B test or a means of transport."""
 FALSE, TRUE = ("0", "false", "no"), ("1", "true", "yes")
-PARTS = {word: part for part, words in SPLITS.items() for word in words}
-PARTS |= {"base": "train", "tune": "validation"}
+PARTS = {word: part for part, words in PART_WORDS.items() for word in words}
 
 
 def parts_of(table: Table, column: str) -> pl.Series:

@@ -20,6 +20,12 @@ SPLITS = {
     }.items()
 }
 """The words for each split, in the names of files and in a column of splits."""
+PART_WORDS = {
+    "train": [*SPLITS["train"], "base"],
+    "validation": [*SPLITS["validation"], "tune"],
+    "test": SPLITS["test"],
+}
+"""With the further words that ratings use, as MovieLens does in `u1.base`."""
 _NOT_DATA = (".query", ".group", ".weight", ".init", ".position", ".conf", ".bin", ".qrels")
 SPLIT_COLUMN = "file's split"
 

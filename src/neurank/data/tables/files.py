@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from neurank.data.formats.splits import SPLITS
+from neurank.data.formats.splits import PART_WORDS
 from neurank.errors import FileError
 
 KINDS = ("ratings", "venues", "reviews", "people", "friends", "categories")
@@ -16,11 +16,6 @@ ATOMIC = {"ratings": ".inter", "venues": ".item", "people": ".user"}
 """The suffixes of RecBole's files."""
 RATING_SUFFIXES = (*SUFFIXES, *OTHER_SUFFIXES, "inter", "rating", "base", "train", "test")
 """Those of any file that may hold ratings, such as MovieLens's `u1.base` and `u1.test`."""
-PART_WORDS = {
-    "train": [*SPLITS["train"], "base"],
-    "validation": [*SPLITS["validation"], "tune"],
-    "test": SPLITS["test"],
-}
 PART_SETTINGS = {"train": "ratings", "validation": "validation", "test": "test"}
 """The setting under `data.files` that names each part of a split."""
 
