@@ -124,16 +124,16 @@ def test_sparse_columns_that_know_nothing_of_the_label_raise_no_question(seed, c
 def test_the_display_position_has_a_role_and_is_no_input(name, setting, start):
     data = from_frame(frame(**{name: PLACE - 1 + start}, rank=PLACE), position=setting)
     assert data.columns == ("bm25", "rank")
-    assert data.in_input_order(data.display_positions).tolist() == PLACE.tolist()
+    assert data.in_input_order(data.role_columns["position"]).tolist() == PLACE.tolist()
     part = data.take([3, 5])
-    assert part.display_positions.tolist() == part.matrix[:, 1].tolist()
+    assert part.role_columns["position"].tolist() == part.matrix[:, 1].tolist()
 
 
 def test_a_position_is_a_feature_only_if_the_user_says_that_it_is_none():
     table = frame(position=PLACE)
     for answer in ({"position": False}, {"features": "position"}):
         data = from_frame(table, **answer)
-        assert (data.columns, data.display_positions) == (("bm25", "position"), None)
+        assert (data.columns, data.role_columns) == (("bm25", "position"), {})
     with pytest.raises(NeurankError, match="the position"):
         from_frame(table, position="position", features="position")
     with pytest.raises(FileError, match="'above_fold': perhaps where a result was shown"):
@@ -145,7 +145,7 @@ def test_a_position_is_a_feature_only_if_the_user_says_that_it_is_none():
 def test_a_ranker_does_not_see_the_positions_of_the_lists_that_it_scores():
     class Copycat(Linear):
         def predict(self, data):
-            assert data.display_positions is None
+            assert not data.role_columns
             return super().predict(data)
 
     result = cross_validate(Copycat(), from_frame(frame(position=PLACE)))
@@ -159,7 +159,7 @@ def test_a_real_click_log_asks_about_the_booking_alone(shared):
         read_frame(path, **roles)
     data = read_frame(path, **roles, ignore=["booking_bool", "gross_bookings_usd"])
     assert "position" not in data.columns
-    assert (data.display_positions.min(), data.group_question) == (1, None)
+    assert (data.role_columns["position"].min(), data.group_question) == (1, None)
 
 
 def test_the_cases_of_late_columns_and_misleading_names(shared):

@@ -124,7 +124,7 @@ def test_the_command_line_names_a_column_whatever_the_order_of_columns_keep(tmp_
     assert effect(model, "b").max() <= 1e-9 < effect(model, "a").mean()
 
 
-SHOWN = replace(DATA, display_positions=DATA.positions % 10 + 1)
+SHOWN = DATA.with_role_columns(position=DATA.positions % 10 + 1)
 """Its lists were shown in the order of `X`."""
 
 
@@ -140,7 +140,7 @@ def test_xgboost_corrects_for_the_order_that_was_shown():
 def test_lightgbm_gets_the_positions_that_were_shown():
     settings = {"lambdarank_position_bias_regularization": 0.1, "lambdarank_truncation_level": 5}
     params = {"objective": "lambdarank", "num_leaves": 10, "min_data_in_leaf": 1, "verbosity": -1}
-    shown = SHOWN.display_positions.astype(np.int32)
+    shown = SHOWN.role_columns["position"].astype(np.int32)
     rows = lightgbm.Dataset(DATA.matrix, DATA.labels, group=DATA.sizes, position=shown)
     direct = lightgbm.train(params | settings | {"num_threads": 1}, rows, 9)
     ours = LambdaMart(preset="ranklib", num_iterations=9, **settings).fit(SHOWN)

@@ -83,7 +83,7 @@ def with_stand_ins(data: RankingSet, queries: pl.Series) -> RankingSet:
         labels=padded(data.labels, 0),
         raw_labels=padded(data.labels if data.raw_labels is None else data.raw_labels, np.nan),
         positions=np.append(data.positions, data.positions.max(initial=-1) + steps),
-        display_positions=padded(data.display_positions, 1),
+        role_columns={role: padded(values, 1) for role, values in data.role_columns.items()},
         weights=padded(data.weights, 1),
         roles=roles,
     )

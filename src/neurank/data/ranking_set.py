@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -101,8 +101,9 @@ class RankingSet:
     Results on other candidates are then comparable."""
     sampled: bool = False
     """Whether the candidates are only a sample to train on, of a catalogue to be ranked whole."""
-    display_positions: NDArray[np.int64] | None = None
-    """Where each row was shown, from 1. No model gets it as an input."""
+    role_columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Columns that guide training and evaluation, by their role, such as `position` or `teacher`.
+    Each has one value per row. They are never a model's input, and a job scores without them."""
     grouping: pl.Series | None = None
     """Each query's group, where that is not simply its person. Read it through `groups`."""
     group_question: str | None = None
@@ -243,7 +244,7 @@ class RankingSet:
         sizes = self.sizes[chosen]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        names, shown = self.queries.gather(chosen), self.display_positions
+        names = self.queries.gather(chosen)
         return replace(
             self,
             matrix=take_rows(self.matrix, rows),
@@ -255,7 +256,7 @@ class RankingSet:
             labels=self.labels[rows],
             raw_labels=None if self.raw_labels is None else self.raw_labels[rows],
             positions=self.positions[rows],
-            display_positions=None if shown is None else shown[rows],
+            role_columns={role: values[rows] for role, values in self.role_columns.items()},
             roles=None if self.roles is None else self.roles[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             times=None if self.times is None else self.times[chosen],
@@ -273,6 +274,11 @@ class RankingSet:
             columns=(*self.columns, *info),
             info={**self.info, **info},
         )
+
+    def with_role_columns(self, **columns: ArrayLike) -> Self:
+        """The data with these `role_columns` too, each in the order of its rows."""
+        added = {role: np.asarray(values) for role, values in columns.items()}
+        return replace(self, role_columns={**self.role_columns, **added})
 
     def find(self, pattern: str | int) -> list[str]:
         """The columns that a name, a glob, `@NAME`, a LETOR number or a range `26-40` means.

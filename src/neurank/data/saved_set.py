@@ -90,6 +90,7 @@ def open_set(folder: str | PathLike[str]) -> RankingSet:
         "columns": tuple(rest["columns"]),
         "scale": LabelScale(**rest["scale"]),
         "baselines": {name: unpacked(scores) for name, scores in rest["baselines"].items()},
+        "role_columns": {role: unpacked(values) for role, values in rest["role_columns"].items()},
         "info": {name: _info(**about) for name, about in rest["info"].items()},
     }
     rest |= {name: unpacked(value) for name, value in rest.items() if isinstance(value, list)}

@@ -11,12 +11,12 @@ from neurank.evaluation.kernels import Ints
 
 def display_positions(train: RankingSet, setting: str) -> Ints:
     """Where each row was shown, from 1. `setting` is the one that needs to know."""
-    if train.display_positions is None:
+    if "position" not in train.role_columns:
         raise UnsupportedError(
             f"ranker.{setting} needs the order in which the results were shown. Name that column "
             "with data.position=COLUMN, or with position= for a frame in Python."
         )
-    return train.display_positions
+    return train.role_columns["position"]
 
 
 def in_shown_order(train: RankingSet, setting: str) -> RankingSet:
@@ -29,7 +29,7 @@ def in_shown_order(train: RankingSet, setting: str) -> RankingSet:
         labels=train.labels[rows],
         documents=train.documents.gather(rows),
         positions=train.positions[rows],
-        display_positions=shown[rows],
+        role_columns={role: values[rows] for role, values in train.role_columns.items()},
         raw_labels=None,
         baselines={},
     )

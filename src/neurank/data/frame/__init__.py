@@ -199,7 +199,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     )
     data = replace(data, info={c: info for c, info in columns.info.items() if info != ColumnInfo()})
     if "position" in found:
-        data = replace(data, display_positions=rows["position"].to_numpy()[data.positions])
+        data = data.with_role_columns(position=rows["position"].to_numpy()[data.positions])
     data = with_query_columns(data, table, found)
     if not given.scoring:
         answers = Answers(listed(given.ignore), listed(given.features))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,6 +28,8 @@ class Batch(NamedTuple):
     """Members by queries: each query's weight in the loss of each member of the ensemble."""
     rows: Tensor
     """Each candidate's place among the rows of its `RankingSet`."""
+    role_columns: dict[str, Tensor]
+    """Those of the `RankingSet`, such as `position`. They are for the loss, and never an input."""
 
 
 class Split(NamedTuple):
@@ -69,9 +71,10 @@ class RankingData(LightningDataModule):
         return Batch(
             inputs=Preprocessed(*map(torch.from_numpy, gathered)),
             mask=torch.from_numpy(lists.mask),
-            labels=torch.from_numpy(data.labels[lists.rows].astype(np.float32)),
+            labels=_tensor(data.labels[lists.rows]),
             weights=torch.from_numpy(weights[:, lists.queries].astype(np.float32)),
             rows=torch.from_numpy(lists.rows),
+            role_columns={role: _tensor(x[lists.rows]) for role, x in data.role_columns.items()},
         )
 
     def transfer_batch_to_device(
@@ -85,6 +88,12 @@ class RankingData(LightningDataModule):
     def close(self) -> None:
         """Let go of the rows, as a Trainer's reference cycles outlive several folds."""
         self.splits.clear()
+
+
+def _tensor(values: NDArray[Any]) -> Tensor:
+    """Real numbers in single precision, and others as they are."""
+    tensor = torch.from_numpy(values)
+    return tensor.float() if tensor.is_floating_point() else tensor
 
 
 @dataclass

@@ -188,7 +188,7 @@ def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:
         unranked=JUDGEMENTS.to_frame(),
         baselines={},
         positions=np.arange(rows),
-        display_positions=None,
+        role_columns={},
     )
     scores = np.asarray(ranker.predict(blind), np.float64)
     if scores.shape != (rows,) or not np.isfinite(scores).all():
