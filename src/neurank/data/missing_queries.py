@@ -86,6 +86,7 @@ def with_stand_ins(data: RankingSet, queries: pl.Series) -> RankingSet:
         role_columns={role: padded(values, 1) for role, values in data.role_columns.items()},
         weights=padded(data.weights, 1),
         roles=roles,
+        collection=data.collection and data.collection.with_blanks(queries, NO_CANDIDATE),
     )
     return extended.take(extended.queries.arg_sort().to_numpy())
 

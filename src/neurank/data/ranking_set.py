@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,9 @@ from neurank.data.columns import ColumnInfo, narrowed
 from neurank.data.formats.splits import SPLITS
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
 from neurank.io.mapped import release, take_rows
+
+if TYPE_CHECKING:
+    from neurank.data.text.collection import TextCollection
 
 JUDGEMENTS = pl.Schema({"query": pl.String, "document": pl.String, "label": pl.Float64})
 _NUMBER = ColumnInfo()
@@ -108,6 +111,9 @@ class RankingSet:
     """Each query's group, where that is not simply its person. Read it through `groups`."""
     group_question: str | None = None
     """What the user must decide before folds can be drawn, as no grouping serves every need."""
+    collection: "TextCollection | None" = None
+    """The texts that the rows were made from, without labels. Its candidates are the rows in their
+    order, so `collection.query_texts()` and `collection.document_texts()` give one text per row."""
 
     def __post_init__(self) -> None:
         if not self.judged:  # A copy without labels must not keep them here.
@@ -263,6 +269,7 @@ class RankingSet:
             unranked=self.unranked.filter(pl.col("query").is_in(names.implode())),
             context=None if self.context is None else self.context[chosen],
             baselines={name: scores[rows] for name, scores in self.baselines.items()},
+            collection=self.collection and self.collection.take(rows),
         )
 
     def with_columns(self, matrix: ArrayLike, info: Mapping[str, ColumnInfo]) -> Self:

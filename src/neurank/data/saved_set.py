@@ -3,7 +3,7 @@
 import io
 import json
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import polars as pl
 from neurank.data.columns import ColumnInfo
 from neurank.data.precision import Rescaling
 from neurank.data.ranking_set import LabelScale, RankingSet, Role
+from neurank.data.text.collection import TextCollection, Texts
 from neurank.io.arrays import read_arrays
 from neurank.io.atomic import whole_file
 from neurank.io.mapped import freeze, keep_rows, map_matrix, write_matrix
@@ -53,6 +54,8 @@ def save_set(data: RankingSet, folder: str | PathLike[str]) -> None:
     def packed(value: Any) -> Any:
         if isinstance(value, LabelScale | ColumnInfo):
             return asdict(value)
+        if isinstance(value, TextCollection | Texts):
+            return {field.name: getattr(value, field.name) for field in fields(value)}
         if isinstance(value, np.generic):
             return value.item()
         name, kind = f"array{len(arrays)}", type(value).__name__
@@ -93,6 +96,9 @@ def open_set(folder: str | PathLike[str]) -> RankingSet:
         "role_columns": {role: unpacked(values) for role, values in rest["role_columns"].items()},
         "info": {name: _info(**about) for name, about in rest["info"].items()},
     }
+    if collection := rest["collection"]:
+        texts = Texts(**{name: unpacked(value) for name, value in collection["texts"].items()})
+        rest["collection"] = TextCollection(texts, unpacked(collection["candidates"]))
     rest |= {name: unpacked(value) for name, value in rest.items() if isinstance(value, list)}
     return RankingSet(**rest | {"matrix": matrix})
 

@@ -102,4 +102,5 @@ def _text_rows(data: TextData) -> tuple[RankingSet, NDArray[np.int64]]:
     texts = collection.query_texts().gather(rows.offsets[:-1])
     rows = with_repeats_together(rows, {TEXT: same_text(texts)})
     context = texts.to_frame("query_text")
-    return replace(rows, context=context, baselines=scores), np.arange(len(rows.labels))
+    rows = replace(rows, context=context, baselines=scores, collection=collection)
+    return rows, np.arange(len(rows.labels))

@@ -32,6 +32,7 @@ def in_shown_order(train: RankingSet, setting: str) -> RankingSet:
         role_columns={role: values[rows] for role, values in train.role_columns.items()},
         raw_labels=None,
         baselines={},
+        collection=train.collection and train.collection.take(rows),
     )
 
 

@@ -1,9 +1,9 @@
 """Queries, documents with named fields and candidates, without the candidates' labels."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -97,6 +97,22 @@ class TextCollection:
     def document_rows(self) -> NDArray[np.int64]:
         """For each candidate, the row of its document in `texts.documents`."""
         return self._rows_in(self.texts.documents["document"])
+
+    def take(self, rows: NDArray[np.int64]) -> Self:
+        """These candidates. The texts stay whole, and keep what was derived from them."""
+        return replace(self, candidates=self.candidates[rows])
+
+    def with_blanks(self, queries: pl.Series, document: str) -> Self:
+        """The collection with one more candidate, `document`, for each of these new queries."""
+        added = queries.to_frame("query").with_columns(document=pl.lit(document))
+        texts = self.texts
+        asked = including(texts.queries, added["query"])
+        documents = including(texts.documents, added["document"])
+        # New texts would have to be indexed and encoded again.
+        if len(asked) > len(texts.queries) or len(documents) > len(texts.documents):
+            texts = replace(texts, queries=asked, documents=documents)
+        candidates = pl.concat([self.candidates, added], how="diagonal")
+        return replace(self, texts=texts, candidates=candidates)
 
     def query_texts(self) -> pl.Series:
         """For each candidate, its query's text."""

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo
 from neurank.data.lookup import positions
-from neurank.data.missing_queries import with_stand_ins
+from neurank.data.missing_queries import NO_CANDIDATE, with_stand_ins
 from neurank.data.ranking_set import LabelScale, RankingSet, shuffle_keys
-from neurank.data.text.collection import TextCollection, including
+from neurank.data.text.collection import TextCollection
 
 PAIR = ["query", "document"]
 
@@ -104,17 +104,12 @@ class TextData:
 
     def with_rows(self, rows: RankingSet) -> Self:
         """The data with `rows`, which are its candidates and perhaps stand-ins for more queries."""
-        texts, candidates = self.common.texts, self.common.candidates
-        stand_ins = rows.ids().join(candidates, on="query", how="anti")
+        stand_ins = rows.ids().join(self.common.candidates, on="query", how="anti")
         if stand_ins.is_empty():
             return replace(self, rows=rows)
-        queries = including(texts.queries, stand_ins["query"])
-        documents = including(texts.documents, stand_ins["document"])
-        # New texts would have to be indexed and encoded again.
-        if len(queries) > len(texts.queries) or len(documents) > len(texts.documents):
-            texts = replace(texts, queries=queries, documents=documents)
-        candidates = pl.concat([candidates, stand_ins], how="diagonal")
-        collection = TextCollection(texts, candidates.sort("query", maintain_order=True))
+        padded = self.common.with_blanks(stand_ins["query"], NO_CANDIDATE)
+        in_order = padded.candidates.sort("query", maintain_order=True)
+        collection = replace(padded, candidates=in_order)
         return replace(self, common=collection, rows=rows)
 
 
