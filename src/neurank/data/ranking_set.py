@@ -287,6 +287,19 @@ class RankingSet:
         added = {role: np.asarray(values) for role, values in columns.items()}
         return replace(self, role_columns={**self.role_columns, **added})
 
+    def without_labels(self) -> Self:
+        """The data as it is scored: no label, and nothing that may give one away, as order can."""
+        rows = len(self.labels)
+        return replace(
+            self,
+            labels=np.zeros(rows),
+            judged=False,
+            unranked=JUDGEMENTS.to_frame(),
+            baselines={},
+            positions=np.arange(rows),
+            role_columns={},
+        )
+
     def find(self, pattern: str | int) -> list[str]:
         """The columns that a name, a glob, `@NAME`, a LETOR number or a range `26-40` means.
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neurank.data.frame import from_frame
 from neurank.data.missing_queries import has_candidates
-from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
+from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError, NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.io.mapped import freeze
@@ -180,17 +180,7 @@ def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]
 def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:
     """A ranker's scores, checked. It sees no label and no input order."""
     rows = len(data.labels)
-    blind = replace(
-        data,
-        labels=np.zeros(rows),
-        raw_labels=None,
-        judged=False,
-        unranked=JUDGEMENTS.to_frame(),
-        baselines={},
-        positions=np.arange(rows),
-        role_columns={},
-    )
-    scores = np.asarray(ranker.predict(blind), np.float64)
+    scores = np.asarray(ranker.predict(data.without_labels()), np.float64)
     if scores.shape != (rows,) or not np.isfinite(scores).all():
         raise NeurankError(
             f"{type(ranker).__name__} did not give a finite score for each of {rows:,} rows. "
