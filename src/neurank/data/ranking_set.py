@@ -107,6 +107,8 @@ class RankingSet:
     role_columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Columns that guide training and evaluation, by their role, such as `position` or `teacher`.
     Each has one value per row. They are never a model's input, and a job scores without them."""
+    simulated: bool = False
+    """Whether the labels are simulated, which reports then say."""
     grouping: pl.Series | None = None
     """Each query's group, where that is not simply its person. Read it through `groups`."""
     group_question: str | None = None
@@ -250,6 +252,12 @@ class RankingSet:
         sizes = self.sizes[chosen]
         offsets = np.concatenate([[0], np.cumsum(sizes)])
         rows = np.repeat(self.offsets[chosen] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return self.rearranged(chosen, rows, offsets)
+
+    def rearranged(
+        self, chosen: NDArray[np.int64], rows: NDArray[np.int64], offsets: NDArray[np.int64]
+    ) -> Self:
+        """New lists of any `rows`, cut at `offsets`. Each is described by one `chosen` query."""
         names = self.queries.gather(chosen)
         return replace(
             self,

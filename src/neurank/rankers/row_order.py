@@ -1,7 +1,5 @@
 """For the libraries' settings that read the order of the rows, which in a RankingSet is random."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from neurank.data.ranking_set import RankingSet
@@ -23,17 +21,7 @@ def in_shown_order(train: RankingSet, setting: str) -> RankingSet:
     """`train` with each query's rows as they were shown."""
     shown = display_positions(train, setting)
     rows = np.lexsort((shown, train.query_index))
-    return replace(
-        train,
-        matrix=train.matrix[rows],
-        labels=train.labels[rows],
-        documents=train.documents.gather(rows),
-        positions=train.positions[rows],
-        role_columns={role: values[rows] for role, values in train.role_columns.items()},
-        raw_labels=None,
-        baselines={},
-        collection=train.collection and train.collection.take(rows),
-    )
+    return train.rearranged(np.arange(len(train)), rows, train.offsets)
 
 
 def in_time_order(train: RankingSet, setting: str) -> RankingSet:
