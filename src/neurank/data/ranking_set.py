@@ -107,6 +107,8 @@ class RankingSet:
     role_columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Columns that guide training and evaluation, by their role, such as `position` or `teacher`.
     Each has one value per row. They are never a model's input, and a job scores without them."""
+    least_propensity: float | None = None
+    """In a click log, where propensities are clipped. None leaves it to the log's size."""
     simulated: bool = False
     """Whether the labels are simulated, which reports then say."""
     grouping: pl.Series | None = None

@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurank.data.clicks.propensities import click_weights
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, UnsupportedError, unknown
 from neurank.evaluation.kernels import CASCADE, PRECISIONS, SUM, Floats, Ints, list_values
@@ -19,6 +20,7 @@ MAX_EXPONENT = 1000
 TITLES = {
     "ndcg": "nDCG{}",
     "ndcg_cut": "nDCG{} (linear)",
+    "ips_dcg": "IPS-DCG{}",
     "p": "P{}",
     "recall": "Recall{}",
     "hit": "Hit{}",
@@ -67,7 +69,7 @@ class Metric:
             if name in ("p", "recall", "hit") or spelled.endswith("_cut"):
                 raise NeurankError(f"The metric '{text}' needs a depth, as in {spelled}@10.")
         elif name not in TITLES or "{}" not in TITLES[name]:
-            known = "ndcg@K p@K recall@K hit@K mrr map err@K rprec bpref judged@K"
+            known = "ndcg@K ips_dcg@K p@K recall@K hit@K mrr map err@K rprec bpref judged@K"
             raise unknown("metric", text, known.split())
         return cls(name, int(depth) if depth else None)
 
@@ -83,7 +85,12 @@ class Metric:
     @property
     def graded(self) -> bool:
         """Whether it reads the labels' grades, and not only which are relevant."""
-        return self.name in ("ndcg", "ndcg_cut", "err")
+        return self.name in ("ndcg", "ndcg_cut", "ips_dcg", "err")
+
+    @property
+    def for_clicks(self) -> Self:
+        """The propensity-weighted metric that takes this one's place in a click log."""
+        return type(self)("ips_dcg", self.depth)
 
     @property
     def needs_judged(self) -> bool:
@@ -163,6 +170,8 @@ class Measure:
     With `y[r]` the label at rank `r`, and `rel[r]` 1 if that label is relevant and else 0::
 
         ndcg@k   = sum((2**y[r] - 1) / log2(r + 1) for r <= k) / the same for the best order
+        ips_dcg@k = sum(w[r] * y[r] / log2(r + 1) for r <= k), where w is one over the clipped
+                   propensity in a click log, and otherwise 1
         p@k      = sum(rel[r] for r <= k) / k
         recall@k = sum(rel[r] for r <= k) / R, with R the number judged relevant
         hit@k    = max(rel[r] for r <= k)
@@ -223,8 +232,11 @@ class Measure:
 
     @classmethod
     def of(cls, data: RankingSet, metric: str) -> Self:
-        """The measure that rankers train and stop by."""
+        """The measure that rankers train and stop by. With propensities it is `for_clicks`."""
         Metric.parse(metric).check_guides()
+        if "propensity" in data.role_columns:
+            gains = data.labels * click_weights(data)
+            return cls(str(Metric.parse(metric).for_clicks), gains, data.offsets, data.scale)
         if data.unranked.is_empty():
             return cls(metric, data.labels, data.offsets, data.scale)
         index = data.unranked["query"].replace_strict(data.queries, range(len(data))).to_numpy()
@@ -261,7 +273,7 @@ class Measure:
         name, labels = self.metric.name, np.fmax(labels, 0)
         if not self.metric.graded:
             return ((labels >= self.scale.relevant_from) & (labels > 0)).astype(np.float64)
-        if name == "ndcg_cut" or (name == "ndcg" and not self.rules.exponential_gain):
+        if name in ("ndcg_cut", "ips_dcg") or (name == "ndcg" and not self.rules.exponential_gain):
             return labels
         top = max(self.scale.max_label, self.rules.least_max_label, labels.max(initial=0))
         if top > MAX_EXPONENT:
@@ -273,7 +285,7 @@ class Measure:
 
     def _weights(self, depth: int) -> Floats:
         ranks = np.arange(1.0, depth + 1)
-        if self.metric.name in ("ndcg", "ndcg_cut"):
+        if self.metric.name in ("ndcg", "ndcg_cut", "ips_dcg"):
             return 1 / np.log2(ranks + 1)
         return 1 / ranks if self.metric.name in ("map", "mrr", "err") else np.ones(depth)
 

@@ -1,0 +1,1 @@
+"""Click logs: their position bias, its correction, and simulated ones."""
