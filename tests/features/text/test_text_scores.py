@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from stand_in_model import stand_in_model
 from Stemmer import Stemmer
 
 from neurank import FeatureSet, feature_set
@@ -139,7 +140,7 @@ def library(monkeypatch, tmp_path):
         return [len(document) for _, document in pairs]
 
     def load(name, **settings):
-        return SimpleNamespace(children=lambda: iter([None]), predict=predict)
+        return stand_in_model(predict=predict)
 
     module = SimpleNamespace(CrossEncoder=load)
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
@@ -165,9 +166,11 @@ def test_the_cross_encoder_gives_the_librarys_logits():
     except OSError as error:
         pytest.skip(f"The model is neither downloaded nor reachable: {error}")
     query, documents = "who wrote Hamlet", ["Shakespeare wrote Hamlet.", "A hamlet is a village."]
-    found = columns(CrossEncoder(), asking(query, *documents))["cross_encoder"]
-    assert_allclose(found, reference.predict([(query, text) for text in documents]), atol=1e-4)
-    assert found[0] > found[1]
+    expected = reference.predict([(query, text) for text in documents])
+    for precision, tolerance in {"float32": 1e-4, "auto": 0.3}.items():
+        found = columns(CrossEncoder(precision=precision), asking(query, *documents))
+        assert_allclose(found["cross_encoder"], expected, atol=tolerance)
+    assert expected[0] > expected[1] + 5
 
 
 def test_a_candidate_without_a_row_among_the_texts_is_refused():

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -10,14 +11,15 @@ import numpy as np
 from neurank.data.text.collection import TextCollection
 from neurank.errors import NeurankError
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.embeddings.encoders.pretrained import Pretrained, outputs
+from neurank.features.embeddings.encoders.precision import PrecisionSetting
+from neurank.features.embeddings.encoders.pretrained import PretrainedComponent, outputs
 from neurank.features.feature import NamedArrays
 from neurank.features.text.lexical import LexicalFeature, bm25
 from neurank.settings import Count, InputFile, Unhashed
 
 
 @dataclass(kw_only=True, eq=False)
-class CrossEncoder(LexicalFeature):
+class CrossEncoder(PretrainedComponent, LexicalFeature):
     """The logit of a model that reads a query and a document together. Each pair is scored once.
 
     Args:
@@ -26,8 +28,9 @@ class CrossEncoder(LexicalFeature):
         top: The candidates of each query to score, by the first stage or else by BM25. The others
             get NaN.
         max_tokens: A pair is cut here, or at the model's own limit if that is lower.
+        precision: The arithmetic, as for `encoder=sentence_transformer`.
         trust_remote_code: Whether code that comes with the model may run.
-        batch_size: Pairs in one pass through the model.
+        batch_size: The most pairs in one pass through the model.
         device: A torch device. None takes a GPU if there is one.
         cache: The folder that keeps scores between runs. None keeps them in memory only.
     """
@@ -36,18 +39,21 @@ class CrossEncoder(LexicalFeature):
     revision: str | None = None
     top: Count = 20
     max_tokens: Count = 256
+    precision: PrecisionSetting = "auto"
     trust_remote_code: Unhashed[bool] = False
-    batch_size: Unhashed[Count] = 16
+    batch_size: Unhashed[Count] = 64
     device: Unhashed[str | int | None] = None
     cache: Unhashed[str | Path | None] = None
 
+    library_class = "CrossEncoder"
+    settings_group = "features.cross_encoder"
+
     def fit(self, collection: TextCollection) -> Self:
-        """Note which weights these are, so that a saved model never meets others."""
-        self.identity_ = self._source().identity(None)
+        self._note_model()
         return super().fit(collection)
 
     def fingerprint(self) -> str:
-        return self._source().identity(getattr(self, "identity_", None))
+        return f"{self.identity()} {self._precision()}"
 
     def transform(self, collection: TextCollection) -> NamedArrays:
         given = collection.candidates.get_column("score", default=None)
@@ -63,24 +69,20 @@ class CrossEncoder(LexicalFeature):
         return {"cross_encoder": scores}
 
     def _scores(self, pairs: list[str]) -> Vectors:
-        identity = self.fingerprint()
+        source, identity = self._source(), self.identity()
 
-        def compute(batch: list[str]) -> Vectors:
-            model = self._source().load(identity, self.max_tokens)
-            logits = model.predict(
-                list(map(json.loads, batch)),
-                batch_size=self.batch_size,
-                activation_fn=lambda logits: logits,
-                show_progress_bar=False,
-            )
+        def compute(missing: list[str]) -> Vectors:
+            from neurank.features.embeddings.encoders.batches import in_batches
+
+            model = source.load(identity, self.max_tokens)
+            run = partial(model.predict, activation_fn=lambda logits: logits)
+            inputs = list(map(json.loads, missing))
+            logits = in_batches(model, source.precision, run, inputs, self.batch_size)
             if np.ndim(logits) > 1:
                 raise NeurankError(
                     f"'{self.model}' gives several scores for a pair. Choose a reranking model."
                 )
-            return np.asarray(logits, np.float32)[:, None]
+            return logits[:, None]
 
-        return outputs(self.cache, identity, self.max_tokens).get(pairs, compute)[:, 0]
-
-    def _source(self) -> Pretrained:
-        settings = self.revision, self.device, self.trust_remote_code
-        return Pretrained("CrossEncoder", "features.cross_encoder", str(self.model), *settings)
+        cache = outputs(self.cache, identity, self.max_tokens, source.precision)
+        return cache.get(pairs, compute)[:, 0]

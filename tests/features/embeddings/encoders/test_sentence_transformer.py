@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from stand_in_model import stand_in_model
 from toy_vectors import collect
 
 from neurank.errors import NeurankError
@@ -39,12 +40,7 @@ def library(monkeypatch):
         if stand_in.failure:
             raise stand_in.failure
         stand_in.loads.append(settings)
-        return SimpleNamespace(
-            children=lambda: iter([None]),
-            encode_document=encode,
-            prompts={},
-            default_prompt_name=None,
-        )
+        return stand_in_model(encode_document=encode, prompts={}, default_prompt_name=None)
 
     stand_in.SentenceTransformer = load
     monkeypatch.setitem(sys.modules, "sentence_transformers", stand_in)
@@ -85,7 +81,9 @@ def test_the_cache_knows_a_folder_by_its_content(library, encoder, tmp_path):
         encoder.encode(["a"])
 
 
-@pytest.mark.parametrize("change", [{"max_tokens": 16}, {"prompt": "query: "}])
+@pytest.mark.parametrize(
+    "change", [{"max_tokens": 16}, {"prompt": "query: "}, {"precision": "float32"}]
+)
 def test_a_setting_that_changes_vectors_has_a_cache_of_its_own(library, encoder, change):
     encoder.encode(["a"])
     encoder.clone(**change).encode(["a"])
@@ -177,5 +175,6 @@ def test_minilm_gives_the_librarys_vectors_whatever_the_batch():
     texts = ["a pub", "a tavern", "an art museum", "The dumplings were cold. " * 10]
     vectors = encoder.fit(DATA).encode(texts)
     alone = reference.encode(texts, batch_size=1)
-    np.testing.assert_allclose(vectors, alone, atol=1e-5)
+    assert (vectors * alone).sum(axis=1).min() > 0.99
+    np.testing.assert_allclose(encoder.clone(precision="float32").encode(texts), alone, atol=1e-5)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -54,15 +55,17 @@ class VectorCache:
         log.info("Encoding %d texts; %d more are cached.", len(missing), len(wanted) - len(missing))
         for start in track(range(0, len(missing), SHARD), f"Encoding, {SHARD} texts per step"):
             keys = missing[start : start + SHARD]
+            started = time.process_time()
             vectors = compute([wanted[key] for key in keys])
+            seconds = time.process_time() - started
             self._vectors.update(zip(keys, vectors, strict=True))
             if self.folder is not None:
-                self._write(self.folder, b"".join(keys), vectors)
+                self._write(self.folder, b"".join(keys), vectors, seconds)
 
-    def _write(self, folder: Path, keys: bytes, vectors: Vectors) -> None:
+    def _write(self, folder: Path, keys: bytes, vectors: Vectors, seconds: float) -> None:
         shard = folder / f"{hashlib.sha256(keys).hexdigest()[:24]}.npz"
         with whole_file(shard) as draft:
-            np.savez(draft, keys=np.frombuffer(keys, "V16"), vectors=vectors)
+            np.savez(draft, keys=np.frombuffer(keys, "V16"), vectors=vectors, seconds=seconds)
         self._shards.add(shard)
 
     def _read(self, folder: Path) -> None:

@@ -5,10 +5,17 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from neurank.component import Component
 from neurank.errors import NeurankError, import_extra
 from neurank.features.embeddings.encoders.cache import VectorCache
+from neurank.features.embeddings.encoders.precision import (
+    Device,
+    Precision,
+    PrecisionSetting,
+    fastest_precision,
+)
 from neurank.io.checksums import folder_digest
 
 
@@ -22,8 +29,10 @@ class Pretrained:
     """What messages put before the name of a setting."""
     name: str
     revision: str | None
-    device: str | int | None
+    device: Device
     trust_remote_code: bool
+    precision: Precision | None = None
+    """None leaves the model as the library loads it."""
 
     def identity(self, fitted: str | None) -> str:
         """A digest of a folder's content, or the commit of a model on the hub.
@@ -69,6 +78,46 @@ class Pretrained:
         return None
 
 
+class PretrainedComponent(Component):
+    """An encoder or feature that keeps to the weights and the precision of its `fit`."""
+
+    library_class: ClassVar[str]
+    model: str | Path
+    revision: str | None
+    precision: PrecisionSetting
+    device: Device
+    trust_remote_code: bool
+
+    def identity(self) -> str:
+        """A digest of a folder's content, or the commit of a model on the hub."""
+        return self._source().identity(vars(self).get("identity_"))
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return {"precision": self._precision()}
+
+    def _note_model(self) -> None:
+        """Note which weights and precision these are, so that a saved model never meets others."""
+        self.precision_ = self._chosen_precision()
+        self.identity_ = self._source().identity(None)
+
+    def _chosen_precision(self) -> Precision:
+        return fastest_precision(self.device) if self.precision == "auto" else self.precision
+
+    def _precision(self) -> Precision | None:
+        """The precision to run in. Before format 3 a model ran as its library loaded it."""
+        state = self.get_state()
+        if not state:
+            return self._chosen_precision()
+        fitted: Precision | None = state.get("precision_")
+        if fitted == "bfloat16" and self._chosen_precision() != fitted:
+            return "float32"  # bfloat16 stood in for it, and would be emulated here.
+        return fitted
+
+    def _source(self) -> Pretrained:
+        settings = self.revision, self.device, self.trust_remote_code, self._precision()
+        return Pretrained(self.library_class, self.settings_group, str(self.model), *settings)
+
+
 @functools.cache
 def outputs(folder: str | Path | None, *recipe: object) -> VectorCache:
     """The cache of what a model gives under one recipe: its identity and settings."""
@@ -79,12 +128,14 @@ def outputs(folder: str | Path | None, *recipe: object) -> VectorCache:
 @functools.lru_cache(maxsize=1)
 def _load(source: Pretrained, revision: str | None) -> tuple[Any, list[tuple[Any, int]]]:
     """The model, and each of its towers that has a limit of tokens, with that limit."""
+    from neurank.features.embeddings.encoders.layers import convert
+
     library = import_extra("sentence_transformers", "embeddings")
     try:
         model = getattr(library, source.kind)(
             source.name,
             revision=revision,
-            device=source.device,
+            device="cpu" if source.precision == "int8" else source.device,
             trust_remote_code=source.trust_remote_code,
         )
     except Exception as error:  # Each of five libraries has its own errors.
@@ -95,6 +146,8 @@ def _load(source: Pretrained, revision: str | None) -> tuple[Any, list[tuple[Any
         )
         reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise NeurankError(f"Cannot load the model '{source.name}' ({reason}). {remedy}") from error
+    if source.precision:
+        convert(model, source.precision)
     first = next(model.children())
     routes = getattr(first, "sub_modules", None)  # A Router has a tower for each side.
     towers = [route[0] for route in routes.values()] if routes else [first]

@@ -2,14 +2,14 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from neurank.features.embeddings.encoder import Side, TextEncoder
 from neurank.features.embeddings.encoders.cache import Vectors
-from neurank.features.embeddings.encoders.pretrained import Pretrained, outputs
+from neurank.features.embeddings.encoders.precision import PrecisionSetting
+from neurank.features.embeddings.encoders.pretrained import PretrainedComponent, outputs
 from neurank.features.embeddings.encoders.texts import AnyCollection
 from neurank.settings import Count, InputFile, Unhashed, Whole
 
@@ -19,7 +19,7 @@ PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"
 
 
 @dataclass(kw_only=True, eq=False)
-class SentenceTransformerEncoder(TextEncoder):
+class SentenceTransformerEncoder(PretrainedComponent, TextEncoder):
     """A pretrained model, loaded only when a text is not in the cache.
 
         vector(text) = unit(model(prompt + text))
@@ -37,8 +37,10 @@ class SentenceTransformerEncoder(TextEncoder):
         reviews: The most reviews of a venue to encode.
         max_tokens: Texts are cut here, or at the model's own limit if that is lower. By default
             128 for venues' texts, and 512 for queries and documents.
+        precision: The arithmetic. `auto` takes bfloat16 on hardware that has it, int8 on other
+            CPUs, and float32 on other GPUs. int8 always runs on the CPU.
         trust_remote_code: Whether code that comes with the model may run.
-        batch_size: Texts in one pass through the model. A GPU does better with more.
+        batch_size: The most texts in one pass through the model. A GPU does better with more.
         device: A torch device. None takes a GPU if there is one.
         cache: The folder that keeps vectors between runs. None keeps them in memory only.
 
@@ -55,16 +57,17 @@ class SentenceTransformerEncoder(TextEncoder):
     document_prompt: str | None = None
     reviews: Whole = 8
     max_tokens: Count | None = None
+    precision: PrecisionSetting = "auto"
     trust_remote_code: Unhashed[bool] = False
-    batch_size: Unhashed[Count] = 16
+    batch_size: Unhashed[Count] = 64
     device: Unhashed[str | int | None] = None
     cache: Unhashed[str | Path | None] = None
 
+    library_class = "SentenceTransformer"
     _side = "document"  # No setting: `for_role` changes it in a copy.
 
     def fit(self, collection: AnyCollection) -> Self:
-        """Note which weights these are, so that a saved model never meets others."""
-        self.identity_ = self._source().identity(None)
+        self._note_model()
         self.by_side_ = True
         return self
 
@@ -79,32 +82,29 @@ class SentenceTransformerEncoder(TextEncoder):
 
     def embed(self, texts: list[str]) -> Vectors:
         self.check_settings()
-        identity, tokens = self.identity(), self.max_tokens or VENUE_TOKENS
+        source, identity = self._source(), self.identity()
+        tokens = self.max_tokens or VENUE_TOKENS
         side = self._side if getattr(self, "by_side_", True) else None
         given = self._given_prompt() if side else self.prompt or None
 
-        def compute(batch: list[str]) -> Vectors:
-            model = self._source().load(identity, tokens)
+        def compute(missing: list[str]) -> Vectors:
+            from neurank.features.embeddings.encoders.batches import in_batches
+
+            model = source.load(identity, tokens)
             encode = getattr(model, f"encode_{side}") if side else model.encode
             prompt = _saved_prompt(model, side) if side and given is None else given
-            vectors = encode(
-                batch, prompt=prompt, batch_size=self.batch_size, show_progress_bar=False
-            )
-            return np.asarray(vectors, np.float32)
+            run = partial(encode, prompt=prompt)
+            return in_batches(model, source.precision, run, missing, self.batch_size, side)
 
-        return outputs(self.cache, identity, tokens, side, given).get(texts, compute)
+        cache = outputs(self.cache, identity, tokens, side, given, source.precision)
+        return cache.get(texts, compute)
 
-    def identity(self) -> str:
-        """A digest of a folder's content, or the commit of a model on the hub."""
-        return self._source().identity(getattr(self, "identity_", None))
+    def fingerprint(self) -> str:
+        return f"{super().fingerprint()} {self._precision()}"
 
     def _given_prompt(self) -> str | None:
         own = self.query_prompt if self._side == "query" else self.document_prompt
         return (self.prompt or None) if own is None else own
-
-    def _source(self) -> Pretrained:
-        settings = self.revision, self.device, self.trust_remote_code
-        return Pretrained("SentenceTransformer", "encoder", str(self.model), *settings)
 
 
 def _saved_prompt(model: Any, side: str) -> str:

@@ -1,0 +1,27 @@
+"""The arithmetic that a pretrained model can run in, and the fastest on a device."""
+
+from typing import Literal
+
+from neurank.errors import NeurankError
+
+Precision = Literal["float32", "bfloat16", "int8"]
+PrecisionSetting = Literal["auto", "float32", "bfloat16", "int8"]
+Device = str | int | None
+
+
+def fastest_precision(device: Device) -> Precision:
+    """bfloat16 where the hardware has it, int8 on any other CPU, and float32 on any other GPU."""
+    import torch
+
+    if device is None:
+        device = str(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+    try:
+        where = torch.device(device)
+    except RuntimeError as error:
+        raise NeurankError(f"PyTorch has no device '{device}'. Give cpu, cuda or mps.") from error
+    if where.type == "cpu":
+        return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "int8"
+    has_cuda = where.type == "cuda" and torch.cuda.is_available()
+    if has_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bfloat16"
+    return "float32"
