@@ -37,6 +37,8 @@ class Schema:
     """The categories in which a missing value counts as unseen."""
     rescalings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The fields of the `Rescaling` of each column that has one."""
+    ranked: Sequence[str] = ()
+    """The columns whose ranks within their lists are added to the ranker's inputs."""
 
     @classmethod
     def learn(cls, train: RankingSet, takes_categories: bool) -> tuple[Self, RankingSet]:
@@ -112,7 +114,12 @@ class Schema:
         return replace(data, matrix=matrix, info=info)
 
     def check_exportable(self) -> None:
-        """Another program would give the model a rescaled column as it is."""
+        """Another program would give the model the columns as they are, and no others."""
+        if self.ranked:
+            raise UnsupportedError(
+                "The model also reads each value's rank within its list, which no exported format "
+                "computes. Use neurank score, or train again with ranker.ranks=false."
+            )
         if self.rescalings:
             raise UnsupportedError(
                 f"The model reads {listing(self.rescalings, 20)} on another scale, as 32-bit "

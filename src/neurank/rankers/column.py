@@ -8,7 +8,7 @@ import numpy as np
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, listing
 from neurank.evaluation.kernels import Floats
-from neurank.rankers.ranker import Ranker
+from neurank.rankers.ranker import ADDED_SETTINGS, Ranker
 
 LAST = -1e39
 """The score of a missing value: finite, and below every 32-bit number."""
@@ -29,6 +29,9 @@ class Column(Ranker):
     @property
     def scores_rows_alone(self) -> bool:
         return True
+
+    def idle_settings(self) -> list[str]:
+        return list(ADDED_SETTINGS)
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         found = train.columns if self.column is None else train.find(self.column)

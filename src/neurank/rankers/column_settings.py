@@ -13,6 +13,7 @@ from typing import Any
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, listing
 from neurank.rankers.adapters import is_from_array
+from neurank.rankers.ranks import rank_columns, rank_name
 
 VALUE_PER_COLUMN = {
     "monotone_constraints": 0,
@@ -65,7 +66,10 @@ def refers_to_columns(name: str, value: Any) -> bool:
 
 
 def positions_of(columns: Any, train: RankingSet, key: str) -> list[int]:
-    """The positions of a name, a pattern as in `columns.keep`, or a list of them."""
+    """The positions of a name, a pattern as in `columns.keep`, or a list of them.
+
+    What a setting says of a column holds for its ranks too, or they would undo a constraint.
+    """
     if isinstance(columns, list | tuple | set):
         return sorted({place for one in columns for place in positions_of(one, train, key)})
     if isinstance(columns, Integral) and is_from_array(train):
@@ -75,7 +79,13 @@ def positions_of(columns: Any, train: RankingSet, key: str) -> list[int]:
             f"{key} takes columns by name, and {columns!r} is none. Put a name that is "
             f"a number in quotes. The columns are: {listing(train.columns, 20)}."
         )
-    return [train.columns.index(name) for name in train.find(columns)]
+    ranks = rank_columns(train)
+    names = [name for name in train.find(columns) if name not in ranks]
+    if not names:
+        raise NeurankError(f"{key} takes the data's own columns, whose ranks then follow them.")
+    if "categorical_feature" not in key:  # A rank is no code.
+        names += [rank_name(name) for name in names if rank_name(name) in ranks]
+    return [train.columns.index(name) for name in names]
 
 
 def _resolved(key: str, value: Any, others: Any, train: RankingSet) -> Any:

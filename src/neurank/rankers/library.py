@@ -10,10 +10,10 @@ import numpy as np
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
-from neurank.rankers.ranker import Ranker
+from neurank.rankers.ranker import ADDED_SETTINGS, Ranker
 from neurank.rankers.validation import Judge
 
-SHARED = ("metric", "seed", "threads")
+SHARED = ("metric", "seed", "threads", *ADDED_SETTINGS)
 """The settings of every ranker. All others go to the library."""
 CELLS_PER_THREAD = 1_000_000
 """With less of the matrix than this to itself, a thread spends its time waiting."""

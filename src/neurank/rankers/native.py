@@ -14,6 +14,8 @@ def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[
     `columns.json` has the column names in the order that the models take them, and for each file
     the vocabulary of each category. A value's code is its place there; any other value has the
     next code, and so has a missing value in the categories that are listed as `seldom_missing`.
+
+    An ensemble has a file per member, such as `fold1-member2`, and its score is their mean.
     """
     files, categories, seldom_missing = {}, {}, {}
     for fold, ranker in rankers.items():
@@ -23,8 +25,11 @@ def native_files(rankers: Mapping[int, Ranker], columns: Sequence[str]) -> dict[
                 "it. Use neurank score, or --ranklib for a linear ranker or RankBoost."
             )
         ranker._schema().check_exportable()
-        name = f"fold{fold}{ranker.native_suffix}"
-        files[name], categories[name] = ranker.native_model(), ranker.vocabularies_
-        seldom_missing[name] = list(ranker._schema().seldom_missing)
+        members = ranker.ensemble_members()
+        for number, member in enumerate(members, 1):
+            stem = f"fold{fold}" if len(members) == 1 else f"fold{fold}-member{number}"
+            name = stem + ranker.native_suffix
+            files[name], categories[name] = member.native_model(), ranker.vocabularies_
+            seldom_missing[name] = list(ranker._schema().seldom_missing)
     legend = {"columns": list(columns), "categories": categories, "seldom_missing": seldom_missing}
     return files | {"columns.json": json.dumps(legend, indent=2).encode()}

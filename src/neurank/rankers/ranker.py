@@ -1,6 +1,8 @@
 """The interface of a ranker."""
 
 import functools
+import inspect
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,14 +15,22 @@ from numpy.typing import NDArray
 
 from neurank.component import Component, NotFittedError
 from neurank.data.ranking_set import LabelScale, RankingSet
-from neurank.errors import NeurankError
+from neurank.errors import NeurankError, UnsupportedError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.rankers._schema import Schema, report_unseen_values
 from neurank.rankers.adapters import scoring_set, training_sets
+from neurank.rankers.curves import section
+from neurank.rankers.ensemble import mean_choices, member_samples
+from neurank.rankers.ranks import columns_to_rank, rank_name, with_ranks
 from neurank.rankers.reuse import reused
 from neurank.rankers.validation import Judge
 from neurank.settings import Count, Seed, Unhashed
+
+ADDED_SETTINGS = ("ranks", "ensemble")
+"""The settings that the base class carries out around the `fit` and `predict` of any ranker."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,10 +43,16 @@ class Ranker(Component, ABC):
     A ranker that trains in steps leaves its learning curves in `curves_`, a dict of lists with
     one value per step: the metric under "validation", and others such as "loss".
 
+    `ranks` and `ensemble` work with no code in the subclass. One that declares such a setting
+    again, as `NeuralRanker` does, carries it out itself.
+
     Args:
         metric: What training optimises and stops by, under the default convention.
         seed: Seeds every random choice of training.
         threads: The most threads to use. It changes no score.
+        ranks: Whether each value's rank within its list is an input too.
+        ensemble: The number of models whose scores are averaged. Each has its own seed, leaves
+            out its own fifth of the training groups, and stops on its own.
 
     Example:
         >>> from neurank import Linear
@@ -59,6 +75,8 @@ class Ranker(Component, ABC):
     metric: str = DEFAULT_METRIC
     seed: Seed = 0
     threads: Unhashed[Count] = 1
+    ranks: bool = False
+    ensemble: Count = 1
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -114,17 +132,20 @@ class Ranker(Component, ABC):
         Returns:
             An array of the shape of `orders` per group.
         """
-        data = self._schema().align(data)
+        schema = self._schema()
+        data = schema.align(data)
+        groups = groups or [[name] for name in data.columns]
+        data = with_ranks(data, schema.ranked)
         matrix = data.matrix.copy()
 
         def score() -> Floats:
-            with _working(self):
-                return self.predict(replace(data, matrix=matrix))
+            return _mean_scores(self.ensemble_members(), replace(data, matrix=matrix))
 
         intact = np.array(score())
         places = {name: place for place, name in enumerate(data.columns)}
-        for group in groups or [[name] for name in data.columns]:
-            columns = [places[name] for name in group]
+        for group in groups:
+            ranks = [rank_name(name) for name in group if name in schema.ranked]
+            columns = [places[name] for name in (*group, *ranks)]  # A rank moves with its value.
             values, scores = data.matrix[:, columns], np.empty(orders.shape)
             for shuffle, order in enumerate(orders):
                 matrix[:, columns] = shuffled = values[order]
@@ -135,12 +156,24 @@ class Ranker(Component, ABC):
 
     @property
     def scores_rows_alone(self) -> bool:
-        """Whether a row's score is the same whatever other candidates its query has."""
+        """Whether, without `ranks`, a row's score is the same whatever else its query has."""
         return False
 
     def idle_settings(self) -> list[str]:
         """The settings that have no effect, given the others. A default search leaves them out."""
         return []
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        for name in ADDED_SETTINGS:
+            if self._added(name) != getattr(Ranker, name) and name in self.idle_settings():
+                raise UnsupportedError(
+                    f"ranker.{name} can change nothing for {type(self).__name__}. Leave it out."
+                )
+
+    def ensemble_members(self) -> list[Self]:
+        """The fitted rankers whose mean this one is: those of `ensemble`, or else itself alone."""
+        return vars(self).get("_ensemble_members") or [self]
 
     @property
     def feature_names_in_(self) -> NDArray[np.str_]:
@@ -178,13 +211,35 @@ class Ranker(Component, ABC):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
         return self._trained_on
 
+    def _added(self, setting: str) -> Any:
+        """The value of one of `ADDED_SETTINGS`, or its default if a subclass has taken it over."""
+        owner = next(c for c in type(self).__mro__ if setting in inspect.get_annotations(c))
+        return getattr(self if owner is Ranker else Ranker, setting)
+
+    def _hold(self, members: list[Self]) -> None:
+        """Become the mean of some fitted rankers, with the first one's learning curves."""
+        for name in vars(self).keys() - self.get_params(deep=False).keys():
+            if name.endswith("_"):  # What an earlier fit learned.
+                delattr(self, name)
+        self._ensemble_members = members
+        self.curves_: dict[str, list[float]] = getattr(members[0], "curves_", {})
+
     def _contents(self) -> dict[str, Any]:
-        return super()._contents() | {"schema": vars(self._schema())}
+        schema = {"schema": vars(self._schema())}
+        if members := vars(self).get("_ensemble_members"):
+            saved = {"state": {}, "members": [member._contents() for member in members]}
+            return self._settings_contents() | saved | schema
+        return super()._contents() | schema
 
     def _adopt(self, contents: dict[str, Any]) -> Self:
         # A file of format 1 does not name its columns.
         self._trained_on = Schema(**contents.get("schema", {}))
-        return super()._adopt(contents)
+        self.__dict__.pop("_ensemble_members", None)
+        if "members" not in contents:
+            return super()._adopt(contents)
+        self._adopt_settings(contents)
+        self._hold([self.clone()._adopt(member) for member in contents["members"]])
+        return self
 
 
 def require_width(data: RankingSet, columns: int) -> None:
@@ -222,22 +277,55 @@ def _weighed(train: RankingSet) -> RankingSet:
 
 @reused
 def _prepared(
-    train: RankingSet, valid: RankingSet | None, takes_categories: bool
+    train: RankingSet, valid: RankingSet | None, takes_categories: bool, ranks: bool
 ) -> tuple[Schema, RankingSet, RankingSet | None]:
     schema, train = Schema.learn(_weighed(train), takes_categories)
-    return schema, train, valid and replace(schema.align(valid), weights=None)
+    if ranks:
+        schema = replace(schema, ranked=columns_to_rank(train))
+    if valid:
+        valid = replace(with_ranks(schema.align(valid), schema.ranked), weights=None)
+    return schema, with_ranks(train, schema.ranked), valid
+
+
+def _fit_members(
+    ranker: Ranker, schema: Schema, train: RankingSet, valid: RankingSet | None
+) -> None:
+    """Make `ranker` an ensemble of its clones, which share its prepared columns."""
+    members = []
+    for seed, sample in member_samples(train, ranker.ensemble, ranker.seed):
+        members.append(member := ranker.clone(ensemble=1, seed=seed))
+        with section(f"member{len(members)}"), _working(member):
+            member.fit(sample, valid)
+        member._trained_on = schema
+    ranker._hold(members)
+    vars(ranker)["_validation_choices"] = mean_choices([one.validation_choices for one in members])
+    some = train.take(np.arange(min(len(train), 50)))
+    if not np.ptp([_mean_scores([member], some) for member in members], axis=0).any():
+        log.warning("ranker.ensemble changes nothing here, as its members give the same scores.")
+
+
+def _mean_scores(members: Sequence[Ranker], prepared: RankingSet) -> Floats:
+    scores = []
+    for member in members:
+        with _working(member):
+            scores.append(member.predict(prepared))
+    return np.mean(scores, axis=0, dtype=np.float64)
 
 
 def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
     def fit(self: Ranker, train: Any = None, valid: Any = None, **arguments: Any) -> Any:
         if id(self) in _at_work.get():
             return inner(self, train, valid, **arguments)
+        self.check_settings()
         train, valid = training_sets(train, valid, **arguments)
-        schema, train, valid = _prepared(train, valid, self.takes_categories)
-        for earlier in ("_trained_on", "_validation_choices"):
+        schema, train, valid = _prepared(train, valid, self.takes_categories, self._added("ranks"))
+        for earlier in ("_trained_on", "_validation_choices", "_ensemble_members"):
             self.__dict__.pop(earlier, None)
-        with _working(self):
-            inner(self, train, valid)
+        if self._added("ensemble") > 1:
+            _fit_members(self, schema, train, valid)
+        else:
+            with _working(self):
+                inner(self, train, valid)
         self._trained_on = schema
         return self
 
@@ -249,13 +337,13 @@ def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
         if id(self) in _at_work.get():
             return inner(self, data, **arguments)
         schema = self._schema()
-        rows = scoring_set(data, schema, self.scores_rows_alone, **arguments)
-        aligned = schema.align(rows)
+        rows_alone = self.scores_rows_alone and not schema.ranked
+        rows = scoring_set(data, schema, rows_alone, **arguments)
+        prepared = with_ranks(schema.align(rows), schema.ranked)
         schema.report_empty_columns(rows)
         if rows is not data:  # For a RankingSet, `Model` reports once for all folds.
             report_unseen_values([schema], rows)
-        with _working(self):
-            scores = inner(self, aligned)
+        scores = _mean_scores(self.ensemble_members(), prepared)
         return scores if rows is data else rows.in_input_order(scores)
 
     return _named_like(inner, Ranker.predict, predict)

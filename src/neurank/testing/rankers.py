@@ -145,7 +145,7 @@ class RankerContract:
 
     def test_it_scores_a_row_alone_if_it_says_so(self, fitted: Ranker) -> None:
         rows: Any = TEST.matrix
-        if not fitted.scores_rows_alone:
+        if fitted.ranks or not fitted.scores_rows_alone:
             with pytest.raises(NeurankError, match="group="):
                 fitted.predict(rows)
         else:

@@ -12,7 +12,8 @@ from scipy.stats import norm, rankdata
 from neurank import NeuralRanker
 from neurank.data.columns import ColumnInfo
 from neurank.rankers.neural.column_statistics import preprocess_fold
-from neurank.rankers.neural.preprocess import CLIP, TOP_RANK, Transform, list_ranks
+from neurank.rankers.neural.preprocess import CLIP, Transform
+from neurank.rankers.ranks import TOP_RANK, list_ranks
 from neurank.testing.samples import lists
 
 NAN = np.nan
@@ -85,7 +86,7 @@ def test_quantile_gives_the_normal_deviate_of_a_percentile():
 )
 def test_ranks_are_scipys_mid_ranks_and_a_missing_value_is_in_the_middle(padded, sizes):
     mask = np.arange(7) < sizes[:, None]
-    ranks = list_ranks(torch.tensor(padded), torch.tensor(mask)).numpy() / TOP_RANK
+    ranks = list_ranks(torch.tensor(padded), torch.tensor(mask), torch).numpy() / TOP_RANK
     for rows, found, size in zip(padded, ranks, sizes, strict=True):
         present = (~np.isnan(rows[:size])).sum(0).clip(min=1)
         expected = (2 * rankdata(rows[:size], axis=0, nan_policy="omit") - 1) / present - 1

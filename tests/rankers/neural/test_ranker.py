@@ -18,8 +18,8 @@ from torch import nn
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
+from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.neural.losses import LOSSES, listnet
-from neurank.rankers.neural.query_weights import held_out_parts
 from neurank.rankers.neural.ranker import NeuralRanker
 
 

@@ -39,6 +39,9 @@ class Interpolation(WeightedSum):
 
     steps: Count = 20
 
+    def idle_settings(self) -> list[str]:
+        return ["ranks"]
+
     def solve(self, train: RankingSet, valid: RankingSet | None) -> tuple[Floats, float]:
         used = [i for i, name in enumerate(train.columns) if name.startswith(SCORES)]
         names = [train.columns[i] for i in used]

@@ -20,6 +20,7 @@ from neurank.rankers.neural.preprocess import (
     Squash,
     Transform,
 )
+from neurank.rankers.ranks import varies_within_queries
 from neurank.rankers.reuse import reused
 from neurank.threads import each
 
@@ -79,7 +80,7 @@ def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnSt
     for place, name in enumerate(train.columns):
         blocks.setdefault(train.about(name).block, []).append(place)
     single = blocks.pop(None)
-    varies = _varies_within_queries(train) if ranks or blocks else np.zeros(len(columns), bool)
+    varies = varies_within_queries(train) if ranks or blocks else np.zeros(len(columns), bool)
 
     described = each(lambda column: _describe(column, transform), columns)
     quantiles, centres, factors = map(np.array, zip(*described, strict=True))
@@ -120,16 +121,6 @@ def _flagged(columns: Sequence[Singles]) -> NDArray[np.int64]:
         if missing.any() and not missing.all():
             first.setdefault(np.packbits(missing).tobytes(), place)
     return np.array(list(first.values()), np.int64)
-
-
-def _varies_within_queries(data: RankingSet) -> NDArray[np.bool_]:
-    varies = np.zeros(len(data.columns), bool)
-    for first in range(0, len(data), 256):
-        offsets = data.offsets[first : first + 257]
-        rows = data.matrix[offsets[0] : offsets[-1], ~varies]
-        starts = offsets[:-1] - offsets[0]
-        varies[~varies] = (np.fmax.reduceat(rows, starts) > np.fmin.reduceat(rows, starts)).any(0)
-    return varies
 
 
 def _quantiles(ascending: np.ndarray, levels: Floats) -> np.ndarray:

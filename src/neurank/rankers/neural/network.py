@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from neurank.errors import NeurankError
 from neurank.rankers.neural.embeddings import CategoryEmbeddings, Interaction
 from neurank.rankers.neural.noise import NoisePool
-from neurank.rankers.neural.preprocess import TOP_RANK, ColumnStatistics, Preprocess, Preprocessed
+from neurank.rankers.neural.preprocess import ColumnStatistics, Preprocess, Preprocessed
 from neurank.rankers.neural.recipe import Recipe
+from neurank.rankers.ranks import TOP_RANK
 
 
 class Network(nn.Module):

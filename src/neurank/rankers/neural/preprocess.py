@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from neurank.evaluation.kernels import Floats
+from neurank.rankers.ranks import list_ranks
 
 Transform = Literal["asinh", "log1p", "quantile", "standard"]
 CLIP = 5.0
-TOP_RANK = 127
-"""The rank of the top of a list, so that a rank fits in one byte."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +87,7 @@ class Preprocess(nn.Module):
         standardised = (self.squash(columns.double()) - self.centres) * self.factors
         values = standardised.nan_to_num(0).clamp(-CLIP, CLIP).float()
         flags = columns[..., self.flagged].isnan()
-        ranks = list_ranks(columns[..., self.ranked], mask)
+        ranks = list_ranks(columns[..., self.ranked], mask, torch)
         return Preprocessed(torch.cat([values, flags], -1), ranks, codes)
 
 
@@ -127,24 +126,3 @@ class Squash(nn.Module):
         share = ((by_column - low) / (high - low)).nan_to_num(0).clamp(0, 1)
         deviates = torch.lerp(self.deviates.gather(1, below), self.deviates.gather(1, above), share)
         return deviates.T.reshape(values.shape).masked_fill(values.isnan(), torch.nan)
-
-
-def list_ranks(columns: Tensor, mask: Tensor) -> Tensor:
-    """Each value's mid-rank in its list, between -TOP_RANK and TOP_RANK. A missing one gets 0.
-
-    That is the share of the list's values that are lower, less the share that are higher.
-    """
-    present = mask[..., None] & ~columns.isnan()
-    # Equal values keep their order in both sorts, so they cancel in the difference.
-    from_bottom = _sorted_places(columns.where(present, torch.inf))
-    from_top = _sorted_places((-columns).where(present, torch.inf))
-    lead = (from_bottom - from_top).where(present, 0)
-    count = present.sum(1, keepdim=True).clamp(min=1)
-    return (TOP_RANK * lead.double() / count).round().to(torch.int8)
-
-
-def _sorted_places(columns: Tensor) -> Tensor:
-    """Where each value comes when its list is sorted."""
-    order = columns.argsort(dim=1, stable=True)
-    places = torch.arange(order.shape[1])[:, None].expand_as(order)
-    return torch.empty_like(order).scatter(1, order, places)

@@ -16,6 +16,7 @@ from pydantic import Field
 
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
+from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.neural.batches import SCORING_ROWS
 from neurank.rankers.neural.column_statistics import preprocess_fold, with_bins
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
@@ -29,7 +30,7 @@ from neurank.rankers.neural.own_code import (
     settings_taken,
 )
 from neurank.rankers.neural.preprocess import ColumnStatistics, Transform
-from neurank.rankers.neural.query_weights import held_out_parts, loss_weights, with_preferences
+from neurank.rankers.neural.query_weights import loss_weights, with_preferences
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import SCORERS, Scorer

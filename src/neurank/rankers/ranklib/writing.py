@@ -48,14 +48,19 @@ def write_model(
     """
     if len({type(ranker) for ranker in rankers}) != 1:
         raise NeurankError("A RankLib model is the mean of one or more rankers of one kind.")
-    _refuse_inexpressible(rankers[0])
-    export, folds = _Export(columns, numbered), list[Any](rankers)
+    for ranker in rankers:  # Tuning may have given only some of them ranks.
+        _refuse_inexpressible(ranker)
+    export = _Export(columns, numbered)
+    shares: dict[Any, float] = {}
+    for members in (ranker.ensemble_members() for ranker in rankers):
+        for member in members:
+            shares[member] = shares.get(member, 0) + 1 / len(rankers) / len(members)
     if isinstance(rankers[0], WeightedSum | Column):
-        lines = _linear(folds, export)
+        lines = _linear(shares, export)
     elif isinstance(rankers[0], RankBoost):
-        lines = _rankboost(folds, export)
+        lines = _rankboost(shares, export)
     else:
-        lines = _trees(folds, export)
+        lines = _trees(shares, export)
     kind, *body = lines
     export.refuse_missing()
     # RankLib passes over these lines. Its readers look for tags anywhere, so they hold none.
@@ -122,8 +127,10 @@ class _Export:
             )
 
 
-def _linear(rankers: list[WeightedSum | Column], export: _Export) -> Iterator[str]:
-    mean = np.mean([_intercept_and_weights(ranker, export) for ranker in rankers], axis=0)
+def _linear(shares: dict[WeightedSum | Column, float], export: _Export) -> Iterator[str]:
+    """`shares` has each model's share of the mean, here and below."""
+    models = [_intercept_and_weights(ranker, export) for ranker in shares]
+    mean = np.average(models, axis=0, weights=list(shares.values()))
     terms = [
         f"{export.id(column)}:{mean[1 + column]}" for column in np.flatnonzero(mean[1:]).tolist()
     ]
@@ -140,43 +147,44 @@ def _intercept_and_weights(ranker: WeightedSum | Column, export: _Export) -> Flo
     return np.r_[ranker.intercept_, ranker.weights_]
 
 
-def _rankboost(rankers: list[RankBoost], export: _Export) -> Iterator[str]:
+def _rankboost(shares: dict[RankBoost, float], export: _Export) -> Iterator[str]:
     terms = []
-    for ranker in rankers:
+    for ranker, share in shares.items():
         stumps = zip(ranker.columns_.tolist(), ranker.thresholds_, ranker.alphas_, strict=True)
         for column, threshold, alpha in stumps:
             if ranker.missing_[column] and threshold < 0:
                 export.missing.add(column)
-            terms.append(f"{export.id(column)}:{threshold}:{alpha / len(rankers)}")
-            export.shift -= min(float(alpha), 0) / len(rankers)
+            terms.append(f"{export.id(column)}:{threshold}:{alpha * share}")
+            export.shift -= min(float(alpha), 0) * share
     # A stump that every row passes adds the constant, with a margin for rounding. It also serves
     # a model without stumps, which RankLib could not load.
     export.shift *= 1 + 1e-6
     if export.shift or not terms:
-        column = next((int(c) for ranker in rankers for c in ranker.columns_), 0)
+        column = next((int(c) for ranker in shares for c in ranker.columns_), 0)
         terms.append(f"{export.id(column)}:{BELOW_ANY_VALUE}:{export.shift}")
     yield from ("## RankBoost", f"## {TERMS} = {len(terms)}", " ".join(terms))
 
 
-def _trees(rankers: list[Any], export: _Export) -> Iterator[str]:
+def _trees(shares: dict[Any, float], export: _Export) -> Iterator[str]:
     from neurank.rankers.trees import LambdaMart
 
-    if all(ranker.averaged_ for ranker in rankers):
-        yield from ("## Random Forests", f"## No. of bags = {len(rankers)}", "")
-        for ranker in rankers:
-            yield from _ensemble([ranker], export)
-        export.shift /= len(rankers)
+    if all(ranker.averaged_ for ranker in shares):
+        yield from ("## Random Forests", f"## No. of bags = {len(shares)}", "")
+        for ranker, share in shares.items():  # RankLib takes the mean of the bags.
+            yield from _ensemble({ranker: share * len(shares)}, export)
+        export.shift /= len(shares)
     else:
-        yield from ("## LambdaMART" if isinstance(rankers[0], LambdaMart) else "## MART", "")
-        yield from _ensemble(rankers, export)
+        is_lambdamart = all(isinstance(ranker, LambdaMart) for ranker in shares)
+        yield from ("## LambdaMART" if is_lambdamart else "## MART", "")
+        yield from _ensemble(shares, export)
 
 
-def _ensemble(rankers: list[Any], export: _Export) -> Iterator[str]:
+def _ensemble(shares: dict[Any, float], export: _Export) -> Iterator[str]:
     yield "<ensemble>"
     count = 0
-    for ranker in rankers:
+    for ranker, share in shares.items():
         trees = list(tree_fields(ranker.model_))
-        weight = 1 / len(rankers) / (len(trees) if ranker.averaged_ else 1)
+        weight = share / (len(trees) if ranker.averaged_ else 1)
         for fields in trees:
             count += 1
             yield f'\t<tree id="{count}" weight="{weight}">'

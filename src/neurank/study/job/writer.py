@@ -91,7 +91,7 @@ def _write_job(
     sources: dict[str, str],
 ) -> None:
     config, flat, data = identity.config, identity.flat, result.data
-    recipes = [ranker.chosen_settings() for ranker in result.rankers]
+    recipes = [ranker.ensemble_members()[0].chosen_settings() for ranker in result.rankers]
     shown = with_chosen(config.as_dict(), recipes, [fold.tuned for fold in result.folds])
     (folder / "config.yaml").write_text(to_yaml(shown))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
