@@ -74,7 +74,7 @@ def test_trees_learn_from_ranks_what_the_values_hide():
     train, test = shifted(60, 0), shifted(60, 1)
     plain, ranked = (
         Measure.of(test, "ndcg@1").mean(
-            LambdaMart(num_iterations=20, ranks=ranks).fit(train).predict(test)
+            LambdaMart(num_iterations=20, extra_trees=False, ranks=ranks).fit(train).predict(test)
         )
         for ranks in (False, True)
     )
