@@ -120,7 +120,7 @@ def test_sparse_columns_that_know_nothing_of_the_label_raise_no_question(seed, c
 
 
 @pytest.mark.parametrize("start", [0, 1])
-@pytest.mark.parametrize(("name", "setting"), [("position", None), ("nth", "nth")])
+@pytest.mark.parametrize(("name", "setting"), [("position", "position"), ("nth", "nth")])
 def test_the_display_position_has_a_role_and_is_no_input(name, setting, start):
     data = from_frame(frame(**{name: PLACE - 1 + start}, rank=PLACE), position=setting)
     assert data.columns == ("bm25", "rank")
@@ -148,7 +148,7 @@ def test_a_ranker_does_not_see_the_positions_of_the_lists_that_it_scores():
             assert not data.role_columns
             return super().predict(data)
 
-    result = cross_validate(Copycat(), from_frame(frame(position=PLACE)))
+    result = cross_validate(Copycat(), from_frame(frame(position=PLACE), position="position"))
     assert not np.isnan(result.scores).any()
 
 
@@ -159,7 +159,7 @@ def test_a_real_click_log_asks_about_the_booking_alone(shared):
         read_frame(path, **roles)
     data = read_frame(path, **roles, ignore=["booking_bool", "gross_bookings_usd"])
     assert "position" not in data.columns
-    assert (data.role_columns["position"].min(), data.group_question) == (1, None)
+    assert (data.role_columns, data.group_question) == ({}, None)
 
 
 def test_the_cases_of_late_columns_and_misleading_names(shared):

@@ -4,7 +4,7 @@ import numpy as np
 
 from neurank.data.clicks.impressions import Floats, Impressions
 
-SMOOTHNESS = 3.0
+SMOOTHNESS = 1.0
 """The penalty on a change in the curve's slope, with both axes logarithmic."""
 FLATNESS = 1.0
 """The penalty on the slope itself, so that a log that says nothing gives a flat curve."""

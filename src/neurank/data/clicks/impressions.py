@@ -60,6 +60,10 @@ class Impressions(NamedTuple):
         counts = np.bincount(self.rows, self.counts, rows)
         return np.bincount(self.rows, values * self.counts, rows) / np.where(counts, counts, 1)
 
+    def rates(self, rows: int) -> Floats:
+        """For each of `rows` rows, its clicks per impression."""
+        return self.per_row(self.clicks / self.counts, rows)
+
     def as_role_columns(self, rows: int) -> dict[str, NDArray[np.generic]]:
         """The columns of an aggregated log. The entries must be in the order of their rows."""
         slots = np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows)

@@ -61,7 +61,7 @@ def pooled(log: RankingSet) -> tuple[RankingSet, Ints]:
         sums,
         queries=pl.int_range(len(sums), eager=True).cast(pl.String).str.zfill(10),
         people=sums.groups,
-        labels=entries.per_row(entries.clicks / entries.counts, len(rows)),
+        labels=entries.rates(len(rows)),
         raw_labels=None,
         unranked=sums.unranked.clear(),
         weights=None,

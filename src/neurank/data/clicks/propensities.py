@@ -26,7 +26,7 @@ ENOUGH_MOVES, ENOUGH_SHARE = 20_000, 0.1
 STRATA = 30
 SAMPLE = 100_000
 CLIP = 10.0
-"""Unless the user sets one, the least propensity is this over the root of the number of sessions."""
+"""By default, the least propensity is this over the root of the number of sessions."""
 
 
 def described(log: RankingSet) -> RankingSet:

@@ -22,6 +22,7 @@ from neurank.data.feature_columns import (
 )
 from neurank.data.formats.splits import SPLIT_COLUMN, read_splits
 from neurank.data.formats.trec_files import read_qrels, refuse_repeats
+from neurank.data.frame import clicks
 from neurank.data.frame.queries import log_divided_groups, with_query_columns, with_repeated_queries
 from neurank.data.frame.roles import FrameRoles, people_of
 from neurank.data.frame.settings import FrameSettings
@@ -116,6 +117,16 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
             session. By default they keep both a user's lists and a repeated query's together.
             `False` keeps only a user's.
         position: The column that says where each result was shown, from 1. It is never an input.
+            Naming it turns on the correction for position bias.
+        propensity: The column with each row's chance to be examined. Unset: it is estimated.
+        randomised: A column that is 1 for the lists that were shown in random order, from which
+            the propensities are then estimated.
+        clip: The least propensity, which bounds a click's weight. Unset: it falls as the log grows.
+        impressions: In an aggregated log, the column that says how often a document was shown for
+            a query at a position. The label then counts its clicks there.
+        signals: Columns of flags from the weakest to the strongest, such as click, cart and
+            purchase. They make the label, which is the number of the strongest one that is set.
+        grades: In a click log, a column of true grades. The lists that have any are the test.
         ignore: Columns to leave out.
         features: Columns that are features although they look like ids, labels or the like.
         relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1. It
@@ -153,6 +164,8 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
 
 
 def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
+    clicks.check_click_settings(table, given)
+    table, given = clicks.with_signals(table, given)
     texts = FrameTexts(
         table,
         given.query_text,
@@ -189,7 +202,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         rows,
         columns.matrix,
         list(columns.info),
-        given.relevant_from,
+        given.relevant_from or (_least_rate(rows) if "impressions" in found else None),
         given.max_label,
         given.qrels,
         scoring=given.scoring,
@@ -198,8 +211,6 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         judgements=judgements,
     )
     data = replace(data, info={c: info for c, info in columns.info.items() if info != ColumnInfo()})
-    if "position" in found:
-        data = data.with_role_columns(position=rows["position"].to_numpy()[data.positions])
     data = with_query_columns(data, table, found)
     if not given.scoring:
         answers = Answers(listed(given.ignore), listed(given.features))
@@ -208,6 +219,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
             data = with_repeated_queries(data, table, found["query"], columns.uses)
         if "split" in found:
             log_divided_groups(data, table, found["split"])
+    data = clicks.as_click_log(data, table, found, rows, given)
     hint = None if given.scoring else "data.features"
     columns.without(texts.columns).log(table, found | texts.roles, hint)
     if not texts:
@@ -228,8 +240,8 @@ def _find_roles(
     """The column of each role."""
     declared = {
         role: table.need(str(name), setting=f"data.{role}")
-        for role, name in (("weight", given.weight), ("time", given.time), ("group", given.group))
-        if name is not None and name is not False
+        for role in ("weight", "time", "group", *clicks.ROLES)
+        if (name := getattr(given, role)) is not None and name is not False
     }
     # The group may also be the query or the person.
     reserved = [*ignored, *(column for role, column in declared.items() if role != "group")]
@@ -238,7 +250,7 @@ def _find_roles(
     else:  # What the user calls a feature is no display position.
         reserved += [c for c in (*forced, *categories) if has_name(c, FRAME_NAMES["position"])]
     found = FrameRoles(table, given.roles, reserved, judgements, given.scoring).find() | declared
-    no_inputs = {*ignored, found.get("label"), found.get("position")}
+    no_inputs = {*ignored, *(found.get(role) for role in ("label", "position", *clicks.ROLES))}
     for setting, names in (("features", forced), ("categorical", categories)):
         both = [name for name in names if name in no_inputs]
         if both and not given.scoring:
@@ -322,15 +334,11 @@ def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
     if "person" in found:
         rows = rows.with_columns(person=people_of(table, found["person"], found["query"]))
     if "position" in found:
-        rows = rows.with_columns(position=_display_positions(table, found["position"]))
+        rows = clicks.with_click_rows(table, found, rows)
     refuse_repeats(table.path, rows)
     return rows
 
 
-def _display_positions(table: Table, column: str) -> pl.Series:
-    """Where each row was shown, from 1, also if the table counts from 0."""
-    places = table.numbers(column)
-    faulty = ((places < 0) | (places != places.floor())).fill_null(True)
-    remedy = f"Give each row a whole number, or leave the column out with data.ignore=[{column}]."
-    table.refuse(faulty, column, "is not a position", remedy)
-    return places.cast(pl.Int64) + int((places == 0).any())
+def _least_rate(rows: pl.DataFrame) -> float:
+    """In an aggregated log, a document is relevant if it has any click."""
+    return float(rows["label"].filter(rows["label"] > 0).to_numpy().min(initial=1))

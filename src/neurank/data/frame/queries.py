@@ -99,7 +99,7 @@ def _first_rows(data: RankingSet) -> NDArray[np.int64]:
 def _weights(table: Table, query: str, column: str) -> NDArray[np.float64]:
     weights = table.numbers(column)
     table.refuse((weights < 0).fill_null(True), column, "is not a weight", "Give 0 or more.")
-    _refuse_divided(table, query, weights, "has two weights")
+    refuse_divided(table, query, weights, "has two weights")
     return weights.to_numpy()
 
 
@@ -117,7 +117,7 @@ def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
     values = parts_of(table, split).fill_null(table.ids(split).str.to_lowercase())
     numbers = values.str.strip_prefix("fold").str.strip_chars(" _").cast(pl.Int64, strict=False)
     if not numbers.has_nulls():
-        _refuse_divided(table, query, numbers, "is in two folds")
+        refuse_divided(table, query, numbers, "is in two folds")
         if not 3 <= (count := numbers.n_unique()) <= 100:
             message = f"'{split}' numbers {count} folds. Give 3 to 100, or data.split=false."
             raise FileError(table.path, message)
@@ -129,11 +129,12 @@ def _fold_roles(table: Table, query: str, split: str) -> NDArray[np.int8]:
         {word: int(role) for word, role in SPLIT_WORDS.items()}, default=None
     )
     table.refuse(roles.is_null(), split, "is not train, validation or test")
-    _refuse_divided(table, query, roles, "is in two splits")
+    refuse_divided(table, query, roles, "is in two splits")
     return roles.to_numpy().astype(np.int8)[:, None]
 
 
-def _refuse_divided(table: Table, query: str, values: pl.Series, problem: str) -> None:
+def refuse_divided(table: Table, query: str, values: pl.Series, problem: str) -> None:
+    """Raise unless all rows of a query have one of the `values`."""
     rows = pl.DataFrame({"query": table.ids(query), "value": values})
     differs = rows.select(pl.col("value") != pl.col("value").first().over("query")).to_series()
     table.refuse(differs, query, problem, f"Give all its rows the same {values.name}.")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from neurank.data.columns import ModelColumns
 from neurank.data.text.collection import Language
-from neurank.settings import InputFile, Name, Names, Positive
+from neurank.settings import InputFile, Name, Names, Positive, Share
 
 ColumnSetting = Name | Literal[False] | None
 """A column's name. None finds it by its usual names, and False says that there is none."""
@@ -22,6 +22,12 @@ class FrameSettings:
     person: ColumnSetting = None
     group: ColumnSetting = None
     position: ColumnSetting = None
+    propensity: Name | None = None
+    randomised: Name | None = None
+    clip: Share | None = None
+    impressions: Name | None = None
+    signals: Names = ()
+    grades: Name | None = None
     ignore: Names = ()
     features: Names = ()
     relevant_from: Positive | None = None
@@ -43,6 +49,11 @@ class FrameSettings:
     def scoring(self) -> bool:
         """Whether the rows are only to be scored, which needs no label, split or person."""
         return self.model_columns is not None
+
+    @property
+    def names_position(self) -> bool:
+        """Whether the user has named the positions, which makes the table a click log."""
+        return self.position is not None and self.position is not False
 
     @property
     def roles(self) -> dict[str, Name | Literal[False] | None]:

@@ -1,0 +1,2 @@
+_target_: neurank.data.clicks.simulation.read_simulated_clicks
+path: ???
