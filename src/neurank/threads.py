@@ -56,13 +56,21 @@ def one_torch_thread(shared_by: int = 1) -> Iterator[None]:
     """For PyTorch on a CPU, here and in each of the threads that `each` may then use."""
     import torch
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    with torch_threads(1), sharing(shared_by, lambda: torch.set_num_threads(1)):
+        yield
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """PyTorch's own threads. Only fine-tuning takes several, as its backward pass has no parts."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with sharing(shared_by, lambda: torch.set_num_threads(1)):
-            yield
+        yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
 
 
 @lru_cache(maxsize=1)

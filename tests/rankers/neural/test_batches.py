@@ -7,8 +7,10 @@ from neurank.rankers.neural.batches import (
     MAX_TRAINING_LENGTH,
     SCORING_ROWS,
     ListBatches,
+    SampledListBatches,
     ShuffledListBatches,
 )
+from neurank.testing.samples import lists
 
 list_sizes = st.lists(st.integers(1, 12) | st.integers(1, 1250), min_size=1, max_size=40)
 
@@ -54,3 +56,16 @@ def test_a_very_long_list_is_sampled_for_training_and_whole_for_scoring():
 @given(list_sizes)
 def test_a_batch_for_scoring_keeps_to_its_rows(sizes):
     assert all(rows.size <= SCORING_ROWS for _, rows, _ in ListBatches(np.cumsum([0, *sizes])))
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 9)), min_size=1, max_size=6))
+def test_a_short_sample_is_half_better_candidates_as_far_as_there_are_any(counts):
+    labels = [label for better, others in counts for label in [2] * better + [1] * others]
+    data = lists(np.zeros((len(labels), 1)), labels, list(map(sum, counts)), ["x"])
+    for batch in SampledListBatches(data, np.arange(len(data)), batch_size=4, longest=6, seed=0):
+        for query, rows, mask in zip(*batch, strict=True):
+            own = data.labels[data.query_index == query]
+            better, others = (own == 2).sum(), (own == 1).sum()
+            assert (data.query_index[rows] == query).all()
+            assert len(set(rows[mask])) == mask.sum() == min(len(own), 6)
+            assert (data.labels[rows[mask]] == 2).sum() == min(better, max(3, 6 - others))

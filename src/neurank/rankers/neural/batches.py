@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Ints
 
 MAX_PAIRS = 2**22
@@ -49,11 +50,17 @@ class ShuffledListBatches:
     """The lists of some queries, for training. Each pass draws new batches, in a new order."""
 
     def __init__(
-        self, offsets: Ints, queries: Ints, batch_size: int, members: int, seed: int
+        self,
+        offsets: Ints,
+        queries: Ints,
+        batch_size: int,
+        members: int,
+        seed: int,
+        longest: int = MAX_TRAINING_LENGTH,
     ) -> None:
         self.starts, self.sizes = offsets[:-1], np.diff(offsets)
         self.queries = queries
-        self.lengths = self.sizes.clip(max=MAX_TRAINING_LENGTH)
+        self.lengths = self.sizes.clip(max=longest)
         self.rng = np.random.default_rng(seed)
         lengths = np.sort(self.lengths[queries])
         most_lists = (MAX_PAIRS // (members * lengths**2)).clip(max=batch_size)
@@ -75,6 +82,32 @@ class ShuffledListBatches:
         first = np.where(lengths < sizes, self.rng.integers(sizes), 0)
         rows = self.starts[queries, None] + (first + places) % sizes
         return Lists(queries, rows, places < lengths)
+
+
+class SampledListBatches(ShuffledListBatches):
+    """For a network whose every row is costly: short samples that keep the better candidates.
+
+    Of a list that is longer than `longest`, half of the sample comes from the candidates above its
+    lowest label and half from the others, as far as both have that many.
+    """
+
+    def __init__(
+        self, data: RankingSet, queries: Ints, batch_size: int, longest: int, seed: int
+    ) -> None:
+        super().__init__(data.offsets, queries, batch_size, 1, seed, longest)
+        self.labels = data.labels
+
+    def _lists(self, queries: Ints) -> Lists:
+        lengths = self.lengths[queries, None]
+        places = np.arange(lengths.max())
+        rows = np.array([np.resize(self._sample(query), len(places)) for query in queries])
+        return Lists(queries, rows, places < lengths)
+
+    def _sample(self, query: int) -> Ints:
+        rows = self.starts[query] + self.rng.permutation(self.sizes[query])
+        is_better = self.labels[rows] > self.labels[rows].min()
+        turn = np.where(is_better, is_better.cumsum(), (~is_better).cumsum())
+        return rows[np.argsort(turn, kind="stable")[: self.lengths[query]]]
 
 
 def _slices(lengths: Ints, most_lists: Ints) -> list[slice]:

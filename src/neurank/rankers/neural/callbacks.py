@@ -128,7 +128,9 @@ class BestEpoch(Callback):
         """The rows that were scored: all, unless the Trainer limits its validation batches."""
         self.value = math.nan
         """The members' mean metric at the latest validation."""
-        self.epoch = self.validated_step = 0
+        self.epoch = -1
+        """Lightning's count, from 0. It is -1 for the weights that training starts from."""
+        self.validated_step = 0
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.epoch = trainer.current_epoch
@@ -176,7 +178,10 @@ class BestEpoch(Callback):
 
 
 class LearningCurves(Callback):
-    """Records `loss` and `validation`, and shows them to other callbacks and to the loggers."""
+    """Records `loss` and `validation`, and shows them to other callbacks and to the loggers.
+
+    A validation before the first epoch is the one point of the curve `pretrained`.
+    """
 
     def __init__(self, best: BestEpoch, batches: int) -> None:
         self.best, self.batches = best, batches
@@ -194,7 +199,8 @@ class LearningCurves(Callback):
 
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.sanity_checking:
-            self._record(trainer, module, {"validation": self.best.value})
+            curve = "pretrained" if self.best.epoch < 0 else "validation"
+            self._record(trainer, module, {curve: self.best.value})
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if not trainer.enable_validation:
@@ -208,7 +214,7 @@ class LearningCurves(Callback):
             values["loss"] = of_batch * self.batches / len(self.best.ensemble)
             self.loss.reset()
         for name, value in values.items():
-            self.curves[name].append(value)
+            self.curves.setdefault(name, []).append(value)
             module.log(name, value, prog_bar=True, logger=False)
         # A logger gets the place in the stored curves as its step, and not Lightning's count.
         for logger in trainer.loggers:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,15 +12,15 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from neurank.data.ranking_set import RankingSet
-from neurank.evaluation.kernels import Floats
+from neurank.evaluation.kernels import Floats, Ints
 from neurank.rankers.neural.batches import ListBatches, Lists, ShuffledListBatches
-from neurank.rankers.neural.preprocess import Preprocessed
 
 
 class Batch(NamedTuple):
     """Some queries' lists. Unless a field says otherwise, it is queries by candidates."""
 
-    inputs: Preprocessed
+    inputs: Any
+    """What the network reads, such as `Preprocessed` columns or texts."""
     mask: Tensor
     """False where a list is padded."""
     labels: Tensor
@@ -32,26 +32,29 @@ class Batch(NamedTuple):
     """Those of the `RankingSet`, such as `position`. They are for the loss, and never an input."""
 
 
+class Inputs(Protocol):
+    """What a network reads of each row of a `RankingSet`."""
+
+    def take(self, rows: Ints) -> Any:
+        """The inputs of a batch, whose `rows` are queries by candidates."""
+
+
 class Split(NamedTuple):
     """The training or the validation part of a fold."""
 
     data: RankingSet
-    inputs: Preprocessed
+    inputs: Inputs
     weights: Floats | NDArray[np.bool_]
     """Members by queries."""
 
 
 class RankingData(LightningDataModule):
-    """Training passes over the queries that have weight, and validation over all."""
+    """Training passes over `train_lists`, and validation over all of its queries."""
 
-    def __init__(self, train: Split, valid: Split, batch_size: int, seed: int) -> None:
+    def __init__(self, train: Split, valid: Split, train_lists: ShuffledListBatches) -> None:
         super().__init__()
         self.splits = {"train": train, "valid": valid}
-        queries = np.flatnonzero(train.weights.any(0))
-        members = len(train.weights)
-        self.train_lists = ShuffledListBatches(
-            train.data.offsets, queries, batch_size, members, seed
-        )
+        self.train_lists = train_lists
         self.valid_lists = ListBatches(valid.data.offsets)
 
     def train_dataloader(self) -> Iterable[Batch]:
@@ -67,9 +70,8 @@ class RankingData(LightningDataModule):
     def batch(self, split: str, lists: Lists) -> Batch:
         """The tensors of some lists of "train" or "valid"."""
         data, inputs, weights = self.splits[split]
-        gathered = (part.numpy().take(lists.rows, axis=0) for part in inputs)
         return Batch(
-            inputs=Preprocessed(*map(torch.from_numpy, gathered)),
+            inputs=inputs.take(lists.rows),
             mask=torch.from_numpy(lists.mask),
             labels=_tensor(data.labels[lists.rows]),
             weights=torch.from_numpy(weights[:, lists.queries].astype(np.float32)),

@@ -1,5 +1,7 @@
 """The LightningModule: a network learns by a loss."""
 
+from typing import Any
+
 import torch
 from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
@@ -9,12 +11,11 @@ from torch.optim import Optimizer
 from neurank.errors import NeurankError
 from neurank.rankers.neural.data import Batch
 from neurank.rankers.neural.losses import Loss
-from neurank.rankers.neural.network import Network
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
 
 
 class RankingModule(LightningModule):
-    """Trains a `NeuralRanker`. Pass a subclass as its `module` to change how.
+    """Trains a neural or fine-tuned ranker. Pass a subclass as its `module` to change how.
 
     The L1 penalty, the running average of the weights and the best epoch are in `callbacks`.
 
@@ -28,7 +29,7 @@ class RankingModule(LightningModule):
 
     def __init__(
         self,
-        network: Network,
+        network: Any,
         loss: Loss,
         *,
         learning_rate: float,

@@ -1,59 +1,48 @@
 """The neural ranker: a scorer, a loss and the settings that train them."""
 
-import importlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field
 
-from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.rankers.ensemble import held_out_parts
-from neurank.rankers.neural.batches import SCORING_ROWS
+from neurank.rankers.neural.batches import SCORING_ROWS, ShuffledListBatches
 from neurank.rankers.neural.column_statistics import preprocess_fold, with_bins
-from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.lightning_ranker import Dropout, LightningRanker, seeded_on_cpu
 from neurank.rankers.neural.network import Network
 from neurank.rankers.neural.own_code import (
     SCORER_SETTINGS,
     ImportPath,
     find_scorer,
     own_defaults,
-    own_loss,
     settings_taken,
 )
 from neurank.rankers.neural.preprocess import ColumnStatistics, Transform
 from neurank.rankers.neural.query_weights import loss_weights, with_preferences
 from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
-from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.neural.scorers import SCORERS, Scorer
 from neurank.rankers.neural.scoring import score
 from neurank.rankers.neural.upgrade import upgraded
-from neurank.rankers.ranker import Ranker, require_width
-from neurank.settings import Amount, Count, Means, Share, Whole
+from neurank.rankers.ranker import require_width
+from neurank.settings import Amount, Count, Share, Whole
 from neurank.threads import one_torch_thread
 
 if TYPE_CHECKING:
-    LossName = str
     ScorerName = str
 else:
-    LossName, ScorerName = Literal[*LOSSES], Literal[*SCORERS]
-Dropout = Annotated[float, Field(ge=0, lt=1), Means("a number from 0 up, and below 1")]
-TRAINER_ARGUMENTS = {"epochs": "max_epochs", "accelerator": "accelerator"}
-"""The ranker's settings that are also arguments of the Trainer, and their names there."""
+    ScorerName = Literal[*SCORERS]
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
 PROBE_PERCENTILES = [5, 30, 50, 70, 95]
 
 
 @dataclass(kw_only=True, eq=False)
-class NeuralRanker(Ranker):
+class NeuralRanker(LightningRanker):
     """Any scorer trained by any loss, and stopped early by the metric.
 
     Training minimises the mean over queries of `loss(scorer(features), labels)` with AdamW, and
@@ -63,7 +52,6 @@ class NeuralRanker(Ranker):
     Args:
         preset: With auto, unset settings follow the training fold's size. plain is a small fixed
             network.
-        loss: A name; or a function or module of scores, labels and mask, or its import path.
         scorer: A name; or a module's class or its import path, built from the number of inputs.
             `width`, `layers`, `heads` and `dropout` are passed to one that has such arguments.
         width: The units in each hidden layer.
@@ -90,24 +78,12 @@ class NeuralRanker(Ranker):
             standard errors. It silences useless columns on a few hundred queries, and fades as the
             data grows. Raise it for wide vectors.
         dropout: The chance that a hidden unit is dropped in training. Unset: 0.
-        weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
-        learning_rate: AdamW's step size.
-        scheduler: How the step size changes: a name, or a function from the optimiser to a
-            scheduler.
-        scheduler_interval: When the scheduler advances. Unset: after each epoch, and after each
-            step for one_cycle or where only `max_steps` ends the schedule.
         batch_size: The most queries in a step. Unset: a quarter of the training queries, up to a
             limit.
         epochs: The most passes over the training queries.
-        patience: Stop after this many validations without a better metric.
         ensemble: The number of networks, trained together, whose scores are averaged.
         stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
             groups, such as people.
-        accelerator: Where Lightning trains. With auto, on one GPU if there is one and a step is
-            large enough to be faster there.
-        trainer: Arguments of Lightning's `Trainer`.
-        callbacks: Lightning callbacks. Each fit runs fresh copies, and leaves them in `callbacks_`.
-        module: A subclass of `RankingModule` to train with.
 
     Example:
         >>> from neurank.data.ranking_set import RankingSet
@@ -120,11 +96,9 @@ class NeuralRanker(Ranker):
         [0.0, 1.0, 2.0]
     """
 
-    family: ClassVar[str] = "neural"
     takes_categories: ClassVar[bool] = True
 
     preset: Literal["auto", "plain"] = "auto"
-    loss: LossName | ImportPath | Loss = "ranknet"
     scorer: ScorerName | ImportPath | Scorer = "mlp"
     width: Count | None = None
     layers: Count | None = None
@@ -139,30 +113,23 @@ class NeuralRanker(Ranker):
     column_dropout: Share | None = None
     sparsity: Amount | None = None
     dropout: Dropout | None = None
-    weight_decay: Amount = 0.0
     learning_rate: Amount | None = None
-    scheduler: Scheduler | None = None
-    scheduler_interval: Interval | None = None
     batch_size: Count | None = None
     epochs: Count | None = None
     patience: Count | None = None
     ensemble: Count = 1
     stop_on: StopOn | None = None
-    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    trainer: Mapping[str, Any] | None = None
-    callbacks: Sequence[Any] | Mapping[str, Any] | None = None
-    module: Callable[..., Any] | None = None
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         """Without `valid`, members stop on held-out parts of `train`."""
         # Lightning takes seconds to import, and scoring has no need of it.
-        from neurank.rankers.neural.callbacks import BestEpoch
+        from neurank.rankers.neural.callbacks import BestEpoch, L1Penalty
         from neurank.rankers.neural.data import RankingData, Split
-        from neurank.rankers.neural.trainer import as_list, run_trainer, seeded
+        from neurank.rankers.neural.trainer import seeded
 
         recipe = self._recipe(train, validated=bool(valid))
-        arguments = self._trainer_arguments(recipe)
-        callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
+        validates = bool(valid) or recipe.stop_on == "held_out"
+        arguments = self._trainer_arguments(recipe.epochs, validates)
         if recipe.stop_on == "held_out":
             checked = train
             watched = held_out = held_out_parts(train, self.ensemble, self.seed)
@@ -170,40 +137,33 @@ class NeuralRanker(Ranker):
             checked = valid or train
             watched = np.ones((self.ensemble, len(checked)), bool)
             held_out = np.zeros((self.ensemble, len(train)), bool)
-            if not valid:
-                arguments["limit_val_batches"] = 0
+        weights = loss_weights(train, held_out)
+        studied = np.flatnonzero(weights.any(0))
+        lists = ShuffledListBatches(
+            train.offsets, studied, recipe.batch_size, self.ensemble, self.seed
+        )
 
         with seeded(self.seed), one_torch_thread(self.threads):
             statistics, inputs, checked_inputs = preprocess_fold(
                 train, checked, self.transform, self.ranks
             )
             statistics = with_bins(statistics, inputs, recipe.bins)
-            data = RankingData(
-                Split(train, inputs, loss_weights(train, held_out)),
-                Split(checked, checked_inputs, watched),
-                recipe.batch_size,
-                self.seed,
-            )
+            validation = Split(checked, checked_inputs, watched)
+            data = RankingData(Split(train, inputs, weights), validation, lists)
             network = self._untrained(statistics, recipe, self.ensemble)
             self._try_out(network, checked)
-            module = self._module(network, recipe, train.scale)
             patience = None if recipe.stop_on == "nothing" else recipe.patience
             best = BestEpoch(network.ensemble, checked, watched, self.metric, patience)
-            self.curves_ = run_trainer(module, data, best, recipe.sparsity, arguments, callbacks)
+            penalty = L1Penalty(network.ensemble, recipe.sparsity)
+            self._train(network, data, best, arguments, recipe.learning_rate, [penalty])
 
         self.statistics_ = asdict(statistics)
         self.recipe_ = asdict(recipe) | {"epochs": arguments["max_epochs"]}
         self.weights_ = best.weights
         self.best_epochs_ = best.epochs
-        self.callbacks_ = callbacks
         self.probe_scores_ = self._probe(self.network())
         if valid:
-            choices = self.judge(valid).choices
-            chose = best.scored if recipe.stop_on == "valid" else np.zeros(len(valid.labels), bool)
-            if chose.any():
-                choices[:] = best.choices_by_half()
-            if not chose.all():
-                choices[:, ~chose] = self.predict(valid)[~chose]
+            self._record_choices(valid, best if recipe.stop_on == "valid" else None)
         return self
 
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
@@ -226,7 +186,7 @@ class NeuralRanker(Ranker):
         """A copy of the trained network, which takes raw columns in the order of training."""
         statistics, recipe = ColumnStatistics(**self.statistics_), Recipe(**self.recipe_)
         try:
-            with _seeded_on_cpu(self.seed):  # Tensors outside its state get the draws of training.
+            with seeded_on_cpu(self.seed):  # Tensors outside its state get the draws of training.
                 network = self._untrained(statistics, recipe, len(self.weights_))
             for member, weights in zip(network.ensemble, self.weights_, strict=True):
                 member.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
@@ -261,14 +221,6 @@ class NeuralRanker(Ranker):
                     f"ranker.{name} does not reach your scorer. Leave it out, or give the scorer "
                     f"an argument called {name} that nothing else sets."
                 )
-
-    def warm_up(self) -> None:
-        super().warm_up()
-        importlib.import_module("neurank.rankers.neural.trainer")
-        torch.optim.SGD([torch.zeros(1)])  # A process's first optimiser imports the compiler.
-
-    def get_state(self) -> dict[str, Any]:
-        return {name: value for name, value in super().get_state().items() if name != "callbacks_"}
 
     def _adopt(self, contents: dict[str, Any]) -> Self:
         return super()._adopt(upgraded(contents))
@@ -312,7 +264,7 @@ class NeuralRanker(Ranker):
         statistics = ColumnStatistics(**self.statistics_)
         rows = statistics.quantiles[:, PROBE_PERCENTILES].T.astype(np.float32)
         rows[:, list(statistics.categories)] = np.nan
-        with _seeded_on_cpu(self.seed):
+        with seeded_on_cpu(self.seed):
             return score(network, rows, np.array([0, len(rows)]), threads=1)
 
     def _try_out(self, network: Network, data: RankingSet) -> None:
@@ -328,45 +280,3 @@ class NeuralRanker(Ranker):
                 "ranker.sparsity does not reach your scorer, which has no weight for each input. "
                 "Give ranker.sparsity=0."
             )
-
-    def _module(self, network: Network, recipe: Recipe, scale: LabelScale) -> Any:
-        from neurank.rankers.neural.module import RankingModule
-
-        module = (self.module or RankingModule)(
-            network,
-            self._loss(scale),
-            learning_rate=recipe.learning_rate,
-            weight_decay=self.weight_decay,
-            scheduler=self.scheduler,
-            scheduler_interval=self.scheduler_interval,
-        )
-        if not isinstance(module, RankingModule):
-            raise NeurankError("ranker.module must be a subclass of RankingModule.")
-        return module
-
-    def _loss(self, scale: LabelScale) -> Loss:
-        if self.loss == "lambdarank":
-            return partial(lambdarank, metric=self.metric, scale=scale)
-        if isinstance(self.loss, str) and self.loss in LOSSES:
-            return LOSSES[self.loss]
-        return own_loss(self.loss)
-
-    def _trainer_arguments(self, recipe: Recipe) -> dict[str, Any]:
-        arguments = dict(self.trainer or {})
-        if arguments.get("max_steps", -1) != -1 and self.epochs is None:
-            arguments.setdefault("max_epochs", -1)  # As in Lightning.
-        for name, argument in TRAINER_ARGUMENTS.items():
-            value, given = getattr(self, name), arguments.get(argument)
-            if given is None:
-                arguments[argument] = getattr(recipe, name, value)
-            elif value not in (given, getattr(type(self), name)):
-                raise NeurankError(f"ranker.{name} and trainer.{argument} differ. Give only one.")
-        return arguments
-
-
-@contextmanager
-def _seeded_on_cpu(seed: int) -> Iterator[None]:
-    """Afterwards the caller has its random state back. Unlike `seeded`, it needs no Lightning."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield

@@ -33,7 +33,7 @@ from neurank.errors import NeurankError, unknown
 from neurank.interrupts import interruptible
 from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
-from neurank.rankers.neural.callbacks import BestEpoch, L1Penalty, LearningCurves, WeightAverage
+from neurank.rankers.neural.callbacks import BestEpoch, LearningCurves, WeightAverage
 from neurank.rankers.neural.data import RankingData
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
@@ -74,11 +74,14 @@ def run_trainer(
     module: RankingModule,
     data: RankingData,
     best: BestEpoch,
-    sparsity: float,
+    penalties: Sequence[Callback],
     arguments: Mapping[str, Any],
     callbacks: Sequence[Any],
+    from_epoch_0: bool,
 ) -> dict[str, list[float]]:
     """Fit on one device, in this process, whatever a cluster's environment variables say.
+
+    With `from_epoch_0`, the weights that training starts from compete with those of each epoch.
 
     Returns:
         The learning curves. The weights to keep are in `best`.
@@ -86,16 +89,19 @@ def run_trainer(
     _check(arguments, callbacks)
     batches = len(data.train_lists)
     curves = LearningCurves(best, batches)
-    ours = [L1Penalty(module.ensemble, sparsity), WeightAverage(module.ensemble), best, curves]
+    ours = [*penalties, WeightAverage(module.ensemble), best, curves]
     may_log_steps = bool(callbacks) or type(module) is not RankingModule
     arguments = {**arguments, "accelerator": _accelerator(arguments, module, data)}
     with closing(data), _quiet(), _torch_flags_kept(), _explained(), interruptible():
         trainer = _trainer(arguments, [*ours, *callbacks], may_log_steps)
+        if from_epoch_0 and trainer.limit_val_batches:
+            trainer.validate(module, datamodule=data, verbose=False)
         trainer.fit(module, datamodule=data)
         if trainer.enable_validation and best.validated_step < trainer.global_step:
             # Training ended between two validations, and its last weights compete too.
             trainer.validate(module, datamodule=data, verbose=False)
-    if batches and not trainer.global_step:
+    only_epoch_0 = from_epoch_0 and trainer.max_epochs == 0
+    if batches and not trainer.global_step and not only_epoch_0:
         raise NeurankError("The trainer's limits left no training step. Raise them.")
     best.keep_last_if_unchosen()
     if arguments.get("profiler"):
