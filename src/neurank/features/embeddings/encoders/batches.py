@@ -27,7 +27,7 @@ def in_batches(
     """A row for each of `inputs`, which are texts or pairs. `compute` is a method of `model`."""
     device = model.device.type
     if device == "cpu":
-        batches = list(_unpadded_batches(_token_counts(model, inputs, task), batch_size))
+        batches = list(_unpadded_batches(token_counts(model, inputs, task), batch_size))
     else:
         batches = _split(np.arange(len(inputs)), batch_size)
 
@@ -47,7 +47,7 @@ def in_batches(
     return np.concatenate(results)[np.argsort(np.concatenate(batches))]
 
 
-def _token_counts(model: Any, inputs: Sequence[Any], task: str | None) -> Ints:
+def token_counts(model: Any, inputs: Sequence[Any], task: str | None) -> Ints:
     """A model that pads nothing has no mask, and each of its texts counts as one token."""
     mask = model.preprocess(inputs, task=task).get("attention_mask")
     return np.ones(len(inputs), int) if mask is None else mask.sum(dim=1).clamp(min=1).numpy()

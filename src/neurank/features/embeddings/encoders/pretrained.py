@@ -18,6 +18,9 @@ from neurank.features.embeddings.encoders.precision import (
 )
 from neurank.io.checksums import folder_digest
 
+ORGANISATIONS = {"SentenceTransformer": "sentence-transformers", "CrossEncoder": "cross-encoder"}
+"""Where on the hub each of the library's classes looks for a name without a slash."""
+
 
 @dataclass(frozen=True)
 class Pretrained:
@@ -67,7 +70,7 @@ class Pretrained:
     def _downloaded_commit(self) -> str | None:
         hub = import_extra("huggingface_hub", "embeddings")
         home = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-        for name in (self.name, f"sentence-transformers/{self.name}"):
+        for name in (self.name, f"{ORGANISATIONS[self.kind]}/{self.name}"):
             for file in ("modules.json", "config.json"):
                 try:
                     found = hub.try_to_load_from_cache(name, file, home, self.revision)

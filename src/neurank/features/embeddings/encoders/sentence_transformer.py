@@ -92,7 +92,7 @@ class SentenceTransformerEncoder(PretrainedComponent, TextEncoder):
 
             model = source.load(identity, tokens)
             encode = getattr(model, f"encode_{side}") if side else model.encode
-            prompt = _saved_prompt(model, side) if side and given is None else given
+            prompt = saved_prompt(model, side) if side and given is None else given
             run = partial(encode, prompt=prompt)
             return in_batches(model, source.precision, run, missing, self.batch_size, side)
 
@@ -107,7 +107,7 @@ class SentenceTransformerEncoder(PretrainedComponent, TextEncoder):
         return (self.prompt or None) if own is None else own
 
 
-def _saved_prompt(model: Any, side: str) -> str:
+def saved_prompt(model: Any, side: str) -> str:
     """The model's prompt for a side or, if it has none for either side, its default prompt.
 
     The library gives every model an empty `query` and `document` prompt. If it were left to choose,
