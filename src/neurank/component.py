@@ -1,6 +1,7 @@
 """What features, encoders and rankers share: a scikit-learn estimator that saves without pickle."""
 
 import functools
+import hashlib
 import json
 import pkgutil
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from sklearn.base import BaseEstimator, clone
 
 from neurank.errors import FileError, NeurankError, unknown
 from neurank.io.arrays import read_arrays, write_arrays
+from neurank.io.atomic import whole_file
 from neurank.settings import SettingRole, check_settings, declared
 from neurank.upgrade import FORMAT, upgraded_settings
 
@@ -23,6 +25,15 @@ FilePath = str | PathLike[str]
 
 class NotFittedError(NeurankError, exceptions.NotFittedError):
     """A component was used before `fit`."""
+
+
+class Safetensors(bytes):
+    """A large network's weights. `save` writes them to a file of their own, beside the others."""
+
+    @functools.cached_property
+    def file_name(self) -> str:
+        """It follows from the content, so that the folds of a model share equal weights."""
+        return f"{hashlib.sha256(self).hexdigest()[:16]}.safetensors"
 
 
 class Component(BaseEstimator):
@@ -99,9 +110,15 @@ class Component(BaseEstimator):
         self.__dict__.update(state)
 
     def save(self, path: FilePath) -> None:
-        """Write settings and state to one `.npz` file. A setting that is code is left out."""
+        """Write settings and state to one `.npz` file. A setting that is code is left out.
+
+        A fine-tuned model's weights go to `.safetensors` files in the same folder.
+        """
         arrays: dict[str, Any] = {}
         manifest = json.dumps({"format": FORMAT, **_pack(self._contents(), arrays)})
+        for name in [name for name in arrays if isinstance(arrays[name], Safetensors)]:
+            with whole_file(Path(path).parent / name) as draft:
+                draft.write_bytes(arrays.pop(name))
         write_arrays(path, {"manifest": np.frombuffer(manifest.encode(), np.uint8), **arrays})
 
     def restore(self, path: FilePath) -> Self:
@@ -317,6 +334,9 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype != object:
         arrays[name] = value
         return {"$array": name}
+    if isinstance(value, Safetensors):
+        arrays[value.file_name] = value
+        return {"$safetensors": value.file_name}
     if isinstance(value, bytes | bytearray):
         arrays[name] = np.frombuffer(value, np.uint8)
         return {"$bytes": name}
@@ -339,6 +359,8 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
 
 def _read(path: FilePath) -> dict[str, Any]:
     def unpack(item: dict[str, Any]) -> Any:
+        if "$safetensors" in item:
+            return _read_weights(Path(path).with_name(item["$safetensors"]))
         if "$bytes" in item:
             return arrays[item["$bytes"]].tobytes()
         return arrays[item["$array"]] if "$array" in item else item
@@ -352,3 +374,10 @@ def _read(path: FilePath) -> dict[str, Any]:
     if contents["format"] > FORMAT:
         raise FileError(path, f"has format {contents['format']}. Upgrade neurank to read it.")
     return contents
+
+
+def _read_weights(file: Path) -> Safetensors:
+    weights = Safetensors(file.read_bytes() if file.is_file() else b"")
+    if weights.file_name != file.name:
+        raise ValueError(f"{file.name} is missing from its folder, or damaged")
+    return weights

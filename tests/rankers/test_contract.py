@@ -14,7 +14,8 @@ from neurank.testing.rankers import having
 from neurank.testing.samples import branded, lists
 
 OWN = [Path(folder) for folder in [os.environ.get("NEURANK_TEST_CONFIG_DIR")] if folder]
-NAMES = sorted({path.stem for folder in (CONF, *OWN) for path in folder.glob("ranker/[!_]*.yaml")})
+FILES = [path for folder in (CONF, *OWN) for path in folder.glob("ranker/[!_]*.yaml")]
+NAMES = sorted({path.stem for path in FILES} - {"bi_encoder", "cross_encoder"})  # They need text.
 QUICK = {"column": "s_rev", "epochs": 20, "batch_size": 16, "num_iterations": 40}
 QUICK |= {"n_estimators": 40, "iterations": 40}
 """Given to any ranker that has a setting of that name."""

@@ -119,6 +119,7 @@ def cases() -> dict[str, Case]:
     for classifier in ("naive_bayes", "knn", "self_training"):
         features[f"s_rev, {classifier}"] = features["s_rev"].clone(classifier=classifier)
     rankers = sorted(file.stem for file in (CONF / "ranker").glob("*.yaml"))
+    rankers = [name for name in rankers if not name.endswith("_encoder")]  # They need text.
     return {
         "reader letor": reading(read_letor, "letor.txt"),
         "reader frame, CSV": reading(read_frame, "frame.csv"),

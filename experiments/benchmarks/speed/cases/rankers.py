@@ -163,5 +163,7 @@ def _fitting(name: str, bench: Bench, n: int) -> Result:
 
 
 CASES = {
-    file.stem: sized(partial(_fitting, file.stem)) for file in sorted(CONF.glob("ranker/*.yaml"))
+    file.stem: sized(partial(_fitting, file.stem))
+    for file in sorted(CONF.glob("ranker/*.yaml"))
+    if not file.stem.endswith("_encoder")  # They need text, and are timed under `fine_tuning`.
 }
