@@ -1,9 +1,10 @@
 """Tuning inside one fold, on its training and validation queries alone."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 RANDOM_TRIALS = 5
 """Trials drawn at random before Optuna's TPE sampler models the results."""
 SAVE_EVERY_SECONDS = 1
+FIRST_WINNERS = [0, 0, 0]
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Trial:
     """What each half of the validation queries adds to the mean, at that half's best step."""
     other: list[float]
     """What the other half adds at that step."""
+    then: dict[str, Any] = field(default_factory=dict)
+    """In a trial after the search, the settings of `Tuning.then` that it has."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +53,24 @@ class Tuning:
 
     The budget is a number of `trials`, CPU `seconds` after which no trial starts, or both.
     The first trial is the ranker as it was given, so tuning never ends below it on validation.
+
+    `then` has settings that are too costly for every trial, such as `{"ensemble": 4}`. After the
+    search each is tried once, in turn, on the best trial so far, and stays if it raises the fair
+    validation figure. They need no budget.
     """
 
     trials: int = 0
     space: Mapping[str, Any] = field(default_factory=dict)
     seconds: float | None = None
+    then: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def searches(self) -> bool:
-        """Whether there is a budget, and something to spend it on."""
+        """Whether there is a budget, and something to spend it on, or a setting to try after it."""
+        return self._has_budget or bool(self.then)
+
+    @property
+    def _has_budget(self) -> bool:
         return bool((self.trials or self.seconds) and self.space)
 
     def search(
@@ -80,59 +93,76 @@ class Tuning:
         proposer = _Proposer(self.space, ranker.seed, trials)
         measure, parts = Measure.of(valid, ranker.metric), halves(valid)
 
-        def fit(point: Mapping[str, Any]) -> _Fit:
-            fitted, by_half = fit_with_choices(ranker, train, valid, self._settings(point))
+        def fit(point: Mapping[str, Any], then: Mapping[str, Any]) -> _Fit:
+            fitted, by_half = fit_with_choices(ranker, train, valid, self._settings(point, then))
             scores = fitted.predict(valid)
             return _Fit(fitted, scores, [scores, scores] if by_half is None else list(by_half))
 
+        def attempt(point: dict[str, Any], then: dict[str, Any]) -> None:
+            nonlocal fits, winners
+            number, start = len(trials), time.process_time()
+            with section(f"trial{number + 1}"):
+                fits[number] = fit(point, then)
+            value = measure.mean(fits[number].scores)
+            values_by_half = np.array([measure(one) for one in fits[number].scores_by_half])
+            own = ((values_by_half * parts).sum(axis=1) / len(valid)).tolist()
+            other = ((values_by_half * ~parts).sum(axis=1) / len(valid)).tolist()
+            trials.append(Trial(point, value, time.process_time() - start, own, other, then))
+            winners = _winners(trials, winners, number)
+            fits = {trial: fits[trial] for trial in winners if trial in fits}
+            save_if_due()
+
         fits: dict[int, _Fit] = {}  # Only those of the trials that are best so far.
-        winners = _winners(trials, range(len(trials))) if trials else []
-        numbers = range(len(trials), self.trials) if self.trials else count(len(trials))
+        winners = reduce(partial(_winners, trials), range(len(trials)), FIRST_WINNERS)
         with reusing(), _journalled(trials, journal) as save_if_due:
-            for number in track(numbers, "Trials") if self.trials else numbers:
-                if self.seconds and sum(trial.cpu_seconds for trial in trials) >= self.seconds:
-                    break
-                start = time.process_time()
-                point = proposer.ask(number) if trials else {}
-                with section(f"trial{number + 1}"):
-                    fits[number] = fit(point)
-                value = measure.mean(fits[number].scores)
-                values_by_half = np.array([measure(one) for one in fits[number].scores_by_half])
-                own = ((values_by_half * parts).sum(axis=1) / len(valid)).tolist()
-                other = ((values_by_half * ~parts).sum(axis=1) / len(valid)).tolist()
-                if trials:
-                    proposer.tell(value)
-                trials.append(Trial(point, value, time.process_time() - start, own, other))
-                winners = _winners(trials, {*winners, number})
-                fits = {trial: fits[trial] for trial in winners if trial in fits}
-                save_if_due()
-            fits |= {trial: fit(trials[trial].point) for trial in set(winners).difference(fits)}
-        best, *best_by_half = winners
+            for number in self._numbers(trials):
+                attempt(proposer.ask(number) if number else {}, {})
+                if number:
+                    proposer.tell(trials[-1].value)
+            for name, value in self.then.items():
+                best = trials[winners[0]]
+                current = ranker.clone(**self._settings(best.point, best.then))
+                is_tried = any(name in trial.then for trial in trials)  # Before a resumption.
+                is_idle = name in current.idle_settings() or current.get_params().get(name) == value
+                if not (is_tried or is_idle):
+                    attempt(best.point, best.then | {name: value})
+            for number in set(winners).difference(fits):
+                fits[number] = fit(trials[number].point, trials[number].then)
+        number, *best_by_half = winners
         by_half = [fits[trial].scores_by_half[half] for half, trial in enumerate(best_by_half)]
-        return fits[best].ranker, self._settings(trials[best].point), trials, np.array(by_half)
+        settings = self._settings(trials[number].point, trials[number].then)
+        return fits[number].ranker, settings, trials, np.array(by_half)
+
+    def _numbers(self, trials: list[Trial]) -> Iterator[int]:
+        """The numbers of the search's further trials, while `trials` leave some of the budget."""
+        most = self.trials if self._has_budget else 1
+        for number in track(range(len(trials), most), "Trials") if most else count(len(trials)):
+            if self.seconds and sum(trial.cpu_seconds for trial in trials) >= self.seconds:
+                return
+            yield number
 
     def history(self, trials: list[Trial]) -> list[dict[str, Any]]:
         """Each trial as a job stores it, with the fair figure of the search up to there."""
         history = []
-        winners: list[int] = []
+        winners = FIRST_WINNERS
         for number, trial in enumerate(trials):
-            _, first, second = winners = _winners(trials, {*winners, number})
+            winners = _winners(trials, winners, number)
             history.append(
                 {
                     "number": number + 1,
-                    "settings": self._settings(trial.point),
+                    "settings": self._settings(trial.point, trial.then),
                     "validation": trial.value,
-                    "fair_validation": trials[first].other[0] + trials[second].other[1],
+                    "fair_validation": _fair_figure(trials, winners),
                     "cpu_seconds": trial.cpu_seconds,
                 }
             )
         return history
 
-    def _settings(self, point: Mapping[str, Any]) -> dict[str, Any]:
+    def _settings(self, point: Mapping[str, Any], then: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: self.space[name][value] if isinstance(self.space[name], list | tuple) else value
             for name, value in point.items()
-        }
+        } | dict(then)
 
 
 class _Proposer:
@@ -148,6 +178,7 @@ class _Proposer:
         self.study.add_trials(
             optuna.trial.create_trial(params=t.point, distributions=self.space, value=t.value)
             for t in trials[1:]
+            if not t.then
         )
 
     def ask(self, number: int) -> dict[str, Any]:
@@ -193,11 +224,24 @@ class _Fit(NamedTuple):
     """At the step that each half of the validation queries chose."""
 
 
-def _winners(trials: list[Trial], among: Iterable[int]) -> list[int]:
-    """The first of the best trials by all validation queries, and by each half of them."""
-    numbers = sorted(among)
-    best = np.argmax([[trials[number].value, *trials[number].own] for number in numbers], axis=0)
-    return [numbers[place] for place in best]
+def _winners(trials: list[Trial], so_far: list[int], number: int) -> list[int]:
+    """The first of the best trials by all validation queries and by each half, with one more."""
+    new, (best, *best_by_half) = trials[number], so_far
+    if new.then:  # The best value of a search is lucky, and one trial cannot match that luck.
+        is_best = sum(new.other) > _fair_figure(trials, so_far)
+    else:
+        is_best = new.value > trials[best].value
+    by_half = [
+        number if new.own[half] > trials[trial].own[half] else trial
+        for half, trial in enumerate(best_by_half)
+    ]
+    return [number if is_best else best, *by_half]
+
+
+def _fair_figure(trials: list[Trial], winners: list[int]) -> float:
+    """The validation mean when each half is measured on the other half's best trial and step."""
+    _, first, second = winners
+    return trials[first].other[0] + trials[second].other[1]
 
 
 def _distribution(name: str, span: Any) -> "BaseDistribution":
