@@ -18,7 +18,7 @@ from neurank.progress import track
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import LibraryRanker
 from neurank.rankers.row_order import in_shown_order, in_time_order
-from neurank.settings import Amount, Count, Positive, Seed, Unhashed, Whole
+from neurank.settings import Amount, Count, Name, Positive, Seed, Unhashed, Whole
 
 catboost = import_extra("catboost", "trees")
 
@@ -67,6 +67,7 @@ class CatBoost(LibraryRanker):
         threads: Unhashed[Count] = 1,
         ranks: bool = False,
         ensemble: Count = 1,
+        teacher: Name | None = None,
         loss_function: str = "YetiRank",
         iterations: Count = 1000,
         early_stopping_rounds: Whole = 100,
@@ -81,6 +82,7 @@ class CatBoost(LibraryRanker):
             threads=threads,
             ranks=ranks,
             ensemble=ensemble,
+            teacher=teacher,
             loss_function=loss_function,
             iterations=iterations,
             early_stopping_rounds=early_stopping_rounds,

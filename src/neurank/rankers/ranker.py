@@ -24,10 +24,11 @@ from neurank.rankers.curves import section
 from neurank.rankers.ensemble import mean_choices, member_samples
 from neurank.rankers.ranks import columns_to_rank, rank_name, with_ranks
 from neurank.rankers.reuse import reused
+from neurank.rankers.teacher import taught
 from neurank.rankers.validation import Judge
-from neurank.settings import Count, Seed, Unhashed
+from neurank.settings import Count, Name, Seed, Unhashed
 
-ADDED_SETTINGS = ("ranks", "ensemble")
+ADDED_SETTINGS = ("ranks", "ensemble", "teacher")
 """The settings that the base class carries out around the `fit` and `predict` of any ranker."""
 
 log = logging.getLogger(__name__)
@@ -43,8 +44,8 @@ class Ranker(Component, ABC):
     A ranker that trains in steps leaves its learning curves in `curves_`, a dict of lists with
     one value per step: the metric under "validation", and others such as "loss".
 
-    `ranks` and `ensemble` work with no code in the subclass. One that declares such a setting
-    again, as `NeuralRanker` does, carries it out itself.
+    `ranks`, `ensemble` and `teacher` work with no code in the subclass. One that declares such a
+    setting again, as `NeuralRanker` does the first two, carries it out itself.
 
     Args:
         metric: What training optimises and stops by, under the default convention.
@@ -53,6 +54,8 @@ class Ranker(Component, ABC):
         ranks: Whether each value's rank within its list is an input too.
         ensemble: The number of models whose scores are averaged. Each has its own seed, leaves
             out its own fifth of the training groups, and stops on its own.
+        teacher: A column whose scores take the place of the training labels, or `-NAME` if its low
+            values are the best. It is no input, and validation still uses the labels.
 
     Example:
         >>> from neurank import Linear
@@ -77,6 +80,7 @@ class Ranker(Component, ABC):
     threads: Unhashed[Count] = 1
     ranks: bool = False
     ensemble: Count = 1
+    teacher: Name | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -277,9 +281,13 @@ def _weighed(train: RankingSet) -> RankingSet:
 
 @reused
 def _prepared(
-    train: RankingSet, valid: RankingSet | None, takes_categories: bool, ranks: bool
+    train: RankingSet,
+    valid: RankingSet | None,
+    takes_categories: bool,
+    ranks: bool,
+    teacher: Name | None,
 ) -> tuple[Schema, RankingSet, RankingSet | None]:
-    schema, train = Schema.learn(_weighed(train), takes_categories)
+    schema, train = Schema.learn(_weighed(taught(train, teacher)), takes_categories)
     if ranks:
         schema = replace(schema, ranked=columns_to_rank(train))
     if valid:
@@ -318,7 +326,8 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
             return inner(self, train, valid, **arguments)
         self.check_settings()
         train, valid = training_sets(train, valid, **arguments)
-        schema, train, valid = _prepared(train, valid, self.takes_categories, self._added("ranks"))
+        ranks, teacher = self._added("ranks"), self._added("teacher")
+        schema, train, valid = _prepared(train, valid, self.takes_categories, ranks, teacher)
         for earlier in ("_trained_on", "_validation_choices", "_ensemble_members"):
             self.__dict__.pop(earlier, None)
         if self._added("ensemble") > 1:

@@ -15,7 +15,7 @@ from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import LibraryRanker, column_share, leaves_for
 from neurank.rankers.reuse import reused
 from neurank.rankers.row_order import in_shown_order
-from neurank.settings import Amount, Count, Positive, Seed, Share, Unhashed, Whole
+from neurank.settings import Amount, Count, Name, Positive, Seed, Share, Unhashed, Whole
 
 xgboost = import_extra("xgboost", "trees")
 
@@ -64,6 +64,7 @@ class XGBoost(LibraryRanker):
         threads: Unhashed[Count] = 1,
         ranks: bool = False,
         ensemble: Count = 1,
+        teacher: Name | None = None,
         objective: str = "rank:ndcg",
         n_estimators: Count = 1000,
         early_stopping_rounds: Whole = 100,
@@ -81,6 +82,7 @@ class XGBoost(LibraryRanker):
             threads=threads,
             ranks=ranks,
             ensemble=ensemble,
+            teacher=teacher,
             objective=objective,
             n_estimators=n_estimators,
             early_stopping_rounds=early_stopping_rounds,

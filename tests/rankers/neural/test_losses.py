@@ -8,6 +8,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
+from scipy.stats import entropy
 from torch.nn.functional import pad
 from torch.testing import assert_close
 
@@ -122,6 +124,10 @@ WORKED = {
     "listmle": -(log(1 / (e**2 + e + 1)) + log(e**2 / (e**2 + e))) / 2,
     "approx_ndcg": -(1 / log2(4 - SIGMOID_1 - SIGMOID_2) + 3 / log2(2 + SIGMOID_1 + SIGMOID_2))
     / IDEAL,
+    # The scores' margins are 1, 2 and 1, and the labels' are 1, -1 and -2.
+    "margin_mse": (0**2 + 3**2 + 3**2) / 3,
+    # Both softmaxes divide by the same sum, so log(p / q) is the label less the score.
+    "kl": (e * (1 - 2) + 1 * (0 - 1) + e**2 * (2 - 0)) / (e + 1 + e**2),
 }
 
 
@@ -129,6 +135,13 @@ WORKED = {
 def test_worked_values(name):
     value = losses.LOSSES[name](*one_query([2, 1, 0], [1, 0, 2]))
     assert value.item() == pytest.approx(WORKED[name], rel=1e-5)
+
+
+def test_kl_at_a_temperature_is_scipys_relative_entropy():
+    scores, labels = np.array([0.3, -1, 2, 0]), np.array([4, 0.5, 1, 0])
+    expected = 9 * entropy(softmax(labels / 3), softmax(scores / 3))
+    found = losses.kl(*one_query(scores.tolist(), labels.tolist()), temperature=3)
+    assert found.item() == pytest.approx(expected, rel=1e-4)
 
 
 def test_approx_ndcg_becomes_ndcg_as_scores_move_apart():

@@ -189,9 +189,68 @@ def approx_ndcg(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     return -(normalised_gains(labels, mask) * _discount(ranks)).sum(-1)
 
 
+def margin_mse(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
+    """Margin-MSE (Hofstätter et al., 2020) over all pairs, for labels that are a teacher's scores.
+
+        mean over i < j of ((s_i - s_j) - (y_i - y_j))^2
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[1.0, 0.0]]), torch.tensor([[5.0, 2.0]])
+        >>> margin_mse(scores, labels, torch.tensor([[True, True]]))
+        tensor([4.])
+    """
+    # That is twice the sample variance of the errors, which needs no table of pairs.
+    errors, sizes = (scores - labels).masked_fill(~mask, 0.0), mask.sum(-1)
+    centred = (errors - (errors.sum(-1) / sizes)[..., None]).masked_fill(~mask, 0.0)
+    return 2 * centred.square().sum(-1) / (sizes - 1).clamp(min=1)
+
+
+def kl(scores: Tensor, labels: Tensor, mask: Tensor, temperature: float = 1.0) -> Tensor:
+    """The KL divergence from the labels' softmax p to the scores' q (Hinton et al., 2015).
+
+        T^2 sum over i of p_i log(p_i / q_i),  p = softmax(y / T),  q = softmax(s / T)
+
+    It is `listnet` less the entropy of p, so at T = 1 the two have the same gradient.
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+        temperature: T. A higher one gives more weight to the order of the lower candidates.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[3.0, 1.0]]).log()
+        >>> kl(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.1308])
+    """
+    scores, labels = scores / temperature, labels / temperature
+    return temperature**2 * (listnet(scores, labels, mask) - listnet(labels, labels, mask))
+
+
 LOSSES: dict[str, Loss] = {
     loss.__name__: loss
-    for loss in (ranknet, lambdarank, lambdaloss, gain_pairs, listnet, listmle, approx_ndcg)
+    for loss in (
+        ranknet,
+        lambdarank,
+        lambdaloss,
+        gain_pairs,
+        listnet,
+        listmle,
+        approx_ndcg,
+        margin_mse,
+        kl,
+    )
 }
 
 

@@ -19,7 +19,7 @@ from neurank.rankers.library import CELLS_PER_THREAD, LibraryRanker, column_shar
 from neurank.rankers.ranker import require_width
 from neurank.rankers.trees.dataset import binned, grades
 from neurank.rankers.trees.settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.settings import Count, Positive, Seed, Share, Unhashed, Whole, check_settings
+from neurank.settings import Count, Name, Positive, Seed, Share, Unhashed, Whole, check_settings
 
 FEW_ROWS = 100
 """With fewer training rows, nothing is left to chance."""
@@ -189,6 +189,7 @@ class Mart(Trees):
         threads: Unhashed[Count] = 1,
         ranks: bool = False,
         ensemble: Count = 1,
+        teacher: Name | None = None,
         preset: Preset = "auto",
         num_iterations: Count = 1000,
         num_leaves: Count | None = None,
@@ -204,6 +205,7 @@ class Mart(Trees):
             threads=threads,
             ranks=ranks,
             ensemble=ensemble,
+            teacher=teacher,
             preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
@@ -280,6 +282,7 @@ class RandomForest(Trees):
         threads: Unhashed[Count] = 1,
         ranks: bool = False,
         ensemble: Count = 1,
+        teacher: Name | None = None,
         preset: Preset = "auto",
         num_iterations: Count = 300,
         num_leaves: Count | None = 100,
@@ -295,6 +298,7 @@ class RandomForest(Trees):
             threads=threads,
             ranks=ranks,
             ensemble=ensemble,
+            teacher=teacher,
             preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
