@@ -20,6 +20,7 @@ from neurank import (
 from neurank.cli.main import main
 from neurank.data.columns import ColumnInfo
 from neurank.evaluation.metrics import Measure
+from neurank.features.learned.target_encoding import target_encodings
 from neurank.rankers import _categories as categories
 from neurank.rankers.ranklib.writing import write_model
 from neurank.rankers.regressor import Regressor
@@ -42,7 +43,7 @@ def test_a_value_needs_three_people_and_repeats_in_one_query_do_not_count():
 
 def test_an_effect_is_the_shrunk_lift_over_the_querys_mean():
     data = branded(list("ab") * 10, [2, 0] * 10, [2] * 10)
-    effects, _ = categories.effects(data, data.matrix[:, 0], 2)
+    effects = target_encodings(data)[0]["brand"]
     assert effects.tolist() == [10 / (10 + 10), -10 / (10 + 10), 0]
 
 
@@ -50,7 +51,7 @@ def test_a_training_rows_encoding_does_not_know_its_own_querys_labels():
     random = np.random.default_rng(0)
     data = branded(random.choice(list("abcde"), 200), random.integers(3, size=200), [5] * 40)
     changed = replace(data, labels=np.r_[2 - data.labels[:5], data.labels[5:]])
-    before, after = (categories.effects(d, d.matrix[:, 0], 5)[1] for d in (data, changed))
+    before, after = (target_encodings(d)[1]["brand"] for d in (data, changed))
     assert_array_equal(before[:5], after[:5])
     assert not np.array_equal(before, after)
 

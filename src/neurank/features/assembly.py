@@ -36,6 +36,8 @@ def assemble(
             raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")
         info |= {c: replace(features[name].column_info(c), feature=name) for c in block}
         values += [column[order] for column in block.values()]
+    if not blocks:  # A set may hold only learned features.
+        return rows
     if not info:
         raise UnsupportedError("These features give no column on this data. Use features=full.")
     return rows.with_columns(np.column_stack(values), info)
@@ -91,16 +93,26 @@ def _text_rows(data: TextData) -> tuple[RankingSet, NDArray[np.int64]]:
     assert rows is not None
     scores = {"bm25": bm25(collection)}
     given = collection.candidates.get_column("score", default=None)
+    proposed = _marked(collection.candidates, "proposed", unless_said=False)
+    scores["bm25"][proposed] = np.nan
     if given is not None and not np.allclose(given, scores["bm25"], equal_nan=True):
         scores["first_stage" if "first_stage" in rows.columns else "hybrid"] = given.to_numpy()
     scores = {
         name: np.where(np.isnan(values), np.nanmin(values, initial=0) - 1, values)
         for name, values in scores.items()
     }
-    if "by_bm25" in collection.candidates:  # BM25 does not rank what only the encoder found.
-        scores["bm25"][~collection.candidates["by_bm25"].fill_null(True).to_numpy()] = np.nan
+    # A baseline does not rank what only the encoder, or only a learned feature, found.
+    scores["bm25"][~_marked(collection.candidates, "by_bm25", unless_said=True)] = np.nan
+    for values in scores.values():
+        values[proposed] = np.nan
     texts = collection.query_texts().gather(rows.offsets[:-1])
     rows = with_repeats_together(rows, {TEXT: same_text(texts)})
     context = texts.to_frame("query_text")
     rows = replace(rows, context=context, baselines=scores, collection=collection)
     return rows, np.arange(len(rows.labels))
+
+
+def _marked(candidates: pl.DataFrame, column: str, unless_said: bool) -> NDArray[np.bool_]:
+    if column not in candidates:
+        return np.full(len(candidates), unless_said)
+    return candidates[column].fill_null(unless_said).to_numpy()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from neurank.component import Component, FilePath
 from neurank.data.collection import Collection
@@ -23,6 +24,7 @@ from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.embeddings.encoder import Encoder, TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature import Feature, NamedArrays
+from neurank.features.learned.base import LearnedFeature
 from neurank.io.checksums import read_checked, write_checked
 from neurank.settings import check_settings
 
@@ -69,7 +71,8 @@ class FeatureSet(Component):
 
     Args:
         features: The features by name. `set_params(NAME__SETTING=...)` reaches into one. A set may
-            hold features for venue data and for text, and uses those of the data's kind.
+            hold features for venue data and for text, and uses those of the data's kind. A set
+            with a `LearnedFeature` goes to `cross_validate`, which fits that in each fold.
         optional: Leave out the features that the data cannot support, instead of refusing it.
         encoder: Gives vectors to every embedding feature that has no encoder of its own. It is
             fitted and saved once.
@@ -115,40 +118,97 @@ class FeatureSet(Component):
         Returns:
             One row per candidate, with the labels of `data`.
         """
-        self.check_settings()
         self._check_input(data)
+        if learned := [name for name in self._of_kind(data) if self._learns(name)]:
+            raise NeurankError(
+                f"{learned[0]} learns from judgements, so each fold has its own columns. "
+                "Give the set to cross_validate as features=, with the data as it was read."
+            )
+        return self.fit_without_labels(data, compute)
+
+    def fit_without_labels(
+        self,
+        data: Data | RankingSet,
+        compute: Callable[[str, Feature, Data], Block] = fit_transform,
+    ) -> RankingSet:
+        """As `fit_transform`, but the `learned` features are only checked. Each fold fits those.
+
+        A table of features is returned as it is.
+        """
+        self.check_settings()
         self._lend_encoder()
+        self.names_, self.columns_, self.left_out_, self.depth_ = [], {}, {}, None
+        tried = self._of_kind(data)
+        if not tried:
+            name, feature = next(iter(self.features.items()))
+            self._leave_out({name: _KINDS[feature.reads]}, among=[name])
+        learned = [name for name in tried if self._learns(name)]
+        if isinstance(data, RankingSet):
+            rows = data
+        else:
+            rows = self._fit(
+                data, [name for name in tried if name not in learned], learned, compute
+            )
+        reasons = {name: _learned_objection(self.features[name], rows) for name in learned}
+        self.names_ += self._leave_out(reasons, among=learned)
+        return rows
+
+    def _fit(
+        self,
+        data: Data,
+        tried: list[str],
+        learned: list[str],
+        compute: Callable[[str, Feature, Data], Block],
+    ) -> RankingSet:
         self._share_work([data.common, *data.collections])
-        fitting = [name for name, f in self.features.items() if isinstance(data.common, f.reads)]
-        tried = fitting or list(self.features)
-        left_out = _unsupported({name: self.features[name] for name in tried}, data)
-        reasons = [f"{name} {reason}." for name, reason in left_out.items()]
-        reasons = reasons if fitting else reasons[:1]
-        if reasons and (not self.optional or len(left_out) == len(tried)):
-            remedy = "" if self.optional else " Use features=full, which takes what the data has."
-            raise UnsupportedError(" ".join(reasons) + remedy)
-        for reason in reasons:
-            log.info("Left out: %s", reason)
-        names = [name for name in tried if name not in left_out]
-        if self._uses_encoder(names):
+        reasons = _unsupported({name: self.features[name] for name in tried}, data)
+        self.names_ = self._leave_out(reasons, among=tried)
+        if self._uses_encoder([*self.names_, *learned]):
             compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
+        for feature in (self.features[name] for name in learned):
+            if isinstance(feature, EmbeddingFeature) and not feature.borrows:
+                feature.encoder.fit(data.common)
         self.depth_ = data.depth if isinstance(data, TextData) else None
-        data = self.with_candidates(data, names)
-        blocks = {name: compute(name, self.features[name], data) for name in names}
-        for name in names:
+        data = self.with_candidates(data, [*self.names_, *learned])
+        blocks = {name: compute(name, self.features[name], data) for name in self.names_}
+        for name in self.names_:
             omissions = self.features[name].omissions()
             for reason in dict.fromkeys(omissions.values()):
                 alike = (column for column in omissions if omissions[column] == reason)
                 level = logging.DEBUG if reason == NO_VALUE else logging.INFO
                 log.log(level, "Left out: %s (%s).", ", ".join(alike), reason)
-            left_out |= {f"{name}.{column}": why for column, why in omissions.items()}
-        self.names_, self.left_out_ = names, left_out
+            self.left_out_ |= {f"{name}.{column}": why for column, why in omissions.items()}
         self.columns_ = {name: list(block) for name, block in blocks.items()}
         return assemble(self.features, blocks, data)
 
-    def transform(self, data: Data) -> RankingSet:
-        """The matrix of new data, with columns that mean what they meant when fitted."""
-        fitted = {name: self.features[name] for name in self.names_}
+    def _leave_out(self, reasons: Mapping[str, str], among: list[str]) -> list[str]:
+        """Those `among` that have no reason against them. There must be one, or all if need be."""
+        left_out = {name: reason for name, reason in reasons.items() if reason}
+        sentences = [f"{name} {reason}." for name, reason in left_out.items()]
+        if left_out and (not self.optional or len(left_out) == len(among)):
+            remedy = "" if self.optional else " Use features=full, which takes what the data has."
+            raise UnsupportedError(" ".join(sentences) + remedy)
+        for sentence in sentences:
+            log.info("Left out: %s", sentence)
+        self.left_out_ |= left_out
+        return [name for name in among if name not in left_out]
+
+    @property
+    def learned(self) -> dict[str, LearnedFeature]:
+        """The learned features that the data of the last fit supports, unfitted."""
+        features = {name: self.features[name] for name in self.names_}
+        return {name: f for name, f in features.items() if isinstance(f, LearnedFeature)}
+
+    def retrieves(self, data: Data | RankingSet) -> bool:
+        """Whether the candidates are the set's to find, so that learned features may add some."""
+        return isinstance(data, TextData) and data.rows is None
+
+    def transform(self, data: Data, proposed: pl.DataFrame | None = None) -> RankingSet:
+        """The matrix of new data, with columns that mean what they meant when fitted.
+
+        It lacks those of the learned features, but has rows for the pairs that they `proposed`.
+        """
+        fitted = {name: self.features[name] for name in self.names_ if not self._learns(name)}
         self._check_input(data)
         self._lend_encoder()
         self._share_work(data.collections)
@@ -162,11 +222,13 @@ class FeatureSet(Component):
             )
         for feature, collection in product(fitted.values(), data.collections):
             feature.check_new(collection)
-        data = self.with_candidates(data)
+        data = self.with_candidates(data, proposed=proposed)
         blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
         return assemble(fitted, blocks, data)
 
-    def with_candidates(self, data: Data, names: Iterable[str] | None = None) -> Data:
+    def with_candidates(
+        self, data: Data, names: Iterable[str] | None = None, proposed: pl.DataFrame | None = None
+    ) -> Data:
         """Retrieve the candidates that text data lacks, also by the encoder if `names` use it."""
         if not isinstance(data, TextData):
             return data
@@ -175,7 +237,7 @@ class FeatureSet(Component):
         self._lend_encoder()
         encoder = self.encoder if self._uses_encoder(names or self.names_) else None
         data = data.by_default_at(self.depth_)
-        return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None)
+        return retrieved(data, encoder if isinstance(encoder, TextEncoder) else None, proposed)
 
     def fingerprint(self) -> dict[str, str]:
         """Each feature's `fingerprint`, if it has one. It changes with an encoder's weights."""
@@ -185,7 +247,8 @@ class FeatureSet(Component):
     def names_for(self, columns: Iterable[str]) -> list[str]:
         """The fitted features that give any of `columns`, or else the first, to give the rows.
 
-        On text data one that uses the encoder stays too, as the encoder also finds candidates.
+        Learned features always stay. On text data one that uses the encoder does too, as the
+        encoder also finds candidates.
         """
         wanted, given = set(columns), self.columns_
         needed = [n for n in self.names_ if n not in given or wanted.intersection(given[n])]
@@ -275,13 +338,21 @@ class FeatureSet(Component):
                 f"read_tables returns, or the TextData of read_text, not a {type(data).__name__}."
             )
 
+    def _of_kind(self, data: Data | RankingSet) -> list[str]:
+        """The features that are for this kind of data."""
+        read = data if isinstance(data, RankingSet) else data.common
+        return [name for name, feature in self.features.items() if isinstance(read, feature.reads)]
+
+    def _learns(self, name: str) -> bool:
+        return isinstance(self.features[name], LearnedFeature)
+
     def _lend_encoder(self) -> None:
         for feature in self.features.values():
             if isinstance(feature, EmbeddingFeature):
                 feature.borrow(self.encoder)
 
     def _reads_text(self, names: Iterable[str]) -> bool:
-        return all(self.features[name].reads is TextCollection for name in names)
+        return any(self.features[name].reads is TextCollection for name in names)
 
     def _uses_encoder(self, names: Iterable[str]) -> bool:
         features = (self.features[name] for name in names)
@@ -302,17 +373,28 @@ class _EncoderStep(EmbeddingFeature):
         return {}
 
 
+def _learned_objection(feature: Feature, rows: RankingSet) -> str:
+    if rows.sampled:
+        return "learns from judged candidates, and under negatives=all those are only a sample"
+    return _objection(feature, rows)
+
+
+def _objection(feature: Feature, data: object) -> str:
+    """Why the feature's `check` refuses the data, or nothing."""
+    try:
+        feature.check(data)
+    except UnsupportedError as error:
+        return str(error).rstrip(".")
+    return ""
+
+
 def _unsupported(features: Mapping[str, Feature], data: Data) -> dict[str, str]:
     """The features that none of the collections supports, each with the reason."""
 
     def objection(feature: Feature, collection: object) -> str:
         if not isinstance(collection, feature.reads):
             return _KINDS[feature.reads]
-        try:
-            feature.check(collection)
-        except UnsupportedError as error:
-            return str(error).rstrip(".")
-        return ""
+        return _objection(feature, collection)
 
     found = {name: [objection(f, c) for c in data.collections] for name, f in features.items()}
     return {name: reasons[0] for name, reasons in found.items() if all(reasons)}

@@ -1,4 +1,4 @@
-"""Category columns, with a vocabulary and an encoding fitted on the training queries alone."""
+"""Category columns, with a vocabulary that is fitted on the training queries alone."""
 
 import re
 from collections import defaultdict
@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.ranking_set import RankingSet, shuffle_keys
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
+from neurank.features.learned.target_encoding import places
 
 LEAST_GROUPS = 3
 """A value that fewer training groups met is rare. Rare and unseen values share one code."""
@@ -21,9 +22,6 @@ OTHER_SHARE = 0.05
 """The share of the training rows that `OTHER` needs, for a ranker to learn what it is worth."""
 OTHER_ROWS = 1000
 """This many rows are enough in data of any size."""
-SMOOTHING = 10
-"""A value's effect is shrunk as if this many more rows had shown none."""
-PARTS = 5
 
 Codes = NDArray[np.float32]
 
@@ -110,29 +108,3 @@ def rows_to_hide(codes: Codes, labels: Floats, other: int) -> Ints:
     ordered = rows[np.lexsort((labels[rows], codes[rows]))]
     middles = (np.arange(count) + 0.5) * len(rows) / count
     return ordered[middles.astype(np.int64)]
-
-
-def effects(train: RankingSet, codes: Codes, count: int) -> tuple[Floats, Floats]:
-    """A target encoding: how far a value's rows lie above the mean label of their queries.
-
-    Returns:
-        The effect of each of `count` codes and, last, of a missing value; and an effect for each
-        training row, worked out without its group's labels so that it cannot give them away.
-    """
-    means = np.add.reduceat(train.labels, train.offsets[:-1]) / train.sizes
-    lifts = train.labels - means.repeat(train.sizes)
-    part = (shuffle_keys(train.groups, seed=2**40) % PARTS).astype(np.int64).repeat(train.sizes)
-    index = places(codes, count)
-    sums, sizes = (
-        np.bincount(part * (count + 1) + index, values, PARTS * (count + 1)).reshape(PARTS, -1)
-        for values in (lifts, None)
-    )
-    whole = sums.sum(0) / (sizes.sum(0) + SMOOTHING)
-    of_others = (sums.sum(0) - sums) / (sizes.sum(0) - sizes + SMOOTHING)
-    # A category of whole queries has no effect, and rounding errors must not pass for one.
-    return whole.round(9), of_others[part, index].round(9)
-
-
-def places(codes: Codes, count: int) -> NDArray[np.int64]:
-    """Codes as indices, with `count` for a missing value."""
-    return np.nan_to_num(codes, nan=count).astype(np.int64)

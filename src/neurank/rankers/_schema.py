@@ -12,6 +12,7 @@ from neurank.data.precision import Rescaling, stored
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats
+from neurank.features.learned.target_encoding import encoded, target_encodings
 from neurank.rankers import _categories as categories
 
 SAMPLE = 1000
@@ -64,10 +65,9 @@ class Schema:
             codes[categories.rows_to_hide(codes, train.labels, len(values))] = len(values)
         if takes_categories:
             return schema, train
-        encodings, info = {}, dict(train.info)
-        for name, values in known.items():
-            cells = train.matrix[:, train.columns.index(name)]
-            encodings[name], cells[:] = categories.effects(train, cells, len(values) + 1)
+        (encodings, effects), info = target_encodings(train), dict(train.info)
+        for name in known:
+            train.matrix[:, train.columns.index(name)] = effects[name]
             info[name] = replace(info[name], vocabulary=None)
         return replace(schema, encodings=encodings), replace(train, info=info)
 
@@ -107,7 +107,7 @@ class Schema:
             if name in self.seldom_missing:
                 codes[np.isnan(codes)] = len(known)
             matrix[:, data.columns.index(name)] = (
-                codes if encoding is None else encoding[categories.places(codes, len(known) + 1)]
+                codes if encoding is None else encoded(codes, encoding)
             )
             vocabulary = (*known, categories.OTHER) if encoding is None else None
             info[name] = replace(data.about(name), vocabulary=vocabulary)

@@ -7,7 +7,7 @@ import polars as pl
 
 from neurank.data.lookup import positions
 from neurank.data.text.collection import Texts
-from neurank.data.text.text_data import TextData
+from neurank.data.text.text_data import PAIR, TextData
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.text.dense import document_vectors, query_vectors
@@ -22,8 +22,13 @@ Scored = Iterator[tuple[Ints, Floats]]
 """For each query, some rows of the documents and their scores."""
 
 
-def retrieved(data: TextData, encoder: TextEncoder | None) -> TextData:
-    """The data with its candidates. Those of two retrievers are scored by their fused ranks."""
+def retrieved(
+    data: TextData, encoder: TextEncoder | None, proposed: pl.DataFrame | None = None
+) -> TextData:
+    """The data with its candidates. Those of two retrievers are scored by their fused ranks.
+
+    The pairs that learned features `proposed` follow them, without a score.
+    """
     if data.rows is not None:
         return data
     texts, depth = data.common.texts, data.depth or DEPTH
@@ -31,9 +36,9 @@ def retrieved(data: TextData, encoder: TextEncoder | None) -> TextData:
     if key not in texts.derived:
         own = positions(texts.queries["query"], texts.documents["document"])
         barred = np.where(data.without_own, own, -1)
-        found = _top(_matching(texts), depth, barred).with_columns(by_bm25=True)
+        found = top_ranks(_matching(texts), depth, barred).with_columns(by_bm25=True)
         if encoder is not None:
-            nearest = _top(_nearest(texts, encoder), depth, barred).with_columns(by_bm25=False)
+            nearest = top_ranks(_nearest(texts, encoder), depth, barred).with_columns(by_bm25=False)
             both = pl.concat([found, nearest])
             fused = (1 / (FUSION + pl.col("rank"))).sum().alias("score")
             found = both.group_by("query", "document").agg(fused, pl.any("by_bm25"))
@@ -44,7 +49,18 @@ def retrieved(data: TextData, encoder: TextEncoder | None) -> TextData:
             "score",
             "by_bm25",
         )
-    return data.with_candidates(texts.derived[key])
+    found = texts.derived[key]
+    return data.with_candidates(found if proposed is None else _with_more(data, found, proposed))
+
+
+def _with_more(data: TextData, found: pl.DataFrame, proposed: pl.DataFrame) -> pl.DataFrame:
+    """`found`, and the proposed documents that are in the corpus and that a query may get."""
+    new = proposed.unique(maintain_order=True).join(found, PAIR, "anti", maintain_order="left")
+    new = new.join(data.common.texts.documents, "document", "semi", maintain_order="left")
+    if data.without_own:
+        new = new.filter(pl.col("query") != pl.col("document"))
+    both = pl.concat([found, new.with_columns(proposed=True)], how="diagonal")
+    return both.sort("query", maintain_order=True)
 
 
 def _matching(texts: Texts) -> Scored:
@@ -69,7 +85,7 @@ def _batches(texts: Texts) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(texts.queries), step))
 
 
-def _top(scored: Scored, depth: int, barred: Ints) -> pl.DataFrame:
+def top_ranks(scored: Scored, depth: int, barred: Ints) -> pl.DataFrame:
     """The `query`, `document`, `score` and `rank` of the best, by row. Ties go by document id.
 
     `barred` has for each query the row of a document that it may not get, or -1.

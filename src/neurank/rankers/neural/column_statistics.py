@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
+from neurank.features.learned.target_encoding import target_encodings
 from neurank.io.mapped import release
-from neurank.rankers._categories import effects
 from neurank.rankers.neural.batches import ListBatches, Lists
 from neurank.rankers.neural.preprocess import (
     ColumnStatistics,
@@ -69,11 +69,9 @@ def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnSt
     columns = list(train.matrix.T)
     categories = [train.columns.index(name) for name in train.categories]
     held_out_effects = np.empty((len(train.matrix), len(categories)), np.float32)
-    tables = []
+    tables, effects = target_encodings(train)
     for index, (name, place) in enumerate(zip(train.categories, categories, strict=True)):
-        count = len(train.about(name).vocabulary or ())
-        table, held_out_effects[:, index] = effects(train, columns[place], count)
-        tables.append(table)
+        held_out_effects[:, index] = effects[name]
         columns[place] = held_out_effects[:, index]
 
     blocks: dict[str | None, list[int]] = {None: []}
@@ -92,7 +90,7 @@ def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnSt
         flagged=_flagged(columns),
         ranked=[place for place in single if ranks and varies[place]],
         categories=categories,
-        effects=tables,
+        effects=list(tables.values()),
         query_blocks=[block for block in blocks.values() if not varies[block].any()],
         document_blocks=[block for block in blocks.values() if varies[block].any()],
     )

@@ -43,9 +43,12 @@ def feature_nodes(config: DataConfig) -> dict[str, Node]:
 
 
 def of_kind(config: C, kind: type | None) -> C:
-    """The configuration without the features that read another kind of collection."""
+    """The configuration without the features that read another kind of collection.
+
+    Of a table of features, the kind is `RankingSet`.
+    """
     nodes = feature_nodes(config)
-    others = {n for n, node in nodes.items() if getattr(target_of(node), "reads", kind) is not kind}
+    others = {name for name, node in nodes.items() if not reads(node, kind)}
     if len(others) == len(nodes):
         return config
     option = config.options.get("features")
@@ -56,6 +59,17 @@ def of_kind(config: C, kind: type | None) -> C:
             "cross_encoder, and a feature of your own for it derives from QueryFeature."
         )
     return replace(config, features={k: v for k, v in config.features.items() if k not in others})
+
+
+def reads(node: Node, kind: type | None) -> bool:
+    """Whether a feature is for this kind of data."""
+    return kind is not None and issubclass(kind, getattr(target_of(node), "reads", kind))
+
+
+def learns_from_tables(config: DataConfig) -> bool:
+    """Whether a feature of the configuration works on a table that has no texts."""
+    targets = map(target_of, feature_nodes(config).values())
+    return any(getattr(target, "reads", None) is object for target in targets)
 
 
 def _own_features(config: DataConfig) -> set[str]:

@@ -56,6 +56,8 @@ def _reads_table(config: DataConfig) -> bool:
 
 def _kind(config: DataConfig) -> type | None:
     """The class of the collection that the reader gives, if its return type tells."""
+    if _reads_table(config):
+        return RankingSet
     returned = inspect.signature(target_of(config.data)).return_annotation
     if TextData in (returned, *get_args(returned)):
         return TextCollection
@@ -69,12 +71,12 @@ def _group(key: str) -> str | None:
 def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | None:
     """Why the override of `key` has no effect on this job, if it has none."""
     # These load scikit-learn, which a sweep's workers would have to wait for.
-    from neurank.study.config.build import feature_nodes, of_kind, uses_encoder
+    from neurank.study.config.build import feature_nodes, learns_from_tables, of_kind, uses_encoder
     from neurank.study.config.identity import search_space
 
     group, ranker = _group(key), f"ranker={config.options.get('ranker')}"
     if group in ("features", "encoder"):
-        if _reads_table(config):
+        if _reads_table(config) and not learns_from_tables(config):
             return OWN_COLUMNS
         nodes, used = feature_nodes(config), feature_nodes(of_kind(config, _kind(config)))
         if group == "features" and (name := key.split(".")[1]) in nodes.keys() - used.keys():

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,17 @@ from neurank.data.missing_queries import has_candidates
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError, NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
+from neurank.features.assembly import Data
+from neurank.features.feature_set import FeatureSet
 from neurank.io.mapped import freeze
 from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
 from neurank.rankers.ranker import Ranker
-from neurank.study.cross_validation.folds import Splitter, assign_roles
+from neurank.study.cross_validation.fold_features import FoldFeatures
+from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting
 from neurank.study.cross_validation.importance import permutation_importance
+from neurank.study.cross_validation.learned_result import LearnedValidation
 from neurank.study.cross_validation.result import CrossValidation, FoldResult
 from neurank.study.tuning import Tuning
 
@@ -33,6 +36,7 @@ def cross_validate(
     ranker: Ranker,
     data: RankingSet | Any,
     *,
+    features: FeatureSet | FoldFeatures | None = None,
     folds: int | str | Splitter | None = None,
     seed: int | None = None,
     metrics: Sequence[str] = (),
@@ -51,6 +55,8 @@ def cross_validate(
         ranker: The ranker, which is left as it is.
         data: A `RankingSet`, or a pandas or polars frame whose columns `from_frame` recognises.
             To name the columns yourself, pass `from_frame(frame, query=..., label=...)`.
+        features: Features to compute, among which may be learned ones. `data` is then what a reader
+            of text or venues returned, or a table to add learned columns to.
         folds: A number, or "people" to leave one person out. By default the data's own folds,
             or else five.
         seed: Draws the folds. By default it is the ranker's seed.
@@ -76,13 +82,17 @@ def cross_validate(
     >>> cross_validate(Linear(), frame).test
     {'ndcg@5': 1.0}
     """
-    if not isinstance(data, RankingSet):
+    if not isinstance(data, RankingSet) and not (features and isinstance(data, Data)):
         if not hasattr(data, "columns"):
             raise NeurankError(
                 f"data must be a RankingSet or a data frame, not a {type(data).__name__}. "
-                "For venue data, pass the result of FeatureSet.fit_transform."
+                "For venue or text data, pass the result of FeatureSet.fit_transform, or give the "
+                "set as features=."
             )
         data = from_frame(data)
+    if isinstance(features, FeatureSet):
+        source, data = data, features.fit_without_labels(data)
+        features = FoldFeatures(features, source) if features.learned else None
     tuning = tuning or Tuning()
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
@@ -97,16 +107,23 @@ def cross_validate(
     if not (data.labels >= data.scale.relevant_from).any():
         log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
     roles = assign_roles(data, folds, ranker.seed if seed is None else seed)
-    rankers, results = [], []
+    rankers, results, learned = [], [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
         stem = checkpoints / f"fold{number}" if checkpoints else None
+        own_data, own_roles = data, roles[:, number - 1]
+        if features:
+            own_data, learned_fold = features.fit(data, own_roles)
+            learned.append(learned_fold)
         with section(f"fold{number}"):
             fitted, fold = _restored(ranker, stem) or _run_fold(
-                ranker, data, roles[:, number - 1], tuning, importance, stem
+                ranker, own_data, own_roles, tuning, importance, stem
             )
         rankers.append(fitted)
         results.append(fold)
-    return CrossValidation(data, roles, rankers, results, names, convention, ranker.clone(), tuning)
+    fitted_folds = roles, rankers, results, names, convention, ranker.clone(), tuning
+    if learned:
+        return LearnedValidation(data.select(learned[0].shared_columns), *fitted_folds, learned)
+    return CrossValidation(data, *fitted_folds)
 
 
 def _restored(ranker: Ranker, stem: Path | None) -> tuple[Ranker, FoldResult] | None:
@@ -162,19 +179,7 @@ def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]
             "No training query of a fold has candidates. If they are only a sample, give "
             "data.skip_missing=true."
         )
-    parts = [data.take(trains), data.take(roles == Role.VALIDATION)]
-    scale = replace(data.scale, max_label=float(max(p.labels.max(initial=1) for p in parts)))
-    return [
-        replace(
-            p,
-            scale=scale,
-            roles=None,
-            raw_labels=None,
-            baselines={},
-            positions=np.arange(len(p.labels)),
-        )
-        for p in parts
-    ]
+    return for_fitting(data, [trains, roles == Role.VALIDATION])
 
 
 def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
 """Splitters: which queries train, validate and test in each fold."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
@@ -156,6 +157,23 @@ def assign_roles(
             "Run each fold on its own, or give split.folds another number to split anew."
         )
     return roles
+
+
+def for_fitting(data: RankingSet, masks: Sequence[NDArray[np.bool_]]) -> list[RankingSet]:
+    """The queries of each mask, with no trace of the other labels or of the input order."""
+    parts = [data.take(mask) for mask in masks]
+    scale = replace(data.scale, max_label=float(max(p.labels.max(initial=1) for p in parts)))
+    return [
+        replace(
+            p,
+            scale=scale,
+            roles=None,
+            raw_labels=None,
+            baselines={},
+            positions=np.arange(len(p.labels)),
+        )
+        for p in parts
+    ]
 
 
 def _splitter(data: RankingSet, folds: int | str | Splitter | None, seed: int) -> Splitter:

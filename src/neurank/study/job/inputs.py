@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
@@ -13,10 +13,11 @@ from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet, fit_transform
 from neurank.io.checksums import digest
-from neurank.study.config.build import build_features, of_kind
+from neurank.study.config.build import build_features, learns_from_tables, of_kind
 from neurank.study.config.schema import DataConfig, listed
 from neurank.study.cross_validation.best_column import first_stage
 from neurank.study.cross_validation.catalogue import Matrix
+from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.job.feature_cache import FeatureCache
 
 
@@ -45,15 +46,16 @@ class Inputs:
     def digest(self) -> str:
         return self.known_digest or digest(self.data)
 
-    @property
-    def kind(self) -> type | None:
-        """The class of the collection that features read, or None for a table of features."""
-        return None if isinstance(self.data, RankingSet) else type(self.data.common)
+    def kind(self, config: DataConfig) -> type | None:
+        """The class of what the features read, or None for a table that gets no features."""
+        if not isinstance(self.data, RankingSet):
+            return type(self.data.common)
+        return RankingSet if learns_from_tables(config) else None
 
     def features(self, config: DataConfig) -> FeatureSet | None:
-        """The configured features, or None for data that brings its own columns."""
-        if not isinstance(self.data, RankingSet):
-            return build_features(of_kind(config, self.kind))
+        """The configured features, or None for data that has only its own columns."""
+        if kind := self.kind(config):
+            return build_features(of_kind(config, kind))
         if (name := config.options["features"]) != "full":
             raise UnsupportedError(
                 f"features={name} needs venue data or texts, and this data brings its own columns. "
@@ -66,16 +68,39 @@ class Inputs:
         self, config: DataConfig, features: FeatureSet | None, cached: bool = False
     ) -> RankingSet:
         """Fit `features`, join the user's columns, and keep or drop columns."""
-        data = self.data
-        if not isinstance(data, RankingSet):
-            assert features is not None
+        data, per_fold = self.for_folds(config, features, cached)
+        if per_fold:
+            raise UnsupportedError(
+                f"features={config.options['features']} learns from each fold's judgements, so it "
+                "has no single matrix. Use it with neurank run, or give features=embeddings."
+            )
+        return data
+
+    def for_folds(
+        self, config: DataConfig, features: FeatureSet | None, cached: bool = False
+    ) -> tuple[RankingSet, FoldFeatures | None]:
+        """As `matrix`, with what each fold adds to it if there are learned features.
+
+        The columns are then kept or dropped in each fold, once all of them are there.
+        """
+        data, complete = self.data, partial(_completed, config=config)
+        keep, drop = listed(config.columns.keep), listed(config.columns.drop)
+        if features is not None:
             compute = FeatureCache(config, self.digest).fit_transform if cached else fit_transform
-            data = features.fit_transform(data, compute)
-        data, columns = joined(data, config), config.columns
-        if columns.first_stage is not None:
-            scores = first_stage(data, str(columns.first_stage))
-            data = replace(data, baselines={**data.baselines, "first_stage": scores})
-        return data.ablate(listed(columns.keep), listed(columns.drop))
+            data = features.fit_without_labels(data, compute)
+        assert isinstance(data, RankingSet)
+        if features is not None and features.learned:
+            return complete(data), FoldFeatures(features, self.data, complete, keep, drop)
+        return complete(data).ablate(keep, drop), None
+
+
+def _completed(data: RankingSet, config: DataConfig) -> RankingSet:
+    """`data` with the joined columns, and with the first stage as a baseline."""
+    data = joined(data, config)
+    if config.columns.first_stage is None:
+        return data
+    scores = first_stage(data, str(config.columns.first_stage))
+    return replace(data, baselines={**data.baselines, "first_stage": scores})
 
 
 def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:

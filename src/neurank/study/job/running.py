@@ -79,7 +79,7 @@ def run_job(
     features = inputs.features(config)
     if features is None:
         refuse_unused_features(config, overrides)
-    identity = JobIdentity.of(config, overrides, config_dirs, inputs.kind)
+    identity = JobIdentity.of(config, overrides, config_dirs, inputs.kind(config))
     identity = replace(identity, data_files=inputs.files)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")
@@ -109,7 +109,7 @@ def run_job(
 def _cross_validate(
     config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
 ) -> CrossValidation:
-    data = inputs.matrix(config, features, cached=True)
+    data, per_fold = inputs.for_folds(config, features, cached=True)
     if config.skip_empty:
         kept = with_relevant(data.judgements(), data.scale, config.convention)
         data = data.take(data.queries.is_in(kept.implode()).to_numpy())
@@ -126,4 +126,4 @@ def _cross_validate(
     if isinstance(inputs.data, VenueData) and inputs.data.catalogue:
         matrix = piece_matrix(config, features, data.columns)
         return cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
-    return cross_validate(ranker, data, **how)
+    return cross_validate(ranker, data, features=per_fold, **how)
