@@ -33,6 +33,9 @@ ENCODER = "encoder"
 CANDIDATES = "candidates.json"
 """The file that says how many candidates text data had per query."""
 
+Compute = Callable[[str, Feature, Data], Block]
+"""Fits a feature, given with its name, and gives its columns."""
+
 _KINDS = {
     Collection: "needs people's ratings of items",
     TextCollection: "needs the text of queries and documents",
@@ -105,9 +108,7 @@ class FeatureSet(Component):
         self.fit_transform(data)
         return self
 
-    def fit_transform(
-        self, data: Data, compute: Callable[[str, Feature, Data], Block] = fit_transform
-    ) -> RankingSet:
+    def fit_transform(self, data: Data, compute: Compute = fit_transform) -> RankingSet:
         """Fit every feature, on nothing that is held out, and build the matrix.
 
         Args:
@@ -127,9 +128,7 @@ class FeatureSet(Component):
         return self.fit_without_labels(data, compute)
 
     def fit_without_labels(
-        self,
-        data: Data | RankingSet,
-        compute: Callable[[str, Feature, Data], Block] = fit_transform,
+        self, data: Data | RankingSet, compute: Compute | None = None
     ) -> RankingSet:
         """As `fit_transform`, but the `learned` features are only checked. Each fold fits those.
 
@@ -143,22 +142,17 @@ class FeatureSet(Component):
             name, feature = next(iter(self.features.items()))
             self._leave_out({name: _KINDS[feature.reads]}, among=[name])
         learned = [name for name in tried if self._learns(name)]
+        others = [name for name in tried if name not in learned]
         if isinstance(data, RankingSet):
             rows = data
         else:
-            rows = self._fit(
-                data, [name for name in tried if name not in learned], learned, compute
-            )
+            rows = self._fit(data, others, learned, compute or fit_transform)
         reasons = {name: _learned_objection(self.features[name], rows) for name in learned}
         self.names_ += self._leave_out(reasons, among=learned)
         return rows
 
     def _fit(
-        self,
-        data: Data,
-        tried: list[str],
-        learned: list[str],
-        compute: Callable[[str, Feature, Data], Block],
+        self, data: Data, tried: list[str], learned: list[str], compute: Compute
     ) -> RankingSet:
         self._share_work([data.common, *data.collections])
         reasons = _unsupported({name: self.features[name] for name in tried}, data)
@@ -182,7 +176,7 @@ class FeatureSet(Component):
         return assemble(self.features, blocks, data)
 
     def _leave_out(self, reasons: Mapping[str, str], among: list[str]) -> list[str]:
-        """Those `among` that have no reason against them. There must be one, or all if need be."""
+        """Those `among` that have no reason against them: all, or if `optional` at least one."""
         left_out = {name: reason for name, reason in reasons.items() if reason}
         sentences = [f"{name} {reason}." for name, reason in left_out.items()]
         if left_out and (not self.optional or len(left_out) == len(among)):

@@ -10,10 +10,13 @@ Subclass one in a test file, under a name that starts with `Test`::
 
 import pytest
 
-pytest.register_assert_rewrite(*(f"{__name__}.{name}" for name in ("features", "rankers", "texts")))
+pytest.register_assert_rewrite(
+    *(f"{__name__}.{name}" for name in ("features", "learned", "rankers", "texts"))
+)
 
 from neurank.testing.features import FeatureContract  # noqa: E402
+from neurank.testing.learned import LearnedFeatureContract  # noqa: E402
 from neurank.testing.rankers import RankerContract  # noqa: E402
 from neurank.testing.texts import TextFeatureContract  # noqa: E402
 
-__all__ = ["FeatureContract", "RankerContract", "TextFeatureContract"]
+__all__ = ["FeatureContract", "LearnedFeatureContract", "RankerContract", "TextFeatureContract"]

@@ -20,13 +20,17 @@ from neurank.features.feature import PERSONAL, Feature
 Values = dict[str, NDArray[np.float64]]
 
 
-class SharedContract(ABC):
-    """What features of any data promise. A subclass's attribute `feature` becomes a fixture."""
+class TakesFeature:
+    """A subclass's attribute `feature` becomes a fixture."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if isinstance(given := vars(cls).get("feature"), Feature):
             cls.feature = pytest.fixture(name="feature")(lambda self: given)  # type: ignore[attr-defined]
+
+
+class SharedContract(TakesFeature, ABC):
+    """What the features that see no label promise, on any data."""
 
     @abstractmethod
     def sample(self) -> AnyCollection:

@@ -11,7 +11,7 @@ from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
-from neurank.features.feature_set import FeatureSet, fit_transform
+from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
 from neurank.study.config.build import build_features, learns_from_tables, of_kind
 from neurank.study.config.schema import DataConfig, listed
@@ -86,7 +86,7 @@ class Inputs:
         data, complete = self.data, partial(_completed, config=config)
         keep, drop = listed(config.columns.keep), listed(config.columns.drop)
         if features is not None:
-            compute = FeatureCache(config, self.digest).fit_transform if cached else fit_transform
+            compute = FeatureCache(config, self.digest).fit_transform if cached else None
             data = features.fit_without_labels(data, compute)
         assert isinstance(data, RankingSet)
         if features is not None and features.learned:
