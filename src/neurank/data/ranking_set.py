@@ -109,6 +109,8 @@ class RankingSet:
     Each has one value per row. They are never a model's input, and a job scores without them."""
     least_propensity: float | None = None
     """In a click log, where propensities are clipped. None leaves it to the log's size."""
+    examination: NDArray[np.float64] | None = None
+    """Each position's chance to be examined, if that is an estimate which a ranker may refine."""
     simulated: bool = False
     """Whether the labels are simulated, which reports then say."""
     grouping: pl.Series | None = None

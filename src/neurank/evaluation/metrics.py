@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -210,6 +210,8 @@ class Measure:
         judged: tuple[Floats, Ints] | None = None,
     ) -> None:
         self.metric, self.rules = Metric.parse(metric), Convention.named(convention)
+        if self.metric.name == "ips_dcg":  # A weighted click must keep its fraction.
+            self.rules = replace(self.rules, whole_labels=False)
         self.scale, self._kind = scale, KINDS.get(self.metric.name, SUM)
         self.offsets: Ints = np.asarray(offsets, np.int64)
         self._labels = self.rules.read(labels)

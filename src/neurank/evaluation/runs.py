@@ -13,6 +13,8 @@ from neurank.evaluation.kernels import Floats, Ints, descending
 from neurank.evaluation.metrics import Convention, Measure, metric_names
 
 NO_DOCUMENT = "(unjudged)"
+CLICK_WEIGHT = "click_weight"
+"""In a click log's rows, what `ips_dcg` multiplies each label by."""
 ROWS_AT_ONCE = 1 << 16
 
 
@@ -125,10 +127,13 @@ def measure_lists(
     for first, last in pairwise([*cuts, len(offsets) - 1]):
         own, pooled = offsets[first : last + 1], judged[1][first : last + 1]
         piece, own = rows[int(own[0]) : int(own[-1])], own - own[0]
-        labels, scores = _in_order(piece, own, rules)
+        order, scores = _in_order(piece, own, rules)
+        labels = piece["label"].to_numpy()[order]
+        weights = piece[CLICK_WEIGHT].to_numpy()[order] if CLICK_WEIGHT in piece else 1
         pool = judged[0][pooled[0] : pooled[-1]], pooled - pooled[0]
         for name in names:
-            measured = Measure(name, labels, own, scale, convention, pool)(scores)
+            given = labels * weights if name.startswith("ips_dcg") else labels
+            measured = Measure(name, given, own, scale, convention, pool)(scores)
             values[name].append(measured * (np.diff(own) > 0))
     return {name: np.concatenate(parts) for name, parts in values.items()}
 
@@ -175,8 +180,8 @@ def _grouped(rows: pl.DataFrame, judgements: pl.DataFrame) -> tuple[pl.DataFrame
     return rows, pl.concat([sizes, absent.with_columns(len=pl.lit(0, pl.Int64))])
 
 
-def _in_order(rows: pl.DataFrame, offsets: Ints, rules: Convention) -> tuple[Floats, Floats]:
-    """Labels in rank order, and scores that tie only where the convention averages."""
+def _in_order(rows: pl.DataFrame, offsets: Ints, rules: Convention) -> tuple[Ints, Floats]:
+    """The rows in rank order, and scores that tie only where the convention averages."""
     labels = rows["label"].to_numpy(writable=True)
     rounded = rows["score"].cast(pl.Float32 if rules.single_precision else pl.Float64)
     scores = rounded.to_numpy().astype(np.float64)
@@ -187,4 +192,4 @@ def _in_order(rows: pl.DataFrame, offsets: Ints, rules: Convention) -> tuple[Flo
         tied = tied.with_columns(rows["document"].gather(tied["row"]))
         order[places] = tied.sort("tie", "document", descending=[False, True])["row"].to_numpy()
     averaged = rules.ties == "average"
-    return labels[order], scores[order] if averaged else -np.arange(len(order), dtype=np.float64)
+    return order, scores[order] if averaged else -np.arange(len(order), dtype=np.float64)

@@ -15,6 +15,7 @@ from neurank.errors import NeurankError, import_extra
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC
 from neurank.progress import track
+from neurank.rankers.clicks import Correction, Treatment
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import LibraryRanker
 from neurank.rankers.row_order import in_shown_order, in_time_order
@@ -68,6 +69,7 @@ class CatBoost(LibraryRanker):
         ranks: bool = False,
         ensemble: Count = 1,
         teacher: Name | None = None,
+        correction: Correction = "auto",
         loss_function: str = "YetiRank",
         iterations: Count = 1000,
         early_stopping_rounds: Whole = 100,
@@ -83,6 +85,7 @@ class CatBoost(LibraryRanker):
             ranks=ranks,
             ensemble=ensemble,
             teacher=teacher,
+            correction=correction,
             loss_function=loss_function,
             iterations=iterations,
             early_stopping_rounds=early_stopping_rounds,
@@ -92,11 +95,18 @@ class CatBoost(LibraryRanker):
             **others,
         )
 
+    def click_treatments(self) -> list[Treatment]:
+        return ["sessions"] if self._reads_shown_order else super().click_treatments()
+
+    @property
+    def _reads_shown_order(self) -> bool:
+        return bool(re.search(_LOSSES_OF_SHOWN_ORDER, str(self.settings["loss_function"])))
+
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         given = with_positions(self._given(_REPLACED), train)
         if given.get("has_time"):
             train = in_time_order(train, "has_time")
-        if re.search(_LOSSES_OF_SHOWN_ORDER, str(given["loss_function"])):
+        if self._reads_shown_order:
             train = in_shown_order(train, f"loss_function={given['loss_function']}")
             given["has_time"] = True  # Or CatBoost would shuffle the rows.
         patience = given.pop("early_stopping_rounds")

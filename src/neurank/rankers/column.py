@@ -8,6 +8,7 @@ import numpy as np
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, listing
 from neurank.evaluation.kernels import Floats
+from neurank.rankers.clicks import Treatment
 from neurank.rankers.ranker import ADDED_SETTINGS, Ranker
 
 LAST = -1e39
@@ -29,6 +30,9 @@ class Column(Ranker):
     @property
     def scores_rows_alone(self) -> bool:
         return True
+
+    def click_treatments(self) -> list[Treatment]:
+        return ["none"]
 
     def idle_settings(self) -> list[str]:
         return list(ADDED_SETTINGS)

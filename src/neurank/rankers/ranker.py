@@ -14,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurank.component import Component, NotFittedError
+from neurank.data.clicks.impressions import is_click_log
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.rankers._schema import Schema, report_unseen_values
 from neurank.rankers.adapters import scoring_set, training_sets
+from neurank.rankers.clicks import Correction, Treatment, corrected
 from neurank.rankers.curves import section
 from neurank.rankers.ensemble import mean_choices, member_samples
 from neurank.rankers.ranks import columns_to_rank, rank_name, with_ranks
@@ -28,7 +30,7 @@ from neurank.rankers.teacher import taught
 from neurank.rankers.validation import Judge
 from neurank.settings import Count, Name, Seed, Unhashed
 
-ADDED_SETTINGS = ("ranks", "ensemble", "teacher")
+ADDED_SETTINGS = ("ranks", "ensemble", "teacher", "correction")
 """The settings that the base class carries out around the `fit` and `predict` of any ranker."""
 
 log = logging.getLogger(__name__)
@@ -44,8 +46,8 @@ class Ranker(Component, ABC):
     A ranker that trains in steps leaves its learning curves in `curves_`, a dict of lists with
     one value per step: the metric under "validation", and others such as "loss".
 
-    `ranks`, `ensemble` and `teacher` work with no code in the subclass. One that declares such a
-    setting again, as `NeuralRanker` does the first two, carries it out itself.
+    `ranks`, `ensemble`, `teacher` and `correction` work with no code in the subclass. One that
+    declares such a setting again, as `NeuralRanker` does the first two, carries it out itself.
 
     Args:
         metric: What training optimises and stops by, under the default convention.
@@ -56,6 +58,9 @@ class Ranker(Component, ABC):
             out its own fifth of the training groups, and stops on its own.
         teacher: A column whose scores take the place of the training labels, or `-NAME` if its low
             values are the best. It is no input, and validation still uses the labels.
+        correction: How a click log's position bias is removed. `click_model` fits the clicks as
+            examination times attraction, `weights` divides them by their propensities, and `none`
+            takes them as they are. With auto, it is the click model where that suits the ranker.
 
     Example:
         >>> from neurank import Linear
@@ -81,6 +86,7 @@ class Ranker(Component, ABC):
     ranks: bool = False
     ensemble: Count = 1
     teacher: Name | None = None
+    correction: Correction = "auto"
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -162,6 +168,10 @@ class Ranker(Component, ABC):
     def scores_rows_alone(self) -> bool:
         """Whether, without `ranks`, a row's score is the same whatever else its query has."""
         return False
+
+    def click_treatments(self) -> list[Treatment]:
+        """The corrections that it can make with its other settings. The first is that of auto."""
+        return ["weights", "none"]
 
     def idle_settings(self) -> list[str]:
         """The settings that have no effect, given the others. A default search leaves them out."""
@@ -295,6 +305,24 @@ def _prepared(
     return schema, with_ranks(train, schema.ranked), valid
 
 
+def _treatment(ranker: Ranker, train: RankingSet) -> Treatment:
+    """What becomes of a click log before `ranker` is fitted."""
+    asked: Correction = ranker._added("correction")
+    possible = ranker.click_treatments()
+    if ranker._added("teacher") is not None:
+        possible = ["sessions", "none"]
+    if asked == "auto":
+        return possible[0]
+    if asked != "none" and not is_click_log(train):
+        raise UnsupportedError(f"ranker.correction={asked} needs data.position=COLUMN.")
+    if asked not in possible:
+        raise UnsupportedError(
+            f"{type(ranker).__name__} cannot take ranker.correction={asked} with these settings. "
+            "Leave it out."
+        )
+    return asked
+
+
 def _fit_members(
     ranker: Ranker, schema: Schema, train: RankingSet, valid: RankingSet | None
 ) -> None:
@@ -326,6 +354,7 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
             return inner(self, train, valid, **arguments)
         self.check_settings()
         train, valid = training_sets(train, valid, **arguments)
+        train, valid, valid_rows = corrected(train, valid, _treatment(self, train))
         ranks, teacher = self._added("ranks"), self._added("teacher")
         schema, train, valid = _prepared(train, valid, self.takes_categories, ranks, teacher)
         for earlier in ("_trained_on", "_validation_choices", "_ensemble_members"):
@@ -335,6 +364,8 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
         else:
             with _working(self):
                 inner(self, train, valid)
+        if self.validation_choices is not None:
+            self._validation_choices = self.validation_choices[:, valid_rows]
         self._trained_on = schema
         return self
 

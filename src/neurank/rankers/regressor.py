@@ -86,7 +86,10 @@ class Regressor(Ranker):
         pipeline, weights = make_pipeline(*steps, estimator), {}
         if train.weights is not None:
             if not has_fit_parameter(estimator, "sample_weight"):
-                raise UnsupportedError(f"{type(estimator).__name__} takes no query weights.")
+                raise UnsupportedError(
+                    f"{type(estimator).__name__} takes no query weights, so it can neither follow "
+                    "data.weight nor correct clicks. For a click log, give ranker.correction=none."
+                )
             weights = {f"{pipeline.steps[-1][0]}__sample_weight": train.row_weights}
         # Its threads share no sum. Another estimator's scores could depend on their number.
         threads = self.threads if isinstance(estimator, HistGradientBoostingRegressor) else 1

@@ -14,6 +14,8 @@ def display_positions(train: RankingSet, setting: str) -> Ints:
             f"ranker.{setting} needs the order in which the results were shown. Name that column "
             "with data.position=COLUMN, or with position= for a frame in Python."
         )
+    if "impressions" in train.role_columns:
+        raise UnsupportedError(f"ranker.{setting} needs sessions, and this log is aggregated.")
     return train.role_columns["position"]
 
 

@@ -11,6 +11,8 @@ from neurank.errors import NeurankError, import_extra, unknown
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
+from neurank.rankers.click_lambdas import ClickLambdas
+from neurank.rankers.clicks import Correction, Treatment, has_click_counts
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import LibraryRanker, column_share, leaves_for
 from neurank.rankers.reuse import reused
@@ -65,6 +67,7 @@ class XGBoost(LibraryRanker):
         ranks: bool = False,
         ensemble: Count = 1,
         teacher: Name | None = None,
+        correction: Correction = "auto",
         objective: str = "rank:ndcg",
         n_estimators: Count = 1000,
         early_stopping_rounds: Whole = 100,
@@ -83,6 +86,7 @@ class XGBoost(LibraryRanker):
             ranks=ranks,
             ensemble=ensemble,
             teacher=teacher,
+            correction=correction,
             objective=objective,
             n_estimators=n_estimators,
             early_stopping_rounds=early_stopping_rounds,
@@ -95,9 +99,20 @@ class XGBoost(LibraryRanker):
             **others,
         )
 
+    def click_treatments(self) -> list[Treatment]:
+        if self._is_unbiased:
+            return ["sessions"]
+        tuned = any(name.startswith(("lambdarank_", "ndcg_")) for name in self.settings)
+        is_default = self.settings["objective"] == "rank:ndcg" and not tuned
+        return ["click_model", "weights", "none"] if is_default else ["weights", "none"]
+
+    @property
+    def _is_unbiased(self) -> bool:
+        return str(self.settings.get("lambdarank_unbiased")).lower() in ("true", "1")
+
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         given = _in_xgboosts_form(with_positions(self._given(_REPLACED), train))
-        if str(given.get("lambdarank_unbiased")).lower() in ("true", "1"):
+        if self._is_unbiased:
             train = in_shown_order(train, "lambdarank_unbiased")
         rounds, patience = given.pop("n_estimators"), given.pop("early_stopping_rounds")
         column_weights = given.pop("feature_weights", None)
@@ -130,6 +145,8 @@ class XGBoost(LibraryRanker):
                     "early_stopping_rounds": patience or None,
                     "maximize": True,
                 }
+            if has_click_counts(train):
+                checks["obj"] = ClickLambdas(train)
             booster = xgboost.train(
                 params, rows, rounds, verbose_eval=False, callbacks=[_Progress(rounds)], **checks
             )

@@ -155,6 +155,27 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
 
 
 @styled
+def examination(board: Board) -> Figure:
+    """A click log's chance of examination by position: the whole log's, and each fold's."""
+    figure, axes = _canvas()
+    clicks, handles = board.summary.clicks, {}
+    for curve in clicks["fold_curves"]:
+        (handles["A training fold"],) = axes.plot(*_by_position(curve), c=GREY, lw=1, alpha=0.7)
+    (handles["The whole log"],) = axes.plot(*_by_position(clicks["curve"]), ".-", c=PALETTE[0])
+    handles["Clipped below"] = axes.axhline(clicks["clip"], c=INK, linestyle=":", linewidth=1)
+    axes.set(xlabel="Position", ylabel="Chance of examination", ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _legend(figure, handles)
+    return figure
+
+
+def _by_position(curve: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """A position that a log with given propensities never shows has 0."""
+    known = np.flatnonzero(curve)
+    return known + 1, np.array(curve)[known]
+
+
+@styled
 def differences(pair: Pair) -> Figure:
     """One row minus another on each query, from the largest gain to the largest loss."""
     figure, axes = _canvas()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from neurank.evaluation.metrics import DEFAULT_METRIC
+from neurank.evaluation.metrics import DEFAULT_METRIC, Metric
 from neurank.results.ablation import ablations
 from neurank.results.selection import grouped
 from neurank.results.store import StoredJob
@@ -64,7 +64,11 @@ class Cohort:
     def metric(self) -> str:
         """What to choose by: the competitors' own metric, or the default if they differ in it."""
         metrics = {job.summary.metric for job in self.competitors}
-        return metrics.pop() if len(metrics) == 1 else DEFAULT_METRIC
+        if len(metrics) == 1:
+            return metrics.pop()
+        default = Metric.parse(DEFAULT_METRIC)
+        are_weighted = all(name.startswith(default.for_clicks.name) for name in metrics)
+        return str(default.for_clicks if are_weighted else default)
 
 
 def cohorts(jobs: Sequence[StoredJob], convention: str | None = None) -> list[Cohort]:

@@ -9,12 +9,12 @@ from neurank.data.ranking_set import LabelScale
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Ints
 from neurank.evaluation.metrics import Metric
-from neurank.evaluation.runs import measure_lists, offsets_of
+from neurank.evaluation.runs import CLICK_WEIGHT, measure_lists, offsets_of
 from neurank.io.checksums import digest
 
 LIST = ["part", "fold", "query"]
 """The columns that tell one ranked list from another."""
-BEST_COLUMN = "baseline/best_column"
+BEST_COLUMN, RANDOM = "baseline/best_column", "baseline/random"
 
 _latest: dict[str, pl.DataFrame] = {}
 
@@ -25,6 +25,8 @@ def metrics_per_query(
     """One row per list in `scores` (see docs/results.md), with its and the baselines' metrics."""
     lists = _Lists(scores, LIST, metrics, convention, scale)
     figures = lists.keys.hstack(lists.figures("score"))
+    if CLICK_WEIGHT in scores.columns:  # The weights differ from fold to fold.
+        return figures.hstack(_baseline_figures(lists, scores.columns))
     if BEST_COLUMN in scores.columns:
         figures = figures.hstack(lists.figures(BEST_COLUMN, f"{BEST_COLUMN}/"))
 
@@ -35,7 +37,8 @@ def metrics_per_query(
     key = digest(once, metrics, convention, scale)
     if key not in _latest:
         _latest.clear()
-        _latest[key] = _baseline_figures(once, metrics, convention, scale)
+        lists = _Lists(once, ["query"], metrics, convention, scale)
+        _latest[key] = lists.keys.hstack(_baseline_figures(lists, once.columns))
     return figures.join(_latest[key], on="query", maintain_order="left")
 
 
@@ -47,14 +50,13 @@ def own_metrics_per_query(
     return lists.keys.hstack(lists.figures("score"))
 
 
-def _baseline_figures(
-    rows: pl.DataFrame, metrics: Sequence[str], convention: str, scale: LabelScale
-) -> pl.DataFrame:
-    lists, columns = _Lists(rows, ["query"], metrics, convention, scale), []
-    for name in dict.fromkeys(["baseline/random", *rows.select("^baseline/.*$").columns]):
-        random = name not in rows.columns
-        columns += lists.figures("score" if random else name, f"{name}/", average_ties=random)
-    return lists.keys.hstack(columns)
+def _baseline_figures(lists: "_Lists", columns: Sequence[str]) -> list[pl.Series]:
+    figures = []
+    for name in dict.fromkeys([RANDOM, *(c for c in columns if c.startswith("baseline/"))]):
+        random = name not in columns
+        scores = pl.col("score").abs() * 0 if random else pl.col(name)
+        figures += lists.figures(scores, f"{name}/", average_ties=random)
+    return figures
 
 
 class _Lists:
@@ -78,10 +80,13 @@ class _Lists:
             measure_lists, judged=judged, metrics=metrics, convention=convention, scale=scale
         )
 
-    def figures(self, column: str, prefix: str = "", average_ties: bool = False) -> list[pl.Series]:
+    def figures(
+        self, scores: str | pl.Expr, prefix: str = "", average_ties: bool = False
+    ) -> list[pl.Series]:
         """A series per metric. A row without a score is judged, but not ranked."""
-        ranked = self._rows[column].is_not_nan().fill_null(False)
-        rows = self._rows.select("document", "label", score=column).filter(ranked)
+        rows = self._rows.select("document", "label", f"^{CLICK_WEIGHT}$", score=scores)
+        ranked = rows["score"].is_not_nan().fill_null(False)
+        rows = rows.filter(ranked)
         values = self._measure(rows, self._offsets_among(ranked), average_ties=average_ties)
         return [pl.Series(prefix + name, figures) for name, figures in values.items()]
 

@@ -25,8 +25,8 @@ ENOUGH_MOVES, ENOUGH_SHARE = 20_000, 0.1
 """A log identifies its curve if this many impressions, or this share, lie off their usual place."""
 STRATA = 30
 SAMPLE = 100_000
-CLIP = 10.0
-"""By default, the least propensity is this over the root of the number of sessions."""
+FEW_SESSIONS, LEAST_CLIP = 500, 0.01
+"""The default clip is the first over the number of sessions, and no less than the second."""
 
 
 def described(log: RankingSet) -> RankingSet:
@@ -44,7 +44,8 @@ def described(log: RankingSet) -> RankingSet:
     sessions = sessions_per_list(sums).sum()
     return replace(
         log.with_role_columns(**columns),
-        least_propensity=log.least_propensity or min(1, float(CLIP / np.sqrt(sessions))),
+        least_propensity=log.least_propensity
+        or float(np.clip(FEW_SESSIONS / sessions, LEAST_CLIP, 1)),
         baselines={"logged_order": _logged_order(sums)[items], **log.baselines},
     )
 
@@ -85,6 +86,7 @@ def with_propensities(log: RankingSet, curve: Floats) -> RankingSet:
     if own is None:
         entries = Impressions.of(log)
         own = entries.per_row(curve[entries.positions.clip(max=len(curve)) - 1], len(log.labels))
+        log = replace(log, examination=None if source_of(log) == "randomised" else curve)
     items = log.role_columns["item"]
     return log.with_role_columns(
         propensity=mean_per_key(own, items, impressions_per_row(log))[items]
@@ -95,6 +97,8 @@ def with_training_propensities(
     train: RankingSet, valid: RankingSet | None
 ) -> tuple[RankingSet, RankingSet | None]:
     """Both parts of a log, with the propensities that the training clicks alone give."""
+    if "item" in train.role_columns and "propensity" in train.role_columns:
+        return train, valid  # A fold brings its own.
     train = described(train)
     curve = curve_of(train)
     if valid and "position" in valid.role_columns:
@@ -103,15 +107,16 @@ def with_training_propensities(
     return with_propensities(train, curve), valid
 
 
-def click_weights(log: RankingSet) -> Floats:
-    """What each label is multiplied by: one over its clipped propensity, times its list's traffic.
+def clipped_propensities(log: RankingSet) -> Floats:
+    """A row that only some of its list's sessions show is clipped sooner, being less certain."""
+    share_shown = impressions_per_row(log) / sessions_per_list(log).repeat(log.sizes)
+    return np.maximum(log.role_columns["propensity"], (log.least_propensity or 0) / share_shown)
 
-    A row that only some of its list's sessions show is clipped sooner, as its rate is less sure.
-    """
+
+def click_weights(log: RankingSet) -> Floats:
+    """What each label is multiplied by: its list's relative traffic over its clipped propensity."""
     sessions = sessions_per_list(log)
-    share_shown = impressions_per_row(log) / sessions.repeat(log.sizes)
-    clipped = np.maximum(log.role_columns["propensity"], (log.least_propensity or 0) / share_shown)
-    return np.asarray((sessions / sessions.mean()).repeat(log.sizes) / clipped)
+    return np.asarray((sessions / sessions.mean()).repeat(log.sizes) / clipped_propensities(log))
 
 
 def _has_moves(sums: RankingSet) -> bool:

@@ -15,6 +15,7 @@ from torch import nn
 
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
+from neurank.rankers.clicks import Treatment, has_click_counts
 from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
 from neurank.rankers.neural.own_code import ImportPath, own_loss
 from neurank.rankers.neural.schedulers import Interval, Scheduler
@@ -68,6 +69,12 @@ class LightningRanker(Ranker):
     module: Callable[..., Any] | None = None
     epochs: Count | None = None
 
+    def click_treatments(self) -> list[Treatment]:
+        """The click model replaces the loss, so auto takes it only for `deep`'s."""
+        if self.loss == "gain_pairs" and self.module is None:
+            return ["click_model", "weights", "none"]
+        return ["weights", "click_model", "none"]
+
     def warm_up(self) -> None:
         super().warm_up()
         importlib.import_module("neurank.rankers.neural.trainer")
@@ -87,11 +94,15 @@ class LightningRanker(Ranker):
         from_epoch_0: bool = False,
     ) -> None:
         """Run the Trainer, and leave `curves_` and `callbacks_`. The weights are in `best`."""
+        from neurank.rankers.neural.click_model import ClickModel
         from neurank.rankers.neural.trainer import as_list, run_trainer
 
         arguments = dict(arguments)
         callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
-        module = self._module(network, learning_rate, data.splits["train"].data.scale)
+        train = data.splits["train"].data
+        module = self._module(network, learning_rate, train.scale)
+        if has_click_counts(train):
+            module.click_model = ClickModel(train)
         self.curves_ = run_trainer(
             module, data, best, penalties, arguments, callbacks, from_epoch_0
         )

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from neurank.errors import NeurankError
+from neurank.rankers.neural.click_model import ClickModel
 from neurank.rankers.neural.data import Batch
 from neurank.rankers.neural.losses import Loss
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
@@ -44,10 +45,14 @@ class RankingModule(LightningModule):
         self.weight_decay = weight_decay
         self.scheduler = scheduler
         self.scheduler_interval = scheduler_interval
+        self.click_model: ClickModel | None = None
+        """For a click log, it may take the place of the loss."""
 
     def training_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """This batch's part of the mean loss over queries, summed over the ensemble's members."""
         scores = self.network(batch.inputs, batch.mask)  # Members by queries by candidates.
+        if self.click_model:
+            return self.click_model(scores, batch)
         losses = torch.stack([self.query_losses(one, batch) for one in scores])
         return (losses * batch.weights).sum()
 

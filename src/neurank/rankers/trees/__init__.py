@@ -14,10 +14,12 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
+from neurank.rankers.click_lambdas import ClickLambdas
+from neurank.rankers.clicks import Correction, Treatment, clicks_and_exposures, has_click_counts
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers.ranker import require_width
-from neurank.rankers.trees.dataset import binned, grades
+from neurank.rankers.trees.dataset import POSITION_BIAS, binned, grades
 from neurank.rankers.trees.settings import MAIN_NAMES, main_name, refuse_idle
 from neurank.settings import Count, Name, Positive, Seed, Share, Unhashed, Whole, check_settings
 
@@ -27,6 +29,8 @@ RANKLIB = {"num_leaves": 10, "learning_rate": 0.1, "min_data_in_leaf": 1}
 """RankLib's settings for MART and LambdaMART."""
 LEAST_DEPTH = {"auto": 30, "ranklib": 1}
 """LambdaMART trains on the pairs that reach into this many ranks, or the metric's depth."""
+OF_LAMBDARANK = ("label_gain", "sigmoid", "lambdarank_norm", "lambdarank_truncation_level")
+"""Settings of LightGBM's own objective, which the click model would replace."""
 NEARLY_ALL = 1 - 1e-9
 """LightGBM's forest insists on sampling rows or columns per tree. This share draws every column."""
 
@@ -47,6 +51,13 @@ class Trees(LibraryRanker):
 
     def native_model(self) -> bytes:
         return self.model_.encode()
+
+    def click_treatments(self) -> list[Treatment]:
+        given = self._resolved().keys()
+        if POSITION_BIAS in given:
+            return ["sessions"]
+        has_own_objective = "objective" in given or any(name in given for name in OF_LAMBDARANK)
+        return ["weights", "none"] if has_own_objective else ["click_model", "weights", "none"]
 
     def _preset(self, train: RankingSet, given: dict[str, Any]) -> dict[str, Any]:
         """The values of the settings that are not given."""
@@ -131,7 +142,14 @@ class Trees(LibraryRanker):
     ) -> lightgbm.Booster:
         self.averaged_ = params.get("boosting") in ("rf", "random_forest")
         labels: NDArray[Any] = train.labels
-        if params["objective"] == "lambdarank" and "label_gain" not in params:
+        exposures = None
+        if has_click_counts(train) and params["objective"] == "lambdarank":
+            params["objective"] = ClickLambdas(train)
+        elif has_click_counts(train):  # A regression on the clicks per examination.
+            clicks, exposures = clicks_and_exposures(train)
+            labels = clicks / exposures
+            params["objective"] = "regression" if self.averaged_ else "poisson"
+        elif params["objective"] == "lambdarank" and "label_gain" not in params:
             measure = Measure.of(train, self.metric)
             labels, params["label_gain"] = grades(measure.gains)
             depth = max(len(measure.weights), LEAST_DEPTH[self.settings["preset"]])
@@ -141,6 +159,8 @@ class Trees(LibraryRanker):
             raise NeurankError("ranker.categorical_feature is a list of columns, such as [a,b].")
         categories = sorted({*categories, *map(train.columns.index, train.categories)})
         rows = binned(train, categories, params).set_label(labels)
+        if exposures is not None:
+            rows.set_weight(exposures / exposures.mean())
         self.curves_ = {}
         checks: dict[str, Any] = {}
         if valid:
@@ -190,6 +210,7 @@ class Mart(Trees):
         ranks: bool = False,
         ensemble: Count = 1,
         teacher: Name | None = None,
+        correction: Correction = "auto",
         preset: Preset = "auto",
         num_iterations: Count = 1000,
         num_leaves: Count | None = None,
@@ -206,6 +227,7 @@ class Mart(Trees):
             ranks=ranks,
             ensemble=ensemble,
             teacher=teacher,
+            correction=correction,
             preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
@@ -283,6 +305,7 @@ class RandomForest(Trees):
         ranks: bool = False,
         ensemble: Count = 1,
         teacher: Name | None = None,
+        correction: Correction = "auto",
         preset: Preset = "auto",
         num_iterations: Count = 300,
         num_leaves: Count | None = 100,
@@ -299,6 +322,7 @@ class RandomForest(Trees):
             ranks=ranks,
             ensemble=ensemble,
             teacher=teacher,
+            correction=correction,
             preset=preset,
             num_iterations=num_iterations,
             num_leaves=num_leaves,
