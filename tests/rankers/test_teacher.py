@@ -61,6 +61,15 @@ def test_a_student_learns_without_labels_and_scores_without_the_column(student, 
     assert Measure.of(TEST, "mrr").mean(scores) > 0.8  # Chance gives 0.34.
 
 
+def test_a_network_with_a_teacher_takes_kl_unless_a_loss_is_named():
+    student = NeuralRanker(teacher="t", epochs=1, stop_on="nothing")
+    unset, kl, ranknet = (
+        student.clone(loss=loss).fit(TRAIN).predict(WITHOUT) for loss in (None, "kl", "ranknet")
+    )
+    assert_array_equal(unset, kl)
+    assert not np.allclose(unset, ranknet)
+
+
 @pytest.mark.parametrize(
     ("teacher", "teach"),
     [

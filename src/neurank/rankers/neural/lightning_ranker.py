@@ -42,7 +42,8 @@ class LightningRanker(Ranker):
     and lists its members in `ensemble`.
 
     Args:
-        loss: A name; or a function or module of scores, labels and mask, or its import path.
+        loss: A name; or a function or module of scores, labels and mask, or its import path. Unset:
+            ranknet, or kl with a `teacher`.
         weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
         learning_rate: AdamW's step size.
         scheduler: How the step size changes: a name, or a function from the optimiser to a
@@ -59,7 +60,7 @@ class LightningRanker(Ranker):
 
     family: ClassVar[str] = "neural"
 
-    loss: LossName | ImportPath | Loss = "ranknet"
+    loss: LossName | ImportPath | Loss | None = None
     weight_decay: Amount = 0.0
     scheduler: Scheduler | None = None
     scheduler_interval: Interval | None = None
@@ -74,6 +75,11 @@ class LightningRanker(Ranker):
         if self.loss == "gain_pairs" and self.module is None:
             return ["click_model", "weights", "none"]
         return ["weights", "click_model", "none"]
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return super().chosen_settings() | (
+            {"loss": self._default_loss} if self.loss is None else {}
+        )
 
     def warm_up(self) -> None:
         super().warm_up()
@@ -132,7 +138,14 @@ class LightningRanker(Ranker):
             raise NeurankError("ranker.module must be a subclass of RankingModule.")
         return module
 
+    @property
+    def _default_loss(self) -> str:
+        """RankNet's would take a teacher's slightest preference as seriously as its strongest."""
+        return "ranknet" if self.teacher is None else "kl"
+
     def _loss(self, scale: LabelScale) -> Loss:
+        if self.loss is None:
+            return LOSSES[self._default_loss]
         if self.loss == "lambdarank":
             return partial(lambdarank, metric=self.metric, scale=scale)
         if isinstance(self.loss, str) and self.loss in LOSSES:

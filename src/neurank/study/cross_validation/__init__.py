@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from neurank.progress import track
 from neurank.rankers.curves import section
 from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
 from neurank.rankers.ranker import Ranker
+from neurank.rankers.teacher import teacher_set_apart
 from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting
 from neurank.study.cross_validation.importance import permutation_importance
@@ -106,6 +108,9 @@ def cross_validate(
     Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))
     if not (data.labels >= data.scale.relevant_from).any():
         log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
+    teacher = ranker._added("teacher")
+    if not features:
+        data = teacher_set_apart(data, teacher)
     roles = assign_roles(data, folds, ranker.seed if seed is None else seed)
     rankers, results, learned = [], [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
@@ -113,7 +118,8 @@ def cross_validate(
         own_data, own_roles = data, roles[:, number - 1]
         if features:
             own_data, learned_fold = features.fit(data, own_roles)
-            learned.append(learned_fold)
+            own_data = teacher_set_apart(own_data, teacher)
+            learned.append(replace(learned_fold, columns=own_data.columns))
         with section(f"fold{number}"):
             fitted, fold = _restored(ranker, stem) or _run_fold(
                 ranker, own_data, own_roles, tuning, importance, stem

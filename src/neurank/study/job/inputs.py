@@ -13,8 +13,9 @@ from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
+from neurank.rankers.teacher import with_teacher_role
 from neurank.study.config.build import build_features, learns_from_tables, of_kind
-from neurank.study.config.schema import DataConfig, listed
+from neurank.study.config.schema import DataConfig, JobConfig, listed
 from neurank.study.cross_validation.best_column import first_stage
 from neurank.study.cross_validation.catalogue import Matrix
 from neurank.study.cross_validation.fold_features import FoldFeatures
@@ -95,8 +96,10 @@ class Inputs:
 
 
 def _completed(data: RankingSet, config: DataConfig) -> RankingSet:
-    """`data` with the joined columns, and with the first stage as a baseline."""
+    """`data` with the joined columns, a teacher's scores, and the first stage as a baseline."""
     data = joined(data, config)
+    if isinstance(config, JobConfig):  # Now, as `columns.keep` may leave the teacher's column out.
+        data = with_teacher_role(data, config.ranker.get("teacher"))
     if config.columns.first_stage is None:
         return data
     scores = first_stage(data, str(config.columns.first_stage))

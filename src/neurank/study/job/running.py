@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from neurank.study.job.data_cache import read_cached
 from neurank.study.job.follow_ups import outcome_of, run_with_follow_ups
 from neurank.study.job.inputs import Inputs, piece_matrix
 from neurank.study.job.outcome import Job, Outcome
+from neurank.study.job.teacher_leaks import refuse_leaking_teacher
 from neurank.study.job.tracking import tracked
 from neurank.study.job.writer import finished_job, save_job
 from neurank.study.tuning import Tuning
@@ -113,13 +114,14 @@ def _cross_validate(
     if config.skip_empty:
         kept = with_relevant(data.judgements(), data.scale, config.convention)
         data = data.take(data.queries.is_in(kept.implode()).to_numpy())
+    refuse_leaking_teacher(data, config)
     work.mkdir(exist_ok=True)
     how: dict[str, Any] = {
         "folds": splitter(config.split.kind, config.split.folds, config.split.seed),
         "seed": config.split.seed,
         "metrics": listed(config.metrics),
         "convention": config.convention,
-        "tuning": Tuning(config.tune.trials, config.ranker["space"], config.tune.seconds),
+        "tuning": Tuning(space=config.ranker["space"], **asdict(config.tune)),
         "importance": config.importance,
         "checkpoints": work,
     }
