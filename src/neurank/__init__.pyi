@@ -22,6 +22,8 @@ from .rankers.neural.ranker import NeuralRanker as NeuralRanker
 from .rankers.rankboost import RankBoost as RankBoost
 from .rankers.ranker import Ranker as Ranker
 from .rankers.regressor import Regressor as Regressor
+from .rankers.text.bi_encoder import BiEncoderRanker as BiEncoderRanker
+from .rankers.text.cross_encoder import CrossEncoderRanker as CrossEncoderRanker
 from .rankers.trees import LambdaMart as LambdaMart
 from .rankers.trees import Mart as Mart
 from .rankers.trees import RandomForest as RandomForest

@@ -12,6 +12,7 @@ from neurank.features.embeddings.encoders import pretrained as module
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.embeddings.history import Similarity
 from neurank.features.feature_set import FeatureSet
+from neurank.features.text.cross_encoder import CrossEncoder
 
 DATA = collect({"q": {"pub": 5}}, ["bar"])
 
@@ -116,8 +117,8 @@ def publish(tmp_path, monkeypatch):
     pytest.importorskip("huggingface_hub")
     monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(tmp_path / "hub"))
 
-    def publish(commit):
-        repository = tmp_path / "hub" / "models--some--model"
+    def publish(commit, owner="some"):
+        repository = tmp_path / "hub" / f"models--{owner}--model"
         for name, text in {"refs/main": commit, f"snapshots/{commit}/modules.json": "[]"}.items():
             (repository / name).parent.mkdir(parents=True, exist_ok=True)
             (repository / name).write_text(text)
@@ -150,6 +151,13 @@ def test_a_new_commit_is_encoded_anew_and_a_saved_model_keeps_its_own(publish, l
     encoder.clone().restore(tmp_path / "saved.npz").encode(["pub", "bar"])
     assert library.texts == ["pub", "pub", "bar"]
     assert [load["revision"][0] for load in library.loads] == ["a", "b", "a"]
+
+
+def test_a_short_name_is_looked_up_where_its_class_of_the_library_looks(publish):
+    publish("a" * 40, "sentence-transformers")
+    publish("b" * 40, "cross-encoder")
+    assert SentenceTransformerEncoder(model="model").identity() == "a" * 40
+    assert CrossEncoder(model="model").identity() == "b" * 40
 
 
 def test_a_model_whose_commit_is_unknown_is_refused(publish, library):
