@@ -17,11 +17,15 @@ from neurank.features.embeddings.encoders.sentence_transformer import (
     saved_prompt,
 )
 from neurank.features.text.dense import document_vectors
+from neurank.rankers.neural.batches import MAX_TRAINING_LENGTH
+from neurank.rankers.neural.lightning_ranker import LossName
+from neurank.rankers.neural.losses import Loss
+from neurank.rankers.neural.own_code import ImportPath
 from neurank.rankers.text.inputs import Strings
 from neurank.rankers.text.networks import CosineScorer
 from neurank.rankers.text.ranker import TextRanker
 from neurank.rankers.text.stored import unpacked
-from neurank.settings import Count, InputFile, Positive, Unhashed
+from neurank.settings import Amount, Count, InputFile, Positive, Unhashed
 
 
 @dataclass(kw_only=True, eq=False)
@@ -47,9 +51,12 @@ class BiEncoderRanker(TextRanker):
     """
 
     library_class: ClassVar[str] = "SentenceTransformer"
-    default_epochs: ClassVar[int] = 4
+    default_epochs: ClassVar[int] = 8
 
     model: InputFile = SentenceTransformerEncoder.model
+    loss: LossName | ImportPath | Loss = "listmle"
+    learning_rate: Amount = 1e-4
+    batch_size: Count = 32
     sides: Literal["query", "both"] = "query"
     scale: Positive = 20.0
     query_prompt: str | None = None
@@ -65,6 +72,9 @@ class BiEncoderRanker(TextRanker):
             for side, prompt in given.items()
         }
         return CosineScorer(model, prompts, self.scale)
+
+    def _default_list_size(self) -> int:
+        return MAX_TRAINING_LENGTH if self.sides == "query" else super()._default_list_size()
 
     def _take_model(self, collection: TextCollection) -> None:
         super()._take_model(collection)

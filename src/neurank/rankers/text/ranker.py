@@ -49,9 +49,11 @@ class TextRanker(LightningRanker):
         frozen_layers: How many of the lowest layers stay fixed. Each then costs a third as much.
         dropout: The chance that a unit of the model is dropped in training.
         list_size: The most candidates of a query in one step. Of a longer list each epoch draws
-            a sample, up to half of it from the candidates above the list's lowest label.
+            a sample, up to half of it from the candidates above the list's lowest label. Unset:
+            16, or whole lists if the documents' vectors are fixed.
         batch_size: The most queries in a step.
         epochs: The most passes over the training queries. With 0, the model stays as downloaded.
+            Unset: 2 for a cross-encoder, and 8 for a bi-encoder.
         threads: The most threads to use. Their number may change how sums are rounded.
 
     Attributes:
@@ -69,7 +71,7 @@ class TextRanker(LightningRanker):
     use_columns: bool = False
     frozen_layers: Whole = 0
     dropout: Dropout = 0.0
-    list_size: Count = 16
+    list_size: Count | None = None
     learning_rate: Amount = 5e-5
     batch_size: Count = 8
     epochs: Whole | None = None
@@ -84,16 +86,14 @@ class TextRanker(LightningRanker):
         epochs = self.default_epochs if self.epochs is None else self.epochs
         arguments = self._trainer_arguments(epochs, validates=bool(valid))
         self._take_model(collection_of(train))
-        train = self._training_lists(train)
         checked = valid or train.take([0])
         self.statistics_ = None
         if self.use_columns:
             self.statistics_ = asdict(preprocess_fold(train, train, "asinh", False)[0])
         weights = loss_weights(train, np.zeros((1, len(train)), bool))
         watched = np.ones((1, len(checked)), bool)
-        lists = SampledListBatches(
-            train, np.flatnonzero(weights[0]), self.batch_size, self.list_size, self.seed
-        )
+        studied, longest = np.flatnonzero(weights[0]), self.list_size or self._default_list_size()
+        lists = SampledListBatches(train, studied, self.batch_size, longest, self.seed)
         with seeded(self.seed), torch_threads(self.threads):
             inputs = self._inputs(train)
             validation = Split(checked, self._inputs(checked), watched)
@@ -145,8 +145,8 @@ class TextRanker(LightningRanker):
         """What the scorer gets of the documents, and each candidate's place among them."""
         return distinct_texts(collection.texts.text(), collection.document_rows)
 
-    def _training_lists(self, train: RankingSet) -> RankingSet:
-        return train
+    def _default_list_size(self) -> int:
+        return 16
 
     def _take_model(self, collection: TextCollection) -> None:
         """Download the model if need be, and keep its files."""
