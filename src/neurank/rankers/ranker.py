@@ -173,6 +173,10 @@ class Ranker(Component, ABC):
         """The corrections that it can make with its other settings. The first is that of auto."""
         return ["weights", "none"]
 
+    def fingerprint(self) -> str:
+        """Identifies what a fit reads besides its settings and data, such as a model on the hub."""
+        return ""
+
     def idle_settings(self) -> list[str]:
         """The settings that have no effect, given the others. A default search leaves them out."""
         return []

@@ -65,6 +65,9 @@ class BiEncoderRanker(TextRanker):
     precision: PrecisionSetting = "auto"
     cache: Unhashed[str | Path | None] = None
 
+    def chosen_settings(self) -> dict[str, Any]:
+        return super().chosen_settings() | {"precision": self.encoder_state_["precision_"]}
+
     def _scorer(self, model: Any) -> nn.Module:
         given = {"query": self.query_prompt, "document": self.document_prompt}
         prompts = {

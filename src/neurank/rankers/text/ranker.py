@@ -85,6 +85,8 @@ class TextRanker(LightningRanker):
 
         epochs = self.default_epochs if self.epochs is None else self.epochs
         arguments = self._trainer_arguments(epochs, validates=bool(valid))
+        list_size = self.list_size or self._default_list_size()
+        self.recipe_ = {"epochs": arguments["max_epochs"], "list_size": list_size}
         self._take_model(collection_of(train))
         checked = valid or train.take([0])
         self.statistics_ = None
@@ -92,8 +94,8 @@ class TextRanker(LightningRanker):
             self.statistics_ = asdict(preprocess_fold(train, train, "asinh", False)[0])
         weights = loss_weights(train, np.zeros((1, len(train)), bool))
         watched = np.ones((1, len(checked)), bool)
-        studied, longest = np.flatnonzero(weights[0]), self.list_size or self._default_list_size()
-        lists = SampledListBatches(train, studied, self.batch_size, longest, self.seed)
+        studied = np.flatnonzero(weights[0])
+        lists = SampledListBatches(train, studied, self.batch_size, list_size, self.seed)
         with seeded(self.seed), torch_threads(self.threads):
             inputs = self._inputs(train)
             validation = Split(checked, self._inputs(checked), watched)
@@ -122,7 +124,7 @@ class TextRanker(LightningRanker):
             if key not in done:
                 done[key] = self._read_texts(data)
             scores, head = done[key]
-            return (scores + head(self._columns(data))).double().numpy()  # type: ignore[no-any-return]
+            return np.asarray((scores + head(self._columns(data))).numpy(), np.float64)
 
     def fine_tuned(self) -> Any:
         """A copy of the fine-tuned model, as the object of sentence-transformers."""
@@ -133,6 +135,9 @@ class TextRanker(LightningRanker):
     def fingerprint(self) -> str:
         with seeded_on_cpu(0):  # It may load the model, as `_take_model` does.
             return self._source().identity(None)
+
+    def chosen_settings(self) -> dict[str, Any]:
+        return self.recipe_
 
     def idle_settings(self) -> list[str]:
         return [] if self.use_columns else ["ranks"]
@@ -155,8 +160,9 @@ class TextRanker(LightningRanker):
             self.files_ = model_files(self._source(), self.identity_)
 
     def _source(self) -> Pretrained:
+        name = str(self.model)
         return Pretrained(
-            self.library_class, "ranker", str(self.model), self.revision, "cpu", False
+            self.library_class, "ranker", name, self.revision, "cpu", trust_remote_code=None
         )
 
     def _downloaded(self) -> Any:

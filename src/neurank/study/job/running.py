@@ -84,10 +84,11 @@ def run_job(
     identity = replace(identity, data_files=inputs.files)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")
+    pretrained = ranker.fingerprint(), features.fingerprint() if features else {}
     sources = {
         "data": inputs.digest,
         "code": code_digest(*CODE_OF_JOBS),
-        "own": digest(identity.sources_digest, features.fingerprint() if features else {}),
+        "own": digest(identity.sources_digest, pretrained),
     }
     words = (identity.flat[key] for key in ("data.name", "features", "ranker"))
     stem = "-".join(re.sub(r"[^A-Za-z0-9_.-]+", "_", word).strip(".")[:40] for word in words)

@@ -33,7 +33,8 @@ class Pretrained:
     name: str
     revision: str | None
     device: Device
-    trust_remote_code: bool
+    trust_remote_code: bool | None
+    """None where the user cannot allow it."""
     precision: Precision | None = None
     """None leaves the model as the library loads it."""
 
@@ -139,14 +140,15 @@ def _load(source: Pretrained, revision: str | None) -> tuple[Any, list[tuple[Any
             source.name,
             revision=revision,
             device="cpu" if source.precision == "int8" else source.device,
-            trust_remote_code=source.trust_remote_code,
+            trust_remote_code=bool(source.trust_remote_code),
         )
     except Exception as error:  # Each of five libraries has its own errors.
-        remedy = (
-            f"If you trust its code, set {source.group}.trust_remote_code=true."
-            if "trust_remote_code" in str(error)
-            else f"Check the name and the network, or give {source.group}.model a folder."
-        )
+        if "trust_remote_code" not in str(error):
+            remedy = f"Check the name and the network, or give {source.group}.model a folder."
+        elif source.trust_remote_code is None:
+            remedy = "A saved ranker holds no code, so choose a model that brings none."
+        else:
+            remedy = f"If you trust its code, set {source.group}.trust_remote_code=true."
         reason = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise NeurankError(f"Cannot load the model '{source.name}' ({reason}). {remedy}") from error
     if source.precision:
