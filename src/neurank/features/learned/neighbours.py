@@ -1,6 +1,7 @@
 """The judgements of the training queries that are most like a query."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,18 +28,11 @@ NEAREST = 16
 class NeighbourFeature(LearnedFeature):
     """Lets a query's most similar training queries vote for their relevant documents.
 
-    A subclass writes `similarities`, and has a `prefix` for its columns. A neighbour's weight `w`
-    runs from 1 for the nearest to 0 for the first one that is no neighbour. Each vote is the
-    weighted mean of the neighbours' labels for the document:
-
-    - `PREFIX_vote` has the weights `w`.
-    - `PREFIX_sharp` has `w^4`.
-    - `PREFIX_specific` has `w^2 / sqrt(n)`, for a neighbour with `n` relevant documents.
-    - `PREFIX_nearest` is about the similarity of the nearest neighbour that found it relevant.
+    A subclass writes `similarities`, and has a `prefix` for its columns. `votes` defines them.
 
     Args:
         neighbours: The number of training queries that vote. Those that tie with the last do too.
-        candidates: How many documents it proposes for a query, by `PREFIX_vote`.
+        candidates: How many documents it proposes for a query, by their votes.
     """
 
     neighbours: Count = 30
@@ -68,21 +62,22 @@ class NeighbourFeature(LearnedFeature):
         return self
 
     def transform(self, data: RankingSet) -> NamedArrays:
+        columns = defaultdict(list)
+        for batch, similarities, weights in self._neighbours(data):
+            cells = batch.query_index, self.places(batch.documents)
+            for name, votes in self.votes(similarities, weights).items():
+                columns[f"{self.prefix}_{name}"].append(votes.sorted_indices()[cells])
+        return {name: np.concatenate(batches) for name, batches in columns.items()}
+
+    def votes(self, similarities: Matrix, weights: Matrix) -> dict[str, Matrix]:
+        """Queries by documents for each column, given the queries by their neighbours."""
         labels = restored(self.labels_)
         sizes = np.diff(labels.indptr).clip(min=1)
-        batches = []
-        for batch, similarities, weights in self._neighbours(data):
-            votes = {
-                "vote": _shares(weights) @ labels,
-                "sharp": _shares(weights**4) @ labels,
-                "specific": _shares(weights**2 / np.sqrt(sizes)) @ labels,
-                "nearest": (similarities**NEAREST @ labels.sign()) ** (1 / NEAREST),
-            }
-            rows = batch.query_index, self.places(batch.documents)
-            batches.append({name: vote.sorted_indices()[rows] for name, vote in votes.items()})
         return {
-            f"{self.prefix}_{name}": np.concatenate([batch[name] for batch in batches])
-            for name in batches[0]
+            "vote": _shares(weights) @ labels,
+            "sharp": _shares(weights**4) @ labels,
+            "specific": _shares(weights**2 / np.sqrt(sizes)) @ labels,
+            "nearest": (similarities**NEAREST @ labels.sign()) ** (1 / NEAREST),
         }
 
     def propose(self, data: RankingSet) -> pl.DataFrame:

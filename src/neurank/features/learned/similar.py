@@ -1,6 +1,7 @@
 """Three ways to find a query's neighbours: by its words, its vector or its top candidates."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,13 +17,20 @@ from neurank.features.text.dense import query_vectors
 from neurank.features.text.index import Matrix, index_of, unit_rows, with_values
 from neurank.settings import Count, Name
 
+RIDGE = 4
+"""The penalty of `Spread`'s regression, in which each neighbour's vector has length 1."""
+
 
 @dataclass(kw_only=True, eq=False)
 class SimilarWords(NeighbourFeature):
     """The judgements of the training queries with the most similar words.
 
     The similarity is the cosine of the queries' terms, weighted by their idf among the training
-    queries. The columns are `words_vote`, `words_sharp`, `words_specific` and `words_nearest`.
+    queries. A neighbour's weight `w` runs from 1 for the nearest to 0 for the first query that is
+    no neighbour. Three columns are weighted means of the neighbours' labels for the document:
+    `words_vote` with the weights `w`, `words_sharp` with `w^4`, and `words_specific` with
+    `w^2 / sqrt(n)` for a neighbour with `n` relevant documents. `words_nearest` is about the
+    similarity of the nearest neighbour for which the document was relevant.
     """
 
     reads = TextCollection
@@ -48,7 +56,7 @@ class SimilarWords(NeighbourFeature):
 class SimilarVectors(NeighbourFeature, TextFeature):
     """The judgements of the training queries with the most similar vectors, by their cosine.
 
-    The columns are `vectors_vote`, `vectors_sharp`, `vectors_specific` and `vectors_nearest`.
+    The columns are those of `SimilarWords`, with `vectors` in place of `words`.
     """
 
     reads = TextCollection
@@ -79,8 +87,11 @@ class Spread(NeighbourFeature):
     """A query's top candidates, spread along the training judgements.
 
     Its neighbours are the training queries for which those candidates were relevant. The similarity
-    is the cosine between the two sets of documents, in which a candidate counts more with a higher
-    score. The columns are `spread_COLUMN_vote`, `_sharp`, `_specific` and `_nearest`.
+    is the cosine between the two sets of documents, in which a candidate counts by the square of
+    its score, scaled from 1 for the best to 0 below the top. The columns are those of
+    `SimilarWords` under the name `spread_COLUMN`, and `spread_COLUMN_ridge`. That one weighs the
+    neighbours by a ridge regression of the top candidates on their documents, so that neighbours
+    which repeat each other share a vote.
 
     Args:
         column: The column of scores that gives the top candidates.
@@ -88,7 +99,7 @@ class Spread(NeighbourFeature):
     """
 
     column: Name
-    top: Count = 10
+    top: Count = 100
 
     @property
     def prefix(self) -> str:
@@ -106,12 +117,28 @@ class Spread(NeighbourFeature):
         norms = np.sqrt(np.add.reduceat(weights**2, data.offsets[:-1]))
         return (seeds @ relevant.T).toarray() / np.where(norms > 0, norms, 1)[:, None]
 
+    def votes(self, similarities: Matrix, weights: Matrix) -> dict[str, Matrix]:
+        labels = restored(self.labels_)
+        relevant, coefficients = unit_rows(labels.sign()), np.zeros(similarities.nnz)
+        for start, end in pairwise(similarities.indptr):
+            # Ties may give a query any number of neighbours, and this step is cubic in it.
+            own = (
+                start + np.argsort(-similarities.data[start:end], kind="stable")[: self.neighbours]
+            )
+            documents = relevant[similarities.indices[own]]
+            overlaps = (documents @ documents.T).toarray() + RIDGE * np.eye(len(own))
+            coefficients[own] = np.linalg.solve(overlaps, similarities.data[own])
+        ridge = with_values(similarities, coefficients) @ labels
+        best = ridge.max(axis=1).toarray().reshape(-1, 1)
+        relative = Matrix(ridge / np.where(best > 0, best, 1))
+        return super().votes(similarities, weights) | {"ridge": relative}
+
     def _weights(self, data: RankingSet) -> Floats:
         """Each row's weight among its query's top candidates. A missing score is the lowest."""
         scores = data.matrix[:, 0].astype(np.float64)
         lowest = np.fmin.reduceat(scores, data.offsets[:-1]).clip(max=0).repeat(data.sizes)
         lists = np.split(np.nan_to_num(scores - lowest), data.offsets[1:-1])
-        return np.concatenate([top_weights(own[None], self.top)[0] for own in lists])
+        return np.concatenate([top_weights(own[None], self.top)[0] for own in lists]) ** 2
 
 
 def _queries(data: RankingSet) -> tuple[TextCollection, Ints]:
