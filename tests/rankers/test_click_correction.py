@@ -104,10 +104,11 @@ def test_the_lambdas_are_the_gradient_of_their_formula():
     clicks, exposures = (torch.tensor(x).view(3, 5) for x in clicks_and_exposures(train))
     scores = torch.randn(3, 5, dtype=torch.float64, generator=torch.manual_seed(0))
     discounts = 1 / torch.log2(2.0 + (-scores).argsort().argsort())
-    logits = scores.requires_grad_() + exposures.log()
+    logits = scores.requires_grad_() + (exposures * clicks.sum() / exposures.sum()).log()
     pairs = torch.nn.functional.softplus(logits[:, None, :] - logits[:, :, None])
     weights = clicks[:, :, None] * (discounts[:, None, :] - discounts[:, :, None]).abs()
-    ((weights * pairs).sum() * 3 / clicks.sum()).backward()
+    poisson = torch.nn.functional.poisson_nll_loss(logits, clicks, reduction="sum")
+    (((weights * pairs).sum() / 2 + poisson) * 3 / clicks.sum()).backward()
     gradients, _ = ClickLambdas(train)(scores.numpy(force=True).ravel(), None)
     assert_allclose(gradients, scores.grad.ravel(), atol=1e-6)
 

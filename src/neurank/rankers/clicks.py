@@ -82,7 +82,7 @@ def _weighted(sums: RankingSet, for_click_model: bool) -> RankingSet:
     train = replace(sums, labels=labels, weights=highest, scale=LabelScale(relevant_from=0.5))
     if not for_click_model:
         return _keeping(train)
-    counts = _keeping(train, "positions", "impressions", "clicks")
+    counts = _keeping(replace(train, weights=None), "positions", "impressions", "clicks")
     return counts.with_role_columns(mean_propensity=clipped_propensities(sums))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from neurank.data.clicks.impressions import Floats, Impressions, Ints, impressions_per_row
+from neurank.data.clicks.impressions import Floats, Impressions, Ints, impressions_per_row, was_shown
 from neurank.data.groups import row_hashes
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 
@@ -15,7 +15,8 @@ AVERAGED = ("propensity", "teacher")
 
 def row_keys(data: RankingSet) -> np.ndarray:
     """A hash that rows share if they have one group, one document and the same inputs."""
-    keys = shuffle_keys(data.groups).repeat(data.sizes)
+    # A graded list that was never shown stands apart from its query's sessions.
+    keys = (shuffle_keys(data.groups) + was_shown(data)).repeat(data.sizes)
     if data.columns:
         keys += row_hashes(data.matrix)
     if data.collection is not None:

@@ -7,12 +7,12 @@ import numpy as np
 
 from neurank.data.clicks.examination import examination_curve
 from neurank.data.clicks.impressions import (
-    NOT_SHOWN,
     Floats,
     Impressions,
     Ints,
     impressions_per_row,
     sessions_per_list,
+    was_shown,
 )
 from neurank.data.clicks.pooling import mean_per_key, pooled
 from neurank.data.ranking_set import RankingSet
@@ -41,7 +41,7 @@ def described(log: RankingSet) -> RankingSet:
     columns = {"item": items}
     if "propensity" not in log.role_columns and not _has_moves(sums):
         columns["stratum"] = _strata(sums)[items]
-    sessions = sessions_per_list(sums).sum()
+    sessions = max(1, sessions_per_list(sums).sum())
     return replace(
         log.with_role_columns(**columns),
         least_propensity=log.least_propensity
@@ -134,7 +134,7 @@ def _strata(sums: RankingSet) -> Ints:
 
     The logging ranker rates the rows of one bin alike, and their places differ with their rivals.
     """
-    shown = sums.take(sums.role_columns["position"][sums.offsets[:-1]] != NOT_SHOWN)
+    shown = sums.take(was_shown(sums))
     sample = shown.take(np.arange(0, len(shown), len(shown.labels) // SAMPLE + 1))
     numbers = [sums.columns.index(name) for name in sums.columns if name not in sums.categories]
     known = np.nan_to_num(sample.matrix[:, numbers].astype(np.float64), posinf=0, neginf=0)

@@ -1,18 +1,20 @@
 """The position-based click model: a click is examination times attraction."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from neurank.data.ranking_set import RankingSet
+from neurank.rankers.clicks import clicks_and_exposures
 from neurank.rankers.neural.data import Batch
 
 
 class ClickModel(nn.Module):
-    """How unlikely a pooled log's clicks are, if a network's scores are the log of attraction.
+    """The Poisson loss of a pooled log's clicks, if a network's scores are the log of attraction.
 
-    A list's clicks fall on its documents d and positions k in proportion to
-
-        impressions[d, k] * examination[k] * exp(score[d])
+        expected[d, k] = impressions[d, k] * examination[k] * attraction[d]
+        loss = sum over documents d and positions k of expected - clicks * log(expected)
 
     Examination starts from the log's estimate and is learned with the network, unless it comes from
     a column or from randomised lists. It has no part in scoring.
@@ -20,21 +22,22 @@ class ClickModel(nn.Module):
 
     def __init__(self, train: RankingSet) -> None:
         super().__init__()
-        self.all_clicks = float(train.role_columns["clicks"].sum()) or 1.0
+        clicks, exposures = clicks_and_exposures(train)
+        self.clicks_per_list = float(clicks.sum()) / len(train)
+        self.log_mean_attraction = math.log(clicks.sum() / exposures.sum())
+        self.clip = train.least_propensity or 1e-9
         self.log_examination = None
         if train.examination is not None:
-            curve = torch.tensor(train.examination, dtype=torch.float32)
-            self.log_examination = nn.Parameter(curve.log())
+            self.log_examination = nn.Parameter(torch.tensor(train.examination).float().log())
 
     def forward(self, scores: Tensor, batch: Batch) -> Tensor:
-        """The batch's part of the mean loss per click, summed over the ensemble's members."""
+        """The loss of each member and query, in units of an average query's clicks."""
         columns = batch.role_columns  # Queries by candidates by the places where each was shown.
         if self.log_examination is None:
-            examined = columns["mean_propensity"].log()[..., None]
+            log_examination = columns["mean_propensity"].log()[..., None]
         else:
-            examined = self.log_examination[columns["positions"] - 1]
-        shown = batch.mask[..., None] & (columns["impressions"] > 0)
-        logits = scores.float()[..., None] + examined + columns["impressions"].log()
-        shares = logits.masked_fill(~shown, -torch.inf).flatten(-2).log_softmax(-1)
-        losses = -(columns["clicks"].flatten(-2) * shares.where(shown.flatten(-2), 0)).sum(-1)
-        return (losses * (batch.weights > 0)).sum() / self.all_clicks
+            curve = (self.log_examination - self.log_examination[0]).clamp(min=math.log(self.clip))
+            log_examination = curve[columns["positions"] - 1]
+        log_rates = scores.float()[..., None] + self.log_mean_attraction + log_examination
+        losses = columns["impressions"] * log_rates.exp() - columns["clicks"] * log_rates
+        return losses.sum(-1).where(batch.mask, 0).sum(-1) / self.clicks_per_list

@@ -52,8 +52,9 @@ class RankingModule(LightningModule):
         """This batch's part of the mean loss over queries, summed over the ensemble's members."""
         scores = self.network(batch.inputs, batch.mask)  # Members by queries by candidates.
         if self.click_model:
-            return self.click_model(scores, batch)
-        losses = torch.stack([self.query_losses(one, batch) for one in scores])
+            losses = self.click_model(scores, batch)
+        else:
+            losses = torch.stack([self.query_losses(one, batch) for one in scores])
         return (losses * batch.weights).sum()
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:

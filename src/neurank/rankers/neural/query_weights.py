@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
+from neurank.rankers.clicks import has_click_counts
 
 
 def loss_weights(train: RankingSet, held_out: NDArray[np.bool_]) -> Floats:
     """Members by queries: weights that make each member's loss a mean over its own queries."""
-    useful = with_preferences(train)
+    useful = with_preferences(train) | has_click_counts(train)  # That no one clicks tells too.
     studied = useful & ~held_out
     studied[~studied.any(1)] = useful  # Too few queries to spare any.
     weights: Floats = studied / studied.sum(1, keepdims=True).clip(min=1)
