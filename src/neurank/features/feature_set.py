@@ -25,13 +25,14 @@ from neurank.features.embeddings.encoder import Encoder, TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
 from neurank.features.feature import Feature, NamedArrays
 from neurank.features.learned.base import LearnedFeature
+from neurank.features.learned.corpus import check_same_corpus, corpus_sample
 from neurank.io.checksums import read_checked, write_checked
 from neurank.settings import check_settings
 
 ENCODER = "encoder"
 """The name of the shared encoder, in a cache and among a model's files."""
 CANDIDATES = "candidates.json"
-"""The file that says how many candidates text data had per query."""
+"""The file that says how many candidates text data had per query, and what its `corpus_` was."""
 
 Compute = Callable[[str, Feature, Data], Block]
 """Fits a feature, given with its name, and gives its columns."""
@@ -85,6 +86,7 @@ class FeatureSet(Component):
         columns_: The columns that each of them gave in `fit`.
         left_out_: Why each other feature was not fitted, and why a fitted one lacks a column.
         depth_: The `depth` of the text data of `fit`, which new data gets unless it has its own.
+        corpus_: With learned features, checksums of some documents, which new data must match.
 
     Example:
         >>> from neurank.data.demo import simulate
@@ -149,6 +151,8 @@ class FeatureSet(Component):
             rows = self._fit(data, others, learned, compute or fit_transform)
         reasons = {name: _learned_objection(self.features[name], rows) for name in learned}
         self.names_ += self._leave_out(reasons, among=learned)
+        texts = rows.collection.texts if rows.collection and learned else None
+        self.corpus_ = corpus_sample(texts) if texts else {}
         return rows
 
     def _fit(
@@ -216,6 +220,8 @@ class FeatureSet(Component):
             )
         for feature, collection in product(fitted.values(), data.collections):
             feature.check_new(collection)
+        if isinstance(data, TextData) and self.corpus_:
+            check_same_corpus(data.common.texts, self.corpus_)
         data = self.with_candidates(data, proposed=proposed)
         blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
         return assemble(fitted, blocks, data)
@@ -264,7 +270,7 @@ class FeatureSet(Component):
         if self._uses_encoder(names):
             self.encoder.save(Path(path, f"{ENCODER}.npz"))
         if self._reads_text(names):
-            write_checked(Path(path, CANDIDATES), {"depth": self.depth_})
+            write_checked(Path(path, CANDIDATES), {"depth": self.depth_, "corpus": self.corpus_})
 
     def restore(self, path: FilePath, names: Sequence[str] | None = None) -> Self:
         """Take what `save` wrote: the features in `names`, or else all that the folder has."""
@@ -277,8 +283,8 @@ class FeatureSet(Component):
             self.features[name].restore(Path(path, f"{name}.npz"))
         if self._uses_encoder(names):
             self.encoder.restore(Path(path, f"{ENCODER}.npz"))
-        has_text = self._reads_text(names)
-        self.depth_ = read_checked(Path(path, CANDIDATES))["depth"] if has_text else None
+        of_text = read_checked(Path(path, CANDIDATES)) if self._reads_text(names) else {}
+        self.depth_, self.corpus_ = of_text.get("depth"), of_text.get("corpus", {})
         self.names_, self.columns_, self.left_out_ = list(names), {}, {}
         return self
 

@@ -31,7 +31,10 @@ def metrics_per_query(
         figures = figures.hstack(lists.figures(BEST_COLUMN, f"{BEST_COLUMN}/"))
 
     # Any other baseline ranks a query alike in every fold, and in every job on the same data.
-    once = scores.drop("part", "fold", BEST_COLUMN, strict=False)
+    # If each fold has its own candidates, `random` is to rank those of the test.
+    tests = pl.col("part") == "test"
+    once = scores.filter(tests | ~tests.any().over("query"))
+    once = once.drop("part", "fold", BEST_COLUMN, strict=False)
     once = once.unique(["query", "document"], keep="first", maintain_order=True)
     once = once.with_columns(score=pl.col("score").abs() * 0)
     key = digest(once, metrics, convention, scale)

@@ -5,7 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from neurank.data.clicks.impressions import Floats, Impressions, Ints, impressions_per_row, was_shown
+from neurank.data.clicks.impressions import (
+    Floats,
+    Impressions,
+    Ints,
+    impressions_per_row,
+    was_shown,
+)
 from neurank.data.groups import row_hashes
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 

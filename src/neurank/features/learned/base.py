@@ -39,6 +39,8 @@ class LearnedFeature(Feature):
 
     reads: ClassVar[type] = object
     """The kind of data that it is for: any, or `TextCollection` if it needs `data.collection`."""
+    needs_document_ids: ClassVar[bool] = True
+    """Whether it reads `data.documents`, whose ids must then name a document across queries."""
 
     def input_columns(self) -> Sequence[str]:
         """The columns that it reads. Its methods get a `RankingSet` with only these."""
@@ -48,6 +50,17 @@ class LearnedFeature(Feature):
         """Raise `UnsupportedError` with the rest of a sentence that starts with the name."""
         if lacking := [name for name in self.input_columns() if name not in data.columns]:
             raise UnsupportedError(f"needs the column {lacking[0]}, and this data has none")
+        if self.needs_document_ids and not _has_lasting_ids(data):
+            raise UnsupportedError(
+                "needs ids that name a document across queries. Give data.document=COLUMN"
+            )
+
+    def check_new(self, data: RankingSet) -> None:
+        """Raise a `NeurankError` if the fitted feature cannot score this data."""
+        if self.needs_document_ids and _has_no_ids(data):
+            raise UnsupportedError(
+                "The model knows documents by their ids. Give data.document=COLUMN."
+            )
 
     @abstractmethod
     def fit(self, train: RankingSet) -> Self:
@@ -75,15 +88,16 @@ def relevant_pairs(data: RankingSet) -> pl.DataFrame:
     return data.judgements().filter(is_relevant, pl.col("query").is_in(data.queries.implode()))
 
 
-def check_document_ids(data: RankingSet) -> None:
-    """Raise `UnsupportedError` unless a document has the same id in every query."""
-    are_positions = data.id_columns.get("document", "") is None or _number_each_list(data)
+def _has_no_ids(data: RankingSet) -> bool:
+    return data.id_columns.get("document", "") is None
+
+
+def _has_lasting_ids(data: RankingSet) -> bool:
+    """Whether a document has the same id in every query."""
+    if _has_no_ids(data) or _number_each_list(data):
+        return False
     # Where one id comes with several texts, the collection names the texts instead.
-    are_renamed = (
-        data.collection and (data.collection.candidates["document"] != data.documents).any()
-    )
-    if are_positions or are_renamed:
-        raise UnsupportedError("needs ids that name a document across queries, as data.document")
+    return not data.collection or data.collection.candidates["document"].equals(data.documents)
 
 
 def _number_each_list(data: RankingSet) -> bool:

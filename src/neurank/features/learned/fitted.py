@@ -28,6 +28,8 @@ class FittedFeatures:
 
     def added_to(self, data: RankingSet) -> RankingSet:
         """New data with the features' columns after its own."""
+        for feature in self.features.values():
+            feature.check_new(data)
         blocks = {name: columns_of(feature, data) for name, feature in self.features.items()}
         return self.with_blocks(data, blocks)
 

@@ -14,7 +14,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import CANDIDATES
 from neurank.features._common.arrays import Floats
 from neurank.features.feature import NamedArrays
-from neurank.features.learned.base import LearnedFeature, check_document_ids, relevant_pairs
+from neurank.features.learned.base import LearnedFeature, relevant_pairs
 from neurank.features.text.index import Matrix
 from neurank.features.text.retrieval import top_ranks
 from neurank.settings import Count, Whole
@@ -46,10 +46,6 @@ class NeighbourFeature(LearnedFeature):
     @abstractmethod
     def similarities(self, data: RankingSet) -> Floats:
         """The queries of `data` by those of training. 0 or less is no likeness."""
-
-    def check(self, data: RankingSet) -> None:
-        super().check(data)
-        check_document_ids(data)
 
     def fit(self, train: RankingSet) -> Self:
         relevant = relevant_pairs(train)

@@ -9,7 +9,7 @@ import polars as pl
 from neurank.data.lookup import positions
 from neurank.data.ranking_set import RankingSet
 from neurank.features.feature import NamedArrays
-from neurank.features.learned.base import LearnedFeature, check_document_ids, relevant_pairs
+from neurank.features.learned.base import LearnedFeature, relevant_pairs
 from neurank.features.learned.target_encoding import SMOOTHING, effects
 from neurank.settings import Whole
 
@@ -28,9 +28,6 @@ class DocumentRecord(LearnedFeature):
     """
 
     candidates: Whole = 10
-
-    def check(self, data: RankingSet) -> None:
-        check_document_ids(data)
 
     def fit(self, train: RankingSet) -> Self:
         relevant = relevant_pairs(train)["document"]

@@ -28,6 +28,8 @@ class TargetEncoding(LearnedFeature):
         effects_: For each column, the effect of each code and, last, of a missing value.
     """
 
+    needs_document_ids = False
+
     columns: Sequence[str]
 
     def input_columns(self) -> Sequence[str]:
