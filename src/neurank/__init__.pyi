@@ -1,5 +1,6 @@
 """The public names. `__init__.py` imports each from here on first use."""
 
+from .data.clicks.simulation import simulate_clicks as simulate_clicks
 from .data.demo import simulate as simulate
 from .data.frame import from_frame as from_frame
 from .data.frame import read_frame as read_frame

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurank.data.clicks.impressions import is_click_log
+from neurank.data.clicks.pooling import pooled
+from neurank.data.clicks.propensities import described
 from neurank.data.frame import from_frame
 from neurank.data.missing_queries import has_candidates
 from neurank.data.ranking_set import RankingSet, Role
@@ -24,6 +27,7 @@ from neurank.rankers.curves import section
 from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.teacher import teacher_set_apart
+from neurank.study.cross_validation.click_folds import ClickFolds, click_metrics, click_roles
 from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting
 from neurank.study.cross_validation.importance import permutation_importance
@@ -111,7 +115,11 @@ def cross_validate(
     teacher = ranker._added("teacher")
     if not features:
         data = teacher_set_apart(data, teacher)
-    roles = assign_roles(data, folds, ranker.seed if seed is None else seed)
+    roles, clicks = assign_roles(data, folds, ranker.seed if seed is None else seed), None
+    if is_click_log(data):
+        data, names, roles = described(data), click_metrics(names), click_roles(data, roles)
+        clicks = ClickFolds(data, roles)
+        clicks.warn_if_unidentified()
     rankers, results, learned = [], [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
         stem = checkpoints / f"fold{number}" if checkpoints else None
@@ -120,6 +128,8 @@ def cross_validate(
             own_data, learned_fold = features.fit(data, own_roles)
             own_data = teacher_set_apart(own_data, teacher)
             learned.append(replace(learned_fold, columns=own_data.columns))
+        if clicks:
+            own_data = clicks.for_fitting(own_data, number - 1)
         with section(f"fold{number}"):
             fitted, fold = _restored(ranker, stem) or _run_fold(
                 ranker, own_data, own_roles, tuning, importance, stem
@@ -189,7 +199,13 @@ def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]
 
 
 def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:
-    """A ranker's scores, checked. It sees no label and no input order."""
+    """A ranker's scores, checked. It sees no label and no input order.
+
+    A click log's sessions are pooled as in training, so that each distinct row is scored once.
+    """
+    if is_click_log(data) and ranker._added("correction") != "none":
+        sums, pooled_rows = pooled(replace(data, weights=None))
+        return predict(ranker, sums.without_labels())[pooled_rows]
     rows = len(data.labels)
     scores = np.asarray(ranker.predict(data.without_labels()), np.float64)
     if scores.shape != (rows,) or not np.isfinite(scores).all():

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from neurank.data.clicks.impressions import is_click_log
+from neurank.data.clicks.propensities import described
 from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.join import join
@@ -90,6 +92,8 @@ class Inputs:
             compute = FeatureCache(config, self.digest).fit_transform if cached else None
             data = features.fit_without_labels(data, compute)
         assert isinstance(data, RankingSet)
+        if is_click_log(data):  # Here, so that no choice of columns changes the propensities.
+            data = described(data)
         if features is not None and features.learned:
             return complete(data), FoldFeatures(features, self.data, complete, keep, drop)
         return complete(data).ablate(keep, drop), None

@@ -104,7 +104,7 @@ def _write_job(
     summary = result.summarise(
         data=flat["data.name"],
         data_path=identity.data_path,
-        simulated=flat["data"] == "demo",
+        simulated=flat["data"] == "demo" or data.simulated,
         **{key: flat[key] for key in ("features", "ranker", "seed", "metric")},
         settings=flat,
         overrides=identity.overrides,
