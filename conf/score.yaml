@@ -9,3 +9,5 @@ model: ???
 fold: null
 # The name of the data set, for a result folder that has several.
 trained_on: null
+# One of a job's baselines, such as mean_rating, to rank by in place of its ranker.
+baseline: null

@@ -4,7 +4,6 @@ import logging
 import pickle
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from itertools import combinations, product
 from pathlib import Path
@@ -82,13 +81,13 @@ def fitted(name: str, null: str) -> tuple[Pool, np.ndarray]:
 def fired(
     ours: Sequence[QueryMetrics], theirs: Sequence[QueryMetrics], people: np.ndarray
 ) -> list[bool]:
-    """Whether the old and the new test fire: as the rows are, then with `SHIFT` added to one."""
+    """Whether the plain test and ours fire: as the rows are, then with `SHIFT` added to one."""
     rows = (Row("", "configuration", repeats) for repeats in (ours, theirs))
     pair = Pair(*rows, METRIC, people)
     gaps = pair.differences + np.array([[0], [SHIFT]])
     swapped = randomisation_test(pair.differences, 399, training=pair.training)
-    old, new = t_test(gaps), t_test(gaps, pair.training)
-    return [p < LEVEL for p in (old[0], new[0], swapped, old[1], new[1])]
+    plain, full = t_test(gaps), t_test(gaps, pair.training)
+    return [p < LEVEL for p in (plain[0], full[0], swapped, plain[1], full[1])]
 
 
 def rates(
@@ -119,16 +118,12 @@ def line(title: str, members: Pool, people: np.ndarray, seeds: int) -> np.ndarra
 
 def first_fold(members: Pool, people: np.ndarray) -> tuple[Pool, np.ndarray]:
     kept = members[0][0].test_folds == 1
-
-    def cut(one: QueryMetrics) -> QueryMetrics:
-        return replace(one, test={METRIC: one.test[METRIC][kept]}, test_folds=one.test_folds[kept])
-
-    return [list(map(cut, repeats)) for repeats in members], people[kept]
+    return [[one.tested_on(kept) for one in repeats] for repeats in members], people[kept]
 
 
 def heading(first: str) -> None:
     print(
-        f"\n| {first} | Seeds | Models | Old | New | New, randomisation | Old power | New power |"
+        f"\n| {first} | Seeds | Models | Plain | Ours | Randomisation | Plain power | Our power |"
     )
     print("|---" + "|--:" * 7 + "|")
 
@@ -155,14 +150,14 @@ def main() -> None:
             line(f"One fold of mq2008, {null}", *first_fold(*fitted("mq2008", null)), seeds)
     for null in ("noisy features", "noise column"):
         line(f"One person out, simulated, {null}", *fitted("small", null), 1)
-    print("\n| Data | Seeds | Gain | Old power | New power |\n|---|--:|--:|--:|--:|")
+    print("\n| Data | Seeds | Gain | Plain power | Our power |\n|---|--:|--:|--:|--:|")
     for name, seeds in product(("trec2015", "mq2008", "simulated"), (1, 3)):
         (better, people), (others, _) = fitted(name, "planted"), fitted(name, "noise column")
         # Members of the same number drew the same noise.
         pairs = list(product(better, others[len(better) : 2 * len(better)]))
         gain = np.mean([a[0].test[METRIC].mean() - b[0].test[METRIC].mean() for a, b in pairs])
-        old, new, *_ = 100 * np.mean([rates(a, b, people, seeds) for a, b in pairs], axis=0)
-        print(f"| {name} | {seeds} | {gain:+.3f} | {old:.0f} | {new:.0f} |", flush=True)
+        plain, ours, *_ = 100 * np.mean([rates(a, b, people, seeds) for a, b in pairs], axis=0)
+        print(f"| {name} | {seeds} | {gain:+.3f} | {plain:.0f} | {ours:.0f} |", flush=True)
 
 
 main()

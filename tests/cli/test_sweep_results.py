@@ -10,9 +10,8 @@ import pytest
 from neurank.cli.main import main
 from neurank.data.formats.trec_files import read_run
 from neurank.errors import NeurankError
+from neurank.report.comparison import compare
 from neurank.results.ablation import ablations
-from neurank.results.blend import blend
-from neurank.results.selection import QueryMetrics, ScoredJob
 from neurank.results.store import read_jobs
 from neurank.study.job.running import run
 from neurank.study.model import Model
@@ -47,15 +46,15 @@ def table():
 
 def test_a_result_folder_scores_as_the_reports_blend(sweep):
     jobs = read_jobs(sweep)[0]
-    candidates = [ScoredJob(job, QueryMetrics.of(job.queries, ["ndcg@5"])) for job in jobs]
-    result = blend(candidates, "ndcg@5", "default")
+    result = compare(sweep).boards[0].blend.blend
     classifier = {
         j.summary.configuration: j.summary.settings["features.s_rev.classifier"] for j in jobs
     }
     fold = next(
         number
         for number in range(1, 6)
-        if len({classifier[name] for _, f, name, _ in result.weights if f == number}) == 2
+        # Both classifiers, and a baseline.
+        if len({classifier.get(name) for _, f, name, _ in result.weights if f == number}) == 3
     )
     main(["score", f"model={sweep}", *DEMO, f"fold={fold}", "out=run.txt"])
     tested = jobs[0].queries.filter(part="test", fold=fold).select("query")

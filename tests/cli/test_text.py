@@ -80,7 +80,8 @@ def assert_scores_the_reported_blend(results, beir):
 
 def test_the_scored_blend_is_the_reported_one(study):
     model = assert_scores_the_reported_blend(study[0] / "results", study[0] / "beir")
-    assert len(model.members) == 2
+    baselines = [getattr(member.model, "method", "") for member in model.members]
+    assert sorted(baselines) == ["", "", "bm25", "hybrid"]
 
 
 def test_a_member_that_retrieved_nothing_leaves_the_ranking_to_the_others(study):

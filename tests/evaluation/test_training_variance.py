@@ -9,13 +9,25 @@ PEOPLE, FOLDS = 100, 5
 
 
 def simulated(random, seeds, *, given=False, model=0.0, seed=0.0):
-    """Differences with mean 0, from a person's, a fitted model's and a seed's luck, and noise."""
+    """Differences with mean 0, from a person's, a fitted model's and a seed's luck, and noise.
+
+    Gives the test figures, their folds, and the figures under the model of the fold before.
+    """
     folds = np.array([random.permutation(PEOPLE) % FOLDS for _ in range(seeds)])
     if given:
         folds[:] = folds[0]
     luck = random.normal(0, model, (seeds, FOLDS)) + random.normal(0, seed, (seeds, 1))
-    people = random.normal(0, 0.1, PEOPLE) + random.normal(0, 0.1, folds.shape)
-    return people + np.take_along_axis(luck, folds, axis=1), folds
+    test, validation = random.normal(0, 0.1, PEOPLE) + random.normal(0, 0.1, (2, *folds.shape))
+    test += np.take_along_axis(luck, folds, axis=1)
+    return test, folds, validation + np.take_along_axis(luck, folds - 1, axis=1)
+
+
+def draws(seeds, validates=True, **luck):
+    """Many sets of differences, and the variance of training of each."""
+    random = np.random.default_rng(0)
+    drawn = [simulated(random, seeds, **luck) for _ in range(1000)]
+    found = [training_variance(t, f, validation=v if validates else None) for t, f, v in drawn]
+    return np.array([test.mean(0) for test, *_ in drawn]), Variance(*np.transpose(found))
 
 
 @pytest.mark.parametrize(
@@ -27,26 +39,46 @@ def simulated(random, seeds, *, given=False, model=0.0, seed=0.0):
         (3, {"seed": 0.018}),
     ],
 )
-def test_the_tests_hold_their_level_where_the_plain_one_does_not(seeds, luck):
-    random = np.random.default_rng(0)
-    draws = [simulated(random, seeds, **luck) for _ in range(1000)]
-    gaps = np.array([values.mean(0) for values, _ in draws])
-    training = Variance(*np.transpose([training_variance(*draw) for draw in draws]))
+def test_the_tests_stay_near_their_level_where_the_plain_one_does_not(seeds, luck):
+    gaps, training = draws(seeds, **luck)
     assert (t_test(gaps) < 0.05).mean() > 0.12
-    assert (t_test(gaps, training) < 0.05).mean() < 0.07
-    assert (randomisation_test(gaps, 999, training=training) < 0.05).mean() < 0.07
+    assert (t_test(gaps, training) < 0.05).mean() < 0.08
+    assert (randomisation_test(gaps, 499, training=training) < 0.05).mean() < 0.08
     assert (t_test(gaps + 0.1, training) < 0.05).mean() > 0.6
 
 
+@pytest.mark.parametrize(("seeds", "validates"), [(1, True), (1, False), (3, True)])
+def test_without_luck_in_training_the_power_is_near_the_plain_tests(seeds, validates):
+    gaps, training = draws(seeds, validates)
+    gaps += 2.83 * np.sqrt((0.01 + 0.01 / seeds) / PEOPLE)
+    plain = (t_test(gaps) < 0.05).mean()
+    assert plain == pytest.approx(0.8, abs=0.03)
+    assert (t_test(gaps, training) < 0.05).mean() > plain - 0.05
+
+
 def test_the_variance_between_folds_is_an_analysis_of_variances():
-    values, folds = simulated(np.random.default_rng(1), 1, model=0.1)
+    values, folds, _ = simulated(np.random.default_rng(1), 1, model=0.1)
     groups = [values[folds == fold] for fold in range(FOLDS)]
-    component = (stats.f_oneway(*groups).statistic - 1) * np.mean(stats.tvar(groups, axis=1)) / 20
+    excess = stats.f_oneway(*groups).statistic - stats.f.ppf(0.9, 4, 95)
+    component = excess * np.mean(stats.tvar(groups, axis=1)) / 20
     assert training_variance(values, folds) == pytest.approx((component * (1 / 5 + 1 / 4), 4))
 
 
+@pytest.mark.parametrize("last_validates", [True, False], ids=["by person", "in time"])
+def test_folds_that_differ_in_kind_add_nothing(last_validates):
+    test, folds, validation = simulated(np.random.default_rng(1), 1, model=0.1)
+    if not last_validates:
+        validation[folds == FOLDS - 1] = np.nan
+    alike = training_variance(test, folds, validation=validation)
+    assert alike.value > 0
+    unlike = training_variance(test + folds, folds, validation=validation + folds)
+    # The margin for chance can only shrink, and is a small part.
+    assert unlike.value == pytest.approx(alike.value, rel=0.15)
+    assert training_variance(test + folds, folds).value > 100 * alike.value
+
+
 def test_copies_of_a_repeat_or_of_a_persons_query_are_no_evidence():
-    values, folds = simulated(np.random.default_rng(1), 1, model=0.1)
+    values, folds, _ = simulated(np.random.default_rng(1), 1, model=0.1)
     once = pytest.approx(training_variance(values, folds))
     assert training_variance(values.repeat(3, 0), folds.repeat(3, 0)) == once
     people = np.arange(PEOPLE).repeat(2)

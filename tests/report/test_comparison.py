@@ -90,8 +90,8 @@ def test_p_values_add_training_to_scipys_over_people_and_are_corrected_across_th
     ours, theirs = (by_person(named[name]["jobs"]) for name in ("ltr_c/listnet", "full/linear"))
     tested, expected = named["ltr_c/listnet"]["against_baseline"], stats.ttest_rel(ours, theirs)
     assert len(ours) == 59
-    assert expected.pvalue < tested["p"] < 0.001
-    assert tested["interval"][0] < expected.confidence_interval().low
+    assert tested["p_plain"] == pytest.approx(expected.pvalue, rel=1e-6, abs=0)
+    assert tested["p_plain"] <= tested["p"] < 0.001
     assert np.mean(tested["interval"]) == pytest.approx((ours - theirs).mean())
     fixed = rows(folder)["random"]["against_baseline"]  # Neither row is trained.
     jobs = named["full/linear"]["jobs"]

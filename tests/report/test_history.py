@@ -126,8 +126,8 @@ def job(ranker, *overrides):
 def assert_only(expected):
     report = compare("results")
     assert [row.jobs[0].job.path for row in report.boards[0].configurations] == [expected.path]
-    assert figures(report)["blend"] == pytest.approx(expected.summary.test[METRIC])
-    assert [member.job.path for member in Model.load("results").members] == [expected.path]
+    assert figures(report)["blend"] == pytest.approx(figures(compare(expected))["blend"])
+    assert {member.job.path for member in Model.load("results").members} == {expected.path}
 
 
 def test_only_jobs_on_the_input_that_was_read_last_count_even_if_it_was_changed_back(table):
@@ -173,7 +173,7 @@ def test_an_edit_that_changes_no_value_costs_no_job(table):
 def test_the_deployed_blend_has_no_ablation(table):
     table(leak=0)
     full = job("linear", "ablate=features")
-    assert [member.job.path for member in Model.load("results").members] == [full.path]
+    assert {member.job.path for member in Model.load("results").members} == {full.path}
 
 
 def test_two_first_stages_of_one_configuration_both_stand(table):
@@ -207,8 +207,10 @@ def test_the_case_of_a_leak_that_was_taken_out_of_the_file(shared, tmp_path, mon
     shutil.copy(case / "fixed.csv", "t.csv")
     run("data=frame", "data.path=t.csv", "ranker=linear")
     main(["report", "results", "--format", "json"])
-    blend = json.loads(capsys.readouterr().out)["blend"]
-    assert blend["test"][METRIC] == pytest.approx(0.674, abs=5e-4)
+    report = json.loads(capsys.readouterr().out)
+    assert report["rows"][0]["test"][METRIC] == pytest.approx(0.674, abs=5e-4)
+    assert {each["name"] for each in report["blend"]["weights"]} == {"linear", "best_column"}
+    assert report["blend"]["test"][METRIC] == pytest.approx(0.674, abs=0.02)
 
 
 def test_an_edit_inside_a_data_folder_supersedes_jobs_under_any_settings(tmp_path):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import ndcg_score
 
-from neurank.data.ranking_set import Role
+from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.column import Column
@@ -197,6 +197,34 @@ def test_the_best_column_may_be_reversed_and_is_chosen_without_the_test_queries(
     expected = ndcg_score(gains, -data.matrix[:, 0].reshape(30, 8), k=5)
     assert result.baselines["best_column"]["ndcg@5"] == pytest.approx(expected)
 
-    validates = np.repeat(result.roles[:, 0] == Role.VALIDATION, data.sizes)
-    data.matrix[~validates, 1] = data.labels[~validates]
-    assert cross_validate(Angle(), data).best_columns[:2] == [("signal", -1), ("b", 1)]
+
+@pytest.mark.parametrize(
+    ("perfect_on", "validates", "tests"),
+    [
+        ([Role.TEST], "early", "early"),
+        ([Role.TEST, Role.VALIDATION], "early", "late"),
+        ([Role.TRAIN], "late", "late"),
+    ],
+)
+def test_no_query_has_a_say_in_the_best_column_that_ranks_it(
+    perfect_on, validates, tests, monkeypatch
+):
+    """`early` is right on one training query, and `late` on two queries of some roles."""
+    monkeypatch.setattr("neurank.study.cross_validation.best_column.BLOCK_CELLS", 8)
+    roles = np.repeat([Role.TRAIN, Role.VALIDATION, Role.TEST], [3, 2, 2]).astype(np.int8)
+    labels = np.tile([0, 1], 7)
+    early = labels * np.repeat(np.arange(7) == 0, 2)
+    late = labels * np.repeat(np.isin(roles, perfect_on), 2)
+    data = RankingSet.from_rows(
+        np.column_stack([early, late]),
+        ["early", "late"],
+        sorted("abcdefg" * 2),
+        ["x", "y"] * 7,
+        labels,
+    )
+    result = cross_validate(Column(column="early"), replace(data, roles=roles[:, None]))
+    assert result.best_columns == [(tests, 1)]
+    for part, name in {"validation": validates, "test": tests}.items():
+        rows = np.repeat(roles == Role[part.upper()], 2)
+        expected = {"early": early, "late": late}[name][rows]
+        assert result.rows.filter(part=part)["baseline/best_column"].to_list() == expected.tolist()

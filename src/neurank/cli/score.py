@@ -49,6 +49,8 @@ def main(argv: list[str]) -> None:
             raise NeurankError("A RankLib model has no folds. Leave out fold=.")
         if config.trained_on is not None:
             raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
+        if config.baseline is not None:
+            raise NeurankError("A RankLib model has no baselines. Leave out baseline=.")
         keys = (re.split("[.=]", text.lstrip("+~"))[0] for text in arguments.overrides)
         if idle := [key for key in keys if key in config.checked_by_model]:
             raise NeurankError(f"{idle[0]} cannot change a trained model. Leave it out.")
@@ -60,7 +62,11 @@ def main(argv: list[str]) -> None:
         trained = sampled_queries(sample, data) if sample else data.queries.clear()
     else:
         model = Model.load(
-            config.model, arguments.config_dirs, arguments.overrides, config.trained_on
+            config.model,
+            arguments.config_dirs,
+            arguments.overrides,
+            config.trained_on,
+            config.baseline,
         )
         kinds = model.column_kinds
         loaded, predict = load_data(config, kinds), partial(model.predict, fold=config.fold)

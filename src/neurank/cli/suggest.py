@@ -32,7 +32,9 @@ def main(argv: list[str]) -> None:
     if config.format != "trec2015":
         require_extra()
     out = None if config.out is None else output_file(config.as_dict(), arguments.config_dirs)
-    model = Model.load(config.model, arguments.config_dirs, arguments.overrides, config.trained_on)
+    model = Model.load(
+        config.model, arguments.config_dirs, arguments.overrides, config.trained_on, config.baseline
+    )
     answers, text = answer_requests(model, config)
     if out is None:
         print(text, end="")

@@ -5,13 +5,14 @@ encoder, `bm25` on the depth, and `best_column` on the columns. Each distinct on
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
 from neurank.io.checksums import digest
 from neurank.report import names
 from neurank.report.measured import Measurer
 from neurank.report.rows import BaselineRow, Row
+from neurank.results.rival_baselines import alike_holders
 from neurank.results.selection import QueryMetrics, grouped
 from neurank.results.store import StoredJob
 
@@ -40,7 +41,7 @@ def baselines(measurer: Measurer, configurations: Sequence[Row]) -> list[Baselin
         variants = _variants(method, holders, measurer)
         for variant, label in zip(variants, _labels(variants), strict=True):
             repeats = list(variant.repeats.values())
-            rows.append(_row(method, label, repeats, variant.holders[0]))
+            rows.append(_row(method, label, repeats, variant.holders))
     return rows + _without_personal(jobs, configurations, measurer)
 
 
@@ -52,21 +53,23 @@ def strongest(rows: Sequence[BaselineRow], metric: str) -> BaselineRow:
     )
 
 
-def _row(method: str, label: str, repeats: list[QueryMetrics], holder: StoredJob) -> BaselineRow:
+def _row(
+    method: str, label: str, repeats: list[QueryMetrics], holders: Sequence[StoredJob]
+) -> BaselineRow:
     strength = {
         metric: round(fmean(each.validation[metric].mean() for each in repeats), 10)
         for metric in repeats[0].validation
     }
-    if method == BEST_COLUMN:  # The validation queries chose it, so that figure is not shown.
-        repeats = [replace(each, validation={}) for each in repeats]
     return BaselineRow(
         f"{method} {label}".strip(),
         "baseline",
         repeats,
         trained=method in (BEST_COLUMN, WITHOUT_PERSONAL),
+        # In earlier releases the validation queries chose the column that ranks them.
+        flattered=method == BEST_COLUMN and method not in holders[0].summary.rival_baselines,
         method=method,
         strength=strength,
-        holder=holder,
+        holders=holders,
         column="score" if method == WITHOUT_PERSONAL else f"baseline/{method}",
     )
 
@@ -77,8 +80,8 @@ def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> lis
     for holders in grouped(jobs, _recipe).values():
         repeats: dict[Hashable, QueryMetrics] = {}
         # Most holders have the same means, and reading one of those is enough.
-        alike = grouped(holders, lambda job: _stored_repeat(method, job))
-        for job, *_ in alike.values():
+        alike = alike_holders(method, holders)
+        for job, *_ in alike:
             figures = measurer.figures(job, f"baseline/{method}/")
             repeats.setdefault(_identity(method, job, figures), figures)
         found.append(Variant(repeats, holders))
@@ -90,10 +93,6 @@ def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> lis
         else:
             distinct.append(variant)
     return distinct
-
-
-def _stored_repeat(method: str, job: StoredJob) -> str:
-    return str((job.summary.seed, job.summary.split, job.summary.baselines[method]))
 
 
 def _recipe(job: StoredJob) -> str:
@@ -155,5 +154,5 @@ def _without_personal(
     for row in sorted(configurations, key=lambda row: -row.validation[measurer.cohort.metric]):
         slots = (one.job.summary.slot for one in row.jobs)
         if found := [by_slot[slot] for slot in slots if slot in by_slot]:
-            return [_row(WITHOUT_PERSONAL, "", list(map(measurer.figures, found)), found[0])]
+            return [_row(WITHOUT_PERSONAL, "", list(map(measurer.figures, found)), found)]
     return []

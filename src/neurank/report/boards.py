@@ -1,7 +1,7 @@
 """Sort jobs into boards: one for each data set, labelling and metric convention."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -18,10 +18,12 @@ from neurank.progress import track
 from neurank.report import names
 from neurank.report.baselines import baselines
 from neurank.report.measured import Measurer
-from neurank.report.rows import BlendRow, Pair, Row, SelectedRow
+from neurank.report.rows import BaselineRow, BlendRow, Pair, Row, SelectedRow
 from neurank.results.blend import blend
 from neurank.results.cohorts import Cohort
-from neurank.results.selection import QueryMetrics, ScoredJob, grouped
+from neurank.results.job_files import jobs_in
+from neurank.results.rival_baselines import rival_baselines, rival_name
+from neurank.results.selection import ScoredJob, grouped
 from neurank.results.summary import Summary
 
 SHOWN = (DEFAULT_METRIC, "p@5", "mrr")
@@ -45,6 +47,8 @@ class Board:
     keys: list[str]
     """The settings that names are made of."""
     notes: list[str] = field(repr=False)
+    given: Collection[Path] = field(default=(), repr=False)
+    """The job folders that the report was asked for, on any data set."""
 
     @property
     def convention(self) -> str:
@@ -65,10 +69,22 @@ class Board:
 
     @property
     def deploy(self) -> Path | None:
-        """The folder from which `neurank score` makes the blend, if one holds all the jobs."""
+        """The folder from which `neurank score` makes the blend, if one holds just these jobs."""
         jobs = self.cohort.jobs
-        folders = {job.path.parent if len(jobs) > 1 else job.path for job in jobs}
-        return folders.pop() if len(folders) == 1 and all(j.summary.files for j in jobs) else None
+        if not all(job.summary.files for job in jobs):
+            return None
+        members = {name for _, _, name, _ in self.blend.blend.weights}
+        if len(jobs) == 1 and members == {jobs[0].summary.configuration}:
+            return jobs[0].path
+        folder = jobs[0].path.absolute().parent
+        held = set(jobs_in(folder))
+        if (
+            {job.path.absolute() for job in jobs}
+            <= held
+            <= {path.absolute() for path in self.given}
+        ):
+            return jobs[0].path.parent
+        return None
 
     @property
     def summary(self) -> Summary:
@@ -103,8 +119,11 @@ class Board:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """Each configuration's name, by its digest."""
-        return {row.summary.configuration: row.name for row in self.configurations}
+        """The name of each configuration and competing baseline, by its digest."""
+        named = {row.summary.configuration: row.name for row in self.configurations}
+        for row in (row for row in self.rows if isinstance(row, BaselineRow)):
+            named |= {rival_name(row.method, job): row.name for job in row.holders}
+        return named
 
     @property
     def shared(self) -> list[str]:
@@ -187,27 +206,21 @@ def _board(
         for key, repeats in by_configuration.items()
     ]
     competitors = [one for one in jobs if cohort.competes(one.job)]
-    selected = SelectedRow.among("selected", competitors, cohort.metric)
+    rivals = rival_baselines(cohort, measurer.figures)
+    selected = SelectedRow.among("selected", competitors, cohort.metric, rivals)
     queries = measurer.queries(cohort.jobs[0]).filter(part="test").sort("query", "fold")
     kept = ~queries["query"].is_in(measurer.skipped).to_numpy()
     # The blend is the one that is deployed, so skipping queries must not change its weights.
-    whole = [ScoredJob(j, QueryMetrics.of(measurer.queries(j), held)) for j in cohort.competitors]
-    blended = blend(whole, cohort.metric, cohort.convention)
-    repeats = [
-        replace(
-            each,
-            test={metric: values[kept] for metric, values in each.test.items()},
-            test_folds=each.test_folds[kept],
-            validation={},
-        )
-        for each in blended.repeats
-    ]
+    whole = [ScoredJob(job, measurer.all_figures(job)) for job in cohort.competitors]
+    rivals = rival_baselines(cohort, measurer.all_figures)
+    blended = blend(whole, cohort.metric, cohort.convention, rivals)
+    repeats = [each.tested_on(kept) for each in blended.repeats]
     others = baselines(measurer, rows)
     return Board(
         name=name,
         cohort=cohort,
         metrics=shown,
-        blend=BlendRow("blend", "blend", repeats, competitors, blend=blended),
+        blend=BlendRow("blend", "blend", repeats, competitors, flattered=True, blend=blended),
         selected=selected,
         rows=[*best_first(rows, shown[0]), *best_first(others, shown[0])],
         queries=queries.filter(kept).select(

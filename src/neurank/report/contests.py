@@ -5,14 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-import numpy as np
-
 from neurank.errors import listing
 from neurank.report import names
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Contrast, Pair, SelectedRow
 from neurank.results.ablation import DROP
-from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped, select
+from neurank.results.selection import (
+    ScoredJob,
+    competing,
+    grouped,
+    mean_figures,
+    select,
+)
 from neurank.results.summary import Summary
 
 NOT_SET = "(not set)"
@@ -145,18 +149,9 @@ def _row(board: Board, key: str, value: str, jobs: Jobs) -> SelectedRow:
         for repeat, rivals in grouped(group, lambda one: one.repeat).items()
     ]
     repeats = [
-        _mean([selection.repeats[0] for _, selection in alike])
+        mean_figures([selection.repeats[0] for _, selection in alike])
         for _, alike in sorted(grouped(chosen, lambda each: each[0]).items())
     ]
     choices = sorted(choice for _, selection in chosen for choice in selection.choices)
     selection = replace(select(jobs, board.selected_by), repeats=repeats, choices=choices)
     return SelectedRow(value, "selected", repeats, jobs, selection=selection)
-
-
-def _mean(figures: Sequence[QueryMetrics]) -> QueryMetrics:
-    metrics = figures[0].test
-    return replace(
-        figures[0],
-        test={m: np.mean([each.test[m] for each in figures], 0) for m in metrics},
-        validation={m: np.mean([each.validation[m] for each in figures], 0) for m in metrics},
-    )

@@ -59,7 +59,9 @@ class Findings:
         if not current:
             reasons = "".join(f"\n  {path.name}: {why}" for path, why in unreadable.items())
             raise NeurankError(f"There is no job that can be read. Run the jobs again.{reasons}")
-        found = with_runs(boards(cohorts(current, convention), metrics, skip_empty), runs, jobs)
+        given = [*(job.path for job in jobs), *unreadable]
+        found = boards(cohorts(current, convention), metrics, skip_empty)
+        found = with_runs([replace(board, given=given) for board in found], runs, jobs)
         baselines = _baselines(found, baseline)
         return cls(
             boards=found,

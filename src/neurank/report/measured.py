@@ -25,6 +25,10 @@ class Measurer:
             queries = queries.filter(~pl.col("query").is_in(self.skipped))
         return QueryMetrics.of(queries, self.metrics, prefix)
 
+    def all_figures(self, job: StoredJob, prefix: str = "") -> QueryMetrics:
+        """As `figures`, with the skipped queries."""
+        return QueryMetrics.of(self.queries(job), self.metrics, prefix)
+
     @cached_property
     def skipped(self) -> list[str]:
         """Under `skip_empty`, the validation and test queries that have nothing relevant."""

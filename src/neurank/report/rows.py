@@ -33,6 +33,8 @@ class Row:
     """A configuration's jobs, or all those that a selected row chose among."""
     trained: bool = True
     """False where the scores depend on no fold or seed, as for an outside run."""
+    flattered: bool = False
+    """Whether it was fitted to the validation queries, so that their means are not shown."""
 
     @cached_property
     def queries(self) -> dict[str, Floats]:
@@ -46,6 +48,8 @@ class Row:
 
     @cached_property
     def validation(self) -> dict[str, float]:
+        if self.flattered:
+            return {}
         parts = [repeat.validation for repeat in self.repeats]
         return {metric: fmean(part[metric].mean() for part in parts) for metric in parts[0]}
 
@@ -58,12 +62,17 @@ class Row:
         """What training adds to the variance of the row's mean, or of its lead over another."""
         if not self.trained:
             return Variance()
-        values = np.array([repeat.test[metric] for repeat in self.repeats])
-        if less and self.pairs_with(less):
-            values -= [repeat.test[metric] for repeat in less.repeats]
-        elif less:
-            values -= less.queries[metric]
-        return training_variance(values, [repeat.test_folds for repeat in self.repeats], groups)
+        figures = self._figures(metric)
+        if less:
+            figures -= less._figures(metric) if self.pairs_with(less) else less.queries[metric]
+        test, validation = figures
+        folds = [repeat.test_folds for repeat in self.repeats]
+        return training_variance(test, folds, groups, validation)
+
+    def _figures(self, metric: str) -> Floats:
+        """Each repeat's figures of the test queries: where they test, and where they validate."""
+        test = [repeat.test[metric] for repeat in self.repeats]
+        return np.array([test, [repeat.in_validation(metric) for repeat in self.repeats]])
 
     def pairs_with(self, other: "Row") -> bool:
         """Whether both rows were trained on the same folds, repeat by repeat."""
@@ -107,11 +116,17 @@ class SelectedRow(Row):
     """The row that chooses among its jobs in each seed and fold."""
 
     selection: Selection = field(repr=False)
+    baselines: Sequence[ScoredJob] = field(default=(), repr=False)
+    """Those that competed with the jobs."""
 
     @classmethod
-    def among(cls, name: str, jobs: Sequence[ScoredJob], metric: str) -> Self:
-        selection = select(jobs, metric)
-        return cls(name, "selected", selection.repeats, jobs, selection=selection)
+    def among(
+        cls, name: str, jobs: Sequence[ScoredJob], metric: str, baselines: Sequence[ScoredJob] = ()
+    ) -> Self:
+        selection = select(jobs, metric, baselines)
+        return cls(
+            name, "selected", selection.repeats, jobs, selection=selection, baselines=baselines
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -133,8 +148,8 @@ class BaselineRow(Row):
     """Such as `bm25`. The name adds what tells it from other rows of that method."""
     strength: dict[str, float] = field(repr=False)
     """The validation means, by which the baseline to test against is chosen."""
-    holder: StoredJob = field(repr=False)
-    """A job that has the scores of the first repeat, in the `column` of its rows."""
+    holders: Sequence[StoredJob] = field(repr=False)
+    """The jobs that store it in the `column` of their rows. The first has the first repeat."""
     column: str = field(repr=False)
 
 
@@ -176,6 +191,11 @@ class Contrast:
     def difference(self) -> float:
         """The mean over groups, which is what was tested."""
         return float(self.pair.differences.mean())
+
+    @property
+    def p_plain(self) -> float:
+        """The ordinary paired t-test over groups, without the variance of training."""
+        return float(significance.t_test(self.pair.differences))
 
     @property
     def interval(self) -> tuple[float, float] | None:

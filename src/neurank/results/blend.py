@@ -3,7 +3,7 @@
 The weights come from that fold's validation queries alone. docs/selection.md states the rule.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,14 +39,17 @@ class Blend:
     """For each seed, the `query`, `document` and `score` of every test candidate."""
 
 
-def blend(jobs: Sequence[ScoredJob], metric: str, convention: str) -> Blend:
-    """Weigh the jobs by `metric` in each fold, and measure the sum of their scores.
+def blend(
+    jobs: Sequence[ScoredJob], metric: str, convention: str, baselines: Sequence[ScoredJob] = ()
+) -> Blend:
+    """Weigh the jobs and baselines by `metric` in each fold, and measure the sum of their scores.
 
     The jobs must have the same test queries, and figures under `convention`.
     """
     repeats, weights, runs = [], [], []
-    for rivals in repeats_of(jobs):
-        first, folds = rivals.first, rivals.weights(metric)
+    for _, repeat in sorted(grouped(competing(jobs), lambda one: one.repeat).items()):
+        rivals = Rivals(repeat, baselines, metric)
+        first, folds = rivals.first, rivals.weights()
         weights += [
             (first.job.summary.seed, fold, name, weight)
             for fold, members in folds.items()
@@ -66,13 +69,21 @@ def blend(jobs: Sequence[ScoredJob], metric: str, convention: str) -> Blend:
 
 
 class Rivals:
-    """The jobs of one seed and split. Their scores are read as they are needed."""
+    """The jobs of one seed and split, and their baselines. Scores are read as they are needed."""
 
-    def __init__(self, jobs: Sequence[ScoredJob]) -> None:
+    def __init__(
+        self, jobs: Sequence[ScoredJob], baselines: Sequence[ScoredJob], metric: str
+    ) -> None:
         self.first = jobs[0]
-        self.entries = grouped(jobs, lambda one: one.configuration)
+        baselines = [one for one in baselines if one.repeat == self.first.repeat]
+        entries = grouped([*jobs, *baselines], lambda one: one.configuration)
+        self._near_best = _near_best(entries, metric)
+        # A baseline that is clearly worse in every fold adds no rows either.
+        needed = {one.configuration for one in jobs}.union(*self._near_best.values())
+        self.entries = {name: entry for name, entry in entries.items() if name in needed}
         self.scores = cache(self._scores)
-        kinds = grouped((one.job for one in jobs), lambda job: job.summary.candidates or job)
+        stored = (one.job for entry in self.entries.values() for one in entry)
+        kinds = grouped(stored, lambda job: job.summary.candidates or job)
         self._stored, self._alike = _all_rows([same[0] for same in kinds.values()]), len(kinds) == 1
         ranked = self._stored.with_row_index("row").drop_nulls("score")
         self._rows = ranked.sort(LIST, maintain_order=True)
@@ -81,23 +92,20 @@ class Rivals:
         self._folds = self._rows["fold"].to_numpy()
         self._validates = (self._rows["part"] == "validation").to_numpy()
 
-    def weights(self, metric: str) -> dict[int, dict[str, float]]:
+    def weights(self) -> dict[int, dict[str, float]]:
         """For each fold, its members and their weights."""
-        names, first = list(self.entries), self.first.figures
-        figures = np.array([mean_figures(e).validation[metric] for e in self.entries.values()])
         folds = {}
-        for fold in np.unique(first.test_folds).tolist():
-            behind = errors_behind(figures[:, first.validation_folds == fold])
+        for fold, behind in self._near_best.items():
             rows = np.flatnonzero(self._validates & (self._folds == fold))
             members: dict[str, float] = {}
             taken: list[Floats] = []
-            for index in np.argsort(behind, kind="stable"):
-                if behind[index] > MOST_ERRORS or len(members) == MOST_MEMBERS:
+            for name, errors in behind.items():
+                if len(members) == MOST_MEMBERS:
                     break
-                scores = self.scores(names[index])[rows]
+                scores = self.scores(name)[rows]
                 scores /= np.linalg.norm(scores) or 1
                 if all(scores @ other < TWINS for other in taken):
-                    members[names[index]] = float(np.exp(-(behind[index] ** 2) / 2))
+                    members[name] = float(np.exp(-(errors**2) / 2))
                     taken.append(scores)
             folds[fold] = {name: w / sum(members.values()) for name, w in members.items()}
         return folds
@@ -147,10 +155,17 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
     return together.filter(real | ~any_real).sort(LIST, maintain_order=True)
 
 
-def repeats_of(jobs: Sequence[ScoredJob]) -> Iterator[Rivals]:
-    """The rivals of each seed and split, in the order of `select`."""
-    repeats = grouped(competing(jobs), lambda one: one.repeat)
-    return map(Rivals, (repeats[key] for key in sorted(repeats)))
+def _near_best(entries: dict[str, list[ScoredJob]], metric: str) -> dict[int, dict[str, float]]:
+    """For each fold, the entries that are not clearly worse, in order of `errors_behind`."""
+    names = list(entries)
+    means = [mean_figures([one.figures for one in entry]) for entry in entries.values()]
+    figures = np.array([each.validation[metric] for each in means])
+    folds = {}
+    for fold in np.unique(means[0].test_folds).tolist():
+        behind = errors_behind(figures[:, means[0].validation_folds == fold])
+        in_order = np.argsort(behind, kind="stable")
+        folds[fold] = {names[at]: behind[at] for at in in_order if behind[at] <= MOST_ERRORS}
+    return folds
 
 
 def errors_behind(figures: Floats) -> Floats:

@@ -7,12 +7,13 @@ honest figure chooses again in every fold.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.results.store import StoredJob
@@ -29,6 +30,8 @@ class QueryMetrics:
     validation: dict[str, Floats]
     test_folds: Ints
     validation_folds: Ints
+    retested: Ints | None = None
+    """For each test query, the place of its figure in `validation`, or -1 if it never validates."""
 
     @classmethod
     def of(cls, queries: pl.DataFrame, metrics: Sequence[str], prefix: str = "") -> Self:
@@ -36,11 +39,30 @@ class QueryMetrics:
         rows = queries.sort("query", "fold")
         tested, folds = (rows["part"] == "test").to_numpy(), rows["fold"].to_numpy()
         values = {metric: rows[prefix + metric].to_numpy() for metric in metrics}
+        numbers = rows["query"].rle_id().to_numpy()
+        places = np.full(numbers[-1] + 1, -1)
+        places[numbers[~tested]] = np.arange((~tested).sum())
         return cls(
             test={metric: column[tested] for metric, column in values.items()},
             validation={metric: column[~tested] for metric, column in values.items()},
             test_folds=folds[tested],
             validation_folds=folds[~tested],
+            retested=places[numbers[tested]],
+        )
+
+    def in_validation(self, metric: str) -> Floats:
+        """Each test query's figure in a fold where it validates, or NaN."""
+        if self.retested is None:
+            return np.full(len(self.test_folds), np.nan)
+        return np.append(self.validation[metric], np.nan)[self.retested]
+
+    def tested_on(self, kept: NDArray[np.bool_]) -> Self:
+        """With only some of the test queries."""
+        return replace(
+            self,
+            test={metric: values[kept] for metric, values in self.test.items()},
+            test_folds=self.test_folds[kept],
+            retested=None if self.retested is None else self.retested[kept],
         )
 
 
@@ -71,6 +93,8 @@ class Selection:
     """The seed, the fold and the configuration that won it."""
     deploy: StoredJob
     """The first seed of the configuration with the best mean validation figure."""
+    baseline: StoredJob | None
+    """The baseline with the best mean validation figure, if that is above `deploy`'s."""
     even: bool
     """Whether every configuration competed in every seed."""
     fair: bool
@@ -79,31 +103,41 @@ class Selection:
     """The configurations with a job that did not compete."""
 
 
-def select(jobs: Sequence[ScoredJob], metric: str) -> Selection:
+def select(
+    jobs: Sequence[ScoredJob], metric: str, baselines: Sequence[ScoredJob] = ()
+) -> Selection:
     """Pick a configuration in each seed and fold by that fold's validation mean of `metric`.
 
     The jobs must have the same test queries. Jobs that differ only in another seed, such
-    as a feature's, are averaged. A tie goes to the first configuration digest.
+    as a feature's, are averaged. A tie goes to the first configuration digest, and `baselines`
+    come after the configurations.
     """
     ordered = competing(jobs)
     configurations = grouped(ordered, lambda one: one.configuration)
     repeats, choices, even = [], [], True
-    for (seed, _), rivals in sorted(grouped(ordered, lambda one: one.repeat).items()):
+    for (seed, _), rivals in sorted(
+        grouped([*ordered, *baselines], lambda one: one.repeat).items()
+    ):
         entries = grouped(rivals, lambda one: one.configuration)
         joined, winners = _best_of_each_fold(
-            [mean_figures(entry) for entry in entries.values()], metric
+            [mean_figures([one.figures for one in entry]) for entry in entries.values()], metric
         )
         names = list(entries)
         repeats.append(joined)
         choices += [(seed, fold, names[winner]) for fold, winner in winners.items()]
-        even &= len(entries) == len(configurations)
-    best = max(
-        configurations.values(),
-        key=lambda entry: fmean(one.figures.validation[metric].mean() for one in entry),
-    )
+        even &= configurations.keys() <= entries.keys()
+    best = _best_on_average(ordered, metric)
+    overall = _best_on_average([*ordered, *baselines], metric)
+    baseline = None if overall is best else overall
     left_out = sorted({one.configuration for one in set(jobs).difference(ordered)})
     fair = ordered[0].job.summary.fair_validation
-    return Selection(repeats, choices, best[0].job, even, fair, left_out)
+    return Selection(repeats, choices, best, baseline, even, fair, left_out)
+
+
+def _best_on_average(jobs: Sequence[ScoredJob], metric: str) -> StoredJob:
+    entries = grouped(jobs, lambda one: one.configuration).values()
+    best = max(entries, key=lambda e: fmean(one.figures.validation[metric].mean() for one in e))
+    return best[0].job
 
 
 def competing(jobs: Sequence[ScoredJob]) -> list[ScoredJob]:
@@ -126,16 +160,15 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def mean_figures(jobs: Sequence[ScoredJob]) -> QueryMetrics:
-    """The mean of jobs with the same folds."""
-    first, figures = jobs[0].figures, [one.figures for one in jobs]
-    if len(jobs) == 1:
+def mean_figures(figures: Sequence[QueryMetrics]) -> QueryMetrics:
+    """The mean of figures on the same folds."""
+    first = figures[0]
+    if len(figures) == 1:
         return first
-    return QueryMetrics(
-        {name: np.mean([each.test[name] for each in figures], 0) for name in first.test},
-        {name: np.mean([each.validation[name] for each in figures], 0) for name in first.test},
-        first.test_folds,
-        first.validation_folds,
+    return replace(
+        first,
+        test={m: np.mean([each.test[m] for each in figures], 0) for m in first.test},
+        validation={m: np.mean([each.validation[m] for each in figures], 0) for m in first.test},
     )
 
 
@@ -151,10 +184,9 @@ def _best_of_each_fold(
         at = winners[folds], np.arange(len(folds))
         return {name: np.stack([part[name] for part in parts])[at] for name in parts[0]}
 
-    figures = QueryMetrics(
-        joined([each.test for each in entries], first.test_folds),
-        joined([each.validation for each in entries], first.validation_folds),
-        first.test_folds,
-        first.validation_folds,
+    figures = replace(
+        first,
+        test=joined([each.test for each in entries], first.test_folds),
+        validation=joined([each.validation for each in entries], first.validation_folds),
     )
     return figures, {int(fold): int(winners[fold]) for fold in np.unique(first.test_folds)}

@@ -40,6 +40,8 @@ class Summary(Mapping[str, Any]):
     depth: int | None = None
     """Where the stored rankings are cut, if they are those of the whole catalogue."""
     baselines: dict[str, MetricMeans]
+    rival_baselines: list[str] = field(default_factory=list)
+    """Those that compete in `selected` and the blend. Their validation scores are fair."""
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     column_groups: list[str] = field(default_factory=list)

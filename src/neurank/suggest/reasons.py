@@ -28,8 +28,8 @@ THEMES = {
     "people with your ratings like it": "ndtf* item_knn user_knn ease* als* mf_* latest*",
     "popular lately": "popular_*",
     RATED: "rating_mean rating_unit rating_shrunk rating_liked rating_recent "
-    "rating_debiased awards",
-    POPULAR: "rating_count* popularity_quantile",
+    "rating_debiased awards baseline/mean_rating",
+    POPULAR: "rating_count* popularity_quantile baseline/popularity",
     "often photographed": "photos",
     "suits this trip": "*_match",
 }

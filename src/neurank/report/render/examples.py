@@ -72,7 +72,8 @@ def _run(row: Row) -> pl.DataFrame | None:
         return row.scores()
     if isinstance(row, SelectedRow):
         seed = row.selection.choices[0][0]
-        jobs = {c.configuration: c.job for c in row.jobs if c.job.summary.seed == seed}
+        rivals = (*row.jobs, *row.baselines)
+        jobs = {c.configuration: c.job for c in rivals if c.job.summary.seed == seed}
         won = {fold: digest for own, fold, digest in row.selection.choices if own == seed}
         folds = (jobs[digest].rows().filter(part="test", fold=fold) for fold, digest in won.items())
         return pl.concat(rows.select("query", "document", "score") for rows in folds).drop_nulls()
@@ -80,5 +81,5 @@ def _run(row: Row) -> pl.DataFrame | None:
         return row.jobs[0].job.run()
     if not isinstance(row, BaselineRow) or row.method == "random":
         return None
-    tested = row.holder.rows().filter(part="test")
+    tested = row.holders[0].rows().filter(part="test")
     return tested.select("query", "document", score=pl.col(row.column).fill_nan(None)).drop_nulls()

@@ -8,6 +8,7 @@ from neurank.report.findings import Findings
 from neurank.report.render import sentences
 from neurank.report.render.spreadsheet import csv_text
 from neurank.report.rows import BlendRow, Contrast, Row, SelectedRow
+from neurank.results.rival_baselines import BaselineJob
 
 JsonObject = dict[str, Any]
 
@@ -92,9 +93,13 @@ def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
             ],
         }
     if isinstance(row, SelectedRow):
+        baseline = row.selection.baseline
         return record | {
             "configurations": row.configurations,
             "deploy": str(row.selection.deploy.path),
+            "deploy_baseline": {"model": str(baseline.path), "baseline": baseline.method}
+            if isinstance(baseline, BaselineJob)
+            else None,
             "choices": [
                 {"seed": seed, "fold": fold, "name": board.names[digest]}
                 for seed, fold, digest in row.selection.choices
@@ -116,6 +121,7 @@ def _contrast(contrast: Contrast) -> JsonObject:
         "change": {metric: contrast.change(metric) for metric in pair.row.test},
         "p": contrast.p,
         "p_holm": contrast.p_holm,
+        "p_plain": contrast.p_plain,
         "significant": contrast.significant,
         **dict(zip(("wins", "ties", "losses"), contrast.record, strict=True)),
     }

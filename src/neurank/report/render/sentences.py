@@ -82,17 +82,19 @@ def deployment(findings: Findings, board: Board) -> str:
 
 def origin(row: Row, board: Board) -> str:
     """What the blend or the selected row is."""
+    baselines = " and the baselines" if board.selected.baselines else ""
     if isinstance(row, BlendRow):
         shares = listing((f"{name} ({w:.0%})" for name, w in weights(row, board).items()), 4)
         return (
-            "blend, the row to report: in each seed and fold, the configurations' scores weighted "
-            f"by validation {Metric.parse(board.selected_by).title}. Mean weights: {shares}."
+            "blend, the row to report: in each seed and fold, the scores of the configurations"
+            f"{baselines}, weighted by validation {Metric.parse(board.selected_by).title}. "
+            f"Mean weights: {shares}."
         )
     won = Counter(board.names[digest] for _, _, digest in board.selected.selection.choices)
     listed = listing((f"{name} ({folds})" for name, folds in won.most_common()), 4)
     return (
         f"selected: in each seed and fold, the best of "
-        f"{counted(board.selected.configurations, 'configuration')} by validation "
+        f"{counted(board.selected.configurations, 'configuration')}{baselines} by validation "
         f"{Metric.parse(board.selected_by).title}. Folds won: {listed}."
     )
 

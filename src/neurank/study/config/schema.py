@@ -90,6 +90,7 @@ class ScoreConfig(DataConfig):
     model: InputFile
     fold: int | None = None
     trained_on: Text | None = None
+    baseline: Text | None = None
     convention: str
 
 

@@ -17,9 +17,15 @@ from neurank.rankers.ranker import Ranker
 from neurank.results.ablation import column_groups
 from neurank.results.means_table import MeansTable
 from neurank.results.query_metrics import BEST_COLUMN, means, metrics_per_query
+from neurank.results.rival_baselines import may_compete
 from neurank.results.store import CURVES
 from neurank.results.summary import Summary
-from neurank.study.cross_validation.best_column import Choice, best_column, column_scores
+from neurank.study.cross_validation.best_column import (
+    BestColumns,
+    Choice,
+    best_columns,
+    column_scores,
+)
 from neurank.study.tuning import Tuning
 
 
@@ -70,11 +76,14 @@ class CrossValidation:
             for name in ("random", *self.data.baselines, *best)
         }
 
-    @cached_property
+    @property
     def best_columns(self) -> list[Choice]:
-        """For a table of features, the column that ranks each fold's validation queries best."""
-        parts = (self.data.take(roles == Role.VALIDATION) for roles in self.roles.T)
-        return [choice for part in parts if (choice := best_column(part, self.metrics[0]))]
+        """Of a feature table, each fold's best column on its training and validation queries."""
+        return self._best_columns.test
+
+    @cached_property
+    def _best_columns(self) -> BestColumns:
+        return best_columns(self.data, self.roles, self.metrics[0])
 
     @property
     def scores(self) -> NDArray[np.float64]:
@@ -98,10 +107,13 @@ class CrossValidation:
             rows = rows.with_columns(raw_label=pl.Series(data.raw_labels).fill_nan(None))
             unranked = unranked.with_columns(raw_label="label")
         for number, (roles, fold) in enumerate(zip(self.roles.T, self.folds, strict=True), 1):
-            if self.best_columns:
-                best = column_scores(data, *self.best_columns[number - 1])
-                rows = rows.with_columns(pl.Series(BEST_COLUMN, best))
-            for role, scores in ((Role.VALIDATION, fold.validation), (Role.TEST, fold.test)):
+            for role, scores, choices in (
+                (Role.VALIDATION, fold.validation, self._best_columns.validation),
+                (Role.TEST, fold.test, self._best_columns.test),
+            ):
+                if choices:
+                    best = column_scores(data, *choices[number - 1])
+                    rows = rows.with_columns(pl.Series(BEST_COLUMN, best))
                 ranked = rows.filter(np.repeat(roles == role, data.sizes)).with_columns(
                     score=scores
                 )
@@ -148,6 +160,7 @@ class CrossValidation:
             test=self.test,
             validation=self.validation,
             baselines=self.baselines,
+            rival_baselines=may_compete(self.baselines, about["settings"], self.data.columns),
             folds=[
                 {
                     "fold": number,

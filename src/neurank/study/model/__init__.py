@@ -167,6 +167,7 @@ class Model(Predictor):
         config_dirs: Sequence[str | Path] = (),
         given: Sequence[str] = (),
         trained_on: str | None = None,
+        baseline: str | None = None,
     ) -> Predictor:
         """Open a saved model through the known config options.
 
@@ -176,8 +177,9 @@ class Model(Predictor):
             given: Overrides. Those that tell the encoder where and how to run are used, and one
                 that contradicts the training is refused.
             trained_on: The name of the data set, for a result folder that has several.
+            baseline: One of a job's baselines, such as "mean_rating", to rank by instead.
         """
-        return loading.load(cls, Path(job), config_dirs, given, trained_on)
+        return loading.load(cls, Path(job), config_dirs, given, trained_on, baseline)
 
 
 def _shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:

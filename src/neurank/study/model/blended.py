@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,13 +14,16 @@ from neurank.data.lookup import positions
 from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.text_data import PAIR, TextData
+from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.results.blend import LAST, Rivals, standardised
 from neurank.results.cohorts import Cohort
+from neurank.results.rival_baselines import BaselineJob, rival_baselines
 from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped
 from neurank.results.store import StoredJob
+from neurank.study.model.baseline import BaselineModel
 from neurank.study.model.predictor import Predictor
 
 RANKS = "(ranks)"
@@ -30,7 +34,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """A job's model, and its weight in each fold that it has a part in."""
+    """A job's model or one of its baselines, and its weight in each fold that it has a part in."""
 
     job: StoredJob
     model: Predictor
@@ -39,7 +43,7 @@ class Member:
     @property
     def recipe(self) -> str:
         """Members that share it have the same features."""
-        return f"{_recipe(self.job)} {self.model.columns}"
+        return f"{_recipe(self.job)} {self.job.summary.columns}"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,27 +65,37 @@ class BlendedModel(Predictor):
     @classmethod
     def of(cls, cohort: Cohort, load: Callable[[StoredJob], Predictor]) -> Self:
         """The blend of the seed that has the most configurations, and the lowest of several."""
-        metric = cohort.metric
-        jobs = [
-            ScoredJob(job, QueryMetrics.of(job.queries, [metric])) for job in cohort.competitors
-        ]
+
+        def figures(job: StoredJob, prefix: str = "") -> QueryMetrics:
+            return QueryMetrics.of(job.queries, [cohort.metric], prefix)
+
+        jobs = [ScoredJob(job, figures(job)) for job in cohort.competitors]
         repeats = sorted(grouped(competing(jobs), lambda one: one.repeat).items())
-        rivals = Rivals(
-            max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
-        )
-        folds, members = rivals.weights(metric), []
+        fullest = max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
+        rivals = Rivals(fullest, rival_baselines(cohort, figures), cohort.metric)
+        folds, load = rivals.weights(), cache(load)
+        members: list[Member] = []
         for name, entry in rivals.entries.items():
             weights = {fold: own[name] / len(entry) for fold, own in folds.items() if name in own}
-            members += [Member(one.job, load(one.job), weights) for one in entry if weights]
+            members += [_member(one.job, weights, members, load) for one in entry if weights]
         members.sort(key=lambda member: -sum(member.weights.values()))
-        log.info("Jobs in the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed)
+        log.info(
+            "Members of the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed
+        )
         columns = dict.fromkeys(name for member in members for name in member.model.columns)
         # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
         retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)
         return cls(columns=list(columns), members=members, retrievers=retrievers)
 
+    @classmethod
+    def of_baseline(cls, job: StoredJob, model: Predictor, method: str) -> Self:
+        """One of a job's baselines alone. `model` is the job's own."""
+        baseline = BaselineModel(model, method, job.summary)
+        member = Member(job, baseline, dict.fromkeys(model.fold_numbers(), 1.0))
+        return cls(columns=baseline.columns, members=[member])
+
     def __repr__(self) -> str:
-        return f"Model(a blend of {len(self.members)} jobs, {self.folds} folds)"
+        return f"Model(a blend of {len(self.members)} members, {self.folds} folds)"
 
     @property
     def folds(self) -> int:
@@ -102,11 +116,15 @@ class BlendedModel(Predictor):
         for member in self.members:
             if member.recipe not in sets:
                 sets[member.recipe] = member.model.matrix(data)
+        self._check_baselines(sets)
         rows = self._all_candidates(data, list(sets.values()))
         columns: dict[str, np.ndarray] = {}
         info = {}
         for number, member in enumerate(self.members):
-            own = _spread(sets[member.recipe], rows, f"{RANKS}#{number}")
+            own = sets[member.recipe]
+            if isinstance(member.model, BaselineModel):
+                own = member.model.with_baseline(own)
+            own = _spread(own, rows, f"{RANKS}#{number}")
             for name, values in zip(own.columns, own.matrix.T, strict=True):
                 differs = name in columns and not np.array_equal(columns[name], values, True)
                 key = f"{name}#{number}" if differs else name
@@ -132,6 +150,21 @@ class BlendedModel(Predictor):
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
         seen = (m.model.trained_queries(self._view(m, data)[0], fold) for m in self.members)
         return pl.concat(seen).unique(maintain_order=True)
+
+    def _check_baselines(self, sets: dict[str, RankingSet]) -> None:
+        missing = [
+            member.model.method
+            for member in self.members
+            if isinstance(member.model, BaselineModel)
+            and member.model.is_missing(sets[member.recipe])
+        ]
+        if len(missing) == len(self.members):
+            raise UnsupportedError(
+                f"The model ranks by {listing(missing)}, which this data lacks. "
+                "To use a trained ranker, give its job folder alone."
+            )
+        if missing:
+            log.warning("This data lacks %s, so the blend's other members rank.", listing(missing))
 
     def _names(self, member: Member, data: RankingSet) -> list[str]:
         number, known = self.members.index(member), set(data.columns)
@@ -167,6 +200,23 @@ class BlendedModel(Predictor):
         return rows
 
 
+def _member(
+    job: StoredJob,
+    weights: dict[int, float],
+    earlier: Sequence[Member],
+    load: Callable[[StoredJob], Predictor],
+) -> Member:
+    """A baseline comes from a job that is a member already, if it can, which saves features."""
+    if not isinstance(job, BaselineJob):
+        return Member(job, load(job), weights)
+    holder = next((member.job for member in earlier if member.job in job.holders), job.holders[0])
+    return Member(
+        BaselineJob.of(job.method, [holder]),
+        BaselineModel(load(holder), job.method, holder.summary),
+        weights,
+    )
+
+
 def _spread(own: RankingSet, rows: RankingSet, flag: str) -> RankingSet:
     """`rows` with the columns of `own`, and if their rows differ, `flag` to mark those of `own`."""
     if own is rows or own.ids().equals(rows.ids()):
@@ -181,7 +231,8 @@ def _retrievers(
     rivals: Rivals, members: Sequence[Member], load: Callable[[StoredJob], Predictor]
 ) -> list[FeatureSet]:
     """The features of the jobs without weight that retrieved documents which no member did."""
-    jobs = (one.job for entry in rivals.entries.values() for one in entry)
+    entered = (one.job for entry in rivals.entries.values() for one in entry)
+    jobs = (job for job in entered if not isinstance(job, BaselineJob))
     found, retrievers = pl.concat(member.job.run().select(PAIR) for member in members), []
     for job in {_recipe(job): job for job in jobs}.values():
         new = job.run().select(PAIR).join(found, on=PAIR, how="anti")

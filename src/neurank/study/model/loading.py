@@ -38,12 +38,16 @@ def load(
     config_dirs: Sequence[str | Path],
     given: Sequence[str],
     trained_on: str | None,
+    baseline: str | None,
 ) -> Predictor:
     """As `Model.load`. `build` makes one job's model from its restored parts."""
     if not path.is_dir() or is_job(path) or not jobs_in(path):
         if trained_on is not None:
             raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
-        return _load_job(build, path, config_dirs, given)
+        model = _load_job(build, path, config_dirs, given)
+        return model if baseline is None else _baseline(path, model, baseline)
+    if baseline is not None:
+        raise NeurankError("baseline names one of a job's baselines. Give a job folder as model=.")
 
     def load_member(job: StoredJob) -> Predictor:
         has_encoder = "encoder" in job.summary.settings
@@ -51,6 +55,16 @@ def load(
         return _load_job(build, job.path, config_dirs, its_own)
 
     return BlendedModel.of(_cohort(path, trained_on), load_member)
+
+
+def _baseline(folder: Path, model: Predictor, method: str) -> Predictor:
+    job = StoredJob.open(folder.parent if folder.name == "model" else folder, only=())
+    known = job.summary.rival_baselines
+    if not known:
+        raise FileError(folder, "has no baseline that can score new data. Leave out baseline=.")
+    if method not in known:
+        raise unknown("baseline", method, known)
+    return BlendedModel.of_baseline(job, model, method)
 
 
 def _cohort(folder: Path, trained_on: str | None) -> Cohort:
