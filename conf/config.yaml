@@ -77,6 +77,9 @@ tune:
   trials: 0
   # CPU seconds per fold, after which no trial starts. With trials=0 it is the only limit.
   seconds: null
+  # Settings of the ranker that are each tried once, on the best trial, and stay if they validate
+  # better, as in tune.then.ensemble=4.
+  then: {}
 
 # Whether to measure each column's permutation importance on the validation queries.
 importance: false

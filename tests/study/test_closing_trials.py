@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pytest
 
-from neurank import Ranker
-from neurank.study.tuning import Tuning
-from neurank.testing.samples import lists
+from neurank import Ranker, run
+from neurank.data.letor import write_letor
+from neurank.study.tuning import Trial, Tuning
+from neurank.testing.samples import lists, planted
 
 LABELS = np.tile([0, 1, 2], 20)
 ROWS = lists(LABELS[:, None], LABELS, [3] * 20)
@@ -49,3 +51,23 @@ def test_the_settings_are_tried_without_a_budget_and_build_on_each_other():
     FITS.clear()
     Tuning(space={"bad": [1]}, then={"good": 6, "searched": 4}).search(Dials(), ROWS, ROWS)
     assert FITS == [(0, 0, 0), (0, 6, 0), (4, 6, 0)]
+
+
+def test_a_half_gains_nothing_from_a_trial_that_the_other_halfs_labels_led_to():
+    trials = [
+        Trial({}, 0.5, 0, own=[0.4, 0.1], other=[0.1, 0.4]),  # The first half's choice.
+        Trial({"x": 1}, 0.6, 0, own=[0.3, 0.3], other=[0.3, 0.3]),
+        Trial({"x": 1}, 0.9, 0, own=[0.45, 0.45], other=[0.45, 0.45], then={"y": 1}),
+    ]
+    history = Tuning(2, {"x": {"low": 0, "high": 1}}).history(trials)
+    assert history[-1]["fair_validation"] == pytest.approx(0.1 + 0.45)
+
+
+def test_a_job_passes_over_a_setting_that_is_held_fixed(tmp_path):
+    write_letor(planted(15), tmp_path / "rows.txt")
+    data = ["data=letor", f"data.path={tmp_path}/rows.txt", "split.folds=3", f"out={tmp_path}/out"]
+    given = ["ranker=linear", "tune.then.ranks=true", "tune.then.ensemble=2"]
+    both, one = (run(*data, *given, *more).trials for more in ([], ["ranker.ranks=false"]))
+    assert both.filter(number=2)["settings"].to_list() == ['{"ranks": true}'] * 3
+    assert len(both) == 9
+    assert one["settings"].to_list() == ["{}", '{"ensemble": 2}'] * 3

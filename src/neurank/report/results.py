@@ -106,6 +106,8 @@ def _unsaved(result: Any, name: str | None, number: int) -> UnsavedJob:
                 overrides[f"ranker.{key}"] = value
     if result.tuning.trials:
         overrides["tune.trials"] = result.tuning.trials
+    if result.tuning.then:
+        overrides["tune.then"] = dict(result.tuning.then)
     folds = len(result.folds)
     settings |= overrides | seeds | {"features": OWN_COLUMNS, "ranker": kind, "split.folds": folds}
     content = digest(data.matrix, data.columns, data.labels, data.queries, result.convention)

@@ -86,6 +86,8 @@ class Tuning:
         self, ranker: Ranker, train: RankingSet, valid: RankingSet, journal: Path | None = None
     ) -> tuple[Ranker, dict[str, Any], list[Trial], Floats]:
         """As `search`, with the validation scores at each half's own best trial and step."""
+        acting = {name: v for name, v in self.then.items() if name not in ranker.idle_settings()}
+        ranker.clone(**acting).check_settings()  # Before the search has spent its time.
         trials: list[Trial] = []
         if journal:
             with suppress(FileError):  # An absent or damaged journal starts again.
@@ -119,12 +121,11 @@ class Tuning:
                 attempt(proposer.ask(number) if number else {}, {})
                 if number:
                     proposer.tell(trials[-1].value)
-            for name, value in self.then.items():
+            for name, value in acting.items():
                 best = trials[winners[0]]
                 current = ranker.clone(**self._settings(best.point, best.then))
                 is_tried = any(name in trial.then for trial in trials)  # Before a resumption.
-                is_idle = name in current.idle_settings() or current.get_params().get(name) == value
-                if not (is_tried or is_idle):
+                if not is_tried and current.get_params().get(name) != value:
                     attempt(best.point, best.then | {name: value})
             for number in set(winners).difference(fits):
                 fits[number] = fit(trials[number].point, trials[number].then)
@@ -227,14 +228,17 @@ class _Fit(NamedTuple):
 def _winners(trials: list[Trial], so_far: list[int], number: int) -> list[int]:
     """The first of the best trials by all validation queries and by each half, with one more."""
     new, (best, *best_by_half) = trials[number], so_far
-    if new.then:  # The best value of a search is lucky, and one trial cannot match that luck.
-        is_best = sum(new.other) > _fair_figure(trials, so_far)
-    else:
+    if not new.then:
         is_best = new.value > trials[best].value
-    by_half = [
-        number if new.own[half] > trials[trial].own[half] else trial
-        for half, trial in enumerate(best_by_half)
-    ]
+    elif trials[best].then:
+        is_best = sum(new.other) > sum(trials[best].other)
+    else:  # The best value of a search is lucky, and one trial cannot match that luck.
+        is_best = sum(new.other) > _fair_figure(trials, so_far)
+    by_half = []
+    for half, trial in enumerate(best_by_half):
+        # All queries chose what such a trial builds on. A half must have chosen that by itself.
+        is_open = not new.then or trial == best
+        by_half.append(number if is_open and new.own[half] > trials[trial].own[half] else trial)
     return [number if is_best else best, *by_half]
 
 

@@ -32,7 +32,13 @@ from neurank.study.config.overrides import key_of, search_range
 from neurank.study.config.schema import GROUPS, LIGHTNING_GROUPS, JobConfig, Node, listed
 
 ALWAYS_MEASURED = "ndcg@5"
-ONLY_IF_SET = ("tune.seconds", "columns.first_stage", "skip_empty", "split.kind")
+ONLY_IF_SET = (
+    "tune.seconds",
+    "columns.first_stage",
+    "skip_empty",
+    "split.kind",
+    "tune.then",
+)
 """Settings that earlier jobs lack. Left unset, they do not make a job another configuration."""
 
 
@@ -67,7 +73,7 @@ class JobIdentity:
         kind: type | None,
     ) -> Self:
         """`given` holds the job's overrides; `kind` is that of its `Inputs`."""
-        config = _normalised(config, kind)
+        config = _normalised(_without_fixed_steps(config, given), kind)
         defaults = _normalised(_defaults(tuple(config_dirs), *config.options.items()), kind)
         _refuse_other_classes(config, defaults, kind)
         before, now = _flat(defaults, kind), _flat(config, kind)
@@ -118,6 +124,15 @@ def search_space(config: JobConfig, fixed: Iterable[str]) -> dict[str, Any]:
         for name, span in space.items()
         if span is not None and f"ranker.{name.replace('__', '.')}" not in fixed
     }
+
+
+def _without_fixed_steps(config: JobConfig, given: Sequence[str]) -> JobConfig:
+    """`tune.then` leaves a setting that an override gives, or that is null there."""
+    fixed = set(map(key_of, given))
+    then = {
+        k: v for k, v in config.tune.then.items() if v is not None and f"ranker.{k}" not in fixed
+    }
+    return replace(config, tune=replace(config.tune, then=then))
 
 
 def _idle(config: JobConfig, defaults: JobConfig) -> list[str]:

@@ -105,10 +105,11 @@ class SplitConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class TuneConfig:
-    """The tuning budget per fold."""
+    """The tuning budget per fold, which makes it true, and the settings to try after it."""
 
     trials: Whole
     seconds: Positive | None = None
+    then: Node = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.trials or self.seconds)
