@@ -14,6 +14,7 @@ from .errors import NeurankError as NeurankError
 from .features.embeddings.base import HistoryFeature as HistoryFeature
 from .features.feature import Feature as Feature
 from .features.feature_set import FeatureSet as FeatureSet
+from .features.learned.base import LearnedFeature as LearnedFeature
 from .features.text.base import QueryFeature as QueryFeature
 from .rankers.catboost import CatBoost as CatBoost
 from .rankers.linear import Linear as Linear

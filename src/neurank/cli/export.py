@@ -36,6 +36,11 @@ def main(argv: list[str]) -> None:
     model = Model.load(arguments.job, arguments.config_dirs)
     if not isinstance(model, Model):
         raise UnsupportedError("A blend is no single ranker. Give one of its job folders.")
+    if model.learned:
+        raise UnsupportedError(
+            "The model reads learned features, which no exported format computes. "
+            "Use neurank score, or train again without them."
+        )
     if arguments.native:
         from neurank.rankers.native import native_files
 

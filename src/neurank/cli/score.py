@@ -70,7 +70,7 @@ def main(argv: list[str]) -> None:
         )
         kinds = model.column_kinds
         loaded, predict = load_data(config, kinds), partial(model.predict, fold=config.fold)
-        data = joined(model.matrix(loaded), config, kinds)
+        data = joined(model.matrix(loaded, config.fold), config, kinds)
         matrix = lambda piece: joined(model.matrix(piece), config, kinds)  # noqa: E731
         run = scored_run(loaded, data, matrix, predict, config.convention)
         trained = model.trained_queries(data, config.fold)

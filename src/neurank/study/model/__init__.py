@@ -9,20 +9,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.columns import ModelColumns
+from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
+from neurank.features.learned.fitted import FittedFeatures
 from neurank.io.checksums import write_checked
 from neurank.rankers._schema import report_unseen_values
 from neurank.rankers.ranker import Ranker
 from neurank.results.store import StoredJob
 from neurank.study.cross_validation import predict
 from neurank.study.model import loading
-from neurank.study.model.predictor import Predictor
-from neurank.study.model.training_rows import TrainingRows
+from neurank.study.model.predictor import ALL_FOLDS, Predictor
+from neurank.study.model.training_rows import TrainingRows, recognisable
 from neurank.upgrade import FORMAT
 
 
@@ -59,6 +60,8 @@ class Model(Predictor):
     """A digest of the user's code behind the options, as it was in training."""
     training_rows: TrainingRows | Path | None = None
     """What it was trained on, or the folder to read that from when it is needed."""
+    learned: Sequence[FittedFeatures] = ()
+    """Each fold's learned features, if there are any. `columns` does not list what they give."""
 
     def __repr__(self) -> str:
         options = "".join(f"{group}={option}, " for group, option in self.options.items())
@@ -72,14 +75,19 @@ class Model(Predictor):
     @property
     def column_kinds(self) -> ModelColumns:
         """The columns with their kinds, which a reader needs to read new data as in training."""
-        return self.rankers[0]._schema().kinds or self.columns
+        kinds = self.rankers[0]._schema().kinds
+        return {name: kinds.get(name, "number") for name in self.columns} if kinds else self.columns
 
     def used(self, data: RankingSet) -> RankingSet:
         """`data` with only the columns that the model reads."""
         return data.select(self.columns)
 
-    def matrix(self, data: Data | RankingSet) -> RankingSet:
-        """The features of new data, computed with the saved state."""
+    def matrix(self, data: Data | RankingSet, fold: int | None = None) -> RankingSet:
+        """The features of new data, computed with the saved state.
+
+        Learned features add the candidates that they propose in `fold`, or by default in any fold.
+        Their columns are left to `predict`.
+        """
         if isinstance(data, RankingSet):
             return data
         if self.features is None and isinstance(data, TextData) and data.rows is not None:
@@ -89,7 +97,16 @@ class Model(Predictor):
                 "The model was trained on a table of features, and this data has ratings or texts. "
                 "Give data=letor or data=frame, and data.path."
             )
-        return self.features.transform(data)
+        rows = self.features.transform(data)
+        if not (self.learned and self.features.retrieves(data)):
+            return rows
+        folds = self.fold_numbers(fold)
+        proposed = pl.concat(self.learned[number - 1].proposals(rows) for number in folds)
+        if proposed.is_empty():
+            return rows
+        rows = self.features.transform(data, proposed)
+        marker = np.ones((len(rows.labels), 1)), {ALL_FOLDS: ColumnInfo()}
+        return rows.with_columns(*marker) if len(folds) > 1 else rows
 
     def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
         """Score each row of `data`, whose columns are matched by name.
@@ -106,17 +123,21 @@ class Model(Predictor):
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "
                 f"{data.columns[0]}. Number them as in training."
             )
-        data, rankers = data.select(self.columns), self.of_fold(fold)
-        scores = np.mean([predict(ranker, data) for ranker in rankers], axis=0)
-        report_unseen_values([ranker._schema() for ranker in rankers], data)
-        return scores
+        self.check_candidates(data, fold)
+        data, scores = data.select(self.columns), []
+        for number in self.fold_numbers(fold):
+            own = self.learned[number - 1].added_to(data) if self.learned else data
+            scores.append(predict(self.rankers[number - 1], own))
+        report_unseen_values([ranker._schema() for ranker in self.of_fold(fold)], data)
+        return np.mean(scores, axis=0, dtype=np.float64)
 
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:
         """The queries of `data` that the model has seen, so that their scores measure nothing."""
         rows = self._training_rows()
         if rows is None:
             return data.queries.clear()
-        return rows.queries_in(data.select(self.columns), fold)
+        data = data.select(self.columns)
+        return rows.queries_in(recognisable(data) if self.learned else data, fold)
 
     def training_sample(self, fold: int | None = None) -> dict[str, list[Any]] | None:
         """What an exported model needs for `sampled_queries` to recognise its training data."""
@@ -149,6 +170,8 @@ class Model(Predictor):
             rows.save(folder / "training.npz")
         for number, ranker in enumerate(self.rankers, 1):
             ranker.save(folder / f"fold{number}.npz")
+        for number, fitted in enumerate(self.learned, 1):
+            fitted.save(folder / "learned", number)
         manifest = {
             "format": FORMAT,
             "options": self.options,

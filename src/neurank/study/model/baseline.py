@@ -44,8 +44,8 @@ class BaselineModel(Predictor):
     def column_kinds(self) -> ModelColumns:
         return self.model.column_kinds
 
-    def matrix(self, data: Data | RankingSet) -> RankingSet:
-        return self.with_baseline(self.model.matrix(data))
+    def matrix(self, data: Data | RankingSet, fold: int | None = None) -> RankingSet:
+        return self.with_baseline(self.model.matrix(data, fold))
 
     def with_baseline(self, data: RankingSet) -> RankingSet:
         """The job's own matrix with the baseline as a column, which is NaN if it is missing."""

@@ -17,14 +17,13 @@ from neurank.data.text.text_data import PAIR, TextData
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data
-from neurank.features.feature_set import FeatureSet
 from neurank.results.blend import LAST, Rivals, standardised
 from neurank.results.cohorts import Cohort
 from neurank.results.rival_baselines import BaselineJob, rival_baselines
 from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped
 from neurank.results.store import StoredJob
 from neurank.study.model.baseline import BaselineModel
-from neurank.study.model.predictor import Predictor
+from neurank.study.model.predictor import ALL_FOLDS, Predictor
 
 RANKS = "(ranks)"
 """With `#N`, the column that marks the rows of member `N`, if it does not rank all."""
@@ -57,8 +56,8 @@ class BlendedModel(Predictor):
 
     columns: Sequence[str]
     members: Sequence[Member]
-    retrievers: Sequence[FeatureSet] = ()
-    """The features of other jobs, whose candidates the report's blend ranks too."""
+    retrievers: Sequence[Predictor] = ()
+    """The models of other jobs, whose candidates the report's blend ranks too."""
     features: None = None
     """Each member has its own."""
 
@@ -108,16 +107,17 @@ class BlendedModel(Predictor):
             kinds |= own if isinstance(own, dict) else {}
         return kinds  # type: ignore[return-value]
 
-    def matrix(self, data: Data | RankingSet) -> RankingSet:
+    def matrix(self, data: Data | RankingSet, fold: int | None = None) -> RankingSet:
         """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
         if isinstance(data, RankingSet):
             return data
         sets: dict[str, RankingSet] = {}
         for member in self.members:
             if member.recipe not in sets:
-                sets[member.recipe] = member.model.matrix(data)
+                sets[member.recipe] = member.model.matrix(data, fold)
         self._check_baselines(sets)
-        rows = self._all_candidates(data, list(sets.values()))
+        further = [model.matrix(data, fold) for model in self.retrievers]
+        rows = _all_candidates(data, [*sets.values(), *further])
         columns: dict[str, np.ndarray] = {}
         info = {}
         for number, member in enumerate(self.members):
@@ -129,6 +129,8 @@ class BlendedModel(Predictor):
                 differs = name in columns and not np.array_equal(columns[name], values, True)
                 key = f"{name}#{number}" if differs else name
                 columns[key], info[key] = values, own.about(name)
+        if any(ALL_FOLDS in own.columns for own in further):
+            columns[ALL_FOLDS] = np.ones(len(rows.labels), np.float32)
         matrix = np.column_stack(list(columns.values()))
         return replace(rows, matrix=matrix, columns=tuple(columns), info=info)
 
@@ -138,6 +140,9 @@ class BlendedModel(Predictor):
         return data.select(list(dict.fromkeys(names)))
 
     def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
+        self.check_candidates(data, fold)
+        if ALL_FOLDS in data.columns:
+            data = data.ablate(drop=[ALL_FOLDS])
         folds, total = self.fold_numbers(fold), np.zeros(len(data.labels))
         for member in self.members:
             (own, rows), scores = self._view(member, data), np.full(len(total), LAST)
@@ -180,24 +185,21 @@ class BlendedModel(Predictor):
         if (flag := f"{RANKS}#{self.members.index(member)}") not in data.columns:
             return own, np.arange(len(data.labels))
         rows = np.flatnonzero(data.matrix[:, data.columns.index(flag)] == 1)
-        queries, documents = data.ids()[rows]
-        part = RankingSet.from_rows(own.matrix[rows], own.columns, queries, documents)
-        return replace(part, info=own.info), rows[part.positions]
+        queries, sizes = np.unique(data.query_index[rows], return_counts=True)
+        return own.rearranged(queries, rows, np.append(0, sizes.cumsum())), rows
 
-    def _all_candidates(self, data: Data, sets: Sequence[RankingSet]) -> RankingSet:
-        """The rows that any job ranks. Only text data, whose jobs retrieve, has them differ."""
-        if not isinstance(data, TextData):
-            return sets[0]
-        further = (features.with_candidates(data) for features in self.retrievers)
-        lists = [own.ids() for own in sets]
-        lists += [one.collections[0].candidates.select(PAIR) for one in further]
-        if all(one.equals(lists[0]) for one in lists):
-            return sets[0]
-        pairs = pl.concat(lists).unique(maintain_order=True)
-        pairs = pairs.filter(pl.col("document") != NO_CANDIDATE).with_columns(score=0.0)
-        rows = data.with_candidates(pairs).rows
-        assert rows is not None
-        return rows
+
+def _all_candidates(data: Data, sets: Sequence[RankingSet]) -> RankingSet:
+    """The rows that any job ranks. Only text data, whose jobs retrieve, has them differ."""
+    lists = [own.ids() for own in sets] if isinstance(data, TextData) else []
+    if all(one.equals(lists[0]) for one in lists):
+        return sets[0]
+    assert isinstance(data, TextData)
+    pairs = pl.concat(lists).unique(maintain_order=True)
+    pairs = pairs.filter(pl.col("document") != NO_CANDIDATE).with_columns(score=0.0)
+    together = data.with_candidates(pairs)
+    assert together.rows is not None
+    return replace(together.rows, collection=together.common)
 
 
 def _member(
@@ -229,16 +231,16 @@ def _spread(own: RankingSet, rows: RankingSet, flag: str) -> RankingSet:
 
 def _retrievers(
     rivals: Rivals, members: Sequence[Member], load: Callable[[StoredJob], Predictor]
-) -> list[FeatureSet]:
-    """The features of the jobs without weight that retrieved documents which no member did."""
+) -> list[Predictor]:
+    """The models of the jobs without weight that retrieved documents which no member did."""
     entered = (one.job for entry in rivals.entries.values() for one in entry)
     jobs = (job for job in entered if not isinstance(job, BaselineJob))
     found, retrievers = pl.concat(member.job.run().select(PAIR) for member in members), []
     for job in {_recipe(job): job for job in jobs}.values():
         new = job.run().select(PAIR).join(found, on=PAIR, how="anti")
-        if new["document"].ne(NO_CANDIDATE).any() and (features := load(job).features):
+        if new["document"].ne(NO_CANDIDATE).any() and (model := load(job)).features:
             found = pl.concat([found, new])
-            retrievers.append(features)
+            retrievers.append(model)
     return retrievers
 
 

@@ -12,6 +12,7 @@ import yaml
 
 from neurank.component import Component
 from neurank.errors import FileError, NeurankError, listing, unknown
+from neurank.features.learned.fitted import FittedFeatures
 from neurank.io.checksums import read_checked
 from neurank.results.cohorts import Cohort, cohorts
 from neurank.results.job_files import damaged, is_job, jobs_in
@@ -114,6 +115,7 @@ def _load_job(
     config = _options(overrides, config_dirs)
     ranker, features = build_ranker(config), None
     rankers = [ranker.clone().restore(folder / f"fold{n}.npz") for n in range(1, folds + 1)]
+    learned: list[FittedFeatures] = []
     if names is not None:
         features = build_features(config)
         if lacking := [name for name in names if name not in features.features]:
@@ -123,6 +125,8 @@ def _load_job(
                 "Put it back into that option's YAML file.",
             )
         features.restore(folder / "features", names)
+        for number in range(1, folds + 1) if features.learned else ():
+            learned.append(FittedFeatures.load(features.learned, folder / "learned", number))
     _refuse_changes_to_encoder(given, features.encoder if features else None)
     code = manifest["own_code"]
     nodes = {group: getattr(config, group) for group in options}
@@ -130,7 +134,7 @@ def _load_job(
     if code != own_code_digest(nodes):
         log.warning("Your own code has changed since %s was trained; scores may differ.", job)
     columns, numbered = manifest["columns"], manifest["numbered"]
-    return build(rankers, columns, features, options, numbered, code, folder.resolve())
+    return build(rankers, columns, features, options, numbered, code, folder.resolve(), learned)
 
 
 def _with_saved_scorers(node: Any, part: object) -> Any:

@@ -12,6 +12,9 @@ from neurank.evaluation.kernels import Floats
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 
+ALL_FOLDS = "(all folds)"
+"""The column that marks a matrix with the proposed candidates of several folds."""
+
 
 class Predictor(ABC):
     """Scores new data with what was trained in each fold. `Model` describes the methods."""
@@ -28,7 +31,7 @@ class Predictor(ABC):
     def column_kinds(self) -> ModelColumns: ...
 
     @abstractmethod
-    def matrix(self, data: Data | RankingSet) -> RankingSet: ...
+    def matrix(self, data: Data | RankingSet, fold: int | None = None) -> RankingSet: ...
 
     @abstractmethod
     def used(self, data: RankingSet) -> RankingSet: ...
@@ -38,6 +41,13 @@ class Predictor(ABC):
 
     @abstractmethod
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series: ...
+
+    def check_candidates(self, data: RankingSet, fold: int | None) -> None:
+        """The other folds were trained on this one's test queries, and propose their answers."""
+        if fold is not None and ALL_FOLDS in data.columns:
+            raise NeurankError(
+                f"These candidates are those of all folds. Call matrix with fold={fold} too."
+            )
 
     def fold_numbers(self, fold: int | None = None) -> Sequence[int]:
         """One fold's number, checked, or those of all."""

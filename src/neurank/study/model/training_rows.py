@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.io.arrays import read_arrays, write_arrays
 from neurank.io.mapped import row_blocks
@@ -86,6 +87,20 @@ def sampled_queries(sample: dict[str, list[Any]], data: RankingSet) -> pl.Series
     if set(sample["columns"]) <= set(data.columns):
         data = data.select(sample["columns"])
     return TrainingRows(rows.with_columns(label=np.nan, tested=0)).queries_in(data)
+
+
+def recognisable(data: RankingSet) -> RankingSet:
+    """The data of a model with learned features, with columns by which to know its rows again.
+
+    Proposed candidates change the features of text data, so its queries' texts stand in for those.
+    """
+    if data.collection:
+        marks = shuffle_keys(data.collection.query_texts().fill_null("")) % 1000
+    elif not data.columns:
+        marks = np.zeros(len(data.labels), np.uint64)
+    else:
+        return data
+    return data.select([]).with_columns(marks[:, None], {"mark": ColumnInfo()})
 
 
 def _described(data: RankingSet) -> pl.DataFrame:
