@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from neurank.cost import union
 from neurank.errors import unknown
 from neurank.evaluation import significance
 from neurank.evaluation.kernels import Floats, Ints
@@ -97,8 +98,13 @@ class Row:
 
     @property
     def cpu_seconds(self) -> float | None:
-        """The cost of one repeat. For a selected row that is the cost of the whole search."""
+        """The cost of one repeat, with its features. For a selected row, of the whole search.
+
+        Features that the jobs of a repeat share count once.
+        """
         costs = [one.job.summary.cpu_seconds for one in self.jobs]
+        for jobs in grouped(self.jobs, lambda one: one.repeat).values():
+            costs += union(*(one.job.summary.feature_seconds for one in jobs)).values()
         return sum(costs) / len(self.repeats) if costs else None
 
     @property

@@ -63,6 +63,8 @@ class Summary(Mapping[str, Any]):
     hash: str = ""
     trials: int
     cpu_seconds: float
+    feature_seconds: dict[str, float] = field(default_factory=dict)
+    """The CPU time of each piece of work behind the columns, also if it came from a cache."""
     versions: dict[str, str] = field(default_factory=dict)
     files: dict[str, int | None] = field(default_factory=dict)
     finished: str = ""

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import polars as pl
 
+from neurank.cost import remembered
 from neurank.data.collection import Collection
 
 P = ParamSpec("P")
@@ -69,9 +70,8 @@ def _remembering(
 ) -> Callable[Concatenate[C, P], T]:
     @wraps(function)
     def remembering(collection: C, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        known, key = results(collection), (remembering, args, tuple(kwargs.items()))
-        if key not in known:
-            known[key] = function(collection, *args, **kwargs)
-        return known[key]
+        key = remembering, args, tuple(kwargs.items())
+        work = partial(function, collection, *args, **kwargs)
+        return remembered(results(collection), key, function.__name__.lstrip("_"), work)
 
     return remembering

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from neurank.component import Component
+from neurank.cost import remembered
 from neurank.data.collection import Collection
 from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
@@ -124,8 +125,8 @@ class TextEncoder(Encoder):
 
     def _encode_all(self, collection: Collection) -> tuple[Vectors, Vectors]:
         """The collection keeps the result, for all features and for equal encoders."""
-        done = collection.derived
-        if (key := self.key(done)) not in done:
+
+        def encode() -> tuple[Vectors, Vectors]:
             ids, rows = collection.venues["venue"], sample_reviews(collection, self.reviews)
             profiles, reviews = np.split(
                 self.encode(corpus(collection, self.reviews, self.hosts)), [len(ids)]
@@ -134,11 +135,13 @@ class TextEncoder(Encoder):
             shape = (len(ids), len(rows))
             owned = sparse.csr_array((np.ones(len(rows), "f"), (owners, range(len(rows)))), shape)
             said = unit(owned @ np.nan_to_num(reviews))
-            done[key] = unit(np.nan_to_num(profiles) + np.nan_to_num(said)), reviews
-            for shared in done[key]:
+            venues = unit(np.nan_to_num(profiles) + np.nan_to_num(said))
+            for shared in (venues, reviews):
                 shared.flags.writeable = False
-        encoded: tuple[Vectors, Vectors] = done[key]
-        return encoded
+            return venues, reviews
+
+        done = collection.derived
+        return remembered(done, self.key(done), "venue_vectors", encode)
 
 
 def _as_json(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from neurank.cost import remembered
 from neurank.data.text.collection import TextCollection, Texts
 from neurank.errors import NeurankError
 from neurank.features._common.arrays import Floats, Ints
@@ -19,21 +20,28 @@ from neurank.settings import Count
 
 def query_vectors(encoder: TextEncoder, texts: Texts) -> Vectors:
     """A row for each of `texts.queries`."""
-    done = texts.derived
-    if (key := (encoder.key(done), "queries")) not in done:
-        done[key] = encoder.for_role("query").encode(texts.queries["text"])
-    return done[key]
+
+    def encode() -> Vectors:
+        return encoder.for_role("query").encode(texts.queries["text"])
+
+    key = encoder.key(texts.derived), "queries"
+    return remembered(texts.derived, key, "query_vectors", encode)
 
 
 def document_vectors(
     encoder: TextEncoder, texts: Texts, rows: Ints, field: str | None = None
 ) -> tuple[Vectors, Ints]:
     """Vectors, and the place among them of each of `rows`. Other documents are not encoded."""
+
+    def encode() -> Vectors:
+        return encoder.for_role("document").encode(texts.text(field).gather(known))
+
     done, key = texts.derived, (encoder.key(texts.derived), "documents", field)
-    if key not in done or not np.isin(rows, done[key][0]).all():
-        wanted = np.unique(rows)
-        done[key] = wanted, encoder.for_role("document").encode(texts.text(field).gather(wanted))
-    known, vectors = done[key]
+    known = done.get((key, "rows"))
+    if known is None or not np.isin(rows, known).all():
+        known = done[key, "rows"] = np.unique(rows)
+        done.pop(key, None)
+    vectors = remembered(done, key, "document_vectors", encode)
     return vectors, np.searchsorted(known, rows)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from neurank.cost import remembered
 from neurank.data.lookup import positions
 from neurank.data.text.collection import Texts
 from neurank.data.text.text_data import PAIR, TextData
@@ -32,8 +33,8 @@ def retrieved(
     if data.rows is not None:
         return data
     texts, depth = data.common.texts, data.depth or DEPTH
-    key = "retrieved", depth, data.without_own, encoder and encoder.key(texts.derived)
-    if key not in texts.derived:
+
+    def retrieve() -> pl.DataFrame:
         own = positions(texts.queries["query"], texts.documents["document"])
         barred = np.where(data.without_own, own, -1)
         found = top_ranks(_matching(texts), depth, barred).with_columns(by_bm25=True)
@@ -43,13 +44,15 @@ def retrieved(
             fused = (1 / (FUSION + pl.col("rank"))).sum().alias("score")
             found = both.group_by("query", "document").agg(fused, pl.any("by_bm25"))
         found = found.sort("query", "score", "document", descending=[False, True, False])
-        texts.derived[key] = found.select(
+        return found.select(
             texts.queries["query"].gather(found["query"]),
             texts.documents["document"].gather(found["document"]),
             "score",
             "by_bm25",
         )
-    found = texts.derived[key]
+
+    key = "retrieved", depth, data.without_own, encoder and encoder.key(texts.derived)
+    found = remembered(texts.derived, key, "retrieval", retrieve)
     return data.with_candidates(found if proposed is None else _with_more(data, found, proposed))
 
 

@@ -1,16 +1,19 @@
 """Keep each fitted feature and its columns on disk, so that a sweep computes them once."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
 
 from neurank.component import Component
+from neurank.cost import Costs, charge, metered, piece
 from neurank.errors import FileError
 from neurank.features.assembly import Block, Data
+from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature import Feature
-from neurank.features.feature_set import fit_transform
+from neurank.features.feature_set import ENCODER, FeatureSet, fit_transform
 from neurank.study.config.build import uses_encoder
 from neurank.study.config.digests import code_digest, digest, settings_digest, sources_digest
 from neurank.study.config.nodes import with_defaults
@@ -23,10 +26,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(kw_only=True, eq=False)
 class _Entry(Component):
-    """A fitted feature and its columns."""
+    """A fitted feature, its columns, and what they cost."""
 
     feature: Feature
     block: Block
+    costs: Costs
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,34 @@ class FeatureCache:
 
     config: DataConfig
     data_digest: str
+    costs: dict[str, Costs] = field(default_factory=dict)
+    """What each feature cost when it was computed, whether now or earlier."""
 
     def fit_transform(self, name: str, feature: Feature, data: Data) -> Block:
         """Restore `feature` and its columns, or compute them if the entry is absent or damaged."""
-        file = Path(self.config.cache or "", "features", f"{self._key(name, feature, data)}.npz")
+        key = self._key(name, feature, data)
+        file = Path(self.config.cache or "", "features", f"{key}.npz")
+        entry = _Entry(feature=feature, block={}, costs={})
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_suffix(".lock")):
             try:
-                return _Entry(feature=feature, block={}).restore(file).block
+                entry.restore(file)
             except FileError:
                 log.info("Computing %s", name)
-            block = fit_transform(name, feature, data)
-            _Entry(feature=feature, block=block).save(file)
-            return block
+                with metered(piece(f"{name} {key[:6]}")) as entry.costs:
+                    entry.block = fit_transform(name, feature, data)
+                entry.save(file)
+        self.costs[name] = entry.costs
+        return entry.block
+
+    def charge_for(self, features: FeatureSet, columns: Sequence[str]) -> None:
+        """Charge the running job for the features that it needs to have these columns."""
+        for name in features.names_for(columns):
+            if not set(features.columns_.get(name, ())).isdisjoint(columns):
+                charge(self.costs[name])
+            feature = features.features[name]
+            if isinstance(feature, EmbeddingFeature) and feature.borrows:
+                charge(self.costs[ENCODER])
 
     def _key(self, name: str, feature: Feature, data: Data) -> str:
         node, nodes = self.config.features.get(name), {}

@@ -88,15 +88,19 @@ class Inputs:
         """
         data, complete = self.data, partial(_completed, config=config)
         keep, drop = listed(config.columns.keep), listed(config.columns.drop)
+        cache = FeatureCache(config, self.digest) if cached else None
         if features is not None:
-            compute = FeatureCache(config, self.digest).fit_transform if cached else None
-            data = features.fit_without_labels(data, compute)
+            data = features.fit_without_labels(data, cache.fit_transform if cache else None)
         assert isinstance(data, RankingSet)
         if is_click_log(data):  # Here, so that no choice of columns changes the propensities.
             data = described(data)
         if features is not None and features.learned:
-            return complete(data), FoldFeatures(features, self.data, complete, keep, drop)
-        return complete(data).ablate(keep, drop), None
+            data, per_fold = complete(data), FoldFeatures(features, self.data, complete, keep, drop)
+        else:
+            data, per_fold = complete(data).ablate(keep, drop), None
+        if features and cache:
+            cache.charge_for(features, data.columns)
+        return data, per_fold
 
 
 def _completed(data: RankingSet, config: DataConfig) -> RankingSet:

@@ -10,7 +10,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from neurank.cost import Costs, metered, piece
 from neurank.data.collection import VenueData
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.runs import with_relevant
 from neurank.features.feature_set import FeatureSet
@@ -102,16 +104,18 @@ def run_job(
         fresh = job is None
         if job is None:
             with one_blas_thread():
-                result = _cross_validate(config, ranker, inputs, features, work)
-            job = save_job(folder, work, identity, result, features, sources)
+                result, costs = _cross_validate(config, ranker, inputs, features, work)
+            job = save_job(folder, work, identity, result, features, sources, costs)
         shutil.rmtree(work, ignore_errors=True)
     return job, fresh
 
 
 def _cross_validate(
     config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
-) -> CrossValidation:
-    data, per_fold = inputs.for_folds(config, features, cached=True)
+) -> tuple[CrossValidation, Costs]:
+    """The result, and what its features cost."""
+    with metered(piece("matrix")) as costs:
+        data, per_fold = inputs.for_folds(config, features, cached=True)
     if config.skip_empty:
         kept = with_relevant(data.judgements(), data.scale, config.convention)
         data = data.take(data.queries.is_in(kept.implode()).to_numpy())
@@ -128,5 +132,12 @@ def _cross_validate(
     }
     if isinstance(inputs.data, VenueData) and inputs.data.catalogue:
         matrix = piece_matrix(config, features, data.columns)
-        return cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
-    return cross_validate(ranker, data, features=per_fold, **how)
+
+        def metered_matrix(part: VenueData) -> RankingSet:
+            with metered(piece("catalogue")) as spent:
+                columns = matrix(part)
+            costs.update(spent)
+            return columns
+
+        return cross_validate_catalogue(ranker, data, inputs.data, metered_matrix, **how), costs
+    return cross_validate(ranker, data, features=per_fold, **how), costs

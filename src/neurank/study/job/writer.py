@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.cost import Costs, by_label
 from neurank.data.formats.trec_files import write_qrels, write_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import judgements_of, ranked
@@ -21,7 +22,7 @@ from neurank.results.query_metrics import LIST
 from neurank.results.store import StoredJob
 from neurank.results.summary import Summary
 from neurank.results.superseded import up_to_date, with_distinct_names
-from neurank.study.config.chosen_settings import with_chosen
+from neurank.study.config.chosen_settings import with_chosen, with_chosen_by_features
 from neurank.study.config.composer import to_yaml
 from neurank.study.config.digests import own_code_digest, versions
 from neurank.study.config.identity import JobIdentity
@@ -54,6 +55,7 @@ def save_job(
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
+    costs: Costs,
 ) -> StoredJob:
     """Write a job under `work`, then move it to `folder`, where the user's own files stay."""
     draft = work / folder.name
@@ -62,7 +64,7 @@ def save_job(
         with needing_room(folder):
             draft.mkdir(parents=True)
             _write_results(draft, result)
-            _write_job(draft, identity, result, features, sources)
+            _write_job(draft, identity, result, features, sources, costs)
         if folder.exists():
             _move_files(draft, folder)
         else:
@@ -89,10 +91,13 @@ def _write_job(
     result: CrossValidation,
     features: FeatureSet | None,
     sources: dict[str, str],
+    costs: Costs,
 ) -> None:
     config, flat, data = identity.config, identity.flat, result.data
     recipes = [ranker.ensemble_members()[0].chosen_settings() for ranker in result.rankers]
     shown = with_chosen(config.as_dict(), recipes, [fold.tuned for fold in result.folds])
+    if features:
+        shown = with_chosen_by_features(shown, features)
     (folder / "config.yaml").write_text(to_yaml(shown))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
@@ -111,6 +116,7 @@ def _write_job(
         seeds=identity.seeds,
         configuration=identity.configuration,
         left_out=features.left_out_ if features else {},
+        feature_seconds=by_label(costs) if features else {},
         candidates=digest(result.rows.select(*LIST, "document", pl.col("score").is_null()))[:16],
         hash=folder.name.rpartition("-")[2],
         sources={name: value[:16] for name, value in sources.items()},

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from neurank.cost import charge, metered, piece
 from neurank.errors import FileError
 from neurank.io.arrays import read_arrays
 from neurank.io.atomic import whole_file
@@ -25,12 +26,16 @@ log = logging.getLogger(__name__)
 
 
 class VectorCache:
-    """Vectors by text, in memory and, given a folder, in small files that processes share."""
+    """Vectors by text, in memory and, given a folder, in small files that processes share.
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder
+    A text is charged its share of the time that its shard took, under `label`.
+    """
+
+    def __init__(self, folder: Path | None = None, label: str = "vectors") -> None:
+        self.folder, self.label = folder, label
         self._vectors: dict[bytes, Vectors] = {}
-        self._shards: set[Path] = set()
+        self._shard_of: dict[bytes, str] = {}
+        self._seconds_per_text: dict[str, float] = {}
 
     def get(self, texts: Sequence[str], compute: Compute) -> Vectors:
         """A row for each text. `compute` gets those not stored yet, once each, longest first."""
@@ -46,6 +51,8 @@ class VectorCache:
                 with FileLock(self.folder / "lock"):
                     self._read(self.folder)
                     self._fill(wanted, compute)
+        used = Counter(self._shard_of[key] for key in wanted)
+        charge({piece(self.label, s): n * self._seconds_per_text[s] for s, n in used.items()})
         return np.stack([self._vectors[key] for key in keys])
 
     def _fill(self, wanted: dict[bytes, str], compute: Compute) -> None:
@@ -55,28 +62,30 @@ class VectorCache:
         log.info("Encoding %d texts; %d more are cached.", len(missing), len(wanted) - len(missing))
         for start in track(range(0, len(missing), SHARD), f"Encoding, {SHARD} texts per step"):
             keys = missing[start : start + SHARD]
-            started = time.process_time()
-            vectors = compute([wanted[key] for key in keys])
-            seconds = time.process_time() - started
-            self._vectors.update(zip(keys, vectors, strict=True))
+            shard = hashlib.sha256(b"".join(keys)).hexdigest()[:24]
+            with metered(shard) as costs:
+                vectors = compute([wanted[key] for key in keys])
+            self._add(shard, keys, vectors, costs[shard])
             if self.folder is not None:
-                self._write(self.folder, b"".join(keys), vectors, seconds)
+                packed = np.frombuffer(b"".join(keys), "V16")
+                with whole_file(self.folder / f"{shard}.npz") as draft:
+                    np.savez(draft, keys=packed, vectors=vectors, seconds=costs[shard])
 
-    def _write(self, folder: Path, keys: bytes, vectors: Vectors, seconds: float) -> None:
-        shard = folder / f"{hashlib.sha256(keys).hexdigest()[:24]}.npz"
-        with whole_file(shard) as draft:
-            np.savez(draft, keys=np.frombuffer(keys, "V16"), vectors=vectors, seconds=seconds)
-        self._shards.add(shard)
+    def _add(self, shard: str, keys: list[bytes], vectors: Vectors, seconds: float) -> None:
+        self._vectors.update(zip(keys, vectors, strict=True))
+        self._shard_of.update(dict.fromkeys(keys, shard))
+        self._seconds_per_text[shard] = seconds / len(keys)
 
     def _read(self, folder: Path) -> None:
         """Take in the shards that are new. The zip format's checksums reveal a damaged one."""
-        for shard in sorted(set(folder.glob("[!.]*.npz")) - self._shards):
+        for file in sorted(folder.glob("[!.]*.npz")):
+            if file.stem in self._seconds_per_text:
+                continue
             try:
-                arrays = read_arrays(shard)
-                keys, vectors = arrays["keys"], arrays["vectors"]
+                arrays = read_arrays(file)
+                keys, vectors, seconds = arrays["keys"], arrays["vectors"], arrays["seconds"]
             except (FileError, KeyError):
-                log.warning("%s is damaged, so its texts will be encoded again.", shard)
-                shard.unlink(missing_ok=True)
+                log.warning("%s is damaged, so its texts will be encoded again.", file)
+                file.unlink(missing_ok=True)
             else:
-                self._vectors.update(zip(keys.tolist(), vectors, strict=True))
-                self._shards.add(shard)
+                self._add(file.stem, keys.tolist(), vectors, float(seconds))

@@ -126,7 +126,7 @@ class PretrainedComponent(Component):
 def outputs(folder: str | Path | None, *recipe: object) -> VectorCache:
     """The cache of what a model gives under one recipe: its identity and settings."""
     name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
-    return VectorCache(None if folder is None else Path(folder, name))
+    return VectorCache(None if folder is None else Path(folder, name), f"model {name[:6]}")
 
 
 @functools.lru_cache(maxsize=1)
