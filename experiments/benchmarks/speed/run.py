@@ -41,7 +41,7 @@ def main() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=["*"], help="names or globs; by default all")
-    parser.add_argument("--data", type=Path, help="a folder that holds mq2008, yandex and yelp_il")
+    parser.add_argument("--data", type=Path, help="a folder that holds the data sets")
     parser.add_argument("--release", type=Path, help="a checkout of release 0.2.0")
     parser.add_argument("--scale", type=int, default=1, help="a factor on the larger inputs")
     parser.add_argument("--list", action="store_true", help="describe the cases, and run none")

@@ -54,22 +54,24 @@ def small_sweep(bench: Bench) -> Result:
 
 
 def encoder(bench: Bench) -> Result:
-    """all-MiniLM-L6-v2 encodes 4,000 simulated reviews."""
+    """all-MiniLM-L6-v2 encodes 4,000 simulated reviews, in float32."""
     reviews = inputs.venues(1).collections[0].reviews["text"].drop_nulls()
     texts = reviews.unique(maintain_order=True).head(4000).to_list()
 
     def encode(device: str, size: int):
         given = texts if size > 1 else ["Loading the model is not timed."]
-        return SentenceTransformerEncoder(device=device, cache=bench.folder()).encode(given)
+        settings = {"precision": "float32", "device": device, "cache": bench.folder()}
+        return SentenceTransformerEncoder(**settings).encode(given)
 
     return _on_both(encode)
 
 
 def cross_encoder(bench: Bench) -> Result:
-    """ms-marco-MiniLM-L6-v2 scores the top 20 of 100 simulated queries."""
+    """ms-marco-MiniLM-L6-v2 scores the top 20 of 100 simulated queries, in float32."""
 
     def score(device: str, size: int):
-        features = FeatureSet({"ce": CrossEncoder(top=size, device=device, cache=bench.folder())})
+        settings = {"precision": "float32", "device": device, "cache": bench.folder()}
+        features = FeatureSet({"ce": CrossEncoder(top=size, **settings)})
         return features.fit_transform(read_text(inputs.corpus(bench, 1))).matrix
 
     return _on_both(score)

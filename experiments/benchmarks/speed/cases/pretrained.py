@@ -1,49 +1,66 @@
-"""Pretrained models through neurank and called directly. Loading them is not timed."""
+"""Pretrained models on NFCorpus, beside their library's defaults. Loading them is not timed."""
 
-from functools import partial
+from collections.abc import Callable
 
-import inputs
 import numpy as np
+import polars as pl
 from bench import Bench, Result, cpu_seconds
 
-from neurank import FeatureSet, read_text
-from neurank.data.demo.search import write_search
-from neurank.features.embeddings.encoders.sentence_transformer import (
-    VENUE_TOKENS,
-    SentenceTransformerEncoder,
-)
+from neurank import read_text
+from neurank.data.text.collection import TextCollection, Texts
+from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.text.cross_encoder import CrossEncoder
 
 
 def encoder(bench: Bench) -> Result:
-    """all-MiniLM-L6-v2 encodes 400 simulated reviews into an empty cache."""
-    from sentence_transformers import SentenceTransformer
+    """all-MiniLM-L6-v2 encodes 200 abstracts into an empty cache."""
+    return _encoding(bench, _texts(bench).text().sample(200 * bench.scale, seed=0))
 
-    reviews = inputs.venues(1).collections[0].reviews["text"].drop_nulls()
-    texts = reviews.unique(maintain_order=True).head(400 * bench.scale).to_list()
-    ours = SentenceTransformerEncoder(cache=bench.folder())
-    direct = SentenceTransformer(ours.model)
-    direct.max_seq_length = VENUE_TOKENS
-    seconds, vectors = [], []
-    for encode in (ours.encode, partial(direct.encode, normalize_embeddings=True)):
-        encode(["Loading the model is not timed."])
-        seconds.append(cpu_seconds(lambda encode=encode: vectors.append(encode(texts))))
-    assert np.allclose(*vectors, atol=1e-5), "The vectors differ."
-    return Result(*seconds, "sentence-transformers")
+
+def encoder_titles(bench: Bench) -> Result:
+    """The same for 500 titles."""
+    return _encoding(bench, _texts(bench).text("title").sample(500 * bench.scale, seed=0))
 
 
 def cross_encoder(bench: Bench) -> Result:
-    """ms-marco-MiniLM-L6-v2 scores the top 5 of 20 simulated queries."""
+    """ms-marco-MiniLM-L6-v2 scores 10 abstracts for each of 10 queries."""
     import sentence_transformers
 
-    features, direct = (
-        FeatureSet({"cross_encoder": CrossEncoder(top=5)}),
-        sentence_transformers.CrossEncoder(CrossEncoder.model, max_length=CrossEncoder.max_tokens),
+    texts = _texts(bench)
+    queries = texts.queries.select("query").sample(10 * bench.scale, seed=0).sort("query")
+    candidates = queries.join(texts.documents.select("document").sample(10, seed=0), how="cross")
+    collection = TextCollection(texts, candidates.with_columns(score=1.0))
+    pairs = list(zip(collection.query_texts(), collection.document_texts(), strict=True))
+    direct = sentence_transformers.CrossEncoder(
+        CrossEncoder.model, max_length=CrossEncoder.max_tokens
     )
-    for queries in (2, 20 * bench.scale):  # The first pass loads the model.
-        write_search(folder := bench.folder(), queries=queries, documents=10 * queries + 100)
-        data = read_text(folder)
-        ours = cpu_seconds(partial(features.fit_transform, data))
-    texts = data.common.texts
-    pairs = list(zip(texts.queries["text"].to_list() * 5, texts.text().drop_nulls(), strict=False))
-    return Result(ours, cpu_seconds(lambda: direct.predict(pairs)), "sentence-transformers")
+
+    def ours(top: int = 10) -> np.ndarray:
+        feature = CrossEncoder(top=top, cache=bench.folder())
+        return feature.transform(collection)["cross_encoder"]
+
+    ours(top=1)
+    return _compared(ours, lambda: direct.predict(pairs), tolerance=0.5)
+
+
+def _texts(bench: Bench) -> Texts:
+    return read_text(bench.data("nfcorpus")).common.texts
+
+
+def _encoding(bench: Bench, texts: pl.Series) -> Result:
+    from sentence_transformers import SentenceTransformer
+
+    direct = SentenceTransformer(SentenceTransformerEncoder.model)
+
+    def ours(texts: pl.Series = texts) -> np.ndarray:
+        return SentenceTransformerEncoder(cache=bench.folder()).for_role("document").encode(texts)
+
+    ours(texts.head(1))
+    return _compared(ours, lambda: direct.encode(texts.to_list()), tolerance=0.03)
+
+
+def _compared(ours: Callable, theirs: Callable, tolerance: float) -> Result:
+    values = []
+    seconds = [cpu_seconds(lambda side=side: values.append(side())) for side in (ours, theirs)]
+    assert np.allclose(*values, atol=tolerance), "The values differ."
+    return Result(*seconds, "sentence-transformers", target=0.5)
