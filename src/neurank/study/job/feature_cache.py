@@ -66,7 +66,7 @@ class FeatureCache:
                 charge(self.costs[name])
             feature = features.features[name]
             if isinstance(feature, EmbeddingFeature) and feature.borrows:
-                charge(self.costs[ENCODER])
+                charge(self.costs.get(ENCODER, {}))  # A table has no such step.
 
     def _key(self, name: str, feature: Feature, data: Data) -> str:
         node, nodes = self.config.features.get(name), {}
