@@ -1,11 +1,15 @@
-# The strongest network: an ensemble that also sees each value's rank in its list.
+# The strongest network: four that differ, weighted on the validation queries.
 defaults:
   - space/deep
   - _self_
 
 _target_: neurank.rankers.neural.ranker.NeuralRanker
-loss: gain_pairs
 ranks: true
 interaction: 16
-ensemble: 4
 sparsity: 1.0
+ensemble: 4
+# A value for each member, where null is the preset's. One value in place of a list goes to all.
+loss: [gain_pairs_mse, gain_pairs_mse, gain_pairs_mse, listnet]
+bins: [auto, 0, 16, auto]
+noise: [null, null, null, 0.1]
+input_dropout: [null, null, null, 0.3]

@@ -66,9 +66,17 @@ def test_the_order_of_candidates_does_not_change_the_loss(loss, batch):
     assert_close(loss(*(part[:, order] for part in batch)), loss(*batch))
 
 
-def test_shifting_all_scores_does_not_change_the_loss(loss, batch):
+def test_shifting_all_scores_changes_only_a_regression(loss, batch):
     scores, labels, mask = batch
-    assert_close(loss(scores + 100, labels, mask), loss(*batch))
+    is_same = torch.allclose(loss(scores + 100, labels, mask), loss(*batch))
+    assert is_same == (loss is not losses.gain_pairs_mse)
+
+
+def test_the_regression_is_on_standardised_labels_and_ignores_padding():
+    scores, labels = torch.tensor([[1.0, 1.0, 9.0]]), torch.tensor([[3.0, 3.0, 0.0]])
+    mask = torch.tensor([[True, True, False]])
+    loss = losses.gain_pairs_mse(scores, labels, mask, mean=1.0, deviation=0.5)
+    assert_close(loss, torch.tensor([0.3 * (1 - 4) ** 2]))
 
 
 def test_the_right_order_costs_less_than_the_reverse(loss):

@@ -158,7 +158,7 @@ def test_the_parameters_of_a_loss_train_and_start_afresh_in_each_fit(loss):
 
 @pytest.mark.parametrize("name", losses.LOSSES)
 def test_editing_a_loss_changes_training(name, monkeypatch):
-    def edited(scores, labels, mask, metric=None, scale=None):
+    def edited(scores, labels, mask, metric=None, scale=None, mean=None, deviation=None):
         return ((scores + labels) ** 2 * mask).sum(-1)
 
     monkeypatch.setattr(losses.LOSSES[name], "__code__", edited.__code__)

@@ -98,13 +98,12 @@ def test_each_half_chooses_as_if_it_were_the_whole_validation_fold():
         assert chosen == pytest.approx(alone.predict(valid), abs=1e-4)
 
 
-def test_noise_falls_and_bins_come_as_the_data_grows_and_a_given_setting_is_kept():
+def test_noise_falls_as_the_data_grows_and_a_given_setting_is_kept():
     def recipe(queries, **settings):
         return NeuralRanker(epochs=1, **settings).fit(noisy(queries, 0)).recipe_
 
     small, large = recipe(50), recipe(2000)
     assert small["noise"] > large["noise"]
-    assert small["bins"] < large["bins"]
     assert recipe(50, noise=0)["noise"] == 0
 
 

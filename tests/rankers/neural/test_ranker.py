@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import weakref
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -103,12 +102,11 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
 
 def test_each_member_keeps_its_own_best_epoch():
-    ranker = fitted(scorer=Gate, ensemble=3, epochs=8, learning_rate=0.1)
+    settings = {"scorer": Gate, "ensemble": 3, "learning_rate": 0.1, "bins": 0}
+    ranker = fitted(epochs=8, **settings)
     assert len(set(ranker.best_epochs_)) > 1
     for member, epoch in enumerate(ranker.best_epochs_):
-        until_then = fitted(
-            scorer=Gate, ensemble=3, epochs=int(epoch) + 1, stop_on="nothing", learning_rate=0.1
-        )
+        until_then = fitted(epochs=int(epoch) + 1, stop_on="nothing", **settings)
         np.testing.assert_equal(ranker.weights_[member], until_then.weights_[member])
 
 
@@ -143,12 +141,11 @@ def test_a_member_learns_as_it_would_alone():
 
 
 def test_an_ensemble_scores_the_mean_of_its_members():
-    ranker, members = fitted(ensemble=3), []
-    for i in range(3):
-        member = copy(ranker)
-        member.weights_, member.probe_scores_ = [ranker.weights_[i]], None
-        members.append(member.predict(VALID))
-    assert ranker.predict(VALID) == pytest.approx(np.mean(members, 0), abs=1e-5)
+    ranker, first = fitted(ensemble=3), VALID.take([0])
+    columns = torch.tensor(first.matrix)[None]
+    members = ranker.network()(columns, torch.ones(columns.shape[:2], dtype=torch.bool))
+    assert ranker.factors_.tolist() == [1, 1, 1]
+    assert ranker.predict(first) == pytest.approx(members.mean(0)[0].detach().numpy(), abs=1e-5)
 
 
 def test_five_members_hold_out_each_person_once():
@@ -174,7 +171,9 @@ def test_stopping_on_held_out_parts_leaves_validation_unseen():
 def test_a_member_does_not_learn_from_its_held_out_part():
     held = held_out_parts(TRAIN, members=1, seed=0)[0][TRAIN.query_index]
     flipped = replace(TRAIN, labels=np.where(held, 2 - TRAIN.labels, TRAIN.labels))
-    first, second = (fitted(data, None, epochs=1).predict(VALID) for data in (TRAIN, flipped))
+    first, second = (
+        fitted(data, None, epochs=1, bins=0).predict(VALID) for data in (TRAIN, flipped)
+    )
     assert (first == second).all()
 
 

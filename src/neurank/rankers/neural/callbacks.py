@@ -16,7 +16,8 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.neural.data import Batch
-from neurank.rankers.validation import BestStep, Judge
+from neurank.rankers.neural.member_weights import member_weights
+from neurank.rankers.validation import BestStep, Judge, halves
 
 
 class AfterStep(Callback):
@@ -107,6 +108,7 @@ class BestEpoch(Callback):
         metric: What is measured.
         patience: How many validations may pass without a better one. With None, they choose
             nothing, and the last weights are kept.
+        weighs: Whether the members differ, so that each needs a factor on its scores.
     """
 
     def __init__(
@@ -116,7 +118,9 @@ class BestEpoch(Callback):
         watched: NDArray[np.bool_],
         metric: str,
         patience: int | None,
+        weighs: bool = False,
     ) -> None:
+        self.valid, self.metric, self.weighs = valid, metric, weighs
         self.ensemble, self.watched, self.chooses = ensemble, watched, patience is not None
         self.judges = [Judge(valid, metric, patience, latest_of_equals=True) for _ in ensemble]
         self.best = [BestStep(patience, latest_of_equals=True) for _ in ensemble]
@@ -124,6 +128,7 @@ class BestEpoch(Callback):
         self.epochs = np.zeros(len(ensemble), np.int64)
         self.first_rows = valid.offsets[:-1]
         self.scores = np.zeros((len(ensemble), len(valid.labels)), np.float32)
+        self.kept_scores = np.zeros_like(self.scores)
         self.scored = np.zeros(len(valid.labels), bool)
         """The rows that were scored: all, unless the Trainer limits its validation batches."""
         self.value = math.nan
@@ -168,13 +173,26 @@ class BestEpoch(Callback):
                 self._keep(index)
 
     def choices_by_half(self) -> Floats:
-        """The ensemble's scores if each half of the validation queries had chosen the epochs."""
-        return np.mean([judge.choices for judge in self.judges], axis=0)
+        """The ensemble's scores if each half of the validation queries had made the choices."""
+        choices = np.stack([judge.choices for judge in self.judges], axis=1)
+        by_half = zip(choices, halves(self.valid), strict=True)
+        return np.array([self._factors(one, half) @ one / len(one) for one, half in by_half])
+
+    def factors(self) -> Floats:
+        """What each member's scores are multiplied by in the ensemble's mean."""
+        return self._factors(self.kept_scores, np.full(len(self.valid), self.chooses))
+
+    def _factors(self, scores: np.ndarray, counted: NDArray[np.bool_]) -> Floats:
+        if not self.weighs:
+            return np.ones(len(scores))
+        counted = counted & self.watched.all(axis=0) & self.scored[self.first_rows]
+        return member_weights(scores, self.valid, self.metric, counted)
 
     def _keep(self, member: int) -> None:
         state = self.ensemble[member].state_dict()
         self.weights[member] = {name: _array(tensor) for name, tensor in state.items()}
         self.epochs[member] = self.epoch
+        self.kept_scores[member] = self.scores[member]
 
 
 class LearningCurves(Callback):

@@ -1,8 +1,6 @@
 """Fit the preprocessing on a training fold, and apply it to that fold's rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 import torch
@@ -27,41 +25,18 @@ from neurank.threads import each
 Singles = NDArray[np.float32]
 
 PERCENTILES = np.linspace(0, 1, 101)
-BIN_SAMPLE = 20_000
-"""The number of rows that the bins are fitted on."""
 
 
 @reused
 def preprocess_fold(
     train: RankingSet, valid: RankingSet, transform: Transform, ranks: bool
 ) -> tuple[ColumnStatistics, Preprocessed, Preprocessed]:
-    """The statistics of `train`, without bins, and the preprocessed rows of both sets."""
+    """The statistics of `train`, and the preprocessed rows of both sets."""
     statistics, held_out_effects = _fit(train, transform, ranks)
     preprocess = Preprocess(statistics)
     train_rows = _apply(preprocess, train, held_out_effects)
     valid_rows = train_rows if valid is train else _apply(preprocess, valid)
     return statistics, train_rows, valid_rows
-
-
-def with_bins(statistics: ColumnStatistics, train: Preprocessed, count: int) -> ColumnStatistics:
-    """With up to `count` quantile bins for each column that is no part of a vector."""
-    in_vectors = set(chain(*statistics.query_blocks, *statistics.document_blocks))
-    columns = [place for place in range(len(statistics.centres)) if place not in in_vectors]
-    if not (count and columns):
-        return statistics
-    rows = len(train.values)
-    sample = train.values.numpy()[
-        np.random.default_rng(0).choice(rows, min(BIN_SAMPLE, rows), False)
-    ]
-    bins = [statistics.bins]
-    for place in columns:
-        values = np.sort(sample[:, place])
-        edges = np.unique(_quantiles(values, np.linspace(0, 1, count + 1)))
-        if len(edges) > 2:  # A single bin would repeat the column.
-            starts, widths = edges[:-1], np.diff(edges).clip(1e-4)
-            means = ((values - starts[:, None]) / widths[:, None]).clip(0, 1).mean(1)
-            bins.append(np.column_stack([np.full(len(starts), place), starts, widths, means]))
-    return replace(statistics, bins=np.concatenate(bins))
 
 
 def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnStatistics, Singles]:
@@ -103,7 +78,7 @@ def _describe(column: Singles, transform: Transform) -> tuple[Floats, float, flo
     if len(values) < 2:
         return np.zeros(len(PERCENTILES)), 0.0, 0.0
     values = values.astype(np.float64)
-    quantiles = _quantiles(values.repeat(counts), PERCENTILES)
+    quantiles = nearest_quantiles(values.repeat(counts), PERCENTILES)
     squash = Squash(transform, quantiles[None])
     squashed = squash(torch.from_numpy(values[:, None])).numpy()[:, 0].repeat(counts)
     # Dividing a rare flag by its tiny deviation would make it the loudest input.
@@ -121,7 +96,7 @@ def _flagged(columns: Sequence[Singles]) -> NDArray[np.int64]:
     return np.array(list(first.values()), np.int64)
 
 
-def _quantiles(ascending: np.ndarray, levels: Floats) -> np.ndarray:
+def nearest_quantiles(ascending: np.ndarray, levels: Floats) -> np.ndarray:
     """The values nearest to these quantiles."""
     return ascending[np.rint(levels * (len(ascending) - 1)).astype(np.int64)]
 

@@ -13,11 +13,12 @@ import torch
 from pydantic import Field
 from torch import nn
 
-from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.rankers.clicks import Treatment, has_click_counts
-from neurank.rankers.neural.losses import LOSSES, Loss, lambdarank
+from neurank.rankers.neural.losses import LOSSES, Loss, gain_pairs_mse, lambdarank
 from neurank.rankers.neural.own_code import ImportPath, own_loss
+from neurank.rankers.neural.recipe import PerMember, as_members
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.ranker import Ranker
 from neurank.settings import Amount, Count, Means
@@ -43,7 +44,7 @@ class LightningRanker(Ranker):
 
     Args:
         loss: A name; or a function or module of scores, labels and mask, or its import path. Unset:
-            ranknet, or kl with a `teacher`.
+            ranknet, or kl with a `teacher`. A list gives each member of an ensemble its own.
         weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
         learning_rate: AdamW's step size.
         scheduler: How the step size changes: a name, or a function from the optimiser to a
@@ -60,7 +61,7 @@ class LightningRanker(Ranker):
 
     family: ClassVar[str] = "neural"
 
-    loss: LossName | ImportPath | Loss | None = None
+    loss: LossName | ImportPath | Loss | PerMember[LossName | ImportPath | Loss] | None = None
     weight_decay: Amount = 0.0
     scheduler: Scheduler | None = None
     scheduler_interval: Interval | None = None
@@ -72,7 +73,7 @@ class LightningRanker(Ranker):
 
     def click_treatments(self) -> list[Treatment]:
         """The click model replaces the loss, so auto takes it only for `deep`'s."""
-        if self.loss == "gain_pairs" and self.module is None:
+        if as_members(self.loss)[0] in ("gain_pairs", "gain_pairs_mse") and self.module is None:
             return ["click_model", "weights", "none"]
         return ["weights", "click_model", "none"]
 
@@ -106,7 +107,7 @@ class LightningRanker(Ranker):
         arguments = dict(arguments)
         callbacks = deepcopy(as_list(self.callbacks) + as_list(arguments.pop("callbacks", None)))
         train = data.splits["train"].data
-        module = self._module(network, learning_rate, train.scale)
+        module = self._module(network, learning_rate, train)
         if has_click_counts(train):
             module.click_model = ClickModel(train)
         self.curves_ = run_trainer(
@@ -123,12 +124,13 @@ class LightningRanker(Ranker):
         if not chose.all():
             choices[:, ~chose] = self.predict(valid)[~chose]
 
-    def _module(self, network: nn.Module, learning_rate: float, scale: LabelScale) -> Any:
+    def _module(self, network: nn.Module, learning_rate: float, train: RankingSet) -> Any:
         from neurank.rankers.neural.module import RankingModule
 
+        losses = [self._loss(loss, train) for loss in as_members(self.loss)]
         module = (self.module or RankingModule)(
             network,
-            self._loss(scale),
+            losses if len(losses) > 1 else losses[0],
             learning_rate=learning_rate,
             weight_decay=self.weight_decay,
             scheduler=self.scheduler,
@@ -143,14 +145,16 @@ class LightningRanker(Ranker):
         """RankNet's would take a teacher's slightest preference as seriously as its strongest."""
         return "ranknet" if self.teacher is None else "kl"
 
-    def _loss(self, scale: LabelScale) -> Loss:
-        if self.loss is None:
-            return LOSSES[self._default_loss]
-        if self.loss == "lambdarank":
-            return partial(lambdarank, metric=self.metric, scale=scale)
-        if isinstance(self.loss, str) and self.loss in LOSSES:
-            return LOSSES[self.loss]
-        return own_loss(self.loss)
+    def _loss(self, loss: str | Loss | None, train: RankingSet) -> Loss:
+        loss = self._default_loss if loss is None else loss
+        if loss == "lambdarank":
+            return partial(lambdarank, metric=self.metric, scale=train.scale)
+        if loss == "gain_pairs_mse":
+            mean, deviation = float(train.labels.mean()), float(train.labels.std())
+            return partial(gain_pairs_mse, mean=mean, deviation=deviation or 1.0)
+        if isinstance(loss, str) and loss in LOSSES:
+            return LOSSES[loss]
+        return own_loss(loss)
 
     def _trainer_arguments(self, epochs: int, validates: bool) -> dict[str, Any]:
         """`epochs` is the ranker's own setting, or what stands in for it if that is unset."""

@@ -118,6 +118,33 @@ def gain_pairs(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     return 2 * _logistic(scores, gaps) / mask.sum(-1).clamp(min=1)
 
 
+def gain_pairs_mse(
+    scores: Tensor, labels: Tensor, mask: Tensor, mean: float = 0.0, deviation: float = 1.0
+) -> Tensor:
+    """Ranking combined with regression (Sculley, 2010), which also learns across queries.
+
+        gain_pairs + 0.3 mean over i of (s_i - (y_i - mean) / deviation)^2
+
+    Args:
+        scores: The scores s, queries by candidates.
+        labels: The labels y, of the same shape.
+        mask: False where a list is padded.
+        mean: The mean of all training labels.
+        deviation: Their standard deviation.
+
+    Returns:
+        The loss of each query.
+
+    Example:
+        >>> scores, labels = torch.tensor([[0.0, 0.0]]), torch.tensor([[1.0, 0.0]])
+        >>> gain_pairs_mse(scores, labels, torch.tensor([[True, True]]))
+        tensor([0.8431])
+    """
+    errors = (scores - (labels - mean) / deviation).masked_fill(~mask, 0.0)
+    squared_error = errors.square().sum(-1) / mask.sum(-1).clamp(min=1)
+    return gain_pairs(scores, labels, mask) + 0.3 * squared_error
+
+
 def listnet(scores: Tensor, labels: Tensor, mask: Tensor) -> Tensor:
     """Cross-entropy between the top-one probabilities of labels and scores (Cao et al., 2007).
 
@@ -245,6 +272,7 @@ LOSSES: dict[str, Loss] = {
         lambdarank,
         lambdaloss,
         gain_pairs,
+        gain_pairs_mse,
         listnet,
         listmle,
         approx_ndcg,

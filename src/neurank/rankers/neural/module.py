@@ -12,6 +12,7 @@ from neurank.errors import NeurankError
 from neurank.rankers.neural.click_model import ClickModel
 from neurank.rankers.neural.data import Batch
 from neurank.rankers.neural.losses import Loss
+from neurank.rankers.neural.recipe import as_members, in_turn
 from neurank.rankers.neural.schedulers import Interval, Scheduler, scheduler_config
 
 
@@ -31,7 +32,7 @@ class RankingModule(LightningModule):
     def __init__(
         self,
         network: Any,
-        loss: Loss,
+        loss: Loss | list[Loss],
         *,
         learning_rate: float,
         weight_decay: float,
@@ -41,6 +42,8 @@ class RankingModule(LightningModule):
         super().__init__()
         self.network = network
         self.loss = loss
+        self.member_losses: list[Loss] = in_turn(loss, len(network.ensemble))
+        self.learned_losses = nn.ModuleList(x for x in as_members(loss) if isinstance(x, nn.Module))
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.scheduler = scheduler
@@ -54,17 +57,18 @@ class RankingModule(LightningModule):
         if self.click_model:
             losses = self.click_model(scores, batch)
         else:
-            losses = torch.stack([self.query_losses(one, batch) for one in scores])
+            members = zip(self.member_losses, scores, strict=True)
+            losses = torch.stack([self.query_losses(loss, one, batch) for loss, one in members])
         return (losses * batch.weights).sum()
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> Tensor:
         """The scores, which the callback `BestEpoch` measures."""
         return self.network(batch.inputs, batch.mask)
 
-    def query_losses(self, scores: Tensor, batch: Batch) -> Tensor:
+    def query_losses(self, loss: Loss, scores: Tensor, batch: Batch) -> Tensor:
         """The loss of each query for one member's scores, in at least single precision."""
         dtype = torch.promote_types(scores.dtype, torch.float32)
-        losses = self.loss(scores.to(dtype), batch.labels.to(dtype), batch.mask)
+        losses = loss(scores.to(dtype), batch.labels.to(dtype), batch.mask)
         if losses.shape != (len(scores),):
             raise NeurankError(
                 f"A loss must give one value per query, shape ({len(scores)},), not "

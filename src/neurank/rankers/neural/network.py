@@ -1,46 +1,59 @@
 """The network: one module from raw columns to scores, for training and for scoring."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from neurank.errors import NeurankError
+from neurank.rankers.neural.bins import Bins
 from neurank.rankers.neural.embeddings import CategoryEmbeddings, Interaction
 from neurank.rankers.neural.noise import NoisePool
 from neurank.rankers.neural.preprocess import ColumnStatistics, Preprocess, Preprocessed
-from neurank.rankers.neural.recipe import Recipe
+from neurank.rankers.neural.recipe import Recipe, Regime
 from neurank.rankers.ranks import TOP_RANK
+
+PEAK_HEIGHT = 2.0
 
 
 class Network(nn.Module):
-    """The fitted preprocessing, the input layer, and the members of an ensemble.
+    """The fitted preprocessing, the input layers, and the members of an ensemble.
 
     Args:
         statistics: What the training fold says about the columns.
         recipe: The noise and the dropout of the inputs.
+        bins: Each member's bins.
         scorer: Builds one member's scorer from the number of its inputs.
-        members: The size of the ensemble.
         embedding: The size of a category's embedding.
         interaction: The rank of the term between the query's and the document's vectors.
     """
+
+    factors: Tensor
+    """What each member's scores are multiplied by. They are 1 until training is over."""
 
     def __init__(
         self,
         statistics: ColumnStatistics,
         recipe: Recipe,
+        bins: Sequence[Bins],
         scorer: Callable[[int], nn.Module],
-        members: int,
         embedding: int,
         interaction: int,
     ) -> None:
         super().__init__()
         self.preprocess = Preprocess(statistics)
-        self.input_layer = InputLayer(statistics, recipe)
+        regimes = recipe.regimes(len(bins))
+        layers = {
+            regime: InputLayer(statistics, own_bins, regime, recipe.column_dropout)
+            for regime, own_bins in zip(regimes, bins, strict=True)
+        }
+        self.input_layers = nn.ModuleList(layers.values())
+        self.layer_of_member = [list(layers).index(regime) for regime in regimes]
         self.ensemble = nn.ModuleList(
-            Member(scorer, self.input_layer.width, statistics, embedding, interaction)
-            for _ in range(members)
+            Member(scorer, layers[regime].width, statistics, embedding, interaction)
+            for regime in regimes
         )
+        self.register_buffer("factors", torch.ones(len(bins)), persistent=False)
 
     def forward(self, inputs: Tensor | Preprocessed, mask: Tensor) -> Tensor:
         """The scores, as members by queries by candidates. A model's score is the members' mean.
@@ -52,9 +65,10 @@ class Network(nn.Module):
         """
         if not isinstance(inputs, Preprocessed):
             inputs = self.preprocess(inputs, mask)
-        features, codes = self.input_layer(inputs)
-        scores = torch.stack([member(features, codes, mask) for member in self.ensemble])
-        return scores.where(mask, 0)
+        features = [layer(inputs) for layer in self.input_layers]
+        members = zip(self.ensemble, self.layer_of_member, strict=True)
+        scores = torch.stack([member(*features[layer], mask) for member, layer in members])
+        return (scores * self.factors[:, None, None]).where(mask, 0)
 
 
 class Member(nn.Module):
@@ -97,10 +111,11 @@ class Member(nn.Module):
 class InputLayer(nn.Module):
     """Adds the bins to preprocessed columns, and in training noise and dropout.
 
-    It learns nothing, and the members of an ensemble share what it gives.
+    It learns nothing, and members with the same regime share what it gives.
     """
 
-    layout: Tensor
+    binned: Tensor
+    peaks: Tensor
     bin_starts: Tensor
     bin_scales: Tensor
     bin_means: Tensor
@@ -108,19 +123,22 @@ class InputLayer(nn.Module):
     when_missing: Tensor
     missing_codes: Tensor
 
-    def __init__(self, statistics: ColumnStatistics, recipe: Recipe) -> None:
+    def __init__(
+        self, statistics: ColumnStatistics, bins: Bins, regime: Regime, column_dropout: float
+    ) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.regime, self.column_dropout = regime, column_dropout
         self.columns = len(statistics.centres)
         self.categories = list(statistics.categories)
         sources = [*range(self.columns), *statistics.flagged, *statistics.ranked]
         flags = range(self.columns, self.columns + len(statistics.flagged))
-        indicators = self.columns if recipe.column_dropout else 0
-        self.width = len(sources) + indicators + len(statistics.bins)
+        indicators = self.columns if column_dropout else 0
+        self.width = len(sources) + indicators + len(bins.table) + len(bins.peaks)
 
-        binned, starts, widths, means = torch.tensor(statistics.bins).T
+        binned, starts, widths, means = torch.tensor(bins.table).T
         buffers = {
-            "layout": torch.cat([torch.arange(len(sources) + indicators), binned.long()]),
+            "binned": binned.long(),
+            "peaks": torch.tensor(bins.peaks).long(),
             "bin_starts": starts.float(),
             "bin_scales": (1 / widths).float(),
             "bin_means": means.float(),
@@ -130,46 +148,47 @@ class InputLayer(nn.Module):
         }
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor)
-        keep = 1 - recipe.input_dropout
+        keep = 1 - regime.input_dropout
         self.noise = NoisePool(torch.randn_like)
         self.dropout_mask = NoisePool(lambda like: torch.empty_like(like).bernoulli_(keep) / keep)
 
     def forward(self, inputs: Preprocessed) -> tuple[Tensor, Tensor]:
         """The features (values, flags, ranks, indicators of gaps, bins), and categories' codes."""
-        recipe, codes = self.recipe, inputs.codes
+        regime, codes = self.regime, inputs.codes
         values = inputs.values.to(self.bin_means.dtype)
         if inputs.ranks.shape[-1]:
             values = torch.cat([values, inputs.ranks.to(values.dtype) / TOP_RANK], -1)
-        if self.training and recipe.column_dropout:
+        if self.training and self.column_dropout:
             values, codes = self._drop_columns(values, codes)
-        features = values
-        if self.training and recipe.noise:
-            features = values.add(self.noise.like(values), alpha=recipe.noise)
-        if recipe.column_dropout:
+        parts = [values]
+        if self.training and regime.noise:
+            parts = [values.add(self.noise.like(values), alpha=regime.noise)]
+        if self.column_dropout:
             # A missing value is exactly the mean, and must differ from a middling one.
-            features = torch.cat([features, values[..., : self.columns] == 0], -1)
-        features = self._with_bins(features)
-        if self.training and recipe.input_dropout:
+            parts.append(values[..., : self.columns] == 0)
+        if len(self.binned):
+            parts += self._bins(values)  # Without the noise, which would blur them.
+        features = torch.cat(parts, -1)
+        if self.training and regime.input_dropout:
             features *= self.dropout_mask.like(features)
             codes = self._drop_codes(codes)
         return features, codes
 
-    def _with_bins(self, values: Tensor) -> Tensor:
-        """A value fills the bins below it and part of its own (Gorishniy et al., 2022)."""
-        # The values, and then a copy of its column for each bin, which is changed in place.
-        features = values.flatten(0, 1).index_select(1, self.layout)
-        bins = features[:, values.shape[-1] :]
+    def _bins(self, values: Tensor) -> list[Tensor]:
+        """How full each bin is, and the peaks, which are differences between neighbouring bins."""
+        bins = values.flatten(0, 1).index_select(1, self.binned)
         bins -= self.bin_starts
         bins *= self.bin_scales
         bins.clamp_(0, 1)
         bins -= self.bin_means
-        return features.unflatten(0, values.shape[:2])
+        peaks = bins.index_select(1, self.peaks) - bins.index_select(1, self.peaks + 1)
+        return [part.unflatten(0, values.shape[:2]) for part in (bins, PEAK_HEIGHT * peaks)]
 
     def _drop_codes(self, codes: Tensor) -> Tensor:
         """Some of the categories' values are taken as unseen."""
         if not self.categories:
             return codes
-        dropped = torch.rand(codes.shape, device=codes.device) < self.recipe.input_dropout
+        dropped = torch.rand(codes.shape, device=codes.device) < self.regime.input_dropout
         unseen_codes = self.missing_codes - 1
         return torch.where(dropped, unseen_codes, codes)
 
@@ -177,7 +196,7 @@ class InputLayer(nn.Module):
         """Some lists lose a random share of their columns, as if those were missing."""
         chance, share = torch.rand(2, len(values), 1, 1, device=values.device)
         draws = torch.rand(len(values), 1, self.columns, device=values.device)
-        lost = (chance < self.recipe.column_dropout) & (draws < share)
+        lost = (chance < self.column_dropout) & (draws < share)
         values = torch.where(lost[..., self.sources], self.when_missing, values)
         codes = torch.where(lost[..., self.categories], self.missing_codes, codes)
         return values, codes

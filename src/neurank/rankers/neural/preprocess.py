@@ -1,7 +1,7 @@
 """The fitted preprocessing: raw columns become small, finite values, flags, ranks and codes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
@@ -36,8 +36,6 @@ class ColumnStatistics:
     """For each category, the effect of each code. The last two are rare and missing values."""
     query_blocks: Sequence[Sequence[int]] = ()
     document_blocks: Sequence[Sequence[int]] = ()
-    bins: Floats = field(default_factory=lambda: np.zeros((0, 4)))
-    """For each bin: its column, lower edge, width and mean."""
 
     @property
     def category_sizes(self) -> list[int]:

@@ -1,6 +1,7 @@
 """The neural ranker: a scorer, a loss and the settings that train them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -13,7 +14,8 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.neural.batches import SCORING_ROWS, ShuffledListBatches
-from neurank.rankers.neural.column_statistics import preprocess_fold, with_bins
+from neurank.rankers.neural.bins import BinCount, Bins, fit_bins
+from neurank.rankers.neural.column_statistics import preprocess_fold
 from neurank.rankers.neural.lightning_ranker import Dropout, LightningRanker, seeded_on_cpu
 from neurank.rankers.neural.network import Network
 from neurank.rankers.neural.own_code import (
@@ -25,7 +27,17 @@ from neurank.rankers.neural.own_code import (
 )
 from neurank.rankers.neural.preprocess import ColumnStatistics, Transform
 from neurank.rankers.neural.query_weights import loss_weights, with_preferences
-from neurank.rankers.neural.recipe import WIDTH, Recipe, StopOn, for_size
+from neurank.rankers.neural.recipe import (
+    FEW_EPOCHS,
+    FEW_QUERIES,
+    WIDTH,
+    PerMember,
+    Recipe,
+    StopOn,
+    for_data,
+    given_or,
+    in_turn,
+)
 from neurank.rankers.neural.scorers import SCORERS, Scorer
 from neurank.rankers.neural.scoring import score
 from neurank.rankers.neural.upgrade import upgraded
@@ -47,11 +59,11 @@ class NeuralRanker(LightningRanker):
 
     Training minimises the mean over queries of `loss(scorer(features), labels)` with AdamW, and
     keeps the averaged weights of the epoch with the best validation `metric`. `preset` fills the
-    settings left at None, and `recipe_` shows how.
+    settings left at None, and `recipe_` shows how. `loss`, `bins`, `noise` and `input_dropout`
+    may be lists, with a value for each member of the ensemble in turn.
 
     Args:
-        preset: With auto, unset settings follow the training fold's size. plain is a small fixed
-            network.
+        preset: With auto, unset settings follow the training fold. plain is a small fixed network.
         scorer: A name; or a module's class or its import path, built from the number of inputs.
             `width`, `layers`, `heads` and `dropout` are passed to one that has such arguments.
         width: The units in each hidden layer.
@@ -60,8 +72,8 @@ class NeuralRanker(LightningRanker):
         transform: What is done to a column before it is standardised: `asinh`; `log1p`, which keeps
             the sign; `quantile`, the normal deviate of a value's percentile; or `standard`,
             nothing.
-        bins: Each column is also encoded piecewise-linearly in this many quantile bins. Unset: 16
-            from 1,000 training queries or 20,000 training rows, and otherwise none.
+        bins: Each column is also encoded piecewise-linearly in this many quantile bins. Unset:
+            auto, which gives a column none, 16 or 128, by a test on the training fold.
         ranks: Whether each value's rank within its list is an input too.
         embedding: The size of a category's embedding. Those of a large vocabulary start near zero,
             where `sparsity` holds them until the data says otherwise.
@@ -81,7 +93,8 @@ class NeuralRanker(LightningRanker):
         batch_size: The most queries in a step. Unset: a quarter of the training queries, up to a
             limit.
         epochs: The most passes over the training queries.
-        ensemble: The number of networks, trained together, whose scores are averaged.
+        ensemble: The number of networks, trained together, whose scores are averaged. If their
+            settings differ, the validation queries weight them.
         stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
             groups, such as people.
 
@@ -104,12 +117,12 @@ class NeuralRanker(LightningRanker):
     layers: Count | None = None
     heads: Count | None = None
     transform: Transform = "asinh"
-    bins: Whole | None = None
+    bins: BinCount | PerMember[BinCount] | None = None
     ranks: bool = False
     embedding: Whole = 8
     interaction: Whole = 0
-    noise: Amount | None = None
-    input_dropout: Dropout | None = None
+    noise: Amount | PerMember[Amount | None] | None = None
+    input_dropout: Dropout | PerMember[Dropout | None] | None = None
     column_dropout: Share | None = None
     sparsity: Amount | None = None
     dropout: Dropout | None = None
@@ -128,8 +141,6 @@ class NeuralRanker(LightningRanker):
         from neurank.rankers.neural.trainer import seeded
 
         recipe = self._recipe(train, validated=bool(valid))
-        validates = bool(valid) or recipe.stop_on == "held_out"
-        arguments = self._trainer_arguments(recipe.epochs, validates)
         if recipe.stop_on == "held_out":
             checked = train
             watched = held_out = held_out_parts(train, self.ensemble, self.seed)
@@ -147,19 +158,34 @@ class NeuralRanker(LightningRanker):
             statistics, inputs, checked_inputs = preprocess_fold(
                 train, checked, self.transform, self.ranks
             )
-            statistics = with_bins(statistics, inputs, recipe.bins)
+            counts = in_turn(recipe.bins, self.ensemble)
+            fitted = {count: fit_bins(statistics, train, inputs, count) for count in set(counts)}
+            bins = [fitted[count] for count in counts]
+            if self._needs_no_stopping(train, bins, validated=bool(valid)):
+                recipe = replace(recipe, epochs=self.epochs or FEW_EPOCHS, stop_on="nothing")
+            validates = bool(valid) or recipe.stop_on == "held_out"
+            arguments = self._trainer_arguments(recipe.epochs, validates)
             validation = Split(checked, checked_inputs, watched)
             data = RankingData(Split(train, inputs, weights), validation, lists)
-            network = self._untrained(statistics, recipe, self.ensemble)
+            network = self._untrained(statistics, recipe, bins)
             self._try_out(network, checked)
             patience = None if recipe.stop_on == "nothing" else recipe.patience
-            best = BestEpoch(network.ensemble, checked, watched, self.metric, patience)
+            best = BestEpoch(
+                network.ensemble,
+                checked,
+                watched,
+                self.metric,
+                patience,
+                self._members_differ(recipe),
+            )
             penalty = L1Penalty(network.ensemble, recipe.sparsity)
             self._train(network, data, best, arguments, recipe.learning_rate, [penalty])
 
         self.statistics_ = asdict(statistics)
         self.recipe_ = asdict(recipe) | {"epochs": arguments["max_epochs"]}
+        self.bins_ = [asdict(one) for one in bins]
         self.weights_ = best.weights
+        self.factors_ = best.factors()
         self.best_epochs_ = best.epochs
         self.probe_scores_ = self._probe(self.network())
         if valid:
@@ -187,7 +213,7 @@ class NeuralRanker(LightningRanker):
         statistics, recipe = ColumnStatistics(**self.statistics_), Recipe(**self.recipe_)
         try:
             with seeded_on_cpu(self.seed):  # Tensors outside its state get the draws of training.
-                network = self._untrained(statistics, recipe, len(self.weights_))
+                network = self._untrained(statistics, recipe, [Bins(**x) for x in self.bins_])
             for member, weights in zip(network.ensemble, self.weights_, strict=True):
                 member.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
         except (RuntimeError, TypeError) as error:
@@ -195,6 +221,7 @@ class NeuralRanker(LightningRanker):
                 "The model's weights do not fit its scorer. A scorer of your own is not saved: "
                 "pass the same one again, as in NeuralRanker.load(path, scorer=...)."
             ) from error
+        network.factors = torch.tensor(self.factors_).float()
         return network.eval()
 
     @property
@@ -233,31 +260,38 @@ class NeuralRanker(LightningRanker):
         """The settings, with the preset's values for those that are unset."""
         recipe = Recipe()
         if self.preset == "auto":
-            limits = [self.epochs, self.patience, self.scheduler]
-            limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
-            unasked = validated and self.stop_on is None and all(x is None for x in limits)
-            recipe = for_size(
-                queries=len(train),
-                people=train.people.n_unique(),
-                rows=len(train.labels),
-                linear=self.scorer == "linear",
-                may_fix_epochs=unasked or self.stop_on == "nothing",
-            )
+            recipe = for_data(len(train), train.people.n_unique(), linear=self.scorer == "linear")
         values = asdict(recipe)
         values["batch_size"] = min(math.ceil(with_preferences(train).sum() / 4), recipe.batch_size)
         values |= own_defaults(find_scorer(self.scorer))
-        values |= {name: value for name in values if (value := getattr(self, name)) is not None}
+        values |= {name: given_or(getattr(self, name), value) for name, value in values.items()}
         values |= dict.fromkeys(self.idle_settings())
         recipe = Recipe(**values)
         lacks_fold = recipe.stop_on == "valid" and not validated
         return replace(recipe, stop_on="held_out") if lacks_fold else recipe
 
-    def _untrained(self, statistics: ColumnStatistics, recipe: Recipe, members: int) -> Network:
+    def _needs_no_stopping(self, train: RankingSet, bins: Sequence[Bins], validated: bool) -> bool:
+        """Whether the preset replaces a choice of epoch that would mostly be noise."""
+        limits = [self.epochs, self.patience, self.scheduler]
+        limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
+        unasked = validated and self.stop_on is None and all(x is None for x in limits)
+        has_preset = self.preset == "auto" and self.scorer != "linear"
+        is_smooth = len(train) < FEW_QUERIES and not any(len(one.table) for one in bins)
+        return has_preset and is_smooth and (unasked or self.stop_on == "nothing")
+
+    def _members_differ(self, recipe: Recipe) -> bool:
+        losses = in_turn(self.loss, self.ensemble)
+        settings = list(zip(losses, recipe.regimes(self.ensemble), strict=True))
+        return settings.count(settings[0]) < self.ensemble
+
+    def _untrained(
+        self, statistics: ColumnStatistics, recipe: Recipe, bins: Sequence[Bins]
+    ) -> Network:
         scorer = find_scorer(self.scorer)
         settings = {name: getattr(recipe, name) for name in settings_taken(scorer)}
         given = {name: value for name, value in settings.items() if value is not None}
         sized = partial(scorer, **given)
-        return Network(statistics, recipe, sized, members, self.embedding, self.interaction)
+        return Network(statistics, recipe, bins, sized, self.embedding, self.interaction)
 
     def _probe(self, network: Network) -> NDArray[np.float64]:
         """The scores of a made-up list, by which a model notices that its code has changed."""

@@ -1,32 +1,48 @@
 """The values of the settings that a user leaves unset."""
 
 from dataclasses import dataclass
-from typing import Literal
+from itertools import cycle, islice
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+from pydantic import Field
 
+from neurank.rankers.neural.bins import BinCount
+
+T = TypeVar("T")
+PerMember = Annotated[list[T], Field(min_length=1)]
+"""A value for each member of an ensemble in turn."""
 StopOn = Literal["valid", "held_out", "nothing"]
 WIDTH = 64
 FEW_QUERIES = 1000
-"""With fewer training queries, bins do not pay, and validation cannot tell the best epoch."""
-FEW_ROWS = 20_000
-"""With few queries and fewer rows than this, bins overfit."""
+"""With fewer, validation cannot tell the best epoch of a network that has no bins to overfit."""
+FEW_EPOCHS = 12
+"""How long such a network trains instead."""
+
+
+class Regime(NamedTuple):
+    """The settings of one member's inputs."""
+
+    bins: BinCount
+    noise: float
+    input_dropout: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """The settings that a preset gives. The defaults are `preset=plain`.
 
-    The first four are arguments of the scorer, and None where it is not given them.
+    The first four are arguments of the scorer, and None where it is not given them. A list holds
+    a value for each member in turn.
     """
 
     width: int | None = 32
     layers: int | None = 1
     heads: int | None = 2
     dropout: float | None = 0.0
-    bins: int = 0
-    noise: float = 0.5
-    input_dropout: float = 0.0
+    bins: BinCount | list[BinCount] = 0
+    noise: float | list[float] = 0.5
+    input_dropout: float | list[float] = 0.0
     column_dropout: float = 0.0
     sparsity: float = 1.25
     learning_rate: float = 0.02
@@ -35,20 +51,41 @@ class Recipe:
     patience: int = 10
     stop_on: StopOn = "valid"
 
+    def regimes(self, members: int) -> list[Regime]:
+        """Each member's values."""
+        settings = (in_turn(getattr(self, name), members) for name in Regime._fields)
+        return list(map(Regime, *settings))
 
-def for_size(queries: int, people: int, rows: int, *, linear: bool, may_fix_epochs: bool) -> Recipe:
-    """`preset=auto`, for a training fold of this many queries, people and rows.
+
+def as_members(setting: Any) -> list[Any]:
+    """The values of a setting that is either a list or one value for all members."""
+    return list(setting) if isinstance(setting, list | tuple) else [setting]
+
+
+def in_turn(setting: Any, members: int) -> list[Any]:
+    """Each member's value of a setting. A list starts again if there are more members."""
+    return list(islice(cycle(as_members(setting)), members))
+
+
+def given_or(given: Any, preset: Any) -> Any:
+    """A setting as it was given, with the preset's value for each None."""
+    if isinstance(given, list | tuple):
+        return [given_or(value, preset) for value in given]
+    return preset if given is None else given
+
+
+def for_data(queries: int, people: int, *, linear: bool) -> Recipe:
+    """`preset=auto`, for a training fold of this many queries and people.
 
     A `linear` scorer lacks the hidden layers that most of these values were chosen for.
     """
     noise = float(np.clip(200 / queries, 0.1, 0.5))
     if linear:
         return Recipe(noise=noise)
-    fixed = may_fix_epochs and queries < FEW_QUERIES
     return Recipe(
         width=WIDTH,
         layers=2,
-        bins=0 if queries < FEW_QUERIES and rows < FEW_ROWS else 16,
+        bins="auto",
         noise=noise,
         input_dropout=0.1,
         column_dropout=0.0,
@@ -56,6 +93,5 @@ def for_size(queries: int, people: int, rows: int, *, linear: bool, may_fix_epoc
         sparsity=min((queries / people) ** 0.5, 3.0),
         learning_rate=0.006,
         batch_size=64,
-        epochs=12 if fixed else int(np.clip(250_000 / queries, 30, 100)),
-        stop_on="nothing" if fixed else "valid",
+        epochs=int(np.clip(250_000 / queries, 30, 100)),
     )

@@ -1,15 +1,33 @@
-"""Read a neural model that was saved in format 1 or 2."""
+"""Read a neural model that was saved in an earlier layout."""
 
 from typing import Any
+
+import numpy as np
 
 from neurank.rankers.neural.own_code import SCORER_SETTINGS
 
 
 def upgraded(contents: dict[str, Any]) -> dict[str, Any]:
     """The contents of a saved `NeuralRanker`, with settings and state as they are saved today."""
+    if "statistics_" not in contents["state"]:
+        contents = _with_separate_members(contents)
+    if "bins_" not in contents["state"]:
+        contents = _with_bins_per_member(contents)
+    return contents
+
+
+def _with_bins_per_member(contents: dict[str, Any]) -> dict[str, Any]:
+    """The members shared their bins, and counted equally."""
+    state = dict(contents["state"])
+    statistics, members = dict(state["statistics_"]), len(state["weights_"])
+    bins = {"table": statistics.pop("bins")} if "bins" in statistics else {}
+    state |= {"statistics_": statistics, "bins_": [bins] * members, "factors_": np.ones(members)}
+    return contents | {"state": state}
+
+
+def _with_separate_members(contents: dict[str, Any]) -> dict[str, Any]:
+    """From format 1 or 2."""
     settings, state = dict(contents["settings"]), dict(contents["state"])
-    if "statistics_" in state:
-        return contents
     if "preset" not in settings:  # Format 1.
         settings |= {"preset": "plain", "ranks": False}
         state |= {"encoding_": {}, "recipe_": {key: settings[key] for key in ("width", "layers")}}

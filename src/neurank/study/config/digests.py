@@ -10,7 +10,7 @@ from typing import Any
 
 import neurank
 from neurank.io.checksums import digest
-from neurank.settings import SettingRole
+from neurank.settings import SettingRole, listed
 from neurank.study.config.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
 from neurank.study.config.schema import DataConfig
 from neurank.study.config.user_code import package_versions, user_sources
@@ -47,12 +47,9 @@ def sources_digest(nodes: Mapping[str, Any], config: DataConfig) -> str:
     sources: dict[str, Any] = {}
     for key, node in nodes.items():
         for leaf in (*leaves(node, key), *default_leaves(node, key)):
-            if _names_code(leaf):
-                sources[leaf.key] = [
-                    leaf.value,
-                    _user_code(leaf.value),
-                    package_versions(leaf.value),
-                ]
+            if names := _import_paths(leaf):
+                code = [*map(_user_code, names), *map(package_versions, names)]
+                sources[leaf.key] = [*names, *code]
             elif key != "trainer" and is_hashed(leaf, config) and (paths := leaf.paths()):
                 sources[leaf.key] = [_content(path, outputs) for path in paths]
     return digest(sources)
@@ -62,15 +59,15 @@ def own_code_digest(nodes: Mapping[str, Any]) -> str | None:
     """A digest of the user's code that some nodes name, if they name any."""
     needed = (leaf for leaf in leaves(nodes) if not leaf.key.startswith(TRAINING_ONLY))
     scoring = (leaf for leaf in needed if not leaf.key.endswith(".loss"))
-    found = {_user_code(leaf.value) for leaf in scoring if _names_code(leaf)}
+    found = {_user_code(name) for leaf in scoring for name in _import_paths(leaf)}
     return digest(sorted(filter(None, found)))[:16] if any(found) else None
 
 
-def _names_code(leaf: Leaf) -> bool:
-    """Whether a setting's value is an import path."""
+def _import_paths(leaf: Leaf) -> list[str]:
+    """The code that a setting's value names."""
     if leaf.key.startswith("ranker.") and leaf.key.endswith((".loss", ".scorer")):
-        return isinstance(leaf.value, str) and "." in leaf.value
-    return leaf.key.endswith("._target_")
+        return [name for name in listed(leaf.value) if "." in name]
+    return [leaf.value] if leaf.key.endswith("._target_") else []
 
 
 def _user_code(target: str) -> str | None:
