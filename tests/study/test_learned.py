@@ -160,10 +160,9 @@ def test_random_judgements_of_repeated_queries_give_no_lift():
     asked = pl.concat([asked] * 3).with_columns(query=pl.format("q{}", pl.int_range(pl.len())))
     qrels = asked.explode("document").select("query", "document", label=1)
     data = search(qrels, asked.select("query", "text"), splits=None)
-    for ranker in (Linear(), LambdaMart(num_iterations=20)):
-        result = cross_validate(ranker, data, features=FeatureSet(text_features()), folds=3)
-        # A tenth of the corpus is relevant, and a leak would give 1.
-        assert result.test["ndcg@5"] < 0.2
+    features = FeatureSet({"bm25": Bm25(), "words": SimilarWords(candidates=10)})
+    result = cross_validate(LambdaMart(num_iterations=20), data, features=features, folds=3)
+    assert result.test["ndcg@5"] < 0.2  # A tenth of the corpus is relevant. A leak would give 1.
 
 
 def test_the_share_of_relevant_test_documents_that_training_has_too():

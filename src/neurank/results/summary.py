@@ -46,6 +46,8 @@ class Summary(Mapping[str, Any]):
     columns: list[str] = field(default_factory=list)
     column_groups: list[str] = field(default_factory=list)
     personal_columns: int = 0
+    relevant_in_training: float | None = None
+    """With learned features, the share of the relevant test documents that training had too."""
     left_out: dict[str, str] = field(default_factory=dict)
     importance: dict[str, float]
     settings: dict[str, Any]

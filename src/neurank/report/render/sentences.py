@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 from neurank.errors import listing
 from neurank.evaluation.metrics import Metric
@@ -37,6 +38,19 @@ def scope(findings: Findings, board: Board) -> str:
     facts += [fact for fact in board.shared if fact != f"convention={board.convention}"]
     facts += ["skipping queries with nothing relevant"] * findings.skip_empty
     return f"{board.title}: {', '.join(facts)}, convention {board.convention}"
+
+
+def in_domain(board: Board) -> list[str]:
+    """The sentence that labels the rows with learned features, if the board has any."""
+    rows = [row for row in board.configurations if row.summary.relevant_in_training is not None]
+    if not rows:
+        return []
+    share = fmean(one.job.summary.relevant_in_training or 0 for row in rows for one in row.jobs)
+    return [
+        f"In-domain on {board.name}: {listing([row.name for row in rows], 4)}, and any row that "
+        "chooses or blends such figures. Learned features use the training judgements, and "
+        f"{share:.0%} of the relevant test documents were relevant in training too."
+    ]
 
 
 def test(name: str, boards: Sequence[Board]) -> str:

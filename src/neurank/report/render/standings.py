@@ -141,10 +141,11 @@ def _table(
         legend += " * Too high: training stopped or tuned on these validation queries."
     header = ["", *(heading for heading, _ in columns)]
     scopes = [sentences.scope(findings, board) for board in boards]
+    notes = [legend, *(note for board in boards for note in sentences.in_domain(board))]
     if len(boards) == 1:
-        return ReportTable(scopes[0], header, lines, [legend], label=f"tab:{boards[0].name}")
+        return ReportTable(scopes[0], header, lines, notes, label=f"tab:{boards[0].name}")
     spans = [(board.title, len(group)) for board, group in zip(boards, groups, strict=True)]
-    notes = [*(f"{scope}." for scope in scopes), legend]
+    notes = [*(f"{scope}." for scope in scopes), *notes]
     return ReportTable("All data sets", header, lines, notes, spans, label="tab:all")
 
 

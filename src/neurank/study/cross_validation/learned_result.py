@@ -58,8 +58,10 @@ class LearnedValidation(CrossValidation):
     def summarise(self, **about: Any) -> Summary:
         first = self.learned[0]
         described = replace(first.held_out, columns=tuple(first.columns))
+        summary, seconds = super().summarise(**about), sum(f.cpu_seconds for f in self.learned)
         return replace(
-            super().summarise(**about),
+            summary,
+            feature_seconds=summary.feature_seconds | {"learned": seconds},
             columns=list(first.columns),
             column_groups=column_groups(described),
             personal_columns=sum(PERSONAL in described.about(c).tags for c in first.columns),

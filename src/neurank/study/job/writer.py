@@ -27,8 +27,9 @@ from neurank.study.config.composer import to_yaml
 from neurank.study.config.digests import own_code_digest, versions
 from neurank.study.config.identity import JobIdentity
 from neurank.study.cross_validation import CrossValidation
+from neurank.study.cross_validation.learned_result import LearnedValidation
 from neurank.study.model import Model
-from neurank.study.model.training_rows import TrainingRows
+from neurank.study.model.training_rows import TrainingRows, recognisable
 
 
 def finished_job(folder: Path, identity: JobIdentity) -> StoredJob | None:
@@ -102,8 +103,11 @@ def _write_job(
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
     code = own_code_digest({group: getattr(config, group) for group in options})
-    trained = TrainingRows.of(data, result.roles)
-    model = Model(result.rankers, data.columns, features, options, data.sparse, code, trained)
+    learned = [f.features for f in result.learned] if isinstance(result, LearnedValidation) else []
+    trained = TrainingRows.of(recognisable(data) if learned else data, result.roles)
+    model = Model(
+        result.rankers, data.columns, features, options, data.sparse, code, trained, learned
+    )
     model.save(folder / "model")
     files = [file for file in sorted(job_files(folder)) if file.exists()]
     summary = result.summarise(
