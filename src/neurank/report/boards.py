@@ -137,7 +137,8 @@ class Board:
         """The 95% confidence interval of a row's test mean, over groups, folds and seeds."""
         training = row.training(self.metric, self.groups)
         ends = confidence_interval(row.queries[self.metric], self.groups, training=training)
-        return ends and (max(ends[0], 0.0), min(ends[1], 1.0))
+        most = np.inf if self.metric.startswith("ips_dcg") else 1.0
+        return ends and (max(ends[0], 0.0), min(ends[1], most))
 
 
 def boards(
@@ -193,7 +194,10 @@ def _board(
 ) -> Board:
     summaries = [job.summary for job in cohort.jobs]
     stored = [m for m in summaries[0].test if all(m in each.test for each in summaries)]
-    shown = list(asked) or list(dict.fromkeys([cohort.metric, *(m for m in SHOWN if m in stored)]))
+    # Where a click log has true grades, its weighted metric only chooses.
+    graded = [summary.clicks.get("graded_metric") for summary in summaries]
+    first = next((m for m in graded if m in stored), cohort.metric)
+    shown = list(asked) or list(dict.fromkeys([first, *(m for m in SHOWN if m in stored)]))
     held = list(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
     measurer = Measurer(cohort, held, skip_empty)
 
@@ -227,7 +231,7 @@ def _board(
             "query", "person", "group", pl.selectors.starts_with("context/")
         ),
         keys=keys,
-        notes=[*_versions(cohort, named), *_caveats(selected, named)],
+        notes=[*_click_notes(summaries[0]), *_versions(cohort, named), *_caveats(selected, named)],
     )
 
 
@@ -256,6 +260,23 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
         notes.append(
             "One fold and one seed cannot show how training varies, so the tests are about these "
             "fitted models only. To compare methods, run seed=0,1,2."
+        )
+    return notes
+
+
+def _click_notes(summary: Summary) -> list[str]:
+    """What the figures of a click log mean."""
+    if not (clicks := summary.clicks):
+        return []
+    notes = [
+        "The test uses true grades, and validation clicks that are corrected for position bias."
+        if clicks["graded_metric"]
+        else "IPS-DCG corrects the clicks for position bias. The other metrics favour logged_order."
+    ]
+    if "features" in clicks["fold_sources"]:
+        notes.append(
+            "The training clicks cannot identify the position bias, as hardly any document changes "
+            "its place. It is estimated from documents with similar features."
         )
     return notes
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from neurank.data.formats.trec_files import TRAINED_TAG, read_run
 from neurank.errors import FileError
-from neurank.evaluation.runs import evaluate
+from neurank.evaluation.runs import CLICK_WEIGHT, labelled, measure
 from neurank.report.boards import Board, best_first
 from neurank.report.rows import Row
 from neurank.results.job_files import owning_job
@@ -68,7 +68,12 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
     if any(row.name == path.name for row in (*board.leading, *board.rows)):
         raise FileError(path, f"Another row is called '{path.name}'. Rename the file.")
     metrics, scale = list(board.selected.test), board.summary.label_scale
-    values = evaluate(judgements, run, metrics, board.convention, scale)
+    rows = labelled(judgements, run)
+    if board.summary.clicks:
+        tested = board.selected.jobs[0].job.rows().filter(part="test")
+        pair = ["query", "document"]
+        rows = rows.join(tested.select(*pair, CLICK_WEIGHT), pair, "left", maintain_order="left")
+    values = measure(judgements, rows, metrics, board.convention, scale)
     aligned = board.queries.select("query").join(values, "query", "left", maintain_order="left")
     folds = board.selected.repeats[0].test_folds
     figures = QueryMetrics(
@@ -80,5 +85,5 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
             f"{path.name} lacks {missing:,} of the {len(aligned):,} queries; they count 0."
         )
     systems = [row for row in board.rows if row.kind != "baseline"]
-    rows = best_first([*systems, Row(path.name, "run", [figures], trained=False)], board.metric)
-    return replace(board, rows=[*rows, *board.rows[len(systems) :]], notes=notes)
+    best = best_first([*systems, Row(path.name, "run", [figures], trained=False)], board.metric)
+    return replace(board, rows=[*best, *board.rows[len(systems) :]], notes=notes)

@@ -116,6 +116,7 @@ def _unsaved(result: Any, name: str | None, number: int) -> UnsavedJob:
     code = [id(value) for value in ranker.get_params().values() if _as_setting(value) == "<lambda>"]
     summary = result.summarise(
         data=UNNAMED_DATA,
+        simulated=data.simulated,
         features=OWN_COLUMNS,
         ranker=kind,
         seed=ranker.seed,

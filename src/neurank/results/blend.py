@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.evaluation.runs import offsets_of
+from neurank.evaluation.runs import CLICK_WEIGHT, offsets_of
 from neurank.results.query_metrics import LIST, own_metrics_per_query
 from neurank.results.selection import QueryMetrics, ScoredJob, competing, grouped, mean_figures
 from neurank.results.store import StoredJob
@@ -142,7 +142,7 @@ def _all_rows(jobs: Sequence[StoredJob]) -> pl.DataFrame:
     ranked = pl.struct(ROW).hash().filter(pl.col("score").is_not_null()).sum()
     tables: dict[int, pl.DataFrame] = {}
     for job in jobs:
-        rows = job.rows().select(*ROW, "^(raw_)?label$", "score")
+        rows = job.rows().select(*ROW, f"^(label|raw_label|{CLICK_WEIGHT})$", "score")
         tables.setdefault(rows.select(ranked).item(), rows)
     if len(tables) == 1:
         return next(iter(tables.values()))

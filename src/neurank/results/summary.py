@@ -42,6 +42,8 @@ class Summary(Mapping[str, Any]):
     baselines: dict[str, MetricMeans]
     rival_baselines: list[str] = field(default_factory=list)
     """Those that compete in `selected` and the blend. Their validation scores are fair."""
+    clicks: dict[str, Any] = field(default_factory=dict)
+    """For a click log, its examination curves and where they come from."""
     folds: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     column_groups: list[str] = field(default_factory=list)

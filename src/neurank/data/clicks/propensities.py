@@ -25,8 +25,8 @@ ENOUGH_MOVES, ENOUGH_SHARE = 20_000, 0.1
 """A log identifies its curve if this many impressions, or this share, lie off their usual place."""
 STRATA = 30
 SAMPLE = 100_000
-FEW_SESSIONS, LEAST_CLIP = 500, 0.01
-"""The default clip is the first over the number of sessions, and no less than the second."""
+FEW_SESSIONS, CLIP_RANGE = 500, (0.01, 0.25)
+"""The default clip is the first over the number of sessions, within the second."""
 
 
 def described(log: RankingSet) -> RankingSet:
@@ -41,11 +41,12 @@ def described(log: RankingSet) -> RankingSet:
     columns = {"item": items}
     if "propensity" not in log.role_columns and not _has_moves(sums):
         columns["stratum"] = _strata(sums)[items]
-    sessions = max(1, sessions_per_list(sums).sum())
+    clip = np.clip(FEW_SESSIONS / max(1, sessions_per_list(sums).sum()), *CLIP_RANGE)
+    if "propensity" in log.role_columns:  # An estimated curve starts at 1, and a given one may not.
+        clip *= log.role_columns["propensity"].max()
     return replace(
         log.with_role_columns(**columns),
-        least_propensity=log.least_propensity
-        or float(np.clip(FEW_SESSIONS / sessions, LEAST_CLIP, 1)),
+        least_propensity=float(clip if log.least_propensity is None else log.least_propensity),
         baselines={"logged_order": _logged_order(sums)[items], **log.baselines},
     )
 

@@ -209,6 +209,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         skip_missing=given.skip_missing,
         id_columns=_id_columns(found, columns, given),
         judgements=judgements,
+        overwrite=True,
     )
     data = replace(data, info={c: info for c, info in columns.info.items() if info != ColumnInfo()})
     data = with_query_columns(data, table, found)

@@ -15,7 +15,7 @@ from torch import nn
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
-from neurank.rankers.clicks import Treatment, has_click_counts
+from neurank.rankers.clicks import has_click_counts
 from neurank.rankers.neural.losses import LOSSES, Loss, gain_pairs_mse, lambdarank
 from neurank.rankers.neural.own_code import ImportPath, own_loss
 from neurank.rankers.neural.recipe import PerMember, as_members
@@ -70,12 +70,6 @@ class LightningRanker(Ranker):
     callbacks: Sequence[Any] | Mapping[str, Any] | None = None
     module: Callable[..., Any] | None = None
     epochs: Count | None = None
-
-    def click_treatments(self) -> list[Treatment]:
-        """The click model replaces the loss, so auto takes it only for `deep`'s."""
-        if as_members(self.loss)[0] in ("gain_pairs", "gain_pairs_mse") and self.module is None:
-            return ["click_model", "weights", "none"]
-        return ["weights", "click_model", "none"]
 
     def chosen_settings(self) -> dict[str, Any]:
         return super().chosen_settings() | (

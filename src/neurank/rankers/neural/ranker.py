@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
+from neurank.rankers.clicks import Treatment
 from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.neural.batches import SCORING_ROWS, ShuffledListBatches
 from neurank.rankers.neural.bins import BinCount, Bins, fit_bins
@@ -34,6 +35,7 @@ from neurank.rankers.neural.recipe import (
     PerMember,
     Recipe,
     StopOn,
+    as_members,
     for_data,
     given_or,
     in_turn,
@@ -227,6 +229,13 @@ class NeuralRanker(LightningRanker):
     @property
     def scores_rows_alone(self) -> bool:
         return self.scorer in ("mlp", "linear") and not self.ranks
+
+    def click_treatments(self) -> list[Treatment]:
+        """The click model replaces the loss, so auto takes it only if that is unset or `deep`'s."""
+        is_default = as_members(self.loss)[0] in (None, "gain_pairs", "gain_pairs_mse")
+        if is_default and self.module is None:
+            return ["click_model", "weights", "none"]
+        return ["weights", "click_model", "none"]
 
     def idle_settings(self) -> list[str]:
         """The settings that the scorer does not take."""

@@ -64,6 +64,13 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
         "Fitting, tuning and scoring, without features. A bar is the deviation over seeds.",
         plots.cost(board),
     )
+    if board.summary.clicks:
+        yield Picture(
+            f"Position bias{' (simulated)' * board.summary.simulated}",
+            "An estimated curve is relative to the first position. A fold's curve weights its "
+            "training and validation clicks, and the whole log's only the test clicks.",
+            plots.examination(board),
+        )
     for setting in sweeps.numeric_settings(board)[:MOST_SETTINGS]:
         yield Picture(
             f"By {setting}",

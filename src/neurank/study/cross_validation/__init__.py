@@ -120,6 +120,8 @@ def cross_validate(
         data, names, roles = described(data), click_metrics(names), click_roles(data, roles)
         clicks = ClickFolds(data, roles)
         clicks.warn_if_unidentified()
+        if ranker._added("correction") == "auto" and teacher is None:
+            log.info("For position bias, ranker.correction is %s.", ranker.click_treatments()[0])
     rankers, results, learned = [], [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
         stem = checkpoints / f"fold{number}" if checkpoints else None

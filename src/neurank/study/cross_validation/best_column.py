@@ -49,7 +49,7 @@ def _totals_of(
     data: RankingSet, choices: list[Choice], choosers: NDArray[np.bool_], metric: str
 ) -> Floats:
     """For each choice, the sum of its figures over the queries in each column of `choosers`."""
-    judged = data.labels, data.offsets, data.unranked, data.scale
+    judged = data.labels, data.offsets, data.unranked, data.scale, dict(data.role_columns)
     key = digest(data.matrix, data.columns, data.categories, judged, choosers, metric)
     if key not in _totals:
         measure = Measure.of(data, metric)

@@ -16,12 +16,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.clicks.impressions import Floats, was_shown
+from neurank.data.clicks.pooling import pooled
 from neurank.data.clicks.propensities import click_weights, curve_of, source_of, with_propensities
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Metric
 from neurank.evaluation.runs import CLICK_WEIGHT
 from neurank.io.checksums import digest
+from neurank.study.cross_validation.best_column import BestColumns, best_columns
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +96,19 @@ class ClickFolds:
             return self._columns(self.data.role_columns["grade"][rows], np.ones(rows.sum()))
         return self._columns(self.data.labels[rows], self._test_weights[rows])
 
+    def best_columns(self, metric: str) -> BestColumns:
+        """Each fold's best columns, by its own propensities."""
+        best = BestColumns([], [])
+        for fold, roles in enumerate(self.roles.T):
+            data = replace(self.for_fitting(self.data, fold), roles=roles[:, None], weights=None)
+            apart = data.groups + pl.Series(roles).cast(pl.String)
+            data = replace(data, grouping=apart).take(np.isin(roles, [Role.TRAIN, Role.VALIDATION]))
+            sums = pooled(data)[0]
+            assert sums.roles is not None
+            own = best_columns(sums, sums.roles, metric)
+            best = BestColumns(best.validation + own.validation, best.test + own.test)
+        return best
+
     def summary(self, metric: str) -> dict[str, Any]:
         """The `clicks` of `metrics.json`. `metric` is the one that the user asked for."""
         return {
@@ -102,7 +117,9 @@ class ClickFolds:
             "fold_sources": self.sources,
             "fold_curves": [curve.tolist() for curve in self.curves],
             "clip": self.data.least_propensity,
-            "graded_metric": metric if "grade" in self.data.role_columns else None,
+            "graded_metric": str(Metric.parse(metric))
+            if "grade" in self.data.role_columns
+            else None,
         }
 
     def fingerprint(self) -> str:

@@ -9,10 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.component import Component
+from neurank.data.clicks.impressions import is_click_log
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
 from neurank.evaluation.runs import judgements_of
 from neurank.features.feature import PERSONAL
-from neurank.io.checksums import table_digest
+from neurank.io.checksums import digest, table_digest
 from neurank.rankers.ranker import Ranker
 from neurank.results.ablation import column_groups
 from neurank.results.means_table import MeansTable
@@ -26,6 +27,7 @@ from neurank.study.cross_validation.best_column import (
     best_columns,
     column_scores,
 )
+from neurank.study.cross_validation.click_folds import ClickFolds
 from neurank.study.tuning import Tuning
 
 
@@ -57,6 +59,11 @@ class CrossValidation:
     """The ranker as it was given."""
     tuning: Tuning
 
+    @cached_property
+    def clicks(self) -> ClickFolds | None:
+        """For a click log, the examination curves of the folds and of the test."""
+        return ClickFolds(self.data, self.roles) if is_click_log(self.data) else None
+
     @property
     def test(self) -> dict[str, float]:
         """Each metric's mean over the test queries."""
@@ -83,6 +90,8 @@ class CrossValidation:
 
     @cached_property
     def _best_columns(self) -> BestColumns:
+        if self.clicks:
+            return self.clicks.best_columns(self.metrics[0])
         return best_columns(self.data, self.roles, self.metrics[0])
 
     @property
@@ -117,6 +126,8 @@ class CrossValidation:
                 ranked = rows.filter(np.repeat(roles == role, data.sizes)).with_columns(
                     score=scores
                 )
+                if self.clicks:
+                    ranked = ranked.with_columns(self.clicks.measured(number - 1, role))
                 chosen = pl.col("query").is_in(data.queries.filter(roles == role).implode())
                 both = pl.concat([ranked, unranked.filter(chosen)], how="diagonal")
                 parts.append(both.with_columns(fold=number, part=pl.lit(role.name.lower())))
@@ -152,6 +163,13 @@ class CrossValidation:
         test = self.rows.filter(part="test")
         labels = judgements_of(test) if self.data.pooled else test.select(*JUDGEMENTS)
         best = ["-" * (sign < 0) + name for name, sign in self.best_columns]
+        judgements = table_digest(labels)
+        if self.clicks:
+            about |= {
+                "metric": self.metrics[0],
+                "clicks": self.clicks.summary(self.unfitted.metric),
+            }
+            judgements = digest(judgements, self.clicks.fingerprint())
         return Summary(
             **about,
             family=self.rankers[0].family,
@@ -181,7 +199,7 @@ class CrossValidation:
                 column: float(np.mean([fold.importance[column] for fold in folds]))
                 for column in folds[0].importance
             },
-            judgements=table_digest(labels),
+            judgements=judgements,
             split=table_digest(self.queries.select("part", "fold", "query")),
             trials=max(fold.trials for fold in folds),
             cpu_seconds=sum(fold.cpu_seconds for fold in folds),
@@ -195,4 +213,5 @@ class CrossValidation:
 
     def _table(self) -> MeansTable:
         note = f"{len(self.folds)} folds, {self.convention} convention"
+        note = "simulated clicks, " * self.data.simulated + note
         return MeansTable({"test": self.test, **self.baselines}, note)

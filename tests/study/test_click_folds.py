@@ -1,0 +1,89 @@
+"""Cross-validation and reports of a click log: what weights what, and what cannot leak."""
+
+import numpy as np
+import polars as pl
+import pytest
+from click_logs import SETTINGS, sessions, summed
+from numpy.testing import assert_array_equal
+
+from neurank import Linear, compare, cross_validate, from_frame, run
+from neurank.data.formats.trec_files import write_run
+from neurank.rankers.column import Column
+
+TABLE = sessions(topics=30, repeats=30)
+CLIPPED = SETTINGS | {"clip": 0.01}
+
+
+def validated(table=TABLE, ranker=None, **settings):
+    return cross_validate(ranker or Linear(), from_frame(table, **CLIPPED | settings), folds=3)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return validated()
+
+
+def test_the_weighted_metric_by_a_worked_example():
+    """The clicked document is ranked second, and its propensity of 1/9 is clipped to 0.2."""
+    table = sessions(topics=3, repeats=1).with_columns(
+        quality=-abs(pl.col("position") - 2.4),
+        seen=1 / pl.col("position") ** 2,
+        clicked=pl.col("position") == 3,
+    )
+    found = validated(table, Column(column="quality"), propensity="seen", clip=0.2)
+    assert found.test == pytest.approx({"ips_dcg@5": 5 / np.log2(3), "ndcg@5": 1 / np.log2(3)})
+    assert found.baselines["logged_order"]["ips_dcg@5"] == pytest.approx(5 / 2)
+
+
+def test_selection_prefers_the_corrected_model_where_plain_clicks_would_not(result, tmp_path):
+    naive = validated(ranker=Linear(correction="none"))
+    assert naive.validation["ndcg@5"] > result.validation["ndcg@5"]
+    tested = result.rows.filter(part="test")
+    write_run(tested.sort("query", "score", descending=True), tmp_path / "same.txt")
+    report = compare({"naive": naive, "corrected": result}, runs=[tmp_path / "same.txt"])
+    (board,) = report.boards
+    means = {row.name: row.test["ips_dcg@5"] for row in (*board.leading, *board.rows)}
+    assert means["same.txt"] == pytest.approx(means["corrected"])
+    assert min(means["selected"], means["blend"]) > max(means["naive"], means["logged_order"])
+    assert "Position bias" in report.render("html")
+
+
+def test_test_clicks_change_nothing_of_their_fold_but_its_test_figures(result):
+    tested = result.queries.filter(part="test", fold=1)["query"].cast(pl.Int64)
+    flipped = pl.when(pl.col("session").is_in(tested.implode())).then(1 - pl.col("clicked"))
+    other = validated(TABLE.with_columns(clicked=flipped.otherwise("clicked")))
+    ours, theirs = (one.rows.filter(fold=1) for one in (result, other))
+    assert ours.filter(part="validation").equals(theirs.filter(part="validation"))
+    assert ours.drop("label", "click_weight").equals(theirs.drop("label", "click_weight"))
+    assert not ours["click_weight"].equals(theirs["click_weight"])
+
+
+def test_an_aggregated_log_has_the_figures_of_its_sessions():
+    uneven = TABLE.filter(pl.col("session") % 30 <= 5 + pl.col("topic"))
+    sums = validated(summed(uneven), query="topic", group=None, impressions="views")
+    assert sums.test["ips_dcg@5"] == pytest.approx(validated(uneven).test["ips_dcg@5"])
+
+
+def test_only_graded_lists_test_and_their_grades_train_nothing(result):
+    grade = pl.when(pl.col("session") % 30 == 0).then((pl.col("quality") * 10).floor() - 3)
+    graded = validated(TABLE.with_columns(truth=grade), grades="truth")
+    tested = graded.rows.filter(part="test")
+    assert sorted(tested["label"]) == sorted(TABLE.select(grade).drop_nulls().to_series())
+    assert_array_equal(graded.folds[0].validation, result.folds[0].validation)
+    assert compare(graded).boards[0].metric == "ndcg@5"
+
+
+def test_jobs_share_their_test_weights_whatever_their_seeds_and_columns(tmp_path, caplog):
+    lines = [
+        f"{n % 3} qid:{n // 5} 1:{n % 3 + n % 7 / 3} 2:{n * 37 % 11} 3:{n * 17 % 5}"
+        for n in range(200)
+    ]
+    (tmp_path / "graded.txt").write_text("\n".join(lines))
+    data = ["data=simulated_clicks", f"data.path={tmp_path}/graded.txt", "data.shuffle=0"]
+    data += ["ranker=linear", "split.folds=3", f"out={tmp_path}/out"]
+    first, second = run(*data), run(*data, "seed=1", "columns.keep=[2,3]")
+    assert first.summary.clicks["curve"] == second.summary.clicks["curve"]
+    assert first.summary.clicks["fold_curves"] != second.summary.clicks["fold_curves"]
+    assert "cannot identify" in caplog.text
+    (board,) = compare(tmp_path / "out").boards
+    assert board.title == "graded.txt (simulated)"
