@@ -338,7 +338,9 @@ def _fit_members(
             member.fit(sample, valid)
         member._trained_on = schema
     ranker._hold(members)
-    vars(ranker)["_validation_choices"] = mean_choices([one.validation_choices for one in members])
+    choices = mean_choices([member.validation_choices for member in members])
+    if choices is not None:
+        ranker._validation_choices = choices
     some = train.take(np.arange(min(len(train), 50)))
     if not np.ptp([_mean_scores([member], some) for member in members], axis=0).any():
         log.warning("ranker.ensemble changes nothing here, as its members give the same scores.")

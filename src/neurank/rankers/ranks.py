@@ -71,7 +71,8 @@ def with_ranks(data: RankingSet, columns: Sequence[str]) -> RankingSet:
     matrix = np.empty((len(data.matrix), width + len(columns)), np.float32)
     matrix[:, :width] = data.matrix
     for lists in ListBatches(data.offsets):
-        ranks = list_ranks(data.matrix[lists.rows][..., places], lists.mask, np)
+        values: NDArray[Any] = data.matrix[lists.rows][..., places]
+        ranks = list_ranks(values, lists.mask, np)
         matrix[lists.rows[lists.mask], width:] = ranks[lists.mask] / TOP_RANK
     return replace(data, matrix=matrix, columns=(*data.columns, *map(rank_name, columns)))
 

@@ -63,7 +63,8 @@ def taught(train: RankingSet, teacher: Name | None) -> RankingSet:
     targets = _margins(train, -given if str(teacher).startswith("-") else given)
     _refuse_reversed(train, targets, teacher)
     # For metrics such as MAP, as many rows are relevant as by the labels, or else one per list.
-    share = max(np.mean(train.labels >= train.scale.relevant_from), len(train) / len(targets))
+    relevant = int(np.count_nonzero(train.labels >= train.scale.relevant_from))
+    share = max(relevant, len(train)) / len(targets)
     relevant_from = max(np.quantile(targets, 1 - share), 10**-DECIMALS)
     return replace(
         train,

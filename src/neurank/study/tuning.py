@@ -94,6 +94,8 @@ class Tuning:
                 trials = [Trial(**trial) for trial in read_checked(journal)["trials"]]
         proposer = _Proposer(self.space, ranker.seed, trials)
         measure, parts = Measure.of(valid, ranker.metric), halves(valid)
+        fits: dict[int, _Fit] = {}  # Only those of the trials that are best so far.
+        winners = reduce(partial(_winners, trials), range(len(trials)), FIRST_WINNERS)
 
         def fit(point: Mapping[str, Any], then: Mapping[str, Any]) -> _Fit:
             fitted, by_half = fit_with_choices(ranker, train, valid, self._settings(point, then))
@@ -114,8 +116,6 @@ class Tuning:
             fits = {trial: fits[trial] for trial in winners if trial in fits}
             save_if_due()
 
-        fits: dict[int, _Fit] = {}  # Only those of the trials that are best so far.
-        winners = reduce(partial(_winners, trials), range(len(trials)), FIRST_WINNERS)
         with reusing(), _journalled(trials, journal) as save_if_due:
             for number in self._numbers(trials):
                 attempt(proposer.ask(number) if number else {}, {})
