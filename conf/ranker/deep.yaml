@@ -9,7 +9,7 @@ interaction: 16
 sparsity: 1.0
 ensemble: 4
 # A value for each member, where null is the preset's. One value in place of a list goes to all.
-loss: [gain_pairs_mse, gain_pairs_mse, gain_pairs_mse, listnet]
-bins: [auto, 0, 16, auto]
-noise: [null, null, null, 0.1]
-input_dropout: [null, null, null, 0.3]
+loss: [gain_pairs_mse, gain_pairs_mse, gain_pairs_mse, ranknet]
+bins: [auto, 0, auto, auto]
+noise: [null, null, 0.1, 0.03]
+input_dropout: [null, null, 0.3, null]

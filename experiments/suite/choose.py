@@ -83,18 +83,20 @@ arguments.out.mkdir(exist_ok=True)
 
 table = pl.DataFrame([figures(name, arguments) for name in arguments.tables])
 table.write_csv(arguments.out / "figures.csv")
-ensembles = table.drop("table", *CANDIDATES)
 
 
-def best(rows):
-    return ensembles.columns[int(np.argmax(rows.mean().row(0)))]
+def choice(options):
+    """Per table: the option that is best over the other tables, and its figure on this one."""
+    values = options.to_numpy()
+    best = (values.sum(axis=0) - values).argmax(axis=1)
+    return pl.Series(np.array(options.columns)[best]), pl.Series(values[range(len(best)), best])
 
 
-overall = best(ensembles)
-without = [best(ensembles.filter(table["table"] != name)) for name in arguments.tables]
-shown = table.select("table", *CANDIDATES, overall).with_columns(
-    chosen_without=pl.Series(without),
-    its_figure=pl.Series([table[names][row] for row, names in enumerate(without)]),
-)
+singles, ensembles = table.select(*CANDIDATES), table.drop("table", *CANDIDATES)
+leading = [ensembles.columns[i] for i in np.argsort(-ensembles.to_numpy().mean(axis=0))[:2]]
+shown = table.select("table", *CANDIDATES, *leading)
+for kind, options in {"single": singles, "set": ensembles}.items():
+    names, held_out = choice(options)
+    shown = shown.with_columns(names.alias(f"{kind} chosen"), held_out.alias(f"{kind} held out"))
 with pl.Config(tbl_cols=-1, tbl_rows=-1, tbl_width_chars=200, float_precision=4):
     print(shown, shown.mean(), sep="\n")

@@ -163,7 +163,8 @@ class NeuralRanker(LightningRanker):
             counts = in_turn(recipe.bins, self.ensemble)
             fitted = {count: fit_bins(statistics, train, inputs, count) for count in set(counts)}
             bins = [fitted[count] for count in counts]
-            if self._needs_no_stopping(train, bins, validated=bool(valid)):
+            differ = self._members_differ(recipe)
+            if not differ and self._needs_no_stopping(train, bins, validated=bool(valid)):
                 recipe = replace(recipe, epochs=self.epochs or FEW_EPOCHS, stop_on="nothing")
             validates = bool(valid) or recipe.stop_on == "held_out"
             arguments = self._trainer_arguments(recipe.epochs, validates)
