@@ -72,7 +72,7 @@ def test_every_form_of_the_report_says_that_the_figure_is_in_domain(study):
     assert plain.summary.relevant_in_training is None
     for form in ("text", "md", "latex", "json"):
         text = " ".join(report.render(form).replace("\\%", "%").split())
-        assert "In-domain" in text
+        assert "are in-domain" in text
         assert f"{share} of the relevant test documents" in text
 
 

@@ -47,8 +47,8 @@ def in_domain(board: Board) -> list[str]:
         return []
     share = fmean(one.job.summary.relevant_in_training or 0 for row in rows for one in row.jobs)
     return [
-        f"In-domain on {board.name}: {listing([row.name for row in rows], 4)}, and any row that "
-        "chooses or blends such figures. Learned features use the training judgements, and "
+        f"On {board.name}, the figures of {listing([row.name for row in rows], 4)} are in-domain, "
+        "as are any that select or blend them. Learned features use the training judgements, and "
         f"{share:.0%} of the relevant test documents were relevant in training too."
     ]
 

@@ -76,7 +76,7 @@ def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | Non
 
     group, ranker = _group(key), f"ranker={config.options.get('ranker')}"
     if group in ("features", "encoder"):
-        if _reads_table(config) and not learns_from_tables(config):
+        if _reads_table(config) and (group == "encoder" or not learns_from_tables(config)):
             return OWN_COLUMNS
         nodes, used = feature_nodes(config), feature_nodes(of_kind(config, _kind(config)))
         if group == "features" and (name := key.split(".")[1]) in nodes.keys() - used.keys():
