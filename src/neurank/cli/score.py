@@ -79,7 +79,8 @@ def main(argv: list[str]) -> None:
     tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))
     with whole_file(out) as draft:
         write_run(ranked(run, config.convention).with_columns(tag=tag), draft)
-    kind = "simulated queries" if config.options["data"] == "demo" else "queries"
+    is_simulated = config.options["data"] in ("demo", "simulated_clicks")
+    kind = "simulated queries" if is_simulated else "queries"
     log.info("Ranked %s %s into %s", f"{len(data):,}", kind, out)
     if len(trained):
         log.warning(

@@ -79,8 +79,9 @@ def simulate_clicks(graded: RankingSet, **settings: Any) -> RankingSet:
         The sessions, and for each query a list that was never shown and has the true grades.
 
     Example:
-        >>> from neurank.testing.samples import sample_set  # doctest: +SKIP
-        >>> log = simulate_clicks(sample_set(), sessions=5, bias=2)  # doctest: +SKIP
+        >>> graded = RankingSet.from_rows([1, 2, 3, 4], ["x"], [*"ppqq"], [*"abab"], [0, 1, 0, 2])
+        >>> simulate_clicks(graded, sessions=5, logging_queries=1)
+        RankingSet(6 queries, 12 rows, 1 columns)
     """
     check_settings(Simulation, settings, "data")
     given = Simulation(**settings)

@@ -73,9 +73,9 @@ class ClickFolds:
     def warn_if_unidentified(self) -> None:
         if "features" in self.sources:
             log.warning(
-                "This log cannot identify its position bias, as hardly any document changes its "
-                "place. The propensities compare documents with similar features instead. For "
-                "surer ones, give data.randomised=COLUMN or data.propensity=COLUMN."
+                "The training clicks cannot identify the position bias, as hardly any document "
+                "changes its place. It is estimated from documents with similar features. To be "
+                "surer, train on some lists of data.randomised, or give data.propensity."
             )
 
     def for_fitting(self, data: RankingSet, fold: int) -> RankingSet:
@@ -102,8 +102,7 @@ class ClickFolds:
         for fold, roles in enumerate(self.roles.T):
             data = replace(self.for_fitting(self.data, fold), roles=roles[:, None], weights=None)
             apart = data.groups + pl.Series(roles).cast(pl.String)
-            data = replace(data, grouping=apart).take(np.isin(roles, [Role.TRAIN, Role.VALIDATION]))
-            sums = pooled(data)[0]
+            sums = pooled(replace(data, grouping=apart))[0]
             assert sums.roles is not None
             own = best_columns(sums, sums.roles, metric)
             best = BestColumns(best.validation + own.validation, best.test + own.test)
