@@ -67,7 +67,7 @@ def test_proposals_change_no_baseline_and_no_judgement(study):
 def test_every_form_of_the_report_says_that_the_figure_is_in_domain(study):
     folder, _, learned, plain = study
     report = compare(folder / "results")
-    share = f"{learned.summary.relevant_in_training:.0%}"
+    share = f"{learned.summary.relevant_in_training:.1%}"
     assert len(report.boards) == 1
     assert plain.summary.relevant_in_training is None
     for form in ("text", "md", "latex", "json"):

@@ -138,7 +138,10 @@ class FeatureSet(Component):
         """
         self.check_settings()
         self._lend_encoder()
-        self.names_, self.columns_, self.left_out_, self.depth_ = [], {}, {}, None
+        self.names_: list[str] = []
+        self.columns_: dict[str, list[str]] = {}
+        self.left_out_: dict[str, str] = {}
+        self.depth_ = data.depth if isinstance(data, TextData) else None
         tried = self._of_kind(data)
         if not tried:
             name, feature = next(iter(self.features.items()))
@@ -166,7 +169,6 @@ class FeatureSet(Component):
         for feature in (self.features[name] for name in learned):
             if isinstance(feature, EmbeddingFeature) and not feature.borrows:
                 feature.encoder.fit(data.common)
-        self.depth_ = data.depth if isinstance(data, TextData) else None
         data = self.with_candidates(data, [*self.names_, *learned])
         blocks = {name: compute(name, self.features[name], data) for name in self.names_}
         for name in self.names_:

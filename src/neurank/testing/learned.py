@@ -105,22 +105,23 @@ class LearnedFeatureContract(TakesFeature):
 
 
 @cache
-def _simulated() -> tuple[RankingSet, FeatureSet]:
+def _simulated() -> tuple[RankingSet, Lsa]:
     documents, queries, qrels = simulate_search(documents=40, queries=24)
     data = TextData(
         common=TextCollection(Texts(documents=documents, queries=queries)),
         qrels=Qrels(qrels.cast(JUDGEMENTS), LabelScale()),
         depth=6,
     )
-    features = FeatureSet({"bm25": Bm25(), "cosine": Cosine()}, encoder=Lsa(dimensions=8))
-    return features.fit_transform(data), features
+    encoder = Lsa(dimensions=8)
+    features = FeatureSet({"bm25": Bm25(), "cosine": Cosine(encoder=encoder)})
+    return features.fit_transform(data), encoder
 
 
 def _with_encoder(feature: LearnedFeature) -> LearnedFeature:
     """An unfitted copy. If it needs vectors, it has the encoder of the simulated data."""
     copy = feature.clone()
     if isinstance(copy, EmbeddingFeature):
-        copy.set_params(encoder=None).borrow(_simulated()[1].encoder)
+        copy.set_params(encoder=None).borrow(_simulated()[1])
     return copy
 
 

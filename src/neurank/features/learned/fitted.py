@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from neurank.data.columns import ColumnInfo
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.features._common.arrays import Floats
@@ -39,7 +40,8 @@ class FittedFeatures:
 
     def with_blocks(self, data: RankingSet, blocks: Mapping[str, dict[str, Floats]]) -> RankingSet:
         """`data` with these columns of each feature, which get the tag `learned`."""
-        info, values = {}, []
+        info: dict[str, ColumnInfo] = {}
+        values = []
         for name, block in blocks.items():
             if shared := sorted(block.keys() & {*info, *data.columns}):
                 raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")

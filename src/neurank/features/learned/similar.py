@@ -12,6 +12,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import TextCollection
 from neurank.features._common.arrays import Floats, Ints, pick
 from neurank.features.embeddings.base import TextFeature
+from neurank.features.embeddings.encoders.cache import Vectors
 from neurank.features.learned.neighbours import NeighbourFeature, restored, stored, top_weights
 from neurank.features.text.dense import query_vectors
 from neurank.features.text.index import Matrix, index_of, unit_rows, with_values
@@ -75,9 +76,9 @@ class SimilarVectors(NeighbourFeature, TextFeature):
         return super().fit(train)
 
     def similarities(self, data: RankingSet) -> Floats:
-        return self._vectors(data) @ self.vectors_.T
+        return (self._vectors(data) @ self.vectors_.T).astype(np.float64)
 
-    def _vectors(self, data: RankingSet) -> Floats:
+    def _vectors(self, data: RankingSet) -> Vectors:
         collection, rows = _queries(data)
         return query_vectors(self.encoder, collection.texts)[rows]
 
@@ -122,9 +123,8 @@ class Spread(NeighbourFeature):
         relevant, coefficients = unit_rows(labels.sign()), np.zeros(similarities.nnz)
         for start, end in pairwise(similarities.indptr):
             # Ties may give a query any number of neighbours, and this step is cubic in it.
-            own = (
-                start + np.argsort(-similarities.data[start:end], kind="stable")[: self.neighbours]
-            )
+            nearest_first = np.argsort(-similarities.data[start:end], kind="stable")
+            own = start + nearest_first[: self.neighbours]
             documents = relevant[similarities.indices[own]]
             overlaps = (documents @ documents.T).toarray() + RIDGE * np.eye(len(own))
             coefficients[own] = np.linalg.solve(overlaps, similarities.data[own])
@@ -156,7 +156,7 @@ def _terms(data: RankingSet) -> tuple[pl.Series, Matrix]:
     return index.terms.gather(used), counts[:, used]
 
 
-def _weighted(counts: Matrix, frequencies: Floats, queries: int) -> Matrix:
+def _weighted(counts: Matrix, frequencies: Floats | Ints, queries: int) -> Matrix:
     """Rows of length 1, with the idf of each term that they have."""
     idf = np.log1p(queries / (frequencies + 1))
     return unit_rows(with_values(counts, idf[counts.indices]))

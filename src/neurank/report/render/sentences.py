@@ -49,7 +49,7 @@ def in_domain(board: Board) -> list[str]:
     return [
         f"On {board.name}, the figures of {listing([row.name for row in rows], 4)} are in-domain, "
         "as are any that select or blend them. Learned features use the training judgements, and "
-        f"{share:.0%} of the relevant test documents were relevant in training too."
+        f"{share:.1%} of the relevant test documents were relevant in training too."
     ]
 
 

@@ -88,17 +88,7 @@ def cross_validate(
     >>> cross_validate(Linear(), frame).test
     {'ndcg@5': 1.0}
     """
-    if not isinstance(data, RankingSet) and not (features and isinstance(data, Data)):
-        if not hasattr(data, "columns"):
-            raise NeurankError(
-                f"data must be a RankingSet or a data frame, not a {type(data).__name__}. "
-                "For venue or text data, pass the result of FeatureSet.fit_transform, or give the "
-                "set as features=."
-            )
-        data = from_frame(data)
-    if isinstance(features, FeatureSet):
-        source, data = data, features.fit_without_labels(data)
-        features = FoldFeatures(features, source) if features.learned else None
+    data, per_fold = _shared_matrix(data, features)
     tuning = tuning or Tuning()
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
@@ -113,7 +103,7 @@ def cross_validate(
     if not (data.labels >= data.scale.relevant_from).any():
         log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
     teacher = ranker._added("teacher")
-    if not features:
+    if not per_fold:
         data = teacher_set_apart(data, teacher)
     roles, clicks = assign_roles(data, folds, ranker.seed if seed is None else seed), None
     if is_click_log(data):
@@ -126,8 +116,8 @@ def cross_validate(
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
         stem = checkpoints / f"fold{number}" if checkpoints else None
         own_data, own_roles = data, roles[:, number - 1]
-        if features:
-            own_data, learned_fold = features.fit(data, own_roles)
+        if per_fold:
+            own_data, learned_fold = per_fold.fit(data, own_roles)
             own_data = teacher_set_apart(own_data, teacher)
             learned.append(replace(learned_fold, columns=own_data.columns))
         if clicks:
@@ -142,6 +132,25 @@ def cross_validate(
     if learned:
         return LearnedValidation(data.select(learned[0].shared_columns), *fitted_folds, learned)
     return CrossValidation(data, *fitted_folds)
+
+
+def _shared_matrix(
+    data: Any, features: FeatureSet | FoldFeatures | None
+) -> tuple[RankingSet, FoldFeatures | None]:
+    """The rows and columns that all folds share, and what each fold adds to them."""
+    is_for_features = isinstance(features, FeatureSet) and isinstance(data, Data)
+    if not (isinstance(data, RankingSet) or is_for_features):
+        if not hasattr(data, "columns"):
+            raise NeurankError(
+                f"data must be a RankingSet or a data frame, not a {type(data).__name__}. "
+                "For venue or text data, pass the result of FeatureSet.fit_transform, or give the "
+                "set as features=."
+            )
+        data = from_frame(data)
+    if not isinstance(features, FeatureSet):
+        return data, features
+    matrix = features.fit_without_labels(data)
+    return matrix, FoldFeatures(features, data) if features.learned else None
 
 
 def _restored(ranker: Ranker, stem: Path | None) -> tuple[Ranker, FoldResult] | None:

@@ -85,7 +85,7 @@ class LearnedValidation(CrossValidation):
 
     def _table(self) -> MeansTable:
         table, share = super()._table(), self.relevant_in_training
-        in_domain = f"in-domain: {share:.0%} of the relevant test documents are so in training too"
+        in_domain = f"in-domain: {share:.1%} of the relevant test documents recur from training"
         return replace(table, note=f"{table.note}; {in_domain}")
 
 
