@@ -84,7 +84,8 @@ tune:
 # Whether to measure each column's permutation importance on the validation queries.
 importance: false
 
-# The most cores to use, or with a launcher the most per job. Unset: all. It changes no score.
+# The most cores to use, or with a launcher the most per job. Unset: all. It changes no score,
+# except through the rounding of sums in fine-tuning.
 threads: null
 
 # The result folder. Several sweeps may add to one, even at the same time.
