@@ -23,6 +23,8 @@ from neurank import (
 from neurank.rankers.click_lambdas import ClickLambdas
 from neurank.rankers.clicks import clicks_and_exposures, corrected
 from neurank.rankers.neural.module import RankingModule
+from neurank.study.config.build import build_ranker
+from neurank.study.config.composer import compose
 
 TABLE = sessions(topics=80, repeats=40)
 LOG = from_frame(TABLE, **SETTINGS, clip=0.01)
@@ -55,6 +57,14 @@ def preference(ranker):
 )
 def test_a_ranker_learns_attraction_and_not_the_logged_order(ranker):
     assert preference(ranker.clone().fit(LOG)) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("overrides", "correction"),
+    [("ranker=deep", "click_model"), ("ranker=deep ranker.loss=listnet", "weights")],
+)
+def test_the_click_model_replaces_no_loss_that_was_asked_for(overrides, correction):
+    assert build_ranker(compose(overrides.split())).click_treatments()[0] == correction
 
 
 def test_without_the_correction_it_copies_the_logged_order():

@@ -41,7 +41,7 @@ class ClickLambdas:
         weights = self.clicks[winners] * abs(discounts[winners] - discounts[losers])
         upsets = expit(logits[losers] - logits[winners])
 
-        def totals(values: Floats) -> list[Floats]:
+        def totals(values: Floats) -> list[np.ndarray]:
             return [np.bincount(rows, values, len(scores)) for rows in (losers, winners)]
 
         expected = np.exp(logits)

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
 
-Floats, Ints = NDArray[np.float64], NDArray[np.int64]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 NOT_SHOWN = 0
 """The position in a list that has true grades and was never shown."""

@@ -69,7 +69,7 @@ def curve_of(log: RankingSet) -> Floats:
             return mean_per_key(given, entries.positions - 1, entries.counts)
         case "randomised":
             random = columns["randomised"][entries.rows] > 0
-            entries = Impressions(*(values[random] for values in entries))
+            entries = Impressions._make(values[random] for values in entries)
             return examination_curve(entries.summed(log.query_index))
         case "moves":
             return examination_curve(entries.summed(columns["item"]))

@@ -163,4 +163,4 @@ def _clicks(attraction: Floats, given: Simulation, random: np.random.Generator) 
         attractive = random.random(attraction.shape) < attraction
         return 1.0 * (attractive & (attractive.cumsum(axis=1) == 1))
     examination = np.arange(1.0, attraction.shape[1] + 1) ** -given.bias
-    return 1.0 * (random.random(attraction.shape) < attraction * examination)
+    return (random.random(attraction.shape) < attraction * examination).astype(np.float64)
