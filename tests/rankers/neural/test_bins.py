@@ -36,6 +36,12 @@ def test_each_column_gets_the_bins_that_its_shape_needs():
     assert counts[2] == len(WORTH) - 1
 
 
+def test_where_many_columns_need_bins_all_get_them():
+    rows = np.random.default_rng(0).normal(size=(3000, 5))
+    assert len(bins_per_column(simulated(rows, (rows[:, :2] ** 2).sum(1)))) == 2
+    assert len(bins_per_column(simulated(rows, (rows[:, :3] ** 2).sum(1)))) == 5
+
+
 def test_agreement_by_hand():
     # Sums per group are 3, 1 and -2. Over ordered pairs, s * s' adds up to -10, its square to 98.
     z = agreement(np.array([1.0, 2, 1, -2]), bins=np.zeros(4, int), groups=np.array([0, 0, 1, 2]))

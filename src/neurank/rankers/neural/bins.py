@@ -18,9 +18,11 @@ BinCount = Whole | Literal["auto"]
 
 COARSE, FINE = 16, 128
 """The numbers of bins that `auto` chooses between, besides none."""
-LEAST_Z = 3.0
-"""The evidence, in standard errors, that earns a column its bins."""
+COARSE_Z, FINE_Z = 3.0, 5.0
+"""The evidence, in standard errors, that earns a column so many. Needless fine bins overfit."""
 MOST_FINE_COLUMNS = 6
+WIDESPREAD = 0.1
+"""If this share of the columns needs bins, and three at least, so probably do the others."""
 SAMPLE = 40_000
 """About the most rows that bins are tested and fitted on."""
 RIDGE = 100.0
@@ -86,9 +88,11 @@ def _needed(
             fine_z[index] = agreement(_centred(residuals, coarse), fine, groups)
 
     # The evidence grows with the number of rows, and a sample holds only a share of it.
-    counts = np.where(coarse_z > LEAST_Z * len(rows) / len(train.labels), COARSE, 0)
+    is_curved = coarse_z > COARSE_Z * len(rows) / len(train.labels)
+    is_widespread = is_curved.sum() >= max(WIDESPREAD * len(columns), 3)
+    counts = np.where(is_curved | is_widespread, COARSE, 0)
     strongest = np.argsort(-fine_z)[:MOST_FINE_COLUMNS]
-    counts[strongest[fine_z[strongest] > LEAST_Z]] = FINE
+    counts[strongest[fine_z[strongest] > FINE_Z]] = FINE
     return counts
 
 

@@ -173,14 +173,7 @@ class NeuralRanker(LightningRanker):
             network = self._untrained(statistics, recipe, bins)
             self._try_out(network, checked)
             patience = None if recipe.stop_on == "nothing" else recipe.patience
-            best = BestEpoch(
-                network.ensemble,
-                checked,
-                watched,
-                self.metric,
-                patience,
-                self._members_differ(recipe),
-            )
+            best = BestEpoch(network.ensemble, checked, watched, self.metric, patience, differ)
             penalty = L1Penalty(network.ensemble, recipe.sparsity)
             self._train(network, data, best, arguments, recipe.learning_rate, [penalty])
 

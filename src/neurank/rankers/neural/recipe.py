@@ -93,5 +93,5 @@ def for_data(queries: int, people: int, *, linear: bool) -> Recipe:
         sparsity=min((queries / people) ** 0.5, 3.0),
         learning_rate=0.006,
         batch_size=64,
-        epochs=int(np.clip(250_000 / queries, 30, 100)),
+        epochs=int(np.clip(30_000 / queries, 24, 100)),
     )
