@@ -87,8 +87,8 @@ def test_the_scored_blend_is_the_reported_one(study):
 def test_a_member_that_retrieved_nothing_leaves_the_ranking_to_the_others(study):
     model = Model.load(study[0] / "results")
     data = model.matrix(read_text(study[0] / "beir"))
-    (flag,) = data.find("(ranks)*")
-    data.matrix[:, data.columns.index(flag)] = np.nan
+    for flag in data.find("(ranks)*"):
+        data.matrix[:, data.columns.index(flag)] = np.nan
     members = (
         m if "emb_cosine" in m.model.columns else replace(m, weights={}) for m in model.members
     )
