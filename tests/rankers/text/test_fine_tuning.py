@@ -21,7 +21,7 @@ from neurank.testing.samples import planted
 library = pytest.importorskip("sentence_transformers")
 
 WORDS = ["good", "bad", "tea", "pub", "inn", "zoo", "ask", "find"]
-LEARNS = {"learning_rate": 0.01, "epochs": 3, "batch_size": 4}
+LEARNS = {"learning_rate": 0.01, "epochs": 3, "batch_size": 4, "frozen_layers": 0}
 MOST_TOKENS = 9
 
 
@@ -135,7 +135,7 @@ def test_a_saved_ranker_needs_neither_the_hub_nor_the_models_folder(unfitted, fo
 def test_weights_are_safetensors_that_are_checked(models, folds, tmp_path):
     from safetensors.numpy import load_file
 
-    ranker = CrossEncoderRanker(model=models["cross"], frozen_layers=1, epochs=1).fit(folds[1])
+    ranker = CrossEncoderRanker(model=models["cross"], epochs=1).fit(folds[1])
     ranker.save(tmp_path / "ranker.npz")
     trained, downloaded = sorted(tmp_path.glob("*.safetensors"), key=lambda f: f.stat().st_size)
     assert load_file(downloaded).keys() == load_file(f"{models['cross']}/model.safetensors").keys()

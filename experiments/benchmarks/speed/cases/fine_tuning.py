@@ -17,17 +17,17 @@ PEER_BATCH = 32
 
 
 def cross_encoder(bench: Bench) -> Result:
-    """All six layers train, without dropout, as by default."""
-    return Result(_ours(bench), _theirs(bench), "CrossEncoderTrainer", 0.5)
+    """All six layers train, without dropout."""
+    return Result(_ours(bench, frozen_layers=0), _theirs(bench), "CrossEncoderTrainer", 0.5)
 
 
 def with_dropout(bench: Bench) -> Result:
     """The same with the peer's dropout of 0.1."""
-    return Result(_ours(bench, dropout=0.1), _theirs(bench), "CrossEncoderTrainer")
+    return Result(_ours(bench, frozen_layers=0, dropout=0.1), _theirs(bench), "CrossEncoderTrainer")
 
 
 def frozen_layers(bench: Bench) -> Result:
-    """Only the upper three layers train."""
+    """Only the upper three layers train, as by default."""
     return Result(_ours(bench, frozen_layers=3), _theirs(bench), "CrossEncoderTrainer")
 
 

@@ -25,7 +25,7 @@ from neurank.rankers.text.inputs import Strings
 from neurank.rankers.text.networks import CosineScorer
 from neurank.rankers.text.ranker import TextRanker
 from neurank.rankers.text.stored import unpacked
-from neurank.settings import Amount, Count, InputFile, Positive, Unhashed
+from neurank.settings import Count, InputFile, Positive, Unhashed
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,10 +52,10 @@ class BiEncoderRanker(TextRanker):
 
     library_class: ClassVar[str] = "SentenceTransformer"
     default_epochs: ClassVar[int] = 8
+    default_frozen_share: ClassVar[float] = 0.0
 
     model: InputFile = SentenceTransformerEncoder.model
     loss: LossName | ImportPath | Loss = "listmle"
-    learning_rate: Amount = 1e-4
     batch_size: Count = 32
     sides: Literal["query", "both"] = "query"
     scale: Positive = 20.0

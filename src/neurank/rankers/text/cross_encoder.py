@@ -27,7 +27,8 @@ class CrossEncoderRanker(TextRanker):
     """
 
     library_class: ClassVar[str] = "CrossEncoder"
-    default_epochs: ClassVar[int] = 2
+    default_epochs: ClassVar[int] = 1
+    default_frozen_share: ClassVar[float] = 0.5
 
     model: InputFile = "cross-encoder/ms-marco-MiniLM-L6-v2"
 

@@ -14,7 +14,7 @@ READ_FIRST_TOKEN = {
 
 def freeze_lower_layers(transformer: nn.Module, count: int) -> None:
     """Fix the embeddings and the lowest layers. No gradient is then computed for them."""
-    layers = _layers(transformer)
+    layers = layers_of(transformer)
     if count >= len(layers):
         raise NeurankError(
             f"ranker.frozen_layers={count} leaves nothing to train, as the model has "
@@ -37,7 +37,7 @@ def set_dropout(model: nn.Module, chance: float) -> None:
 def skip_unread_tokens(transformer: Any) -> None:
     """After the last attention, go on with the first token alone. It changes no score."""
     if type(transformer).__name__ in READ_FIRST_TOKEN:
-        last: Any = _layers(transformer)[-1]
+        last: Any = layers_of(transformer)[-1]
         last.attention.output.register_forward_pre_hook(_first_token)
 
 
@@ -45,5 +45,6 @@ def _first_token(module: nn.Module, states: tuple[Tensor, ...]) -> tuple[Tensor,
     return tuple(state[:, :1] for state in states)
 
 
-def _layers(transformer: nn.Module) -> nn.ModuleList:
+def layers_of(transformer: nn.Module) -> nn.ModuleList:
+    """The transformer's layers, lowest first."""
     return next(part for part in transformer.modules() if isinstance(part, nn.ModuleList))

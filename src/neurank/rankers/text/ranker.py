@@ -24,7 +24,12 @@ from neurank.rankers.neural.lightning_ranker import Dropout, LightningRanker, se
 from neurank.rankers.neural.preprocess import ColumnStatistics, Preprocess
 from neurank.rankers.neural.query_weights import loss_weights
 from neurank.rankers.text.inputs import Strings, TextInputs, collection_of, distinct_texts
-from neurank.rankers.text.layers import freeze_lower_layers, set_dropout, skip_unread_tokens
+from neurank.rankers.text.layers import (
+    freeze_lower_layers,
+    layers_of,
+    set_dropout,
+    skip_unread_tokens,
+)
 from neurank.rankers.text.networks import ColumnHead, TextNetwork
 from neurank.rankers.text.stored import model_files, unpacked
 from neurank.settings import Amount, Count, InputFile, Whole
@@ -47,13 +52,14 @@ class TextRanker(LightningRanker):
         use_columns: Whether a weighted sum of the standardised columns is added to the score. Its
             weights start at zero, and are learned with the model.
         frozen_layers: How many of the lowest layers stay fixed. Each then costs a third as much.
+            Unset: half of a cross-encoder's, and none of a bi-encoder's.
         dropout: The chance that a unit of the model is dropped in training.
         list_size: The most candidates of a query in one step. Of a longer list each epoch draws
             a sample, up to half of it from the candidates above the list's lowest label. Unset:
-            16, or whole lists if the documents' vectors are fixed.
+            8, or whole lists if the documents' vectors are fixed.
         batch_size: The most queries in a step.
         epochs: The most passes over the training queries. With 0, the model stays as downloaded.
-            Unset: 2 for a cross-encoder, and 8 for a bi-encoder.
+            Unset: 1 for a cross-encoder, and 8 for a bi-encoder.
         threads: The most threads to use. Their number may change how sums are rounded.
 
     Attributes:
@@ -64,15 +70,16 @@ class TextRanker(LightningRanker):
     library_class: ClassVar[str]
     """The class of sentence-transformers that loads the model."""
     default_epochs: ClassVar[int]
+    default_frozen_share: ClassVar[float]
 
     model: InputFile
     revision: str | None = None
     max_tokens: Count = 256
     use_columns: bool = False
-    frozen_layers: Whole = 0
+    frozen_layers: Whole | None = None
     dropout: Dropout = 0.0
     list_size: Count | None = None
-    learning_rate: Amount = 5e-5
+    learning_rate: Amount = 1e-4
     batch_size: Count = 8
     epochs: Whole | None = None
     patience: Count = 2
@@ -151,7 +158,7 @@ class TextRanker(LightningRanker):
         return distinct_texts(collection.texts.text(), collection.document_rows)
 
     def _default_list_size(self) -> int:
-        return 16
+        return 8
 
     def _take_model(self, collection: TextCollection) -> None:
         """Download the model if need be, and keep its files."""
@@ -176,7 +183,10 @@ class TextRanker(LightningRanker):
             raise UnsupportedError(
                 f"'{self.model}' is no transformer. Choose another ranker.model."
             )
-        freeze_lower_layers(model.transformers_model, self.frozen_layers)
+        frozen = self.frozen_layers
+        if frozen is None:
+            frozen = int(self.default_frozen_share * len(layers_of(model.transformers_model)))
+        freeze_lower_layers(model.transformers_model, frozen)
         skip_unread_tokens(model.transformers_model)
         return TextNetwork(self._scorer(model), columns)
 
