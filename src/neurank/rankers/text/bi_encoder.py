@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from neurank.data.text.collection import TextCollection
 from neurank.evaluation.kernels import Ints
+from neurank.features.embeddings.encoder import Side
 from neurank.features.embeddings.encoders.precision import PrecisionSetting
 from neurank.features.embeddings.encoders.sentence_transformer import (
     DOCUMENT_TOKENS,
@@ -69,7 +70,10 @@ class BiEncoderRanker(TextRanker):
         return super().chosen_settings() | {"precision": self.encoder_state_["precision_"]}
 
     def _scorer(self, model: Any) -> nn.Module:
-        given = {"query": self.query_prompt, "document": self.document_prompt}
+        given: dict[Side, str | None] = {
+            "query": self.query_prompt,
+            "document": self.document_prompt,
+        }
         prompts = {
             side: saved_prompt(model, side) if prompt is None else prompt
             for side, prompt in given.items()
