@@ -49,6 +49,12 @@ def metered(name: str) -> Iterator[Costs]:
         outer.nested_seconds += seconds
 
 
+def own_time() -> float:
+    """A CPU clock that stands still during reusable work, which is charged apart."""
+    meter = _meter.get()
+    return time.process_time() - (meter.nested_seconds if meter else 0)
+
+
 def charge(costs: Mapping[str, float]) -> None:
     """Add reused work to the costs of the metered block that is running, if there is one."""
     if meter := _meter.get():

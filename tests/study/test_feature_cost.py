@@ -92,3 +92,16 @@ def test_a_feature_whose_columns_are_dropped_costs_nothing(job, tmp_path):
     kept, dropped = (job("data.run=first.run", f"columns.drop=[{drop}]") for drop in ("", "emb_*"))
     assert sum(kept.summary.feature_seconds.values()) > 120
     assert sum(dropped.summary.feature_seconds.values()) == 0
+
+
+def test_vectors_that_a_fold_asks_for_cost_the_same_from_the_cache(job, clock):
+    """A fold encodes the titles of the documents that its learned features propose."""
+    learned = "features=learned", "data.depth=2"
+    cold = job(*learned).summary
+    encoded = clock.now
+    pretrained.outputs.cache_clear()
+    warm = job(*learned, "out=again").summary
+    assert clock.now == encoded
+    for summary in (cold, warm):
+        spent = summary.cpu_seconds + sum(summary.feature_seconds.values())
+        assert spent == pytest.approx(encoded)

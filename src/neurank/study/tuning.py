@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from neurank.cost import own_time
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import FileError, NeurankError
 from neurank.evaluation.kernels import Floats
@@ -104,14 +105,14 @@ class Tuning:
 
         def attempt(point: dict[str, Any], then: dict[str, Any]) -> None:
             nonlocal fits, winners
-            number, start = len(trials), time.process_time()
+            number, start = len(trials), own_time()
             with section(f"trial{number + 1}"):
                 fits[number] = fit(point, then)
             value = measure.mean(fits[number].scores)
             values_by_half = np.array([measure(one) for one in fits[number].scores_by_half])
             own = ((values_by_half * parts).sum(axis=1) / len(valid)).tolist()
             other = ((values_by_half * ~parts).sum(axis=1) / len(valid)).tolist()
-            trials.append(Trial(point, value, time.process_time() - start, own, other, then))
+            trials.append(Trial(point, value, own_time() - start, own, other, then))
             winners = _winners(trials, winners, number)
             fits = {trial: fits[trial] for trial in winners if trial in fits}
             save_if_due()

@@ -126,7 +126,8 @@ class TextRanker(LightningRanker):
     def predict(self, data: RankingSet) -> NDArray[np.float64]:
         """The model's score of each row's texts, and what the columns add."""
         # Permutation importance changes only the columns, so the texts are read once for it.
-        done, key = collection_of(data).derived, (repr(self), self.weights_)
+        # A key with the weights themselves would keep those of every tuning trial in memory.
+        done, key = collection_of(data).derived, (repr(self), hash(self.weights_))
         with torch.no_grad(), torch_threads(self.threads):
             if key not in done:
                 done[key] = self._read_texts(data)

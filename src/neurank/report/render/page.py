@@ -61,7 +61,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     )
     yield Picture(
         "Quality against CPU time",
-        "Fitting, tuning and scoring, without features. A bar is the deviation over seeds.",
+        "Features, fitting, tuning and scoring. A bar is the deviation over seeds.",
         plots.cost(board),
     )
     if board.summary.clicks:

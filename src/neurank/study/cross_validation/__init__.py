@@ -1,7 +1,6 @@
 """Cross-validate one ranker on one RankingSet."""
 
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from neurank.cost import own_time
 from neurank.data.clicks.impressions import is_click_log
 from neurank.data.clicks.pooling import pooled
 from neurank.data.clicks.propensities import described
@@ -175,18 +175,18 @@ def _run_fold(
         freeze(train.matrix)
         freeze(valid.matrix)
     ranker.warm_up()
-    start = time.process_time()
+    start = own_time()
     choices: NDArray[np.float64] | None
     if tuning.searches:
         journal = stem and stem.with_suffix(".trials")
         fitted, tuned, trials, choices = tuning.search_with_choices(ranker, train, valid, journal)
-        start = time.process_time() - sum(trial.cpu_seconds for trial in trials)
+        start = own_time() - sum(trial.cpu_seconds for trial in trials)
     else:
         (fitted, choices), tuned, trials = fit_with_choices(ranker, train, valid), {}, []
     fold = FoldResult(
         validation=predict(fitted, valid) if choices is None else crossed(choices, valid),
         test=predict(fitted, data.take(roles == Role.TEST)),
-        cpu_seconds=time.process_time() - start,
+        cpu_seconds=own_time() - start,
         trials=len(trials),
         tuned=tuned,
         history=tuning.history(trials),

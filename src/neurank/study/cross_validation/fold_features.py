@@ -1,6 +1,5 @@
 """Fit learned features inside a fold, and give the fold its own candidates and columns."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.cost import own_time
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
@@ -57,7 +57,7 @@ class FoldFeatures:
 
     def fit(self, data: RankingSet, roles: NDArray[np.int8]) -> tuple[RankingSet, LearnedFold]:
         """The queries of `data` as one fold's ranker sees them, and what is kept of that fold."""
-        start = time.process_time()
+        start = own_time()
         trains = roles == Role.TRAIN
         counts = trains if data.weights is None else trains & (data.weights > 0)
         train, met = for_fitting(data, [counts])[0], _met_in_training(data, trains)
@@ -71,7 +71,7 @@ class FoldFeatures:
         data = fitted.with_blocks(data, {name: f.columns(data, met) for name, f in fits.items()})
         data = data.ablate(self.keep, self.drop)
         held_out = replace(data.select([]).take(is_held_out(roles)), info=data.info)
-        seconds = time.process_time() - start
+        seconds = own_time() - start
         return data, LearnedFold(fitted, held_out, data.columns, has_proposals, seconds)
 
     def _with_proposed(self, data: RankingSet, proposed: pl.DataFrame) -> RankingSet:
