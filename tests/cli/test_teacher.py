@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from neurank import Model, NeurankError, run
+from neurank import Model, NeurankError, compare, run
 from neurank.cli.main import main
 from neurank.data.demo.search import write_search
 from neurank.data.formats.trec_files import read_run
@@ -45,6 +45,12 @@ def test_another_jobs_out_of_fold_scores_are_refused_as_a_teacher(table, tmp_pat
     with pytest.raises(NeurankError, match="out-of-fold scores of"):
         run(*common, "ranker.teacher=stacked")
     assert "t" not in run(*common, "ranker.teacher=t").summary.columns
+
+
+def test_a_students_best_column_is_named_by_its_teacher(table, tmp_path):
+    for teacher in ("null", "a"):
+        run(*table[1], f"ranker.teacher={teacher}", f"out={tmp_path}")
+    assert "best_column teacher=a" in [row.name for row in compare(tmp_path).boards[0].rows]
 
 
 def test_a_scored_run_teaches_only_if_its_model_never_saw_the_test_queries(tmp_path):

@@ -17,7 +17,15 @@ from neurank.results.selection import QueryMetrics, grouped
 from neurank.results.store import StoredJob
 
 BEST_COLUMN, WITHOUT_PERSONAL = "best_column", "without_personal"
-BEARING = ("data", "columns.first_stage", "encoder", "features", "columns", "metric")
+BEARING = (
+    "data",
+    "columns.first_stage",
+    "encoder",
+    "features",
+    "columns",
+    "metric",
+    "ranker.teacher",
+)
 """The settings that can change a stored baseline. Earlier ones are preferred in its name."""
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Measure
@@ -29,7 +30,10 @@ def mixed():
 def test_each_member_has_its_own_settings_and_a_harmful_one_does_not_count(mixed):
     assert [len(bins["table"]) > 0 for bins in mixed.bins_] == [False, True]
     assert mixed.recipe_["noise"] == [0.5, 0.0]
-    assert mixed.factors_[0] < mixed.factors_[1] / 10
+    rows = torch.tensor(VALID.matrix).unflatten(0, (len(VALID), -1))
+    scores = mixed.network()(rows, torch.ones(rows.shape[:2], dtype=torch.bool))
+    harmful, useful = scores.std(-1).mean(-1)  # A factor also undoes the scale of its member.
+    assert harmful < useful / 10
     assert Measure.of(VALID, "ndcg@5").mean(mixed.predict(VALID)) > 0.7
 
 
@@ -67,3 +71,10 @@ def test_weights_follow_precision_whatever_the_units(seed):
 def test_an_empty_list_is_refused():
     with pytest.raises(NeurankError, match=r"ranker\.noise must be"):
         NeuralRanker(noise=[]).fit(TRAIN)
+
+
+def test_a_list_may_be_a_tuple_and_may_leave_a_member_unset(mixed):
+    ranker = mixed.clone(loss=(backwards, None), bins=(0, None), epochs=1).fit(TRAIN, VALID)
+    assert ranker.recipe_["bins"] == [0, "auto"]
+    spelled_out = ranker.clone(loss=[backwards, "ranknet"], bins=[0, "auto"]).fit(TRAIN, VALID)
+    assert (ranker.predict(VALID) == spelled_out.predict(VALID)).all()

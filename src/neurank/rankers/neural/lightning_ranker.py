@@ -18,7 +18,7 @@ from neurank.errors import NeurankError
 from neurank.rankers.clicks import has_click_counts
 from neurank.rankers.neural.losses import LOSSES, Loss, gain_pairs_mse, lambdarank
 from neurank.rankers.neural.own_code import ImportPath, own_loss
-from neurank.rankers.neural.recipe import PerMember, as_members
+from neurank.rankers.neural.recipe import as_members
 from neurank.rankers.neural.schedulers import Interval, Scheduler
 from neurank.rankers.ranker import Ranker
 from neurank.settings import Amount, Count, Means
@@ -44,7 +44,7 @@ class LightningRanker(Ranker):
 
     Args:
         loss: A name; or a function or module of scores, labels and mask, or its import path. Unset:
-            ranknet, or kl with a `teacher`. A list gives each member of an ensemble its own.
+            ranknet, or kl with a `teacher`.
         weight_decay: AdamW's decay: each step shrinks the weights by this times the learning rate.
         learning_rate: AdamW's step size.
         scheduler: How the step size changes: a name, or a function from the optimiser to a
@@ -61,7 +61,7 @@ class LightningRanker(Ranker):
 
     family: ClassVar[str] = "neural"
 
-    loss: LossName | ImportPath | Loss | PerMember[LossName | ImportPath | Loss] | None = None
+    loss: LossName | ImportPath | Loss | None = None
     weight_decay: Amount = 0.0
     scheduler: Scheduler | None = None
     scheduler_interval: Interval | None = None

@@ -17,7 +17,13 @@ from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.neural.batches import SCORING_ROWS, ShuffledListBatches
 from neurank.rankers.neural.bins import BinCount, Bins, fit_bins
 from neurank.rankers.neural.column_statistics import preprocess_fold
-from neurank.rankers.neural.lightning_ranker import Dropout, LightningRanker, seeded_on_cpu
+from neurank.rankers.neural.lightning_ranker import (
+    Dropout,
+    LightningRanker,
+    LossName,
+    seeded_on_cpu,
+)
+from neurank.rankers.neural.losses import Loss
 from neurank.rankers.neural.network import Network
 from neurank.rankers.neural.own_code import (
     SCORER_SETTINGS,
@@ -51,6 +57,7 @@ if TYPE_CHECKING:
     ScorerName = str
 else:
     ScorerName = Literal[*SCORERS]
+AnyLoss = LossName | ImportPath | Loss
 TRAINER_LIMITS = ("max_epochs", "min_epochs", "max_steps", "min_steps")
 PROBE_PERCENTILES = [5, 30, 50, 70, 95]
 
@@ -113,6 +120,7 @@ class NeuralRanker(LightningRanker):
 
     takes_categories: ClassVar[bool] = True
 
+    loss: AnyLoss | PerMember[AnyLoss] | None = None  # type: ignore[assignment]
     preset: Literal["auto", "plain"] = "auto"
     scorer: ScorerName | ImportPath | Scorer = "mlp"
     width: Count | None = None
@@ -123,8 +131,8 @@ class NeuralRanker(LightningRanker):
     ranks: bool = False
     embedding: Whole = 8
     interaction: Whole = 0
-    noise: Amount | PerMember[Amount | None] | None = None
-    input_dropout: Dropout | PerMember[Dropout | None] | None = None
+    noise: Amount | PerMember[Amount] | None = None
+    input_dropout: Dropout | PerMember[Dropout] | None = None
     column_dropout: Share | None = None
     sparsity: Amount | None = None
     dropout: Dropout | None = None

@@ -1,5 +1,6 @@
 """The values of the settings that a user leaves unset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
@@ -10,8 +11,8 @@ from pydantic import Field
 from neurank.rankers.neural.bins import BinCount
 
 T = TypeVar("T")
-PerMember = Annotated[list[T], Field(min_length=1)]
-"""A value for each member of an ensemble in turn."""
+PerMember = Annotated[Sequence[T | None], Field(min_length=1)]
+"""A value for each member of an ensemble in turn. None leaves that member's unset."""
 StopOn = Literal["valid", "held_out", "nothing"]
 WIDTH = 64
 FEW_QUERIES = 1000

@@ -13,7 +13,8 @@ from neurank.study.config.nodes import settings_of, target_of
 from neurank.study.config.overrides import key_of
 from neurank.study.config.schema import LIGHTNING_GROUPS, DataConfig, JobConfig
 
-CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space")
+PER_MEMBER = ("ranker.loss", "ranker.bins", "ranker.noise", "ranker.input_dropout")
+CONDITIONAL = ("features", "encoder", *LIGHTNING_GROUPS, "tune", "ranker.space", *PER_MEMBER)
 """The keys whose effect depends on the rest of the configuration."""
 OWN_COLUMNS = "this data brings its own columns. Choose among them with columns.keep."
 
@@ -70,6 +71,8 @@ def _group(key: str) -> str | None:
 
 def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | None:
     """Why the override of `key` has no effect on this job, if it has none."""
+    if _group(key) in PER_MEMBER:
+        return _too_few_members(key, config) if isinstance(config, JobConfig) else None
     # These load scikit-learn, which a sweep's workers would have to wait for.
     from neurank.study.config.build import feature_nodes, learns_from_tables, of_kind, uses_encoder
     from neurank.study.config.identity import search_space
@@ -92,3 +95,23 @@ def _reason(key: str, config: DataConfig, overrides: Sequence[str]) -> str | Non
         elif group == "tune" and config.tune and not search_space(config, map(key_of, overrides)):
             return f"{ranker} has nothing to search. Add ranker.NAME='interval(LOW,HIGH)'."
     return None
+
+
+def _too_few_members(key: str, config: JobConfig) -> str | None:
+    """A network would pass over the values for which its ensemble has no member."""
+    values = config.ranker.get(key.removeprefix("ranker."))
+    searched = {**(config.ranker.get("space") or {}), **config.tune.then}
+    if not isinstance(values, list) or searched.get("ensemble") is not None:
+        return None
+    from neurank.rankers.neural.ranker import NeuralRanker
+
+    target = target_of(config.ranker)
+    if not (inspect.isclass(target) and issubclass(target, NeuralRanker)):
+        return None
+    members = config.ranker.get("ensemble", target.ensemble)
+    if members not in range(1, len(values)):
+        return None
+    return (
+        f"its {len(values)} values are one for each member, and ranker.ensemble is {members}. "
+        f"Add ranker.ensemble={len(values)}, or sweep with -m {key}=A,B."
+    )

@@ -167,8 +167,8 @@ class Sweep:
         return bool(visible_gpus()) and any(map(may_use_gpu, self._checked))
 
     def _kinds_of_job(self) -> Iterator[tuple[JobConfig, Job]]:
-        """One job for each choice of options, tuning budget and set of keys."""
-        deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials", "tune.seconds")
+        """One job for each choice of options, tuning budget, ensemble and set of keys."""
+        deciding = (*GROUPS, *OPTIONAL_GROUPS, "tune.trials", "tune.seconds", "ranker.ensemble")
         kinds = {
             frozenset(text if key_of(text) in deciding else key_of(text) for text in job): job
             for job in reversed(self.jobs)
