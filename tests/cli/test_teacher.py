@@ -62,3 +62,14 @@ def test_a_scored_run_teaches_only_if_its_model_never_saw_the_test_queries(tmp_p
     assert "first_stage" not in run(*student, f"out={tmp_path}/out").summary.columns
     with pytest.raises(NeurankError, match=r"trained on \d+ of this job's test queries"):
         run(*student, "split.folds=3", f"out={tmp_path}/out")
+
+
+def test_a_computed_feature_teaches_beside_a_job_that_has_its_scores(tmp_path):
+    # As a pretrained cross-encoder does, beside ranker=cross_encoder with epochs=0.
+    (tmp_path / "ranker").mkdir()
+    (tmp_path / "ranker/untrained.yaml").write_text("_target_: neurank.rankers.column.Column")
+    common = ["data.people=9", "data.venues=60", "features=ltr_c", f"out={tmp_path}/out"]
+    common += ["split.folds=3", "without_personal=false"]
+    run(*common, "ranker=untrained", "ranker.column=s_cat_yelp", config_dirs=[tmp_path])
+    student = run(*common, "ranker=linear", "ranker.teacher=s_cat_yelp")
+    assert student.summary.columns == ["s_cat_foursquare"]

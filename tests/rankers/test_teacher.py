@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -104,3 +105,10 @@ def test_a_linear_student_finds_the_teachers_weights_whatever_its_scale(teacher,
 def test_a_teacher_that_cannot_teach_is_refused(ranker, data, message):
     with pytest.raises(NeurankError, match=message):
         ranker.fit(data)
+
+
+def test_a_frame_of_validation_queries_needs_no_teacher():
+    x = np.arange(12.0) % 3 + np.arange(12) / 100
+    rows = pl.DataFrame({"query": np.arange(12) // 3, "label": x > 1, "x": x, "t": 2 * x})
+    student = Linear(teacher="t").fit(rows, rows.drop("t"))
+    assert_array_equal(student.predict(rows.head(3).drop("t")).argsort(), [0, 1, 2])

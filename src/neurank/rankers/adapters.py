@@ -13,7 +13,8 @@ from neurank.data.frame import frame_features, from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, unknown
 from neurank.rankers._schema import Schema
-from neurank.settings import declared
+from neurank.rankers.teacher import teacher_column
+from neurank.settings import Name, declared
 
 ROWS_AT_ONCE = 1000
 """Rows without queries are scored in lists of this length."""
@@ -22,9 +23,12 @@ NamedMatrix = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]
 
 
 def training_sets(
-    train: Any, valid: Any = None, **arguments: Any
+    train: Any, valid: Any, teacher: Name | None, /, **arguments: Any
 ) -> tuple[RankingSet, RankingSet | None]:
-    """The training and validation queries of any of the calls that `Ranker.fit` describes."""
+    """The training and validation queries of any of the calls that `Ranker.fit` describes.
+
+    A frame of validation queries need not have the column of the ranker's `teacher`.
+    """
     train = arguments.pop("X", train)
     known = {*declared(_labelled_arrays), *declared(from_frame)} - {"rows", "frame"}
     for name in sorted(arguments.keys() - known):
@@ -40,7 +44,9 @@ def training_sets(
     elif not isinstance(train, RankingSet) or (arguments and not _is_frame(valid)):
         raise NeurankError("Call fit with a RankingSet, a frame, or as fit(X, y, group=sizes).")
     if _is_frame(valid):
-        arguments |= {"features": _sources(train), "categorical": train.categories, "weight": None}
+        unread = None if teacher is None else teacher_column(teacher)
+        features = [name for name in _sources(train) if name != unread]
+        arguments |= {"features": features, "categorical": train.categories, "weight": None}
         valid = from_frame(valid, **arguments)
     if not all(part.judged for part in (train, valid) if part):
         raise NeurankError("This data has no labels to train on. Name their column with label=.")

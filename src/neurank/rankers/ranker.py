@@ -359,9 +359,9 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
         if id(self) in _at_work.get():
             return inner(self, train, valid, **arguments)
         self.check_settings()
-        train, valid = training_sets(train, valid, **arguments)
-        train, valid, valid_rows = corrected(train, valid, _treatment(self, train))
         ranks, teacher = self._added("ranks"), self._added("teacher")
+        train, valid = training_sets(train, valid, teacher, **arguments)
+        train, valid, valid_rows = corrected(train, valid, _treatment(self, train))
         schema, train, valid = _prepared(train, valid, self.takes_categories, ranks, teacher)
         for earlier in ("_trained_on", "_validation_choices", "_ensemble_members"):
             self.__dict__.pop(earlier, None)

@@ -120,7 +120,7 @@ def _cross_validate(
     if config.skip_empty:
         kept = with_relevant(data.judgements(), data.scale, config.convention)
         data = data.take(data.queries.is_in(kept.implode()).to_numpy())
-    refuse_leaking_teacher(data, config)
+    refuse_leaking_teacher(data, config, features)
     work.mkdir(exist_ok=True)
     how: dict[str, Any] = {
         "folds": splitter(config.split.kind, config.split.folds, config.split.seed),

@@ -9,6 +9,8 @@ import polars as pl
 from neurank.data.formats.trec_files import TRAINED_TAG, read_run
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError, NeurankError
+from neurank.features.feature_set import FeatureSet
+from neurank.rankers.teacher import teacher_column
 from neurank.results.job_files import is_job
 from neurank.results.store import StoredJob, read_jobs
 from neurank.settings import listed
@@ -18,12 +20,17 @@ from neurank.study.cross_validation.folds import assign_roles, splitter
 REMEDY = "Use a pretrained teacher, or one that was trained on a given training split alone."
 
 
-def refuse_leaking_teacher(data: RankingSet, config: JobConfig) -> None:
+def refuse_leaking_teacher(
+    data: RankingSet, config: JobConfig, features: FeatureSet | None
+) -> None:
     """Raise if the teacher's scores are a job's, or those of a model that saw test queries."""
     if "teacher" not in data.role_columns:
         return
+    teacher = config.ranker["teacher"]
+    if features and any(teacher_column(teacher) in own for own in features.columns_.values()):
+        return  # It was computed here. A job with its scores has the same pretrained model.
     scores = data.ids().with_columns(teacher=data.role_columns["teacher"]).drop_nans("teacher")
-    setting = f"ranker.teacher={config.ranker.get('teacher')}"
+    setting = f"ranker.teacher={teacher}"
     for job in _jobs_nearby(config):
         if job.summary.ranker != "column" and _copies(scores, job.run()):
             raise NeurankError(
