@@ -74,6 +74,17 @@ def test_every_form_of_the_report_says_that_the_figure_is_in_domain(study):
         text = " ".join(report.render(form).replace("\\%", "%").split())
         assert "are in-domain" in text
         assert f"{share} of the relevant test documents" in text
+    tables = report.render("latex").split("\\end{table}")[:-1]
+    assert len(tables) > 1
+    assert all("are in-domain" in table for table in tables)
+
+
+def test_a_table_for_a_paper_labels_the_rows_that_it_shows_by_their_new_names(study):
+    report = compare(study[0] / "results")
+    table = report.render("md", rows=["bm25", "learned", "embeddings"], names={"learned": "Ours"})
+    assert "the figures of Ours are in-domain" in table
+    assert "the figures of blend are in-domain" in report.render("md", rows=["blend", "bm25"])
+    assert "in-domain" not in report.render("md", rows=["bm25", "embeddings"])
 
 
 def test_one_fold_of_the_model_and_of_the_blend_ranks_its_test_queries_as_reported(study):

@@ -147,7 +147,10 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
     for row, colour in zip(rows, PALETTE, strict=False):
         points = row.jobs[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
         for fold in points.partition_by("fold"):
-            (handles[row.name],) = axes.plot(fold["step"], fold["value"], c=colour, lw=1, alpha=0.7)
+            style = "o" if len(fold) == 1 else "-"  # A line through one epoch would not show.
+            (handles[row.name],) = axes.plot(
+                fold["step"], fold["value"], style, c=colour, lw=1, alpha=0.7
+            )
     axes.set(xlabel="Epoch or round", ylabel=_validated(rows))
     _logarithmic(axes)
     _legend(figure, handles)

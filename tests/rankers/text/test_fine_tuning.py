@@ -10,12 +10,13 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from tiny_models import tiny_bert
 
-from neurank import FeatureSet, Model, NeurankError, from_frame, read_frame, run
+from neurank import FeatureSet, Model, NeurankError, compare, from_frame, read_frame, run
 from neurank.evaluation.metrics import Measure
 from neurank.features.embeddings.encoders.sentence_transformer import SentenceTransformerEncoder
 from neurank.features.text.lexical import Lengths
 from neurank.rankers.text.bi_encoder import BiEncoderRanker
 from neurank.rankers.text.cross_encoder import CrossEncoderRanker
+from neurank.report.plots import learning_curves
 from neurank.testing.samples import planted
 
 library = pytest.importorskip("sentence_transformers")
@@ -232,6 +233,8 @@ def test_jobs_are_tuned_stored_and_blended(models, tmp_path):
         scored = job.run().join(scored, on=["query", "document"])
         assert len(scored) == len(job.run()) > 0
         assert_allclose(scored["again"], scored["score"], atol=1e-4)
+    curves = learning_curves(compare(out).boards[0].configurations).axes[0].lines
+    assert [line.get_marker() for line in curves] == ["o", "o"]  # Each has a single epoch.
     blend = Model.load(out)
     data = blend.matrix(read_frame(path, model_columns=blend.column_kinds, **texts))
     assert np.isfinite(blend.predict(data)).all()

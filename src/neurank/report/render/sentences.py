@@ -10,6 +10,7 @@ from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.rows import LEVEL, TESTS, BlendRow, Contrast, Row, SelectedRow
+from neurank.results.selection import ScoredJob
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -40,17 +41,34 @@ def scope(findings: Findings, board: Board) -> str:
     return f"{board.title}: {', '.join(facts)}, convention {board.convention}"
 
 
-def in_domain(board: Board) -> list[str]:
-    """The sentence that labels the rows with learned features, if the board has any."""
-    rows = [row for row in board.configurations if row.summary.relevant_in_training is not None]
-    if not rows:
+def in_domain(board: Board, names: Mapping[Row, str] | None = None) -> list[str]:
+    """The sentence that labels the figures with learned features, if there are any.
+
+    `names` has the rows of a user's own table, as it calls them.
+    """
+    learned = [one.job.summary for row in board.configurations for one in _learned_jobs(row)]
+    if not learned:
         return []
-    share = fmean(one.job.summary.relevant_in_training or 0 for row in rows for one in row.jobs)
+    options = listing(sorted({f"features={summary.features}" for summary in learned}))
+    which = f"with learned features ({options}) are in-domain, as are any that select or blend them"
+    if names is not None:
+        if not (shown := [name for row, name in names.items() if is_in_domain(row)]):
+            return []
+        which = f"of {listing(shown)} are in-domain"
+    share = fmean(summary.relevant_in_training or 0 for summary in learned)
     return [
-        f"On {board.name}, the figures of {listing([row.name for row in rows], 4)} are in-domain, "
-        "as are any that select or blend them. Learned features use the training judgements, and "
+        f"On {board.name}, the figures {which}. Learned features use the training judgements, and "
         f"{share:.1%} of the relevant test documents were relevant in training too."
     ]
+
+
+def is_in_domain(row: Row) -> bool:
+    """Whether a row has learned features, or chooses among jobs that have."""
+    return bool(_learned_jobs(row))
+
+
+def _learned_jobs(row: Row) -> list[ScoredJob]:
+    return [one for one in row.jobs if one.job.summary.relevant_in_training is not None]
 
 
 def test(name: str, boards: Sequence[Board]) -> str:

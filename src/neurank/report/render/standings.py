@@ -141,7 +141,11 @@ def _table(
         legend += " * Too high: training stopped or tuned on these validation queries."
     header = ["", *(heading for heading, _ in columns)]
     scopes = [sentences.scope(findings, board) for board in boards]
-    notes = [legend, *(note for board in boards for note in sentences.in_domain(board))]
+    notes = [legend]
+    for board in boards:
+        rows = (row for row in (*board.leading, *board.rows) if _key(row) in shown)
+        called = {row: names.get(_key(row), row.name) for row in rows}
+        notes += sentences.in_domain(board, called if layout.rows or names else None)
     if len(boards) == 1:
         return ReportTable(scopes[0], header, lines, notes, label=f"tab:{boards[0].name}")
     spans = [(board.title, len(group)) for board, group in zip(boards, groups, strict=True)]

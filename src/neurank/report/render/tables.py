@@ -60,7 +60,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
         f"{board.title}: against {findings.baselines[board].name}, convention {board.convention}",
         ["", *_titles([board.metric]), "95% interval", *TESTED],
         [list(map(cells, rows)) for rows in sections(board)],
-        [note],
+        [note, *sentences.in_domain(board)],
         label=f"tab:{board.name}-tests",
     )
 
@@ -81,13 +81,15 @@ def grid(board: Board) -> ReportTable:
         ]
         for ranker in rankers
     ]
-    several = any(row.configurations > 1 for row in rows.values())
+    notes = sentences.in_domain(board)
+    if any(row.configurations > 1 for row in rows.values()):
+        notes.insert(0, "A cell selects among its configurations in each seed and fold.")
     return ReportTable(
         f"{board.title}: {_titles([board.metric])[0]} by ranker and feature set, "
         f"convention {board.convention}",
         ["", *features],
         [lines],
-        ["A cell selects among its configurations in each seed and fold."] if several else [],
+        notes,
         label=f"tab:{board.name}-grid",
     )
 
@@ -116,14 +118,17 @@ def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTabl
         f"{board.title}: by {key}, {where}",
         [key, *_titles(board.metrics), "Valid.", "Configurations", "Seeds", "Trials", "CPU s"],
         [rows],
-        comparison.notes,
+        [*comparison.notes, *sentences.in_domain(board)],
         label=f"tab:{board.name}-{key}",
     )
     between = ReportTable(
         f"{board.title}: {_titles([board.metric])[0]} between the values of {key}, {where}",
         [key, *TESTED],
         [pairs],
-        [f"A {sentences.test(test, [board])}, Holm-corrected across all data sets' pairs."],
+        [
+            f"A {sentences.test(test, [board])}, Holm-corrected across all data sets' pairs.",
+            *sentences.in_domain(board),
+        ],
         label=f"tab:{board.name}-{key}-tests",
     )
     return [within, between] if pairs else [within]
@@ -146,7 +151,10 @@ def ablation(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTa
         f"{board.title}: ablation, convention {board.convention}",
         ["", *_titles([board.metric]), *TESTED],
         parts,
-        [f"Against the full model in a {sentences.test(test, [board])}, Holm-corrected."],
+        [
+            f"Against the full model in a {sentences.test(test, [board])}, Holm-corrected.",
+            *sentences.in_domain(board),
+        ],
         label=f"tab:{board.name}-ablation",
     )
 
