@@ -15,7 +15,7 @@ TABLES = {
     "yandex": "data=letor data.path=DATA/yandex metric=ndcg@10",
     "msrd": "data=frame data.path=DATA/msrd/features.parquet data.person=person metric=ndcg@10",
     "nfcorpus": "data=text data.path=DATA/nfcorpus features=embeddings "
-    "encoder=sentence_transformer metric=ndcg@10 convention=trec_eval",
+    "encoder=sentence_transformer encoder.precision=int8 metric=ndcg@10 convention=trec_eval",
 }
 
 

@@ -80,7 +80,7 @@ def test_each_row_pays_for_the_texts_that_it_needs_once(job, clock, tmp_path):
     assert [row.cpu_seconds for row in board.configurations] == pytest.approx([encoded] * 2)
     assert board.selected.cpu_seconds == pytest.approx(encoded)
     chosen = yaml.safe_load((first.path / "config.yaml").read_text())["chosen"]
-    assert chosen["encoder.precision"] in ("int8", "bfloat16")
+    assert chosen["encoder.precision"] in ("float32", "bfloat16")
 
 
 def test_a_feature_whose_columns_are_dropped_costs_nothing(job, tmp_path):

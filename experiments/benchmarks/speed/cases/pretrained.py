@@ -12,17 +12,22 @@ from neurank.features.embeddings.encoders.sentence_transformer import SentenceTr
 from neurank.features.text.cross_encoder import CrossEncoder
 
 
-def encoder(bench: Bench) -> Result:
+def encoder(bench: Bench, precision: str = "auto") -> Result:
     """all-MiniLM-L6-v2 encodes 200 abstracts into an empty cache."""
-    return _encoding(bench, _texts(bench).text().sample(200 * bench.scale, seed=0))
+    return _encoding(bench, _texts(bench).text().sample(200 * bench.scale, seed=0), precision)
+
+
+def encoder_int8(bench: Bench) -> Result:
+    """The same in int8."""
+    return encoder(bench, "int8")
 
 
 def encoder_titles(bench: Bench) -> Result:
-    """The same for 500 titles."""
-    return _encoding(bench, _texts(bench).text("title").sample(500 * bench.scale, seed=0))
+    """It encodes 500 titles."""
+    return _encoding(bench, _texts(bench).text("title").sample(500 * bench.scale, seed=0), "auto")
 
 
-def cross_encoder(bench: Bench) -> Result:
+def cross_encoder(bench: Bench, precision: str = "auto") -> Result:
     """ms-marco-MiniLM-L6-v2 scores 10 abstracts for each of 10 queries."""
     import sentence_transformers
 
@@ -36,24 +41,30 @@ def cross_encoder(bench: Bench) -> Result:
     )
 
     def ours(top: int = 10) -> np.ndarray:
-        feature = CrossEncoder(top=top, cache=bench.folder())
+        feature = CrossEncoder(top=top, precision=precision, cache=bench.folder())
         return feature.transform(collection)["cross_encoder"]
 
     ours(top=1)
     return _compared(ours, lambda: direct.predict(pairs), tolerance=0.5)
 
 
+def cross_encoder_int8(bench: Bench) -> Result:
+    """The same in int8."""
+    return cross_encoder(bench, "int8")
+
+
 def _texts(bench: Bench) -> Texts:
     return read_text(bench.data("nfcorpus")).common.texts
 
 
-def _encoding(bench: Bench, texts: pl.Series) -> Result:
+def _encoding(bench: Bench, texts: pl.Series, precision: str) -> Result:
     from sentence_transformers import SentenceTransformer
 
     direct = SentenceTransformer(SentenceTransformerEncoder.model)
 
     def ours(texts: pl.Series = texts) -> np.ndarray:
-        return SentenceTransformerEncoder(cache=bench.folder()).for_role("document").encode(texts)
+        model = SentenceTransformerEncoder(precision=precision, cache=bench.folder())
+        return model.for_role("document").encode(texts)
 
     ours(texts.head(1))
     return _compared(ours, lambda: direct.encode(texts.to_list()), tolerance=0.03)

@@ -1,5 +1,7 @@
 """Lower precisions, against the library's float32. The models are random."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -101,7 +103,7 @@ def test_int8_owes_nothing_to_the_batch_or_the_threads(case, tmp_path):
 def test_auto_follows_the_hardware_and_so_does_the_fingerprint(case, machine):
     make, _ = case
     fingerprints = set()
-    for has_bfloat16, expected in {True: "bfloat16", False: "int8"}.items():
+    for has_bfloat16, expected in {True: "bfloat16", False: "float32"}.items():
         machine(has_bfloat16)
         fingerprints.add(make().fingerprint())
         assert make().fit(DATA).chosen_settings() == {"precision": expected}
@@ -110,7 +112,12 @@ def test_auto_follows_the_hardware_and_so_does_the_fingerprint(case, machine):
 
 @pytest.mark.parametrize(
     ("fitted_with_bfloat16", "setting", "expected"),
-    [(False, "auto", "int8"), (True, "auto", "float32"), (True, "bfloat16", "bfloat16")],
+    [
+        (False, "auto", "float32"),
+        (False, "int8", "int8"),
+        (True, "auto", "float32"),
+        (True, "bfloat16", "bfloat16"),
+    ],
 )
 def test_a_saved_model_on_other_hardware(
     case, machine, tmp_path, fitted_with_bfloat16, setting, expected
@@ -128,6 +135,16 @@ def test_a_model_of_format_2_scores_in_float32(case):
     state, old = make().fit(DATA).get_state(), make()
     old.set_state({name: value for name, value in state.items() if name != "precision_"})
     assert_allclose(values(old), expected, atol=1e-5)
+
+
+def test_only_int8_needs_onnx_runtime(case, machine, monkeypatch):
+    make, expected = case
+    machine(has_bfloat16=False)
+    pretrained._load.cache_clear()
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert_allclose(values(make()), expected, atol=1e-5)
+    with pytest.raises(NeurankError, match="the 'int8' extra"):
+        values(make(precision="int8"))
 
 
 def test_an_unknown_device_is_refused(case):

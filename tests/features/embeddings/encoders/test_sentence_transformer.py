@@ -83,7 +83,7 @@ def test_the_cache_knows_a_folder_by_its_content(library, encoder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [{"max_tokens": 16}, {"prompt": "query: "}, {"precision": "float32"}]
+    "change", [{"max_tokens": 16}, {"prompt": "query: "}, {"precision": "int8"}]
 )
 def test_a_setting_that_changes_vectors_has_a_cache_of_its_own(library, encoder, change):
     encoder.encode(["a"])

@@ -56,8 +56,8 @@ class Int8Linear(Replacement):
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__(layer)
-        onnx = import_extra("onnx", "embeddings")
-        runtime = import_extra("onnxruntime", "embeddings")
+        onnx = import_extra("onnx", "int8")
+        runtime = import_extra("onnxruntime", "int8")
 
         weights = layer.weight.detach().numpy().T.astype(np.float64)
         lengths = np.linalg.norm(weights, axis=1).clip(min=TINY)

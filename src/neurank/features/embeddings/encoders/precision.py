@@ -1,4 +1,4 @@
-"""The arithmetic that a pretrained model can run in, and the fastest on a device."""
+"""The arithmetic that a pretrained model can run in, and the default on a device."""
 
 from typing import Literal
 
@@ -9,8 +9,8 @@ PrecisionSetting = Literal["auto", "float32", "bfloat16", "int8"]
 Device = str | int | None
 
 
-def fastest_precision(device: Device) -> Precision:
-    """bfloat16 where the hardware has it, int8 on any other CPU, and float32 on any other GPU."""
+def default_precision(device: Device) -> Precision:
+    """bfloat16 where the hardware has it, and else float32. int8 would move figures too far."""
     import torch
 
     if device is None:
@@ -20,7 +20,7 @@ def fastest_precision(device: Device) -> Precision:
     except RuntimeError as error:
         raise NeurankError(f"PyTorch has no device '{device}'. Give cpu, cuda or mps.") from error
     if where.type == "cpu":
-        return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "int8"
+        return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
     has_cuda = where.type == "cuda" and torch.cuda.is_available()
     if has_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
         return "bfloat16"

@@ -14,7 +14,7 @@ from neurank.features.embeddings.encoders.precision import (
     Device,
     Precision,
     PrecisionSetting,
-    fastest_precision,
+    default_precision,
 )
 from neurank.io.checksums import folder_digest
 
@@ -105,7 +105,7 @@ class PretrainedComponent(Component):
         self.identity_ = self._source().identity(None)
 
     def _chosen_precision(self) -> Precision:
-        return fastest_precision(self.device) if self.precision == "auto" else self.precision
+        return default_precision(self.device) if self.precision == "auto" else self.precision
 
     def _precision(self) -> Precision | None:
         """The precision to run in. Before format 3 a model ran as its library loaded it."""

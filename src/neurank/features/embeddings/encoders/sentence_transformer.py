@@ -37,8 +37,8 @@ class SentenceTransformerEncoder(PretrainedComponent, TextEncoder):
         reviews: The most reviews of a venue to encode.
         max_tokens: Texts are cut here, or at the model's own limit if that is lower. By default
             128 for venues' texts, and 512 for queries and documents.
-        precision: The arithmetic. `auto` takes bfloat16 on hardware that has it, int8 on other
-            CPUs, and float32 on other GPUs. int8 always runs on the CPU.
+        precision: The arithmetic. `auto` takes bfloat16 on hardware that has it, and otherwise
+            float32. int8 needs the `int8` extra, and always runs on the CPU.
         trust_remote_code: Whether code that comes with the model may run.
         batch_size: The most texts in one pass through the model. A GPU does better with more.
         device: A torch device. None takes a GPU if there is one.
