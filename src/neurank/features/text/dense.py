@@ -34,6 +34,7 @@ def document_vectors(
     """Vectors, and the place among them of each of `rows`. Other documents are not encoded."""
 
     def encode() -> Vectors:
+        assert known is not None
         return encoder.for_role("document").encode(texts.text(field).gather(known))
 
     done, key = texts.derived, (encoder.key(texts.derived), "documents", field)
