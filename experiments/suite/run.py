@@ -17,9 +17,9 @@ def figures(table, folder):
     rows = {row.summary.ranker: row for row in board.configurations}
     tests = {name: rows[name].test[board.metric] for name in (*NETWORKS, *TREES) if name in rows}
     seconds = {f"{name} s": rows[name].cpu_seconds for name in ("deep", "catboost") if name in rows}
-    others = {row.name: row.test[board.metric] for row in board.rows if row not in rows.values()}
-    blend, selected = others.pop("blend"), others.pop("selected")
-    combined = {"blend": blend, "selected": selected, "baseline": max(others.values())}
+    baselines = [row for row in board.rows if row not in board.configurations]
+    combined = {row.name: row.test[board.metric] for row in board.leading}
+    combined["baseline"] = max(row.test[board.metric] for row in baselines)
     return {"table": table} | tests | combined | seconds
 
 

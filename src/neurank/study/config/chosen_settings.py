@@ -8,9 +8,6 @@ of a ranker that another one holds have dotted keys, such as `base.noise`.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neurank.component import Component
-from neurank.features.embeddings.base import EmbeddingFeature
-from neurank.features.feature_set import ENCODER, FeatureSet
 from neurank.study.config.schema import Node
 
 Settings = Mapping[str, Any]
@@ -36,19 +33,6 @@ def with_chosen(config: Node, recipes: Sequence[Settings], tuned: Sequence[Setti
         else:
             chosen[name] = used
     return config | {"ranker": ranker, "chosen": chosen} if chosen else config
-
-
-def with_chosen_by_features(config: Node, features: FeatureSet) -> Node:
-    """A job's configuration, with what its features and encoders chose, such as a precision."""
-    parts: dict[str, Component] = {}
-    for name in features.names_:
-        parts[f"features.{name}"] = feature = features.features[name]
-        if isinstance(feature, EmbeddingFeature):
-            parts[ENCODER if feature.borrows else f"features.{name}.encoder"] = feature.encoder
-    chosen = dict(config.get("chosen", {}))
-    for key, part in parts.items():
-        chosen |= {f"{key}.{name}": value for name, value in part.chosen_settings().items()}
-    return config | {"chosen": chosen} if chosen else config
 
 
 def without_chosen(stored: Node) -> Node:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import polars as pl
 
+from neurank.component import Component
 from neurank.cost import Costs, by_label
 from neurank.data.formats.trec_files import write_qrels, write_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import judgements_of, ranked
-from neurank.features.feature_set import FeatureSet
+from neurank.features.embeddings.base import EmbeddingFeature
+from neurank.features.feature_set import ENCODER, FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, digest, read_checked, write_checked
 from neurank.results.job_files import job_files
@@ -22,10 +24,11 @@ from neurank.results.query_metrics import LIST
 from neurank.results.store import StoredJob
 from neurank.results.summary import Summary
 from neurank.results.superseded import up_to_date, with_distinct_names
-from neurank.study.config.chosen_settings import with_chosen, with_chosen_by_features
+from neurank.study.config.chosen_settings import with_chosen
 from neurank.study.config.composer import to_yaml
 from neurank.study.config.digests import own_code_digest, versions
 from neurank.study.config.identity import JobIdentity
+from neurank.study.config.schema import Node
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.cross_validation.learned_result import LearnedValidation
 from neurank.study.model import Model
@@ -98,7 +101,7 @@ def _write_job(
     recipes = [ranker.ensemble_members()[0].chosen_settings() for ranker in result.rankers]
     shown = with_chosen(config.as_dict(), recipes, [fold.tuned for fold in result.folds])
     if features:
-        shown = with_chosen_by_features(shown, features)
+        shown = _with_chosen_by_features(shown, features)
     (folder / "config.yaml").write_text(to_yaml(shown))
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
@@ -165,3 +168,16 @@ def _move_files(draft: Path, folder: Path) -> None:
         target = folder / file.relative_to(draft)
         target.parent.mkdir(parents=True, exist_ok=True)
         file.replace(target)
+
+
+def _with_chosen_by_features(config: Node, features: FeatureSet) -> Node:
+    """A job's configuration, with what its features and encoders chose, such as a precision."""
+    parts: dict[str, Component] = {}
+    for name in features.names_:
+        parts[f"features.{name}"] = feature = features.features[name]
+        if isinstance(feature, EmbeddingFeature):
+            parts[ENCODER if feature.borrows else f"features.{name}.encoder"] = feature.encoder
+    chosen = dict(config.get("chosen", {}))
+    for key, part in parts.items():
+        chosen |= {f"{key}.{name}": value for name, value in part.chosen_settings().items()}
+    return config | {"chosen": chosen} if chosen else config
