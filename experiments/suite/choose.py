@@ -33,6 +33,7 @@ CANDIDATES = {
     "G": {"loss": "gain_pairs_mse", "bins": "auto", "noise": 0.1, "input_dropout": 0.3},
     "H": {"loss": "ranknet", "bins": "auto", "noise": 0.03},
 }
+DEEP = "ABGH"
 UNSET = {"noise": None, "input_dropout": None, "ensemble": 1, "stop_on": "valid"}
 MOST_ROWS = 80_000
 """Of a larger training fold, every second or third query is used, or as many as it takes."""
@@ -49,12 +50,12 @@ def folds_of(data):
 
 
 def figures(table, arguments):
-    """The figure of each candidate alone, and of each set of `--members` of them."""
+    """The figure of each candidate alone, and of each set of as many as `deep` has."""
     config = compose(["ranker=deep", *overrides(table, arguments.data), *arguments.overrides])
     inputs = Inputs(load_data(config))
     data = inputs.matrix(config, inputs.features(config), cached=True)
     deep = build_ranker(config)
-    sets = [*CANDIDATES, *map("".join, combinations(CANDIDATES, arguments.members))]
+    sets = [*CANDIDATES, *map("".join, combinations(CANDIDATES, len(DEEP)))]
     values = {names: [] for names in sets}
     for number, (train, valid) in enumerate(folds_of(data)):
         choices = {}
@@ -77,7 +78,6 @@ parser.add_argument("data", help="the folder of the data sets")
 parser.add_argument("overrides", nargs="*", help="further overrides, such as cache=")
 parser.add_argument("--out", type=Path, default=Path("choice"), help="where fits are kept")
 parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
-parser.add_argument("--members", type=int, default=4)
 arguments = parser.parse_args()
 arguments.out.mkdir(exist_ok=True)
 
@@ -93,8 +93,7 @@ def choice(options):
 
 
 singles, ensembles = table.select(*CANDIDATES), table.drop("table", *CANDIDATES)
-leading = [ensembles.columns[i] for i in np.argsort(-ensembles.to_numpy().mean(axis=0))[:2]]
-shown = table.select("table", *CANDIDATES, *leading)
+shown = table.select("table", *CANDIDATES, DEEP)
 for kind, options in {"single": singles, "set": ensembles}.items():
     names, held_out = choice(options)
     shown = shown.with_columns(names.alias(f"{kind} chosen"), held_out.alias(f"{kind} held out"))
