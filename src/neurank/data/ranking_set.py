@@ -294,6 +294,11 @@ class RankingSet:
             info={**self.info, **info},
         )
 
+    def centred(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Each value less the mean of its query. The last axis has one value per row."""
+        means = np.add.reduceat(values, self.offsets[:-1], axis=-1) / self.sizes
+        return np.asarray(values - means.repeat(self.sizes, axis=-1))
+
     def with_role_columns(self, **columns: ArrayLike) -> Self:
         """The data with these `role_columns` too, each in the order of its rows."""
         added = {role: np.asarray(values) for role, values in columns.items()}

@@ -101,19 +101,14 @@ def _scored_rows(train: RankingSet, teacher: Name) -> RankingSet:
 def _margins(train: RankingSet, scores: Floats) -> Floats:
     starts = train.offsets[:-1]
     margins = scores - np.minimum.reduceat(scores, starts).repeat(train.sizes)
-    spreads = np.sqrt(np.add.reduceat(_centred(train, margins) ** 2, starts) / train.sizes)
+    spreads = np.sqrt(np.add.reduceat(train.centred(margins) ** 2, starts) / train.sizes)
     units = np.maximum(np.median(spreads), spreads / WIDEST_LIST)
     return (margins / units.repeat(train.sizes)).round(DECIMALS)
 
 
-def _centred(train: RankingSet, values: Floats) -> Floats:
-    means = np.add.reduceat(values, train.offsets[:-1]) / train.sizes
-    return values - means.repeat(train.sizes)
-
-
 def _refuse_reversed(train: RankingSet, targets: Floats, teacher: Name) -> None:
     """A distance or a rank would teach the worst order."""
-    covariances = np.add.reduceat(_centred(train, train.labels) * targets, train.offsets[:-1])
+    covariances = np.add.reduceat(train.centred(train.labels) * targets, train.offsets[:-1])
     agreements = np.sign(covariances.round(9))
     if agreements.sum() < REVERSED_BELOW * np.sqrt(np.count_nonzero(agreements)):
         name = teacher_column(teacher)

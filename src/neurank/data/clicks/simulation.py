@@ -137,7 +137,7 @@ def _logging_scores(taught: RankingSet, data: RankingSet) -> Floats:
     steps = SimpleImputer(keep_empty_features=True), MinMaxScaler(clip=True), Ridge()
     model = make_pipeline(*steps).fit(taught.matrix.astype(np.float64), taught.labels)
     scores = model.predict(data.matrix.astype(np.float64))
-    centred = scores - (np.add.reduceat(scores, data.offsets[:-1]) / data.sizes).repeat(data.sizes)
+    centred = data.centred(scores)
     return np.asarray(centred / (centred.std() or 1))
 
 

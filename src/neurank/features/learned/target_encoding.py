@@ -62,8 +62,7 @@ def target_encodings(train: RankingSet) -> tuple[dict[str, Floats], dict[str, Fl
 
 def effects(train: RankingSet, index: Ints, count: int) -> Floats:
     """For each of `count` values, the shrunk mean of its rows' labels less their queries' means."""
-    means = np.add.reduceat(train.labels, train.offsets[:-1]) / train.sizes
-    lifts = np.bincount(index, train.labels - means.repeat(train.sizes), count)
+    lifts = np.bincount(index, train.centred(train.labels), count)
     # A category of whole queries has no effect, and rounding errors must not pass for one.
     return (lifts / (np.bincount(index, minlength=count) + SMOOTHING)).round(9)
 

@@ -29,8 +29,7 @@ def member_weights(
         metric: Its gains weigh the pairs.
         counted: The queries whose labels may be read.
     """
-    means = np.add.reduceat(scores.astype(float), data.offsets[:-1], axis=1) / data.sizes
-    centred = scores - means.repeat(data.sizes, axis=1)
+    centred = data.centred(scores.astype(float))
     spreads = centred.std(axis=1)
     if not spreads.all():
         return np.ones(len(scores))
