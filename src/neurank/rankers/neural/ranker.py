@@ -148,7 +148,7 @@ class NeuralRanker(LightningRanker):
         # Lightning takes seconds to import, and scoring has no need of it.
         from neurank.rankers.neural.callbacks import BestEpoch, L1Penalty
         from neurank.rankers.neural.data import RankingData, Split
-        from neurank.rankers.neural.trainer import seeded
+        from neurank.training import seeded
 
         recipe = self._recipe(train, validated=bool(valid))
         if recipe.stop_on == "held_out":

@@ -1,19 +1,13 @@
 """Run Lightning's Trainer with the user's arguments, and leave the process as it was."""
 
-import itertools
 import logging
-import signal
-import threading
-import traceback
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
-import torch
 from pydantic import Field
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import (
     Checkpoint,
     ModelCheckpoint,
@@ -25,18 +19,14 @@ from pytorch_lightning.callbacks import (
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
 from pytorch_lightning.strategies import SingleDeviceStrategy
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
-from pytorch_lightning.utilities.seed import isolate_rng
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from neurank.errors import NeurankError, unknown
-from neurank.interrupts import interruptible
-from neurank.progress import track
 from neurank.rankers.curves import destination, log_metrics
 from neurank.rankers.neural.callbacks import BestEpoch, LearningCurves, WeightAverage
 from neurank.rankers.neural.data import RankingData
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
+from neurank.training import Housekeeping, contained
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +82,7 @@ def run_trainer(
     ours = [*penalties, WeightAverage(module.ensemble), best, curves]
     may_log_steps = bool(callbacks) or type(module) is not RankingModule
     arguments = {**arguments, "accelerator": _accelerator(arguments, module, data)}
-    with closing(data), _quiet(), _torch_flags_kept(), _explained(), interruptible():
+    with closing(data), contained():
         trainer = _trainer(arguments, [*ours, *callbacks], may_log_steps)
         if from_epoch_0 and trainer.limit_val_batches:
             trainer.validate(module, datamodule=data, verbose=False)
@@ -119,14 +109,6 @@ def _accelerator(arguments: Mapping[str, Any], module: RankingModule, data: Rank
     rows_per_step = lists.lengths[lists.queries].sum() / max(len(lists), 1)
     weights = sum(part.numel() for part in module.parameters())
     return "cpu" if free and rows_per_step * weights < GPU_STEP else arguments["accelerator"]
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed PyTorch on every device, and afterwards give the caller its random state back."""
-    with isolate_rng():
-        torch.manual_seed(seed)
-        yield
 
 
 def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
@@ -176,7 +158,7 @@ def _trainer(
     merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
         "plugins": plugins,
-        "callbacks": [_Housekeeping(), *callbacks],
+        "callbacks": [Housekeeping(), *callbacks],
         "logger": logger and [*as_list(None if logger is True else logger), _JobLogger()],
         # Never the working directory: under Slurm, Lightning resumes from any checkpoint there.
         "default_root_dir": Path(given.get("default_root_dir", to.root), to.job, *to.sections),
@@ -209,71 +191,3 @@ class _JobLogger(Logger):
 
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
         """The job logs its settings itself."""
-
-
-class _Housekeeping(Callback):
-    """Counts epochs, and gives SIGTERM back to its owner, as Lightning would exit with status 0.
-
-    The bar goes when its iterator is dropped, however training ends.
-    """
-
-    def __init__(self) -> None:
-        self.handler = signal.getsignal(signal.SIGTERM)
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        if threading.current_thread() is threading.main_thread() and self.handler is not None:
-            signal.signal(signal.SIGTERM, self.handler)
-            if trainer.received_sigterm:
-                signal.raise_signal(signal.SIGTERM)
-        most = trainer.max_epochs or -1
-        epochs = range(most) if most > 0 else itertools.count()
-        self.epochs = iter(epochs) if trainer.progress_bar_callback else track(epochs, "Epochs")
-
-    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
-        next(self.epochs)
-
-    def on_fit_end(self, *_: object) -> None:
-        self.epochs = iter(())
-
-    def on_exception(self, *_: object) -> None:
-        self.on_fit_end()
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Shorten Lightning's refusals. An error in the user's own code keeps its traceback."""
-    try:
-        yield
-    except (MisconfigurationException, RuntimeError, ValueError, TypeError, ImportError) as error:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals["__name__"].startswith(("pytorch_lightning.", "lightning_fabric.")):
-            raise
-        raise NeurankError(f"Lightning refused: {' '.join(str(error).split())}") from error
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide Lightning's announcements and tips, which would be repeated for every fold."""
-    names = ("utilities.rank_zero", "accelerators")
-    with warnings.catch_warnings(), ExitStack() as undo:
-        for category in (PossibleUserWarning, DeprecationWarning, FutureWarning):
-            warnings.filterwarnings("ignore", "", category, "pytorch_lightning|lightning_fabric")
-        warnings.filterwarnings("ignore", "Total length of")  # No query prefers any order.
-        for parts in itertools.product(("pytorch_lightning", "lightning_fabric"), names):
-            announcer = logging.getLogger(".".join(parts))
-            undo.callback(announcer.setLevel, announcer.level)
-            announcer.setLevel(logging.WARNING)
-        yield
-
-
-@contextmanager
-def _torch_flags_kept() -> Iterator[None]:
-    """`deterministic` and `benchmark` set flags of the process, which the next job would get."""
-    deterministic = torch.are_deterministic_algorithms_enabled()
-    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    benchmark = torch.backends.cudnn.benchmark
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
-        torch.backends.cudnn.benchmark = benchmark

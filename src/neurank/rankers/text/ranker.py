@@ -88,7 +88,7 @@ class TextRanker(LightningRanker):
         """Without `valid`, the last weights are kept."""
         from neurank.rankers.neural.callbacks import BestEpoch
         from neurank.rankers.neural.data import RankingData, Split
-        from neurank.rankers.neural.trainer import seeded
+        from neurank.training import seeded
 
         epochs = self.default_epochs if self.epochs is None else self.epochs
         arguments = self._trainer_arguments(epochs, validates=bool(valid))
