@@ -41,8 +41,8 @@ def test_both_sources_of_a_venue_are_read(tmp_path):
         ("c1", "yelp", ["Food", "Bakeries"], None, 4.5, 1204, None, None),
     ]
     assert c.reviews.rows() == [
-        ("c1", None, "foursquare", None, None, "Try the rye."),
-        ("c1", "u", "yelp", datetime(2015, 3, 1), 4, "Fine."),
+        ("c1", None, "foursquare", None, None, "Try the rye.", None),
+        ("c1", "u", "yelp", datetime(2015, 3, 1), 4, "Fine.", None),
     ]
     assert c.people.rows() == [("7", 30, "female", None), ("u", None, None, 9)]
     assert (c.scale, c.review_scale) == (RatingScale(0, 4), RatingScale(1, 5))

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rating_files import simulated_ratings
 from venue_files import assert_same_collections, assert_same_data
 
 from neurank.data.collection import SCHEMAS, Collection, RatingScale
@@ -142,6 +143,8 @@ def test_published_figures_that_may_count_a_held_out_rating_are_dropped(source, 
 
 @pytest.mark.parametrize("holdout", HOLDOUTS, ids=repr)
 def test_the_stars_and_text_of_held_out_reviews_change_nothing_that_features_see(world, holdout):
+    if holdout.negatives:  # Otherwise the request's date decides which venues exist.
+        holdout = replace(holdout, cold_items=True)
     before = holdout.split(world)
     first = before.collections[0]
     held = first.candidates.join(first.requests, on="query").select("person", "venue")
@@ -169,7 +172,9 @@ def test_negatives_are_unvisited_venues_in_the_areas_of_the_visited_ones():
         latitude=pl.int_range(90) // 30 * 10.0, longitude=0.0
     )
     rows = [("p", f"v{i:02}", 1, hour) for hour, i in enumerate([60, 61, 0, 1, 2, 3, 30])]
-    data = Holdout(size=4, min_ratings=5, negatives=8).split(rated(*rows, venues=venues))
+    data = Holdout(size=4, min_ratings=5, negatives=8, cold_items=True).split(
+        rated(*rows, venues=venues)
+    )
     assert data.labels.filter(label=1)["document"].to_list() == ["v01", "v02", "v03", "v30"]
     unvisited = [int(venue[1:]) for venue in data.labels.filter(label=0)["document"]]
     assert [number // 30 for number in unvisited] == [0] * 6 + [1] * 2
@@ -179,7 +184,7 @@ def test_negatives_are_unvisited_venues_in_the_areas_of_the_visited_ones():
 
 def test_an_area_with_too_few_venues_gives_fewer_negatives_and_says_so(caplog):
     ratings = rated(("p", "a", 5, 1), ("p", "b", 1, 2), venues=places(a="X", b="X", c="X", d="Y"))
-    data = Holdout(size=1, min_ratings=2, negatives=3).split(ratings)
+    data = Holdout(size=1, min_ratings=2, negatives=3, cold_items=True).split(ratings)
     assert data.labels.rows() == [("p", "b", 1), ("p", "c", 0)]
     assert "2 negatives fewer" in caplog.text
 
@@ -253,15 +258,42 @@ def test_listed_venues_without_ratings_can_be_kept_out_of_the_candidates(cold_it
     ("never_rated", "cold_items", "offered"),
     [("", None, "a"), ("xyz", None, "abxyz"), ("xyz", False, "a"), ("", True, "ab")],
 )
-def test_a_venue_without_other_ratings_is_a_candidate_only_in_a_true_catalogue(
+def test_an_undated_venue_without_other_ratings_is_a_candidate_only_in_a_true_catalogue(
     never_rated, cold_items, offered
 ):
-    ratings = [("p", "c", 5, 1), ("p", "b", 5, 2), ("q", "a", 5, 1)]
+    rows = [("p", "c", 5, 1), ("p", "b", 5, 2), ("q", "a", 5, 1)]
+    ratings = pl.DataFrame(rows, ["person", "venue", "rating", "order"], orient="row")
     venues = pl.DataFrame({"venue": list("abc" + never_rated)})
     holdout = Holdout(size=1, min_ratings=2, negatives=9, cold_items=cold_items)
-    data = holdout.split(rated(*ratings, venues=venues))
+    data = holdout.split(Collection(reviews=ratings, venues=venues))
     assert "".join(data.common.candidates["venue"]) == offered
     assert data.labels.filter(label=1)["document"].to_list() == ["b"]
+
+
+@pytest.mark.parametrize("kind", ["last", "random", "leave_one_out", "time"])
+def test_the_candidates_are_the_unrated_venues_that_existed_at_the_time_of_the_request(kind):
+    ratings = simulated_ratings(people=20, each=8).with_columns(
+        pl.col("date") + pl.duration(days=pl.col("person").str.slice(1).cast(int) * 10)
+    )
+    sizes = {"size": 2, "min_ratings": 4} if kind != "leave_one_out" else {}
+    whole = Collection(reviews=ratings, venues=pl.DataFrame({"venue": ["never", "rated"]}))
+    sampled = Holdout(kind=kind, negatives=99, **sizes).split(whole)
+    catalogue = (
+        Holdout(kind=kind, negatives="all", cold_items=False, **sizes).split(whole).catalogue
+    )
+    dates = {(person, venue): date for person, venue, _, date in ratings.rows()}
+    venues, barred = pl.Series([*ratings["venue"].unique(), "never"]), 0
+    for number, part in enumerate(sampled.collections):
+        for query, person in part.requests.select("query", "person").rows():
+            history = set(part.history.filter(query=query)["venue"])
+            held = sampled.labels.filter(query=query, label=1)["document"]
+            now = max(min(dates[person, v] for v in held), *(dates[person, v] for v in history))
+            existing = set(part.reviews.filter(pl.col("date") <= now)["venue"])
+            assert set(part.candidates.filter(query=query)["venue"]) == existing - history
+            [offered] = catalogue.existing(number, pl.Series([query]), venues)
+            assert set(venues.filter(offered)) == existing
+            barred += len(venues) - 1 - len(existing)
+    assert barred
 
 
 def test_cold_items_cannot_be_turned_off_for_a_held_out_city():

@@ -52,6 +52,22 @@ def test_the_next_new_venues_are_held_out_and_an_undated_rating_is_never_seen():
     assert [part.reviews["venue"].to_list() for part in data.collections] == [[*"ab"], [*"abcd"]]
 
 
+@pytest.mark.parametrize("min_ratings", [1, None])
+def test_without_a_size_a_period_tests_all_its_ratings(min_ratings):
+    newcomer = RATINGS.filter(pl.col("date") >= CUT, person="p0").with_columns(person=pl.lit("new"))
+    ratings = pl.concat([simulated_ratings(each=38), newcomer])
+    holdout = Holdout(kind="time", test_from="2020-02-20", negatives=1, min_ratings=min_ratings)
+    labels = holdout.split(Collection(reviews=ratings)).labels
+    tested = labels.filter(pl.col("query").str.ends_with("@5"), label=1)
+    expected = ratings.filter(pl.col("date") >= datetime(2020, 2, 20))
+    if min_ratings is None:
+        expected = expected.filter(pl.col("person") != "new")
+    assert tested["query"].value_counts()["count"].max() > 10
+    assert set(tested.select("query", "document").rows()) == set(
+        expected.select(pl.col("person") + "@5", "venue").rows()
+    )
+
+
 def test_altering_later_ratings_and_reviews_changes_no_column(tmp_path):
     late, found = pl.col("date") >= CUT, []
     venues = pl.DataFrame(
@@ -100,7 +116,7 @@ def test_collaborative_scores_learn_from_all_of_each_periods_past():
     [
         ({"kind": "time", "test_from": "2031-01-01"}, "no later than 2020-04-09"),
         ({"kind": "time", "test_from": "01/02/2020"}, "such as 2024-01-31"),
-        ({"kind": "time", "min_ratings": 40}, "nobody who had rated 30 items"),
+        ({"kind": "time", "min_ratings": 40}, "nobody who had rated 39 items"),
         ({"test_from": "2020-03-01"}, "needs data.holdout.kind=time"),
         ({"negatives": 9, "depth": 5}, "needs data.holdout.negatives=all"),
     ],

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.lookup import positions
 from neurank.data.ranking_set import LabelScale, Role
 from neurank.errors import NeurankError
 from neurank.settings import check_settings
@@ -47,7 +48,8 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     # A venue's visitors by `facet`: "season", or "traveller" (families, couples, solo,
     # business, friends).
     "visitors": {"venue": Text, "facet": Text, "value": Text, "count": Number},
-    # Everyone's public ratings, with or without text, on `review_scale`.
+    # Everyone's public ratings, with or without text, on `review_scale`. A person's sequence is
+    # by `date` and then by `order`, which means nothing between people.
     "reviews": {
         "venue": Text,
         "person": Text,
@@ -55,6 +57,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "date": Time,
         "rating": Number,
         "text": Text,
+        "order": Number,
     },
     "people": {"person": Text, "age": Number, "gender": Text, "review_count": Number},
     # Each friendship is listed in both directions.
@@ -68,7 +71,14 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         **dict.fromkeys(CONTEXTS, Text),
     },
     # The venues that a request's person rated, on `scale`. Unrated entries are left out.
-    "history": {"query": Text, "venue": Text, "rating": Number, "date": Time, "tags": Texts},
+    "history": {
+        "query": Text,
+        "venue": Text,
+        "rating": Number,
+        "date": Time,
+        "tags": Texts,
+        "order": Number,
+    },
     "candidates": {"query": Text, "venue": Text},
 }
 """Each table's columns. Any value but an id may be null."""
@@ -131,13 +141,23 @@ class Collection:
     """Whether its requests train, validate or test, where the holdout decides that."""
 
     def __post_init__(self) -> None:
-        tables = {name: _complete(getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
-        named = pl.concat([tables[name].select("venue") for name in ("history", "candidates")])
-        unlisted = named.unique().join(tables["venues"], on="venue", how="anti")
-        tables["venues"] = pl.concat([tables["venues"], unlisted], how="diagonal")
+        self._settle({name: getattr(self, name) for name in SCHEMAS})
+
+    def with_tables(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, but the other tables are shared, and not sorted again."""
+        other = copy.copy(self)
+        vars(other).update(changes, derived={})
+        other._settle({name: getattr(other, name) for name in SCHEMAS if name in changes})
+        return other
+
+    def _settle(self, tables: dict[str, pl.DataFrame]) -> None:
+        """Take these tables, completed and sorted."""
         for name, table in tables.items():
-            keys = [column for column, kind in table.schema.items() if kind != Texts]
-            object.__setattr__(self, name, table.sort(keys))
+            object.__setattr__(self, name, _sorted(_complete(table, SCHEMAS[name])))
+        named = self.requested_venues.unique().to_frame()
+        unlisted = named.join(self.venues, on="venue", how="anti")
+        venues = pl.concat([self.venues, unlisted], how="diagonal")
+        object.__setattr__(self, "venues", _sorted(venues))
 
     def __repr__(self) -> str:
         sizes = (
@@ -210,8 +230,19 @@ class Catalogue:
 
     venues: Sequence[pl.Series]
     """Those of each collection."""
+    since: Sequence[pl.Series]
+    """When each of `venues` came to exist. Null is always."""
+    times: pl.DataFrame
+    """Each `query` with its time, `until`. It may be a held-out date, so no feature sees it."""
     depth: int
     """How many venues of each ranking are kept."""
+
+    def existing(self, part: int, queries: pl.Series, venues: pl.Series) -> NDArray[np.bool_]:
+        """Queries by venues: whether a venue was in that collection's catalogue at the time."""
+        # A venue that is not in the catalogue has position -1, and so comes after any request.
+        since = np.append(microseconds(self.since[part], -np.inf), np.nan)
+        until = microseconds(self.times["until"], np.inf)[positions(queries, self.times["query"])]
+        return since[positions(venues, self.venues[part])] <= until[:, None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -219,8 +250,8 @@ class VenueData:
     """What a reader of venue data returns: collections, and the labels that features never see.
 
     There is one collection, except that the `city` holdout makes one per city, the `time` holdout
-    one per period, and a given split one to train and one to test. Collections that have a `role`
-    are in order, so the first holds no rating that any of them asks for.
+    one per period, and `leave_one_out` or a given split one to train and one to test. Collections
+    that have a `role` are in order, so the first holds no rating that any of them asks for.
     """
 
     collections: Sequence[Collection]
@@ -252,14 +283,14 @@ class VenueData:
 
     @property
     def fold_question(self) -> str | None:
-        """Why no other folds may be drawn, if the ratings came with a split."""
+        """Why no other folds may be drawn, if a split says which requests test."""
         first = self.collections[0]
         if first.role is None or first.time:
             return None
         return (
-            "The ratings come with a split, and split.folds or split.kind asks for other folds. "
-            "Leave that out to test on the given split, or add data.split=false to pool the "
-            "ratings and split them anew."
+            "The ratings come with a split, or leave_one_out makes one, and split.folds or "
+            "split.kind asks for other folds. Leave that out to test on this split. For folds by "
+            "person, give data.split=false or data.holdout.kind=last."
         )
 
     def roles(self, queries: pl.Series) -> NDArray[np.int8] | None:
@@ -271,6 +302,15 @@ class VenueData:
             own = queries.is_in(part.requests["query"].implode()).to_numpy()
             roles[own] = part.role or Role.UNUSED
         return roles
+
+
+def microseconds(dates: pl.Series, undated: float) -> NDArray[np.float64]:
+    """Dates as numbers that NumPy can compare."""
+    return dates.dt.epoch("us").cast(pl.Float64).fill_null(undated).to_numpy()
+
+
+def _sorted(table: pl.DataFrame) -> pl.DataFrame:
+    return table.sort(column for column, kind in table.schema.items() if kind != Texts)
 
 
 def _complete(table: pl.DataFrame, schema: dict[str, pl.DataType]) -> pl.DataFrame:

@@ -45,7 +45,7 @@ def test_a_request_gives_its_context_history_and_candidates(folder):
     assert c.requests.drop("time").rows() == [
         ("1", "7", "Chicago", "IL", 41.85, -87.65, "autumn", "family", None, "night out")
     ]
-    assert c.history.rows() == [("1", "h1", 4, None, ["Art"]), ("1", "h2", 0, None, [])]
+    assert c.history.rows() == [("1", "h1", 4, None, ["Art"], None), ("1", "h2", 0, None, [], None)]
     assert c.people.rows() == [("7", 30, "female", None)]
     assert (c.scale, c.review_scale) == (RatingScale(0, 4), RatingScale(1, 5))
     assert data.labels.rows() == [("1", "c1", 1), ("1", "c2", 0)]
@@ -61,7 +61,7 @@ def test_a_venue_gives_its_attributes_and_an_unlisted_one_is_kept_without(folder
 
 def test_a_persons_own_review_or_rating_of_a_candidate_is_hidden(folder):
     [c] = read_trec(folder(request(candidates=["c1", "h1"]))).collections
-    assert c.reviews.rows() == [("c1", "x", "site", datetime(2015, 3, 1, 9), 5, "Good.")]
+    assert c.reviews.rows() == [("c1", "x", "site", datetime(2015, 3, 1, 9), 5, "Good.", None)]
     assert c.history["venue"].to_list() == ["h2"]
 
 

@@ -63,7 +63,7 @@ def test_the_three_files_become_requests(clean):
     assert clean.labels.rows() == [("p", "c", 3)]
     assert c.venues.row(1) == ("b", "Café", None, None, "Reno", "NV", 39.5, -119.8)
     assert c.listings["categories"].to_list() == [["Bars", "Pizza"], [], ["Parks"]]
-    assert c.reviews.row(0) == ("a", "p", "yelp", datetime(2018, 1, 21), 5, "pa")
+    assert c.reviews.row(0) == ("a", "p", "yelp", datetime(2018, 1, 21), 5, "pa", None)
     assert c.reviews["text"].to_list() == ["pa", "pb", "qc"]
     assert c.people.select("person", "review_count").rows() == [("p", 30), ("q", None)]
     assert c.friends.rows() == [("p", "q"), ("q", "p")]

@@ -133,7 +133,7 @@ def read_folder(
     if relevant_from is not None:
         _check_threshold(ratings["rating"], relevant_from, bool(holdout.negatives))
     if not ratings["date"].count():
-        for table in tables if holdout.kind is None else ():
+        for table in tables if holdout.kind in (None, "last", "leave_one_out") else ():
             check_undated(folder, table)
         if not ratings["order"].count():
             check_repeats(folder, ratings, folder.strict and is_rated)
@@ -174,7 +174,7 @@ def _sampled(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.
     if ratings["split"].count():
         active = ratings.filter(split="test")
     else:
-        least = 1 if holdout.kind in ("city", "time") else holdout.min_ratings
+        least = 1 if holdout.kind in ("city", "time") else holdout.fewest_ratings
         active = ratings.filter(pl.col("venue").n_unique().over("person") >= least)
     people = active["person"].unique().sort()
     if sample >= len(people):

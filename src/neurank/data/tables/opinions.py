@@ -15,7 +15,7 @@ from neurank.errors import FileError, NeurankError
 from neurank.io.faults import shorten
 from neurank.io.table import Table
 
-RATINGS = SCHEMAS["reviews"] | {"order": pl.Float64(), "split": pl.String()}
+RATINGS = SCHEMAS["reviews"] | {"split": pl.String()}
 MANY_RATINGS = 100
 """Among this many ratings, one is expected at the top of the scale."""
 
@@ -181,7 +181,7 @@ def merged(ratings: pl.DataFrame, reviews: pl.DataFrame, by_day: bool) -> pl.Dat
     )
     latest = pl.struct(keys).is_last_distinct()
     rated = (
-        ratings.sort(*PAIR, "date", "rating", "text")
+        ratings.sort(*PAIR, "date", "order", "rating", "text")
         .join(written, on=keys, how="left", maintain_order="left", nulls_equal=True)
         .with_columns(text=pl.coalesce(pl.when(latest).then("written"), "text"))
     )

@@ -1,41 +1,11 @@
-"""Where venues are, and unvisited ones that are drawn from the same areas as visited ones."""
+"""Where venues are: their areas of the map, and their cities."""
 
-import numpy as np
 import polars as pl
 
 from neurank.data.collection import Collection
 from neurank.data.ranking_set import shuffle_keys
 
 AREA_DEGREES = 0.5
-
-
-def draw_negatives(
-    held: pl.DataFrame,
-    history: pl.DataFrame,
-    areas: pl.DataFrame,
-    count: int,
-    rng: np.random.Generator,
-) -> pl.DataFrame:
-    """Unrated `known` venues for each query, spread over the areas as its held-out venues are."""
-    pools = {a: part.filter("known")["venue"].to_numpy() for (a,), part in areas.group_by("area")}
-    rated = pl.concat([part.select("query", "venue") for part in (held, history)])
-    turn, size = pl.int_range(pl.len()).over("query"), pl.len().over("query")
-    quotas = (
-        held.with_columns(order=hashed(held))
-        .join(areas, on="venue")
-        .sort("query", "order", "venue")
-        .with_columns(quota=count // size + (turn < count % size))
-        .group_by("query", "area")
-        .agg(pl.col("quota").sum())
-        .join(rated.group_by("query").agg("venue"), on="query")
-        .sort("query", "area")
-    )
-    rows = []
-    for query, area, quota, venues in quotas.iter_rows():
-        pool, seen = pools[area], set(venues)
-        drawn = pool[rng.choice(len(pool), min(quota + len(seen), len(pool)), replace=False)]
-        rows += [(query, venue) for venue in drawn if venue not in seen][:quota]
-    return pl.DataFrame(rows, {"query": pl.String, "venue": pl.String}, orient="row")
 
 
 def hashed(ratings: pl.DataFrame, seed: int = 0) -> pl.Expr:
