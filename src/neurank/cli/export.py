@@ -45,7 +45,7 @@ def main(argv: list[str]) -> None:
         from neurank.rankers.native import native_files
 
         folds = dict(enumerate(model.of_fold(arguments.fold), arguments.fold or 1))
-        files = native_files(folds, model.columns)
+        files = native_files(folds, model.columns, model.numbered)
         for out in [check_output(Path(arguments.native, name), inputs) for name in files]:
             with whole_file(out) as draft:
                 draft.write_bytes(files[out.name])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from neurank.data.columns import ColumnInfo, ModelColumns, narrowed
 from neurank.data.frame import frame_features, from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, unknown
-from neurank.rankers._schema import Schema
+from neurank.io.frames import as_table
+from neurank.io.table import Table
 from neurank.rankers.teacher import teacher_column
 from neurank.settings import Name, declared
 
@@ -20,6 +21,18 @@ ROWS_AT_ONCE = 1000
 """Rows without queries are scored in lists of this length."""
 
 NamedMatrix = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]]
+
+
+class FrameLayout(NamedTuple):
+    """What a fitted model expects of a frame or an array to score."""
+
+    columns: ModelColumns | None
+    query: str | None
+    """The query column of the training data, if that was a table."""
+    rows_alone: bool
+    """Whether the model can do without the queries."""
+    reads_ids: bool
+    """Whether it may read the ids of queries and documents, which take longer to find."""
 
 
 def training_sets(
@@ -55,26 +68,35 @@ def training_sets(
 
 def scoring_set(
     data: Any,
-    schema: Schema,
-    rows_alone: bool,
+    layout: FrameLayout,
     *,
     group: ArrayLike | None = None,
     qid: ArrayLike | None = None,
     query: str | None = None,
 ) -> RankingSet:
-    """What `Ranker.predict` was given. With `rows_alone`, the ranker does not need the queries."""
+    """What the `predict` of a ranker or a model was given."""
     if isinstance(data, RankingSet):
         return data
-    if group is None and qid is None:
-        if rows_alone:
-            return _ungrouped(_features(data, schema.kinds))
-        if not (_is_frame(data) and (query := query or schema.query)):
+    if group is None and qid is None and not layout.rows_alone:
+        if not (_is_frame(data) and (query := query or layout.query)):
             raise NeurankError(
-                "This ranker compares the candidates of a query. Give group=sizes, qid=ids or, "
+                "This model compares the candidates of a query. Give group=sizes, qid=ids or, "
                 "for a frame, query=COLUMN."
             )
-        return from_frame(data, query=query, model_columns=schema.kinds)
-    return _grouped(_features(data, schema.kinds), None, group, qid)
+        if layout.reads_ids:
+            return from_frame(data, query=query, model_columns=layout.columns)
+        table = as_table(data)
+        if (column := table.find(query)) is None:
+            raise NeurankError(
+                f"This model compares the candidates of a query, and the frame has no column "
+                f"'{query}'. Give query=COLUMN, or group=[len(frame)] for a single query."
+            )
+        return _to_score(frame_features(table, layout.columns), _query_ranks(table, column))
+    features = _features(data, layout.columns)
+    rows = len(features[1])
+    if group is None and qid is None:
+        return _to_score(features, np.arange(rows) // ROWS_AT_ONCE)
+    return _to_score(features, _query_numbers(rows, group, qid))
 
 
 def is_from_array(data: RankingSet) -> bool:
@@ -185,6 +207,19 @@ def _grouped(
     prefix: str = "",
 ) -> RankingSet:
     names, matrix, info = features
+    queries = _query_numbers(len(matrix), group, qid, prefix)
+    if labels is not None:
+        labels = np.asarray(labels, np.float64).ravel()
+        if len(labels) != len(matrix) or not np.isfinite(labels).all():
+            raise NeurankError(f"y must hold a finite label for each of {len(matrix):,} rows.")
+    documents = pl.int_range(len(matrix), eager=True)
+    data = RankingSet.from_rows(matrix, names, pl.Series(queries), documents, labels)
+    return replace(data, info=info)
+
+
+def _query_numbers(
+    rows: int, group: ArrayLike | None, qid: ArrayLike | None, prefix: str = ""
+) -> NDArray[np.int64]:
     if (group is None) == (qid is None):
         raise NeurankError(
             f"Give either {prefix}group=, the size of each query, or {prefix}qid=, the query of "
@@ -195,25 +230,28 @@ def _grouped(
     else:
         sizes = np.asarray(group).astype(np.int64).clip(min=0)
         queries = np.repeat(np.arange(len(sizes)), sizes)
-    if queries.shape != (len(matrix),):
+    if queries.shape != (rows,):
         name = prefix + ("qid" if group is None else "group")
-        raise NeurankError(f"{name} covers {queries.size:,} rows, and X has {len(matrix):,}.")
-    if labels is not None:
-        labels = np.asarray(labels, np.float64).ravel()
-        if len(labels) != len(matrix) or not np.isfinite(labels).all():
-            raise NeurankError(f"y must hold a finite label for each of {len(matrix):,} rows.")
-    documents = pl.int_range(len(matrix), eager=True)
-    data = RankingSet.from_rows(matrix, names, pl.Series(queries), documents, labels)
-    return replace(data, info=info)
+        raise NeurankError(f"{name} covers {queries.size:,} rows, and X has {rows:,}.")
+    return queries
 
 
-def _ungrouped(features: NamedMatrix) -> RankingSet:
+def _query_ranks(table: Table, column: str) -> pl.Series:
+    """A number for each row's query. Only floats and gaps need the checks of `Table.ids`."""
+    values = table.rows[column]
+    is_plain = values.dtype.is_integer() or values.dtype == pl.String
+    return (values if is_plain and not values.has_nulls() else table.ids(column)).rank("dense")
+
+
+def _to_score(features: NamedMatrix, query_numbers: ArrayLike) -> RankingSet:
+    """Rows without ids or labels. As nothing is learned from them, they need no shuffling."""
     names, matrix, info = features
-    rows = np.arange(len(matrix))
-    starts = rows[::ROWS_AT_ONCE]
-    queries = pl.Series("query", starts).cast(pl.String)
+    numbers = np.asarray(query_numbers)
+    rows = np.argsort(numbers, kind="stable")
+    distinct, starts = np.unique(numbers[rows], return_index=True)
+    queries = pl.Series("query", distinct).cast(pl.String)
     return RankingSet(
-        matrix=np.ascontiguousarray(matrix),
+        matrix=matrix[rows],
         columns=tuple(names),
         offsets=np.append(starts, len(rows)),
         queries=queries,
@@ -223,4 +261,5 @@ def _ungrouped(features: NamedMatrix) -> RankingSet:
         positions=rows,
         judged=False,
         info=info,
+        id_columns={"document": None},
     )

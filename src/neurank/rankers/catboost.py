@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
@@ -143,9 +143,7 @@ class CatBoost(LibraryRanker):
         # Its notes hold the time and a random id, so that equal models would differ.
         for key in ("model_guid", "train_finish_time"):
             del self._model.get_metadata()[key]
-        with TemporaryDirectory() as folder:
-            self._model.save_model(str(Path(folder, "model")))
-            self.model_ = Path(folder, "model").read_bytes()
+        self.model_ = model_file(self._model, "cbm")
         if valid and not patience:
             self._keep_last_step(valid)
         return self
@@ -161,10 +159,17 @@ class CatBoost(LibraryRanker):
         if self.model_:
             self._model = catboost.CatBoost().load_model(blob=self.model_)
 
-    def native_model(self) -> bytes:
+    def native_model(self, names: Sequence[str] = ()) -> bytes:
         if not self.model_:
             raise NeurankError("The training queries had nothing to teach, so there is no model.")
-        return self.model_
+        if not names:
+            return self.model_
+        named = self._model.copy()
+        named.set_feature_names(list(names))
+        return model_file(named, "cbm")
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        return {"iterations": self._model.tree_count_ if self.model_ else 1}
 
     def _pool(
         self, data: RankingSet, labels: Floats | None = None, weights: Floats | None = None
@@ -182,6 +187,13 @@ class CatBoost(LibraryRanker):
             group_weight=weights,
             thread_count=self._threads(data),
         )
+
+
+def model_file(model: Any, form: str) -> bytes:
+    """A fitted model of the library in one of its formats, which it writes only to a path."""
+    with TemporaryDirectory() as folder:
+        model.save_model(str(Path(folder, "model")), format=form)
+        return Path(folder, "model").read_bytes()
 
 
 class _Metric:

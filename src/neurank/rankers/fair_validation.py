@@ -10,12 +10,8 @@ from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
+from neurank.rankers.ranker import is_ours as is_ours
 from neurank.rankers.validation import halves
-
-
-def is_ours(ranker: Ranker) -> bool:
-    """Whether it is one of neurank's own classes, and so known to leave its data as it is."""
-    return type(ranker).__module__.startswith("neurank.")
 
 
 def fit_with_choices(

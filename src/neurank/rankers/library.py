@@ -2,7 +2,7 @@
 
 import sys
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -33,8 +33,8 @@ class LibraryRanker(Ranker):
         self.set_params(**settings)
 
     @abstractmethod
-    def native_model(self) -> bytes:
-        """The fitted model in the library's own format."""
+    def native_model(self, names: Sequence[str] = ()) -> bytes:
+        """The fitted model in the library's own format, with these names for its columns."""
 
     @property
     def scores_rows_alone(self) -> bool:

@@ -1,7 +1,7 @@
 """RankBoost (Freund, Iyer, Schapire and Singer, 2003): boosted stumps on pairs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numba import njit
@@ -83,6 +83,9 @@ class RankBoost(Ranker):
     def predict(self, data: RankingSet) -> Floats:
         require_width(data, len(self.missing_))
         return stump_sum(data.matrix, self.columns_, self.thresholds_, self.alphas_)
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        return {"rounds": max(len(self.alphas_), 1)}
 
     def _bin(self, matrix: Matrix, rows: Ints) -> tuple[Floats, NDArray[np.uint8]]:
         """Each column's thresholds from the highest, and for each value the first that it exceeds.

@@ -20,7 +20,7 @@ from neurank.errors import NeurankError, UnsupportedError
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.rankers._schema import Schema, report_unseen_values
-from neurank.rankers.adapters import scoring_set, training_sets
+from neurank.rankers.adapters import FrameLayout, scoring_set, training_sets
 from neurank.rankers.clicks import Correction, Treatment, corrected
 from neurank.rankers.curves import section
 from neurank.rankers.ensemble import mean_choices, member_samples
@@ -173,6 +173,14 @@ class Ranker(Component, ABC):
         """The corrections that it can make with its other settings. The first is that of auto."""
         return ["weights", "none"]
 
+    def refit_settings(self) -> dict[str, Any] | None:
+        """What validation chose in this fit, as settings that repeat it without validation queries.
+
+        `neurank refit` takes their median over the folds, such as `{"rounds": 137}`. With None, the
+        ranker cannot do without validation queries, and a refit holds some out for it.
+        """
+        return None if self.uses_validation else {}
+
     def fingerprint(self) -> str:
         """Identifies what a fit reads besides its settings and data, such as a model on the hub."""
         return ""
@@ -229,6 +237,11 @@ class Ranker(Component, ABC):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
         return self._trained_on
 
+    def _frame_layout(self) -> FrameLayout:
+        schema = self._schema()
+        rows_alone = self.scores_rows_alone and not schema.ranked
+        return FrameLayout(schema.kinds, schema.query, rows_alone, reads_ids=not is_ours(self))
+
     def _added(self, setting: str) -> Any:
         """The value of one of `ADDED_SETTINGS`, or its default if a subclass has taken it over."""
         owner = next(c for c in type(self).__mro__ if setting in inspect.get_annotations(c))
@@ -258,6 +271,11 @@ class Ranker(Component, ABC):
         self._adopt_settings(contents)
         self._hold([self.clone()._adopt(member) for member in contents["members"]])
         return self
+
+
+def is_ours(ranker: Ranker) -> bool:
+    """Whether it is one of neurank's own classes, so that what it does with its data is known."""
+    return type(ranker).__module__.startswith("neurank.")
 
 
 def require_width(data: RankingSet, columns: int) -> None:
@@ -383,8 +401,7 @@ def _adapted_predict(inner: Callable[..., Any]) -> Callable[..., Any]:
         if id(self) in _at_work.get():
             return inner(self, data, **arguments)
         schema = self._schema()
-        rows_alone = self.scores_rows_alone and not schema.ranked
-        rows = scoring_set(data, schema, rows_alone, **arguments)
+        rows = scoring_set(data, self._frame_layout(), **arguments)
         prepared = with_ranks(schema.align(rows), schema.ranked)
         schema.report_empty_columns(rows)
         if rows is not data:  # For a RankingSet, `Model` reports once for all folds.

@@ -1,7 +1,8 @@
 """XGBoost's ranking objectives."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -168,8 +169,15 @@ class XGBoost(LibraryRanker):
         super().set_state(state)
         self._booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model_))
 
-    def native_model(self) -> bytes:
-        return self.model_
+    def native_model(self, names: Sequence[str] = ()) -> bytes:
+        if not names:
+            return self.model_
+        named = self._booster.copy()
+        named.feature_names = [re.sub(r"[\[\]<]", "_", name) for name in names]  # It refuses these.
+        return bytes(named.save_raw("ubj"))
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        return {"n_estimators": self._booster.num_boosted_rounds()}
 
 
 def _in_xgboosts_form(settings: dict[str, Any]) -> dict[str, Any]:

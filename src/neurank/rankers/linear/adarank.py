@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +65,10 @@ class AdaRank(WeightedSum):
             if value > best_value:
                 best, best_value = weights, value
         return best, 0.0
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        curve = self.curves_.get("validation")
+        return {"rounds": int(np.argmax(curve)) + 1} if curve else {}
 
 
 class _Search:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -62,6 +62,10 @@ class CoordinateAscent(WeightedSum):
         best = np.argmax([curve["validation" if valid else "training"][-1] for curve in curves])
         self.curves_ = curves[best]
         return climbs[best][-1][0], 0.0
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        """Validation only chose among the restarts, which the training metric then does."""
+        return {}
 
     def _climb(
         self, start: Floats, columns: Matrix, lists: RankedLists, random: np.random.Generator

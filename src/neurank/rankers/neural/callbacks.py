@@ -1,7 +1,7 @@
 """What happens around a step: the L1 penalty, weight averaging, the best epoch and the curves."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -136,6 +136,8 @@ class BestEpoch(Callback):
         self.epoch = -1
         """Lightning's count, from 0. It is -1 for the weights that training starts from."""
         self.validated_step = 0
+        self.fixed_epochs: Sequence[int] = ()
+        """The epoch that each member keeps, from 1, if validation is not to choose it."""
 
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.epoch = trainer.current_epoch
@@ -163,6 +165,18 @@ class BestEpoch(Callback):
                 self._keep(member)
         self.value = float(np.mean(values))
         trainer.should_stop |= all(best.finished for best in self.best)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if not self.fixed_epochs:
+            return
+        callbacks = trainer.callbacks  # type: ignore[attr-defined]
+        average = next(one for one in callbacks if isinstance(one, WeightAverage))
+        average.on_validation_start()
+        for member, epoch in enumerate(self.fixed_epochs):
+            if epoch == self.epoch + 1:
+                self._keep(member)
+        average.on_validation_end()
+        trainer.should_stop |= self.epoch + 1 >= max(self.fixed_epochs)
 
     def keep_last_if_unchosen(self) -> None:
         """Call it after training. A member that no validation chose for keeps its last weights."""

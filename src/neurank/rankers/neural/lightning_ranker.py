@@ -109,6 +109,16 @@ class LightningRanker(Ranker):
         )
         self.callbacks_ = callbacks
 
+    def _follows_validation(self) -> bool:
+        """Whether validation may do more in training than choose an epoch."""
+        from neurank.rankers.neural.trainer import as_list
+
+        arguments = self.trainer or {}
+        callbacks = as_list(self.callbacks) + as_list(arguments.get("callbacks"))
+        is_monitored = any(getattr(one, "monitor", None) == "validation" for one in callbacks)
+        may_plateau = self.scheduler == "plateau" or callable(self.scheduler)
+        return is_monitored or may_plateau or "val_check_interval" in arguments
+
     def _record_choices(self, valid: RankingSet, best: "BestEpoch | None") -> None:
         """Give the judge the scores that each half would choose. `best` is given if they chose."""
         choices = self.judge(valid).choices

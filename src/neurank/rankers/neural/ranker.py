@@ -106,6 +106,9 @@ class NeuralRanker(LightningRanker):
             settings differ, the validation queries weight them.
         stop_on: What chooses the epoch. With held_out, each member's own fifth of the training
             groups, such as people.
+        kept_epochs: The epoch whose weights each member keeps, in place of a choice by `stop_on`.
+            A refit gets it from the folds, and `member_weights` too.
+        member_weights: The factor on each member's scores, in place of one from validation.
 
     Example:
         >>> from neurank.data.ranking_set import RankingSet
@@ -142,6 +145,8 @@ class NeuralRanker(LightningRanker):
     patience: Count | None = None
     ensemble: Count = 1
     stop_on: StopOn | None = None
+    kept_epochs: Count | Sequence[Count] | None = None
+    member_weights: Sequence[Amount] | None = None
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         """Without `valid`, members stop on held-out parts of `train`."""
@@ -183,6 +188,8 @@ class NeuralRanker(LightningRanker):
             patience = None if recipe.stop_on == "nothing" else recipe.patience
             best = BestEpoch(network.ensemble, checked, watched, self.metric, patience, differ)
             penalty = L1Penalty(network.ensemble, recipe.sparsity)
+            if self.kept_epochs is not None:
+                best.fixed_epochs = in_turn(self.kept_epochs, self.ensemble)
             self._train(network, data, best, arguments, recipe.learning_rate, [penalty])
 
         self.statistics_ = asdict(statistics)
@@ -190,6 +197,8 @@ class NeuralRanker(LightningRanker):
         self.bins_ = [asdict(one) for one in bins]
         self.weights_ = best.weights
         self.factors_ = best.factors()
+        if self.member_weights is not None:
+            self.factors_ = np.array(in_turn(self.member_weights, self.ensemble), float)
         self.best_epochs_ = best.epochs
         self.probe_scores_ = self._probe(self.network())
         if valid:
@@ -203,14 +212,7 @@ class NeuralRanker(LightningRanker):
         if self.scores_rows_alone and data.sizes.max(initial=0) > SCORING_ROWS:
             offsets = np.arange(len(data.matrix) + 1)  # Such a list is too large for one batch.
         threads = self.threads if self._has_our_scorer else 1  # Another may keep state in a call.
-        network = self.network()
-        expected = vars(self).get("probe_scores_")  # Formats 1 and 2 have none.
-        if expected is not None and not np.allclose(self._probe(network), expected, 1e-3, 1e-4):
-            raise NeurankError(
-                "The network no longer gives the scores that it gave after training, so its code "
-                "or its arguments have changed. Undo the change, or train again."
-            )
-        return score(network, data.matrix, offsets, threads)
+        return score(self._scoring_network(), data.matrix, offsets, threads)
 
     def network(self) -> Network:
         """A copy of the trained network, which takes raw columns in the order of training."""
@@ -247,6 +249,17 @@ class NeuralRanker(LightningRanker):
     def chosen_settings(self) -> dict[str, Any]:
         return self.recipe_
 
+    def refit_settings(self) -> dict[str, Any] | None:
+        """With the preset's values too, as the epochs were chosen for those."""
+        if self._follows_validation():
+            return None
+        recipe = {name: value for name, value in self.recipe_.items() if value is not None}
+        del recipe["stop_on"], recipe["patience"]
+        if recipe["epochs"] < 0:  # Only `max_steps` ends the training.
+            del recipe["epochs"]
+        kept = (self.best_epochs_ + 1).clip(min=1)
+        return recipe | {"kept_epochs": kept.tolist(), "member_weights": self.factors_.tolist()}
+
     def check_settings(self) -> None:
         super().check_settings()
         width = self.width or (Recipe.width if self.preset == "plain" else WIDTH)
@@ -267,6 +280,22 @@ class NeuralRanker(LightningRanker):
     def _has_our_scorer(self) -> bool:
         return isinstance(self.scorer, str) and self.scorer in SCORERS
 
+    def _scoring_network(self) -> Network:
+        """The trained network, which is built and checked again only if an attribute changes."""
+        sources = [value for name, value in vars(self).items() if not name.startswith("_")]
+        network, built_from = vars(self).get("_built", (None, ()))
+        if list(map(id, sources)) == list(map(id, built_from)):
+            return network
+        network = self.network()
+        expected = vars(self).get("probe_scores_")  # Formats 1 and 2 have none.
+        if expected is not None and not np.allclose(self._probe(network), expected, 1e-3, 1e-4):
+            raise NeurankError(
+                "The network no longer gives the scores that it gave after training, so its code "
+                "or its arguments have changed. Undo the change, or train again."
+            )
+        self._built = network, sources
+        return network
+
     def _recipe(self, train: RankingSet, validated: bool) -> Recipe:
         """The settings, with the preset's values for those that are unset."""
         recipe = Recipe()
@@ -278,6 +307,8 @@ class NeuralRanker(LightningRanker):
         values |= {name: given_or(getattr(self, name), value) for name, value in values.items()}
         values |= dict.fromkeys(self.idle_settings())
         recipe = Recipe(**values)
+        if self.kept_epochs is not None:
+            return replace(recipe, stop_on="nothing")
         lacks_fold = recipe.stop_on == "valid" and not validated
         return replace(recipe, stop_on="held_out") if lacks_fold else recipe
 
@@ -287,6 +318,7 @@ class NeuralRanker(LightningRanker):
         limits += [(self.trainer or {}).get(name) for name in TRAINER_LIMITS]
         unasked = validated and self.stop_on is None and all(x is None for x in limits)
         has_preset = self.preset == "auto" and self.scorer != "linear"
+        has_preset &= self.kept_epochs is None
         is_smooth = len(train) < FEW_QUERIES and not any(len(one.table) for one in bins)
         return has_preset and is_smooth and (unasked or self.stop_on == "nothing")
 

@@ -147,6 +147,12 @@ class TextRanker(LightningRanker):
     def chosen_settings(self) -> dict[str, Any]:
         return self.recipe_
 
+    def refit_settings(self) -> dict[str, Any] | None:
+        # A schedule would be squeezed into the fewer epochs.
+        if self.scheduler or "max_epochs" in (self.trainer or {}) or self._follows_validation():
+            return None
+        return {"epochs": self.best_epoch_}
+
     def idle_settings(self) -> list[str]:
         return [] if self.use_columns else ["ranks"]
 

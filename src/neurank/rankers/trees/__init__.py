@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import re
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import lightgbm
@@ -49,8 +51,25 @@ class Trees(LibraryRanker):
         self._resolved()
         return self
 
-    def native_model(self) -> bytes:
-        return self.model_.encode()
+    def native_model(self, names: Sequence[str] = ()) -> bytes:
+        if not names:
+            return self.model_.encode()
+        # LightGBM's file separates the names by spaces, and the library itself replaces those.
+        line = "feature_names=" + " ".join(re.sub(r"\s", "_", name) for name in names)
+        named = re.sub("(?m)^feature_names=.*", lambda _: line, self.model_, count=1)
+        return load_booster(named).model_to_string().encode()
+
+    def refit_settings(self) -> dict[str, Any] | None:
+        if self.averaged_:
+            return {}
+        booster = load_booster(self.model_)
+        # The number of trees holds only at its learning rate, which the preset changes with size.
+        chosen = {
+            "num_iterations": booster.current_iteration(),
+            "learning_rate": booster.params["learning_rate"],
+        }
+        given = {MAIN_NAMES.get(name): name for name, v in self.settings.items() if v is not None}
+        return {given.get(name, name): value for name, value in chosen.items()}
 
     def click_treatments(self) -> list[Treatment]:
         given = self._resolved().keys()

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
+from neurank.evaluation.kernels import Floats
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.features.learned.fitted import FittedFeatures
 from neurank.io.checksums import write_checked
 from neurank.rankers._schema import report_unseen_values
+from neurank.rankers.adapters import FrameLayout
 from neurank.rankers.ranker import Ranker
 from neurank.results.store import StoredJob
 from neurank.study.cross_validation import predict
@@ -65,7 +66,7 @@ class Model(Predictor):
 
     def __repr__(self) -> str:
         options = "".join(f"{group}={option}, " for group, option in self.options.items())
-        return f"Model({options}{len(self.rankers)} folds, {len(self.columns)} columns)"
+        return f"Model({options}{self._folds_in_words()}, {len(self.columns)} columns)"
 
     @property
     def folds(self) -> int:
@@ -108,16 +109,15 @@ class Model(Predictor):
         marker = np.ones((len(rows.labels), 1)), {ALL_FOLDS: ColumnInfo()}
         return rows.with_columns(*marker) if len(folds) > 1 else rows
 
-    def predict(self, data: RankingSet, fold: int | None = None) -> NDArray[np.float64]:
-        """Score each row of `data`, whose columns are matched by name.
+    predict = Predictor.predict  # Named here for the reference.
 
-        Args:
-            data: What `matrix` gave.
-            fold: One fold's ranker, counted from 1. By default the mean of all.
+    def _frame_layout(self) -> FrameLayout:
+        layouts = [ranker._frame_layout() for ranker in self.rankers]
+        rows_alone = all(layout.rows_alone for layout in layouts) and not self.learned
+        reads_ids = layouts[0].reads_ids or bool(self.learned)
+        return FrameLayout(self.column_kinds, layouts[0].query, rows_alone, reads_ids)
 
-        Returns:
-            A score per row. `data.in_input_order` puts them in the order of the input.
-        """
+    def _scores(self, data: RankingSet, fold: int | None) -> Floats:
         if self.numbered and data.sparse and _shifted(self.columns, data.columns):
             raise NeurankError(
                 f"The model's features are numbered from {self.columns[0]}, and the data's from "
@@ -195,7 +195,7 @@ class Model(Predictor):
         """Open a saved model through the known config options.
 
         Args:
-            job: A job folder or its `model` folder, or a result folder for its blend.
+            job: A job folder or its `model` folder, a result folder for its blend, or a refit.
             config_dirs: The folders of your own options, as in training.
             given: Overrides. Those that tell the encoder where and how to run are used, and one
                 that contradicts the training is refused.

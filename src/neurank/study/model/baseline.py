@@ -1,6 +1,8 @@
 """A job's baseline, as a model to score new data with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.features.assembly import Data
+from neurank.rankers.adapters import FrameLayout
 from neurank.results.summary import Summary
 from neurank.study.cross_validation.best_column import first_stage
 from neurank.study.model.predictor import Predictor
@@ -21,20 +24,23 @@ class BaselineModel(Predictor):
     model: Predictor
     """The job's model, which reads the data and retrieves the candidates."""
     method: str
-    summary: Summary
+    by_fold: Sequence[str]
+    """The column that ranks in each fold, or `-NAME` if its low values come first."""
 
     def __post_init__(self) -> None:
-        named = self.summary.settings.get("columns.first_stage")
         self.features, self.columns = self.model.features, self.model.columns
         self._added = None
-        if self.method == "best_column":
-            self._by_fold = [fold["best_column"] for fold in self.summary.folds]
-        elif self.method == "first_stage" and named is not None:
-            self._by_fold = [str(named)] * self.folds
-        else:
-            self._added = f"baseline/{self.method}"
-            self._by_fold = [self._added] * self.folds
-            self.columns = [*self.columns, self._added]
+        if self.by_fold[0] == (added := f"baseline/{self.method}"):
+            self._added, self.columns = added, [*self.columns, added]
+
+    @classmethod
+    def of(cls, model: Predictor, method: str, summary: Summary) -> Self:
+        """The baseline of the job that has this model and summary."""
+        if method == "best_column":
+            return cls(model, method, [fold["best_column"] for fold in summary.folds])
+        named = summary.settings.get("columns.first_stage") if method == "first_stage" else None
+        column = f"baseline/{method}" if named is None else str(named)
+        return cls(model, method, [column] * model.folds)
 
     @property
     def folds(self) -> int:
@@ -61,9 +67,12 @@ class BaselineModel(Predictor):
     def used(self, data: RankingSet) -> RankingSet:
         return self.with_baseline(data).select(self.columns)
 
-    def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
+    def _frame_layout(self) -> FrameLayout:
+        return self.model._frame_layout()
+
+    def _scores(self, data: RankingSet, fold: int | None) -> Floats:
         data = self.used(data)
-        names = [self._by_fold[number - 1] for number in self.fold_numbers(fold)]
+        names = [self.by_fold[number - 1] for number in self.fold_numbers(fold)]
         return np.mean([first_stage(data, name) for name in names], axis=0)
 
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series:

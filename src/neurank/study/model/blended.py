@@ -2,9 +2,9 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from neurank.data.text.text_data import PAIR, TextData
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.assembly import Data
+from neurank.rankers.adapters import FrameLayout
 from neurank.results.blend import LAST, Rivals, standardised
 from neurank.results.cohorts import Cohort
 from neurank.results.rival_baselines import BaselineJob, rival_baselines
@@ -35,14 +36,16 @@ log = logging.getLogger(__name__)
 class Member:
     """A job's model or one of its baselines, and its weight in each fold that it has a part in."""
 
-    job: StoredJob
     model: Predictor
     weights: dict[int, float]
+    recipe: dict[str, Any]
+    """What its features were made by. Members that share it have the same ones."""
+    job: StoredJob | None = None
+    """None in a refit, which stands alone."""
 
-    @property
-    def recipe(self) -> str:
-        """Members that share it have the same features."""
-        return f"{_recipe(self.job)} {self.job.summary.columns}"
+    @classmethod
+    def of(cls, job: StoredJob, model: Predictor, weights: dict[int, float]) -> Self:
+        return cls(model, weights, _recipe(job) | {"columns": job.summary.columns}, job)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -54,12 +57,16 @@ class BlendedModel(Predictor):
     folds.
     """
 
-    columns: Sequence[str]
     members: Sequence[Member]
     retrievers: Sequence[Predictor] = ()
     """The models of other jobs, whose candidates the report's blend ranks too."""
     features: None = None
     """Each member has its own."""
+    columns: Sequence[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        names = dict.fromkeys(name for member in self.members for name in member.model.columns)
+        object.__setattr__(self, "columns", list(names))
 
     @classmethod
     def of(cls, cohort: Cohort, load: Callable[[StoredJob], Predictor]) -> Self:
@@ -81,20 +88,18 @@ class BlendedModel(Predictor):
         log.info(
             "Members of the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed
         )
-        columns = dict.fromkeys(name for member in members for name in member.model.columns)
         # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
         retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)
-        return cls(columns=list(columns), members=members, retrievers=retrievers)
+        return cls(members=members, retrievers=retrievers)
 
     @classmethod
     def of_baseline(cls, job: StoredJob, model: Predictor, method: str) -> Self:
         """One of a job's baselines alone. `model` is the job's own."""
-        baseline = BaselineModel(model, method, job.summary)
-        member = Member(job, baseline, dict.fromkeys(model.fold_numbers(), 1.0))
-        return cls(columns=baseline.columns, members=[member])
+        baseline = BaselineModel.of(model, method, job.summary)
+        return cls(members=[Member.of(job, baseline, dict.fromkeys(model.fold_numbers(), 1.0))])
 
     def __repr__(self) -> str:
-        return f"Model(a blend of {len(self.members)} members, {self.folds} folds)"
+        return f"Model(a blend of {len(self.members)} members, {self._folds_in_words()})"
 
     @property
     def folds(self) -> int:
@@ -113,15 +118,15 @@ class BlendedModel(Predictor):
             return data
         sets: dict[str, RankingSet] = {}
         for member in self.members:
-            if member.recipe not in sets:
-                sets[member.recipe] = member.model.matrix(data, fold)
+            if str(member.recipe) not in sets:
+                sets[str(member.recipe)] = member.model.matrix(data, fold)
         self._check_baselines(sets)
         further = [model.matrix(data, fold) for model in self.retrievers]
         rows = _all_candidates(data, [*sets.values(), *further])
         columns: dict[str, np.ndarray] = {}
         info = {}
         for number, member in enumerate(self.members):
-            own = sets[member.recipe]
+            own = sets[str(member.recipe)]
             if isinstance(member.model, BaselineModel):
                 own = member.model.with_baseline(own)
             own = _spread(own, rows, f"{RANKS}#{number}")
@@ -139,7 +144,12 @@ class BlendedModel(Predictor):
         names += [name for name in data.columns if name.startswith(f"{RANKS}#")]
         return data.select(list(dict.fromkeys(names)))
 
-    def predict(self, data: RankingSet, fold: int | None = None) -> Floats:
+    def _frame_layout(self) -> FrameLayout:
+        layouts = [member.model._frame_layout() for member in self.members]
+        reads_ids = any(layout.reads_ids for layout in layouts)
+        return FrameLayout(self.column_kinds, layouts[0].query, False, reads_ids)
+
+    def _scores(self, data: RankingSet, fold: int | None) -> Floats:
         self.check_candidates(data, fold)
         if ALL_FOLDS in data.columns:
             data = data.ablate(drop=[ALL_FOLDS])
@@ -161,7 +171,7 @@ class BlendedModel(Predictor):
             member.model.method
             for member in self.members
             if isinstance(member.model, BaselineModel)
-            and member.model.is_missing(sets[member.recipe])
+            and member.model.is_missing(sets[str(member.recipe)])
         ]
         if len(missing) == len(self.members):
             raise UnsupportedError(
@@ -210,13 +220,11 @@ def _member(
 ) -> Member:
     """A baseline comes from a job that is a member already, if it can, which saves features."""
     if not isinstance(job, BaselineJob):
-        return Member(job, load(job), weights)
-    holder = next((member.job for member in earlier if member.job in job.holders), job.holders[0])
-    return Member(
-        BaselineJob.of(job.method, [holder]),
-        BaselineModel(load(holder), job.method, holder.summary),
-        weights,
-    )
+        return Member.of(job, load(job), weights)
+    holders = (member.job for member in earlier if member.job in job.holders)
+    holder = next(holders, None) or job.holders[0]
+    baseline = BaselineModel.of(load(holder), job.method, holder.summary)
+    return Member.of(BaselineJob.of(job.method, [holder]), baseline, weights)
 
 
 def _spread(own: RankingSet, rows: RankingSet, flag: str) -> RankingSet:
@@ -235,8 +243,9 @@ def _retrievers(
     """The models of the jobs without weight that retrieved documents which no member did."""
     entered = (one.job for entry in rivals.entries.values() for one in entry)
     jobs = (job for job in entered if not isinstance(job, BaselineJob))
-    found, retrievers = pl.concat(member.job.run().select(PAIR) for member in members), []
-    for job in {_recipe(job): job for job in jobs}.values():
+    found = pl.concat(member.job.run().select(PAIR) for member in members if member.job)
+    retrievers = []
+    for job in {str(_recipe(job)): job for job in jobs}.values():
         new = job.run().select(PAIR).join(found, on=PAIR, how="anti")
         if new["document"].ne(NO_CANDIDATE).any() and (model := load(job)).features:
             found = pl.concat([found, new])
@@ -244,7 +253,7 @@ def _retrievers(
     return retrievers
 
 
-def _recipe(job: StoredJob) -> str:
+def _recipe(job: StoredJob) -> dict[str, Any]:
     summary, groups = job.summary, ("data", "features", "encoder")
     settings = {key: value for key, value in summary.settings.items() if key.startswith(groups)}
-    return str((settings, summary.sources))
+    return settings | {"sources": summary.sources}

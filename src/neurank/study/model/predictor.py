@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from neurank.data.columns import ModelColumns
 from neurank.data.ranking_set import RankingSet
@@ -11,6 +13,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
+from neurank.rankers.adapters import FrameLayout, scoring_set
 
 ALL_FOLDS = "(all folds)"
 """The column that marks a matrix with the proposed candidates of several folds."""
@@ -37,10 +40,41 @@ class Predictor(ABC):
     def used(self, data: RankingSet) -> RankingSet: ...
 
     @abstractmethod
-    def predict(self, data: RankingSet, fold: int | None = None) -> Floats: ...
+    def _scores(self, data: RankingSet, fold: int | None) -> Floats: ...
+
+    @abstractmethod
+    def _frame_layout(self) -> FrameLayout: ...
 
     @abstractmethod
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series: ...
+
+    def predict(
+        self,
+        data: Any,
+        fold: int | None = None,
+        *,
+        group: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+        query: str | None = None,
+    ) -> Floats:
+        """Score candidates, as `Ranker.predict` does.
+
+        Args:
+            data: A frame or what `matrix` gave, whose columns are matched by name, or an array.
+            fold: One fold's ranker, counted from 1. By default the mean of all.
+            group: The size of each query, for a model that compares a query's candidates.
+            qid: The query of each row, in place of `group`.
+            query: The frame's column of queries, in place of `group`. By default that of training.
+
+        Returns:
+            A score per row. For a `RankingSet`, its `in_input_order` gives the input's order.
+        """
+        if isinstance(data, RankingSet):
+            return self._scores(data, fold)
+        if isinstance(data, Data):
+            raise NeurankError("Ratings or texts need their features. Give model.matrix(data).")
+        rows = scoring_set(data, self._frame_layout(), group=group, qid=qid, query=query)
+        return rows.in_input_order(self._scores(rows, fold))
 
     def check_candidates(self, data: RankingSet, fold: int | None) -> None:
         """The other folds were trained on this one's test queries, and propose their answers."""
@@ -49,9 +83,13 @@ class Predictor(ABC):
                 f"These candidates are those of all folds. Call matrix with fold={fold} too."
             )
 
+    def _folds_in_words(self) -> str:
+        return "1 fit" if self.folds == 1 else f"{self.folds} folds"
+
     def fold_numbers(self, fold: int | None = None) -> Sequence[int]:
         """One fold's number, checked, or those of all."""
         numbers = range(1, self.folds + 1)
         if fold is not None and (type(fold) is not int or fold not in numbers):
-            raise NeurankError(f"There is no fold {fold}. Give 1 to {self.folds}.")
+            remedy = f"Give 1 to {self.folds}." if self.folds > 1 else "Leave out the fold."
+            raise NeurankError(f"There is no fold {fold}. {remedy}")
         return numbers if fold is None else [fold]
