@@ -60,12 +60,12 @@ def standard(scores):
 
 @pytest.mark.parametrize("inputs", [12, 5])
 def test_ease_is_a_ridge_regression_of_each_venue_on_the_other_inputs(inputs):
-    popular = np.argsort(-X.sum(axis=0), kind="stable")[:inputs]
+    popular = np.argsort(-X.sum(axis=0))[:inputs]
     expected = np.zeros(12)
     for venue in range(12):
         others = X[:, popular[popular != venue]]
         expected[venue] = Ridge(3, fit_intercept=False).fit(others, X[:, venue]).predict(others)[-1]
-    found = of_matrix(Ease(regularisation=3, inputs=inputs))
+    found = of_matrix(Ease(regularisation=3, inputs=inputs, kept=None))
     assert list(found) == ["ease"]
     assert_allclose(found["ease"], standard(expected), atol=1e-4)
 

@@ -1,7 +1,7 @@
 """The interface of a feature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
@@ -62,6 +62,13 @@ class Feature(Component, ABC):
     def fit(self, collection: Any) -> Self:
         """Learn the state that fixes what the columns mean. It is saved with the model."""
         return self
+
+    def fit_in_turn(self, collections: Sequence[Collection]) -> Self:
+        """Fit for collections that follow each other, such as periods. By default, on the first.
+
+        A later one may see the answers of an earlier one.
+        """
+        return self.fit(collections[0])
 
     @abstractmethod
     def transform(self, collection: Any) -> NamedArrays:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from neurank.component import Component, FilePath
-from neurank.data.collection import Collection
+from neurank.data.collection import Collection, VenueData
 from neurank.data.precision import needed_rescaling
 from neurank.data.ranking_set import RankingSet
 from neurank.data.text.collection import TextCollection
@@ -65,7 +65,10 @@ def transform(name: str, feature: Feature, data: Data) -> Block:
 
 def fit_transform(name: str, feature: Feature, data: Data) -> Block:
     """Fit a feature, on nothing that is held out, and give its columns."""
-    feature.fit(data.common)
+    if isinstance(data, VenueData) and data.common.role:
+        feature.fit_in_turn(data.collections)
+    else:
+        feature.fit(data.common)
     return transform(name, feature, data)
 
 

@@ -44,6 +44,17 @@ def per_reviews(function: OfCollection[P, T]) -> OfCollection[P, T]:
     return _remembering(function, lambda collection: _review_work(collection).results)
 
 
+def per_ratings(function: OfCollection[P, T]) -> OfCollection[P, T]:
+    """As `per_collection`, for a result that still holds once candidates are retrieved."""
+    return _remembering(function, rating_work)
+
+
+def rating_work(collection: Collection) -> Results:
+    """The results that do not depend on the candidates."""
+    results: Results = collection.derived.setdefault(rating_work, {})
+    return results
+
+
 def share_review_work(
     collections: Iterable[Collection], earlier: list[ReviewWork]
 ) -> list[ReviewWork]:

@@ -1,12 +1,13 @@
 """Matrix factorisations: of who rated what, and of how they rated it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from neurank.features._common.arrays import Floats
-from neurank.features.collaborative.base import Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import Batch, CollaborativeFeature, Learned, Scorer
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Count, Positive, Seed
 
@@ -43,19 +44,14 @@ class ImplicitAls(CollaborativeFeature):
 
     names = ("als", "als_cosine")
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
-        from implicit.cpu.als import AlternatingLeastSquares
-
-        model = AlternatingLeastSquares(
-            self.factors,
-            self.regularisation,
-            self.confidence,
-            iterations=self.iterations,
-            num_threads=1,
-            random_state=self.seed,
-        )
+    def learn(self, ratings: RatingMatrix) -> Learned:
+        model = self._library_model()
         model.fit(ratings.sparse(), show_progress=False)
-        venues = model.item_factors.astype(np.float64)
+        return {"venues": model.item_factors}
+
+    def scorer(self, learned: Learned) -> Scorer:
+        model, venues = self._library_model(), learned["venues"]
+        model.item_factors = venues
         lengths = np.linalg.norm(venues, axis=1).clip(min=1e-30)
 
         def score(batch: Batch) -> tuple[Floats, ...]:
@@ -64,6 +60,18 @@ class ImplicitAls(CollaborativeFeature):
             return batch.standardised(scores), batch.standardised(scores / lengths)
 
         return score
+
+    def _library_model(self) -> Any:
+        from implicit.cpu.als import AlternatingLeastSquares
+
+        return AlternatingLeastSquares(
+            self.factors,
+            self.regularisation,
+            self.confidence,
+            iterations=self.iterations,
+            num_threads=1,
+            random_state=self.seed,
+        )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -97,7 +105,7 @@ class BiasedFactors(CollaborativeFeature):
     def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
         return {} if ratings.graded else dict.fromkeys(self.names, "visits have no ratings")
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def learn(self, ratings: RatingMatrix) -> Learned:
         # The first column of each side is its bias.
         mean = ratings.ratings.mean(dtype=np.float64)
         venues = np.random.default_rng(self.seed).normal(
@@ -106,6 +114,10 @@ class BiasedFactors(CollaborativeFeature):
         rated, excess = ratings.sparse(), ratings.sparse(ratings.ratings - mean)
         for _ in range(self.iterations):
             venues = self._solved(rated.T, excess.T, self._solved(rated, excess, venues))
+        return {"mean": mean, "venues": venues}
+
+    def scorer(self, learned: Learned) -> Scorer:
+        mean, venues = learned["mean"], learned["venues"]
 
         def score(batch: Batch) -> tuple[Floats, ...]:
             own = batch.histories

@@ -6,7 +6,13 @@ import numpy as np
 from scipy.stats import rankdata
 
 from neurank.features._common.arrays import Floats, ratio
-from neurank.features.collaborative.base import UNDATED, Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import (
+    UNDATED,
+    Batch,
+    CollaborativeFeature,
+    Learned,
+    Scorer,
+)
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Positive
 
@@ -38,12 +44,15 @@ class Habits(CollaborativeFeature):
     def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
         return {} if ratings.dated else dict.fromkeys(self.names[3:], UNDATED)
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def learn(self, ratings: RatingMatrix) -> Learned:
         times = rankdata(np.nan_to_num(ratings.days, nan=-np.inf)) / len(ratings.days)
         debut = np.ones(len(ratings.venues))
         np.minimum.at(debut, ratings.columns, times)
         heyday = np.bincount(ratings.columns, times) / ratings.counts
-        traits = np.column_stack([np.log1p(ratings.counts), debut, heyday])
+        return {"traits": np.column_stack([np.log1p(ratings.counts), debut, heyday])}
+
+    def scorer(self, learned: Learned) -> Scorer:
+        traits = learned["traits"]
 
         def score(batch: Batch) -> tuple[Floats, ...]:
             own = batch.histories

@@ -6,13 +6,21 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from neurank.features._common.arrays import Floats
-from neurank.features.collaborative.base import Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import (
+    Batch,
+    CatalogueScorer,
+    Learned,
+    MemoryBased,
+    Retriever,
+    Scorer,
+)
 from neurank.features.collaborative.matrix import RatingMatrix
+from neurank.features.collaborative.weights import packed, unpacked
 from neurank.settings import Amount, Count
 
 
 @dataclass(kw_only=True, eq=False)
-class ItemNeighbours(CollaborativeFeature):
+class ItemNeighbours(Retriever):
     """How similar a candidate is to the person's venues, by the raters that they share.
 
         similarity(u, v) = raters of both / sqrt((n(u) + shrinkage) * (n(v) + shrinkage))
@@ -36,7 +44,7 @@ class ItemNeighbours(CollaborativeFeature):
 
     names = ("item_knn",)
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def learn(self, ratings: RatingMatrix) -> Learned:
         from implicit.nearest_neighbours import all_pairs_knn
 
         weighted = ratings.sparse((ratings.counts + self.shrinkage)[ratings.columns] ** -0.5)
@@ -44,12 +52,15 @@ class ItemNeighbours(CollaborativeFeature):
         nearest = all_pairs_knn(
             weighted.astype(np.float64), self.neighbours + 1, show_progress=False, num_threads=1
         )
-        similar = nearest.T.tocsr()
-        return lambda batch: (batch.standardised((batch.histories.sparse() @ similar).toarray()),)
+        return packed(nearest.T.tocsr())
+
+    def catalogue_scorer(self, learned: Learned) -> CatalogueScorer:
+        similar = unpacked(learned)
+        return lambda histories: [(histories.sparse() @ similar).toarray()]
 
 
 @dataclass(kw_only=True, eq=False)
-class UserNeighbours(CollaborativeFeature):
+class UserNeighbours(MemoryBased):
     """How many of the people whose venues are most like the person's rated a candidate.
 
         similarity(p, q) = venues that both rated / sqrt(venues of p * venues of q)
@@ -69,7 +80,7 @@ class UserNeighbours(CollaborativeFeature):
 
     names = ("user_knn",)
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def scorer_of(self, ratings: RatingMatrix) -> Scorer:
         rated = ratings.sparse()
         raters = ratings.sparse(ratings.sizes[ratings.rows] ** -0.5).T.tocsr()
         place = max(len(ratings) - self.neighbours, 0)

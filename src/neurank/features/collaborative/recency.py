@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from neurank.features._common.arrays import Floats
-from neurank.features.collaborative.base import UNDATED, Batch, CollaborativeFeature, Scorer
+from neurank.features.collaborative.base import UNDATED, UNORDERED, Batch, MemoryBased, Scorer
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.settings import Count, Positive
 
@@ -15,7 +15,7 @@ WINDOWS = (1, 5, 25)
 
 
 @dataclass(kw_only=True, eq=False)
-class RecentPopularity(CollaborativeFeature):
+class RecentPopularity(MemoryBased):
     """How often a candidate was rated just before the request. Nothing later counts.
 
         popular_N(v) = ln(1 + v's ratings among the last N% of all ratings before the request)
@@ -35,7 +35,7 @@ class RecentPopularity(CollaborativeFeature):
     def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
         return {} if ratings.dated else dict.fromkeys(self.names, UNDATED)
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def scorer_of(self, ratings: RatingMatrix) -> Scorer:
         order = np.argsort(ratings.days, kind="stable")[: np.isfinite(ratings.days).sum()]
         days, total = ratings.days[order], len(order)
         # One sorted key for each rating, by venue and then by its place in time.
@@ -58,7 +58,7 @@ class RecentPopularity(CollaborativeFeature):
 
 
 @dataclass(kw_only=True, eq=False)
-class LatestItems(CollaborativeFeature):
+class LatestItems(MemoryBased):
     """How often others rated a candidate shortly before or after the person's latest venues.
 
     Everybody's ratings are cut, in order of time, into overlapping runs.
@@ -86,9 +86,9 @@ class LatestItems(CollaborativeFeature):
     names = ("latest", "latest_cosine")
 
     def impossible(self, ratings: RatingMatrix) -> dict[str, str]:
-        return {} if ratings.dated else dict.fromkeys(self.names, UNDATED)
+        return {} if ratings.ordered else dict.fromkeys(self.names, UNORDERED)
 
-    def learn(self, ratings: RatingMatrix) -> Scorer:
+    def scorer_of(self, ratings: RatingMatrix) -> Scorer:
         # Each rating is in two runs, which are half a run apart.
         cuts = [
             (ratings.ages + shift) // self.run * 2 + n for n, shift in enumerate((0, self.run // 2))

@@ -1,0 +1,54 @@
+"""The compiled loops over a table of scores, which has a row per request and a column per venue."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from neurank.features._common.arrays import Floats, Ints
+
+Table = NDArray[np.float32]
+Columns = NDArray[np.int32]
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def moments_outside(table: Table, offsets: Ints, own: Columns) -> tuple[Floats, Floats]:
+    """The sum of each row and that of its squares, without the row's `own` columns."""
+    sums, squares = np.zeros(len(table)), np.zeros(len(table))
+    for row in range(len(table)):
+        scores = table[row].copy()
+        scores[own[offsets[row] : offsets[row + 1]]] = 0
+        total, square = 0.0, 0.0
+        for column in range(len(scores)):
+            score = np.float64(scores[column])
+            total += score
+            square += score * score
+        sums[row], squares[row] = total, square
+    return sums, squares
+
+
+@njit(cache=True)
+def best_outside(
+    table: Table, offsets: Ints, own: Columns, since: Floats, until: Floats, depth: int
+) -> Columns:
+    """Each row's `depth` best columns in order, padded with -1. A tie goes to the earlier column.
+
+    A row gets none of its `own` columns, and only those for which `since[column] <= until[row]`.
+    """
+    best = np.full((len(table), depth), -1, np.int32)
+    kept = np.empty(depth, np.float32)
+    barred = np.zeros(table.shape[1], np.bool_)
+    for row in range(len(table)):
+        scores, history = table[row], own[offsets[row] : offsets[row + 1]]
+        barred[history] = True
+        kept[:] = -np.inf
+        least = kept[-1]
+        for column in range(len(scores)):
+            if scores[column] > least and not barred[column] and since[column] <= until[row]:
+                place = depth - 1
+                while place > 0 and kept[place - 1] < scores[column]:
+                    kept[place], best[row, place] = kept[place - 1], best[row, place - 1]
+                    place -= 1
+                kept[place], best[row, place] = scores[column], column
+                least = kept[-1]
+        barred[history] = False
+    return best
