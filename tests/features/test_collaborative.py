@@ -58,7 +58,7 @@ def standard(scores):
     return np.arcsinh((scores[~OWN] - scores[~OWN].mean()) / scores[~OWN].std())
 
 
-@pytest.mark.parametrize("inputs", [12, 5])
+@pytest.mark.parametrize("inputs", [12, 4])
 def test_ease_is_a_ridge_regression_of_each_venue_on_the_other_inputs(inputs):
     popular = np.argsort(-X.sum(axis=0))[:inputs]
     expected = np.zeros(12)

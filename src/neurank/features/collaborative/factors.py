@@ -107,7 +107,7 @@ class BiasedFactors(CollaborativeFeature):
 
     def learn(self, ratings: RatingMatrix) -> Learned:
         # The first column of each side is its bias.
-        mean = ratings.ratings.mean(dtype=np.float64)
+        mean = float(ratings.ratings.mean(dtype=np.float64))
         venues = np.random.default_rng(self.seed).normal(
             0, 0.1, (len(ratings.venues), self.factors + 1)
         )
