@@ -259,6 +259,8 @@ class VenueData:
     """`query`, `document` and `label`. A candidate that is absent here has label 0."""
     scale: LabelScale = LabelScale()
     catalogue: Catalogue | None = None
+    surplus: pl.DataFrame | None = None
+    """The `query` and `document` of answers that are measured, but that no ranker may learn."""
 
     def __repr__(self) -> str:
         labels = "no" if self.labels is None else f"{len(self.labels):,}"

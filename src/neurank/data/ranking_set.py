@@ -304,6 +304,12 @@ class RankingSet:
         added = {role: np.asarray(values) for role, values in columns.items()}
         return replace(self, role_columns={**self.role_columns, **added})
 
+    def without_surplus(self) -> Self:
+        """The data as it is learned from: an answer that is owed to a k-core filter has label 0."""
+        if "surplus" not in self.role_columns:
+            return self
+        return replace(self, labels=np.where(self.role_columns["surplus"], 0.0, self.labels))
+
     def without_labels(self) -> Self:
         """The data as it is scored: no label, and nothing that may give one away, as order can."""
         rows = len(self.labels)

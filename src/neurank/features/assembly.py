@@ -64,6 +64,10 @@ def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
         people=rows["person"],
         scale=data.scale,
     )
+    if data.surplus is not None and len(data.surplus):
+        marked = ranking.ids().with_row_index().join(data.surplus, on=["query", "document"])
+        is_surplus = np.isin(np.arange(len(rows)), marked["index"])
+        ranking = ranking.with_role_columns(surplus=is_surplus)
     context = ranking.queries.to_frame().join(
         requests, on="query", how="left", maintain_order="left"
     )

@@ -379,6 +379,7 @@ def _adapted_fit(inner: Callable[..., Any]) -> Callable[..., Any]:
         self.check_settings()
         ranks, teacher = self._added("ranks"), self._added("teacher")
         train, valid = training_sets(train, valid, teacher, **arguments)
+        train, valid = train.without_surplus(), valid and valid.without_surplus()
         train, valid, valid_rows = corrected(train, valid, _treatment(self, train))
         schema, train, valid = _prepared(train, valid, self.takes_categories, ranks, teacher)
         for earlier in ("_trained_on", "_validation_choices", "_ensemble_members"):

@@ -13,6 +13,7 @@ from neurank.data.holdout.by_city import by_city
 from neurank.data.holdout.by_person import by_person
 from neurank.data.holdout.by_split import LEAVE_ONE_OUT_RATINGS, by_given_split, leave_one_out
 from neurank.data.holdout.by_time import by_time, period_starts
+from neurank.data.holdout.k_core import core_of, rater_counts, surplus_answers
 from neurank.data.holdout.parts import Part
 from neurank.data.holdout.requests import (
     Offer,
@@ -21,7 +22,7 @@ from neurank.data.holdout.requests import (
     draw_negatives,
     offer_of,
 )
-from neurank.data.ranking_set import LabelScale
+from neurank.data.ranking_set import LabelScale, Role
 from neurank.errors import NeurankError
 from neurank.settings import Count, Means, Name, Seed, Whole, check_settings
 
@@ -124,6 +125,10 @@ class Holdout:
         return self.kind == "time" and self.size is None
 
     @property
+    def _is_published(self) -> bool:
+        return self.kind == "leave_one_out" and self.negatives == "all"
+
+    @property
     def fewest_ratings(self) -> int:
         """`min_ratings`, or its default for this kind."""
         if self.min_ratings is not None:
@@ -163,7 +168,8 @@ class Holdout:
             unrated = self._unrated(part, offer, np.random.default_rng([self.seed, number]))
             asked.append(among_unrated(part, offer, unrated, relevant_from))
         catalogue = _catalogue(offers, self.depth) if self.negatives == "all" else None
-        return _joined(asked, LabelScale(), catalogue)
+        data = _joined(asked, LabelScale(), catalogue)
+        return replace(data, surplus=self._surplus(data, offers, core_of(collection)))
 
     def _parts(
         self, collection: Collection, ratings: pl.DataFrame, is_asked: pl.Expr
@@ -195,8 +201,7 @@ class Holdout:
 
     def _cold_items(self) -> bool | None:
         """No venue of a held-out city has ratings, and the papers' leave-one-out ranks all."""
-        is_published = self.kind == "leave_one_out" and self.negatives == "all"
-        if self.cold_items is None and (self.kind == "city" or is_published):
+        if self.cold_items is None and (self.kind == "city" or self._is_published):
             return True
         return self.cold_items
 
@@ -210,6 +215,27 @@ class Holdout:
         if lacking := self.negatives * len(offer.times) - len(unrated):
             log.warning("Too few items are unrated: %d negatives fewer.", lacking)
         return unrated
+
+    def _surplus(self, data: VenueData, offers: list[Offer], core: int) -> pl.DataFrame:
+        """The answers that the parts which train or validate owe to a k-core filter."""
+        # Elsewhere, items without a visible rating are candidates only if they are truly new.
+        fewest = 0 if self._is_published and self.cold_items is None else 1
+        assert data.labels is not None
+        relevant = data.labels.filter(label=1).select("query", venue="document")
+        found = []
+        for part, offer in zip(data.collections, offers, strict=True):
+            if part.role != Role.TEST:
+                venues = offer.venues.select("venue").join(rater_counts(part), "venue", "left")
+                venues = venues.fill_null(0).filter(pl.col("count") >= fewest)
+                found.append(surplus_answers(offer.allowed(relevant), venues, core, self.seed))
+        surplus = pl.concat(found).rename({"venue": "document"}).sort("query", "document")
+        if len(surplus) and core > 1:
+            log.info(
+                "Items seldom have fewer than %d ratings, so one with fewer visible is likely an "
+                "answer. Rankers do not learn from %s such answers.",
+                *(core, f"{len(surplus):,}"),
+            )
+        return surplus
 
 
 def _usable(ratings: pl.DataFrame) -> pl.DataFrame:
