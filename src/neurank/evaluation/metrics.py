@@ -30,7 +30,12 @@ TITLES = {
     "rprec": "R-Prec",
     "bpref": "bpref",
     "judged": "Judged{}",
+    "novelty": "Novelty{}",
+    "diversity": "ILD{}",
+    "coverage": "Coverage{}",
 }
+BEYOND_ACCURACY = ("novelty", "diversity", "coverage")
+OWN_METRIC = r"([^\W\d]\w*(?:\.[^\W\d]\w*)+)(?:@([1-9]\d{0,8}))?"
 SPELLINGS = {
     "precision": "p",
     "r": "recall",
@@ -39,14 +44,16 @@ SPELLINGS = {
     "map_cut": "map",
     "rr": "mrr",
     "recip_rank": "mrr",
+    "ild": "diversity",
 }
-"""The names that trec_eval and ir_measures use."""
+"""The names that trec_eval, ir_measures and papers use."""
 KINDS = {"map": PRECISIONS, "mrr": CASCADE, "err": CASCADE, "hit": CASCADE}
 """The kernel of each metric that is no weighted sum."""
 NO_GUIDE = {
     "rprec": "its depth differs from query to query",
     "bpref": "it ignores unjudged candidates, which training counts as not relevant",
     "judged": "it measures the judgements' coverage, not relevance",
+    **dict.fromkeys(BEYOND_ACCURACY, "it does not measure relevance"),
 }
 
 log = logging.getLogger(__name__)
@@ -61,16 +68,22 @@ class Metric:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Read a name such as `ndcg@5`, trec_eval's `P_5` or ir_measures' `RR@10`."""
+        """Read a name such as `ndcg@5`, trec_eval's `P_5` or ir_measures' `RR@10`.
+
+        `MODULE.FUNCTION` is a metric of the user's own. Reading its name imports nothing.
+        """
+        if own := re.fullmatch(OWN_METRIC, str(text).strip()):
+            return cls(own[1], int(own[2]) if own[2] else None)
         match = re.fullmatch(r"([a-z_]+?)(?:[@_.]([1-9]\d{0,8}))?", str(text).strip().lower())
         spelled, depth = match.groups() if match else ("", None)
         name = SPELLINGS.get(spelled, spelled)
         if name in TITLES and not depth:
-            if name in ("p", "recall", "hit") or spelled.endswith("_cut"):
+            if name in ("p", "recall", "hit", *BEYOND_ACCURACY) or spelled.endswith("_cut"):
                 raise NeurankError(f"The metric '{text}' needs a depth, as in {spelled}@10.")
         elif name not in TITLES or "{}" not in TITLES[name]:
             known = "ndcg@K ips_dcg@K p@K recall@K hit@K mrr map err@K rprec bpref judged@K"
-            raise unknown("metric", text, known.split())
+            others = "novelty@K diversity@K coverage@K MODULE.FUNCTION"
+            raise unknown("metric", text, [*known.split(), *others.split()])
         return cls(name, int(depth) if depth else None)
 
     def __str__(self) -> str:
@@ -80,7 +93,30 @@ class Metric:
     @property
     def title(self) -> str:
         """The name as papers print it."""
-        return TITLES[self.name].format(f"@{self.depth}" if self.depth else "")
+        pattern = self.name.rpartition(".")[2] + "{}" if self.is_own else TITLES[self.name]
+        return pattern.format(f"@{self.depth}" if self.depth else "")
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a function of the user's."""
+        return "." in self.name
+
+    @property
+    def reads_documents(self) -> bool:
+        """Whether it is one of `list_metrics`, which no kernel computes."""
+        return self.is_own or self.name in BEYOND_ACCURACY
+
+    @property
+    def per_query(self) -> bool:
+        """Whether each query has a value. Coverage has one for all the lists, and so no test."""
+        return self.name != "coverage"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest value that it can have."""
+        if self.is_own:
+            return -np.inf, np.inf
+        return 0.0, np.inf if self.name in ("ips_dcg", "novelty") else 1.0
 
     @property
     def graded(self) -> bool:
@@ -99,9 +135,9 @@ class Metric:
 
     def check_guides(self, longest: int | None = None) -> None:
         """Raise unless rankers can train and stop by it, on lists of at most `longest`."""
-        if self.name in NO_GUIDE:
+        if reason := "it is your own" if self.is_own else NO_GUIDE.get(self.name):
             raise NeurankError(
-                f"Rankers cannot train or stop by {self}: {NO_GUIDE[self.name]}. Measure it with "
+                f"Rankers cannot train or stop by {self}: {reason}. Measure it with "
                 f"metrics=[{self}], beside a metric such as metric=map."
             )
         if self.name in ("p", "recall", "hit") and longest and (self.depth or 0) >= longest:
@@ -120,6 +156,11 @@ def metric_names(spellings: Iterable[str], convention: str | None = None) -> lis
             "gain is the label, give the convention trec_eval."
         )
     return list(dict.fromkeys(names.values()))
+
+
+def per_query(names: Iterable[str]) -> list[str]:
+    """Those of the metrics that have a value for each query."""
+    return [name for name in names if Metric.parse(name).per_query]
 
 
 @dataclass(frozen=True)
@@ -210,6 +251,8 @@ class Measure:
         judged: tuple[Floats, Ints] | None = None,
     ) -> None:
         self.metric, self.rules = Metric.parse(metric), Convention.named(convention)
+        if self.metric.reads_documents:
+            raise NeurankError(f"{metric} reads the documents, which these arrays do not name.")
         if self.metric.name == "ips_dcg":  # A weighted click must keep its fraction.
             self.rules = replace(self.rules, whole_labels=False)
         self.scale, self._kind = scale, KINDS.get(self.metric.name, SUM)

@@ -10,7 +10,7 @@ import polars as pl
 from neurank.data.ranking_set import LabelScale, shuffle_keys
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints, descending
-from neurank.evaluation.metrics import Convention, Measure, metric_names
+from neurank.evaluation.metrics import Convention, Measure, Metric, metric_names
 
 NO_DOCUMENT = "(unjudged)"
 CLICK_WEIGHT = "click_weight"
@@ -18,20 +18,20 @@ CLICK_WEIGHT = "click_weight"
 ROWS_AT_ONCE = 1 << 16
 
 
-def ranked(run: pl.DataFrame, convention: str = "default") -> pl.DataFrame:
-    """`run` sorted by query and descending score, with ties in the convention's order.
+def ranked(run: pl.DataFrame, convention: str = "default", by: str = "query") -> pl.DataFrame:
+    """`run` sorted `by` query and descending score, with ties in the convention's order.
 
     Where the convention averages ties, they follow a hash of the ids, which says nothing.
     """
     rules = Convention.named(convention)
     if (ties := rules.ties) == "document":
         score = pl.col("score").cast(pl.Float32 if rules.single_precision else pl.Float64)
-        return run.sort("query", score, "document", descending=[False, True, True])
+        return run.sort(by, score, "document", descending=[False, True, True])
     last = np.arange(len(run), dtype=np.uint64)
     if ties == "average":
         tied = run["score"].is_duplicated()
         last[tied.to_numpy()] = shuffle_keys(*run["query", "document"].filter(tied))
-    return run.sort("query", "score", pl.Series(last), descending=[False, True, False])
+    return run.sort(by, "score", pl.Series(last), descending=[False, True, False])
 
 
 def evaluate(
@@ -90,15 +90,18 @@ def measure(
     scale: LabelScale | None = None,
     average_ties: bool = False,
     skip_empty: bool = False,
+    documents: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
-    """As `evaluate`, for the rows that `labelled` gives."""
+    """As `evaluate`, for the rows that `labelled` gives. `documents` are those of a job."""
     rows, sizes = _grouped(rows, judgements)
     pool = sizes.join(judgements, on="query", maintain_order="left")
     pool_labels = pool["label"].cast(pl.Float64).to_numpy()
     judged = pool_labels, offsets_of(pool["query"].rle().struct[0])
     scale = scale or LabelScale(max_label=pool_labels.max(initial=1))
     offsets = offsets_of(sizes["len"])
-    columns = measure_lists(rows, offsets, judged, metrics, convention, scale, average_ties)
+    columns = measure_lists(
+        rows, offsets, judged, metrics, convention, scale, average_ties, documents
+    )
     figures = pl.DataFrame({"query": sizes["query"], **columns}).sort("query")
     if skip_empty:
         relevant = with_relevant(judgements, scale, convention)
@@ -114,13 +117,15 @@ def measure_lists(
     convention: str,
     scale: LabelScale,
     average_ties: bool = False,
+    documents: pl.DataFrame | None = None,
 ) -> dict[str, Floats]:
-    """Each metric's value on each list of `rows`, which have `document`, `score` and `label`.
+    """Each metric's value on each list of `rows`, which have ids, a `score` and a `label`.
 
     List `i` has the rows from `offsets[i]` up to `offsets[i + 1]`. `judged` has the labels of all
     judged documents, ranked or not, with offsets of their own.
     """
-    names, rules = metric_names(metrics, convention), Convention.named(convention)
+    asked, rules = metric_names(metrics, convention), Convention.named(convention)
+    names = [name for name in asked if not Metric.parse(name).reads_documents]
     rules = replace(rules, ties="average") if average_ties else rules
     values: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
     cuts = np.unique(offsets[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
@@ -135,7 +140,14 @@ def measure_lists(
             given = labels * weights if name.startswith("ips_dcg") else labels
             measured = Measure(name, given, own, scale, convention, pool)(scores)
             values[name].append(measured * (np.diff(own) > 0))
-    return {name: np.concatenate(parts) for name, parts in values.items()}
+    if others := [name for name in asked if name not in names]:
+        from neurank.evaluation.list_metrics import list_values
+
+        numbered = rows.with_columns(list=np.arange(len(offsets) - 1).repeat(np.diff(offsets)))
+        lists = ranked(numbered, "default" if average_ties else convention, by="list")
+        for name in others:
+            values[name] = [list_values(Metric.parse(name), lists, judged, documents)]
+    return {name: np.concatenate(values[name]) for name in asked}
 
 
 def offsets_of(sizes: pl.Series) -> Ints:

@@ -1,5 +1,6 @@
 """Sort jobs into boards: one for each data set, labelling and metric convention."""
 
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ import polars as pl
 
 from neurank.errors import listing
 from neurank.evaluation.kernels import Ints
-from neurank.evaluation.metrics import DEFAULT_METRIC
+from neurank.evaluation.metrics import DEFAULT_METRIC, Metric, per_query
 from neurank.evaluation.significance import confidence_interval
 from neurank.io.checksums import digest
 from neurank.progress import track
@@ -49,6 +50,8 @@ class Board:
     notes: list[str] = field(repr=False)
     given: Collection[Path] = field(default=(), repr=False)
     """The job folders that the report was asked for, on any data set."""
+    coverages: Sequence[str] = ()
+    """The metrics to show that have no value per query, and so no test."""
 
     @property
     def convention(self) -> str:
@@ -137,8 +140,8 @@ class Board:
         """The 95% confidence interval of a row's test mean, over groups, folds and seeds."""
         training = row.training(self.metric, self.groups)
         ends = confidence_interval(row.queries[self.metric], self.groups, training=training)
-        most = np.inf if self.metric.startswith("ips_dcg") else 1.0
-        return ends and (max(ends[0], 0.0), min(ends[1], most))
+        least, most = Metric.parse(self.metric).bounds
+        return ends and (max(ends[0], least), min(ends[1], most))
 
 
 def boards(
@@ -194,11 +197,15 @@ def _board(
 ) -> Board:
     summaries = [job.summary for job in cohort.jobs]
     stored = [m for m in summaries[0].test if all(m in each.test for each in summaries)]
+    unloaded = [name for name in stored if not (name in asked or _is_loaded(name))]
+    stored = [name for name in stored if name not in unloaded]
     # Where a click log has true grades, its weighted metric only chooses.
     graded = [summary.clicks.get("graded_metric") for summary in summaries]
     first = next((m for m in graded if m in stored), cohort.metric)
     shown = list(asked) or list(dict.fromkeys([first, *(m for m in SHOWN if m in stored)]))
-    held = list(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
+    coverages = [name for name in shown if not Metric.parse(name).per_query]
+    shown = per_query(shown) or [first]
+    held = per_query(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
     measurer = Measurer(cohort, held, skip_empty)
 
     jobs = [ScoredJob(job, measurer.figures(job)) for job in track(cohort.jobs, "Reading jobs")]
@@ -231,8 +238,16 @@ def _board(
             "query", "person", "group", pl.selectors.starts_with("context/")
         ),
         keys=keys,
-        notes=[*_click_notes(summaries[0]), *_versions(cohort, named), *_caveats(selected, named)],
+        notes=[*_click_notes(summaries[0]), *_versions(cohort, named), *_caveats(selected, named)]
+        + [f"To show {m}, give --metrics {m} --config-dir DIR." for m in unloaded if not asked],
+        coverages=coverages,
     )
+
+
+def _is_loaded(name: str) -> bool:
+    """Whether a metric's code is at hand. A name that only a job folder gives is never imported."""
+    metric = Metric.parse(name)
+    return not metric.is_own or metric.name.rpartition(".")[0] in sys.modules
 
 
 def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:

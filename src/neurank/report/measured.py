@@ -5,6 +5,7 @@ from functools import cache, cached_property
 
 import polars as pl
 
+from neurank.evaluation.metrics import Metric
 from neurank.evaluation.runs import with_relevant
 from neurank.results.cohorts import Cohort
 from neurank.results.selection import QueryMetrics, grouped
@@ -45,6 +46,8 @@ class Measurer:
     def _queries(self, job: StoredJob) -> pl.DataFrame:
         """A frame like the job's `queries.parquet`, with all of its queries."""
         summary, convention = job.summary, self.cohort.convention
-        if convention == summary.convention and set(self.metrics) <= set(summary.test):
+        # The user's own code may have changed since the job ran.
+        stored = {name for name in summary.test if not Metric.parse(name).is_own}
+        if convention == summary.convention and set(self.metrics) <= stored:
             return job.queries
         return job.evaluate(self.metrics, convention)

@@ -37,6 +37,14 @@ class UnsavedJob(StoredJob):
     def curves(self) -> pl.DataFrame:
         return self.result.curves
 
+    @property
+    def documents(self) -> pl.DataFrame:
+        return self.result.documents
+
+    @property
+    def slices(self) -> pl.DataFrame:
+        return self.result.slices
+
     def rows(self) -> pl.DataFrame:
         return self.result.rows
 

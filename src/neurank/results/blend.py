@@ -61,9 +61,8 @@ def blend(
             continue
         rows = rivals.blended(folds)
         metrics, scale = [*first.figures.test], first.job.summary.label_scale
-        repeats.append(
-            QueryMetrics.of(own_metrics_per_query(rows, metrics, convention, scale), metrics)
-        )
+        figures = own_metrics_per_query(rows, metrics, convention, scale, first.job.documents)
+        repeats.append(QueryMetrics.of(figures, metrics))
         runs.append(rows.filter(part="test").select("query", "document", "score").drop_nulls())
     return Blend(repeats, weights, runs)
 

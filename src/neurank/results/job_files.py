@@ -12,6 +12,7 @@ from neurank.errors import FileError
 FILES = (
     *("config.yaml", "run.txt", "qrels.txt", "scores.parquet"),
     *("queries.parquet", "curves.csv", "metrics.json"),
+    *("documents.parquet", "slices.parquet"),
 )
 MODEL_FILES = r"model\.json|[^/]+\.npz|\w+/[^/]+\.npz"
 

@@ -67,6 +67,20 @@ class StoredJob:
         return queries if "group" in queries else queries.with_columns(group="person")
 
     @cached_property
+    def documents(self) -> pl.DataFrame | None:
+        """What is known of the documents, such as their titles. An earlier release stored none."""
+        return self._optional("documents.parquet")
+
+    @cached_property
+    def slices(self) -> pl.DataFrame | None:
+        """What is known of each test query, to slice by. An earlier release stored none."""
+        return self._optional("slices.parquet")
+
+    def _optional(self, name: str) -> pl.DataFrame | None:
+        stored = name in self.summary.files
+        return pl.read_parquet((self.path / name).read_bytes()) if stored else None
+
+    @cached_property
     def grouping(self) -> str:
         """A digest of which test queries are in one group, whatever the groups are called."""
         tested = self.queries.filter(part="test").sort("query")
@@ -128,7 +142,8 @@ class StoredJob:
                 "Run the job again.",
             )
         about = self.queries.select(*LIST, "person", "group", "^context/.*$")
-        figures = metrics_per_query(self.rows(), metrics, convention, summary.label_scale)
+        scale = summary.label_scale
+        figures = metrics_per_query(self.rows(), metrics, convention, scale, self.documents)
         return figures.join(about, on=LIST, maintain_order="left")
 
     def __repr__(self) -> str:

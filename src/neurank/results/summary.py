@@ -39,6 +39,8 @@ class Summary(Mapping[str, Any]):
     """Whether the validation scores are ones that neither stopping nor tuning has seen."""
     depth: int | None = None
     """Where the stored rankings are cut, if they are those of the whole catalogue."""
+    catalogue_size: int | None = None
+    """How many documents there are to rank, if they have ids."""
     baselines: dict[str, MetricMeans]
     rival_baselines: list[str] = field(default_factory=list)
     """Those that compete in `selected` and the blend. Their validation scores are fair."""

@@ -1,7 +1,6 @@
 """Compose a command's configuration with Hydra."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from omegaconf.errors import (
 )
 
 from neurank.errors import NeurankError, import_extra, unknown
+from neurank.io.modules import make_importable
 from neurank.settings import Setting, SettingRole, declared
 from neurank.study.config.nodes import role_of, settings_of
 from neurank.study.config.overrides import Rewriter, key_of, quote
@@ -135,11 +135,7 @@ class Composer(Generic[C]):
 
     def make_importable(self) -> None:
         """Let `_target_` name a module that lies in one of the user's folders."""
-        for folder in self.config_dirs:
-            if not Path(folder).is_dir():
-                raise NeurankError(f"--config-dir {folder} is not a folder.")
-            if (entry := str(Path(folder).resolve())) not in sys.path:
-                sys.path.append(entry)
+        make_importable(self.config_dirs)
 
     def _refuse_unread_keys(self, config: dict[str, Any], given: set[str]) -> None:
         """A key outside the schema is read only if an interpolation refers to it."""

@@ -67,6 +67,8 @@ def _import_paths(leaf: Leaf) -> list[str]:
     """The code that a setting's value names."""
     if leaf.key.startswith("ranker.") and leaf.key.endswith((".loss", ".scorer")):
         return [name for name in listed(leaf.value) if "." in name]
+    if leaf.key == "metrics.own":
+        return list(leaf.value)
     return [leaf.value] if leaf.key.endswith("._target_") else []
 
 

@@ -92,6 +92,8 @@ class JobIdentity:
         content = digest({key: value for key, value in flat.items() if key not in input_keys})
         # The data counts as it was read, so of its files only the joined one is left to hash.
         nodes = _parts(config, kind) | {"join": {"path": config.data.get("join")}}
+        metrics = map(Metric.parse, listed(config.metrics))
+        nodes["metrics"] = {"own": [metric.name for metric in metrics if metric.is_own]}
         path = config.data.get("path")
         if "data.name" in map(key_of, given) or config.data["name"] != Path(str(path)).name:
             path = None

@@ -14,6 +14,7 @@ from neurank.cost import own_time
 from neurank.data.clicks.impressions import is_click_log
 from neurank.data.clicks.pooling import pooled
 from neurank.data.clicks.propensities import described
+from neurank.data.collection import VenueData
 from neurank.data.frame import from_frame
 from neurank.data.missing_queries import has_candidates
 from neurank.data.ranking_set import RankingSet, Role
@@ -28,6 +29,7 @@ from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.teacher import teacher_set_apart
 from neurank.study.cross_validation.click_folds import ClickFolds, click_metrics, click_roles
+from neurank.study.cross_validation.descriptions import check_metrics
 from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting
 from neurank.study.cross_validation.importance import permutation_importance
@@ -50,6 +52,7 @@ def cross_validate(
     tuning: Tuning | None = None,
     importance: bool = False,
     checkpoints: Path | None = None,
+    ratings: VenueData | None = None,
 ) -> CrossValidation:
     """Fit a clone of a ranker in each fold, and measure it on that fold's test queries.
 
@@ -72,6 +75,8 @@ def cross_validate(
         importance: Whether to measure each column's permutation importance.
         checkpoints: A folder for finished folds and trials, from which the same call resumes.
             Give each ranker and data set a folder of its own.
+        ratings: The rating data that a `RankingSet` was made from. Novelty, diversity, the items'
+            titles and slices by history need it.
 
     Returns:
         The fitted rankers, their out-of-fold scores and the figures. `compare` takes it.
@@ -88,6 +93,7 @@ def cross_validate(
     >>> cross_validate(Linear(), frame).test
     {'ndcg@5': 1.0}
     """
+    ratings = data if isinstance(data, VenueData) else ratings
     data, per_fold = _shared_matrix(data, features)
     tuning = tuning or Tuning()
     if not data.judged:
@@ -100,6 +106,7 @@ def cross_validate(
     Convention.named(convention)
     names = metric_names((ranker.metric, *metrics), convention)
     Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))
+    check_metrics(names, data, ratings)
     if not (data.labels >= data.scale.relevant_from).any():
         log.warning("No label reaches %g, so nothing is relevant.", data.scale.relevant_from)
     teacher = ranker._added("teacher")
@@ -130,8 +137,9 @@ def cross_validate(
         results.append(fold)
     fitted_folds = roles, rankers, results, names, convention, ranker.clone(), tuning
     if learned:
-        return LearnedValidation(data.select(learned[0].shared_columns), *fitted_folds, learned)
-    return CrossValidation(data, *fitted_folds)
+        shared = data.select(learned[0].shared_columns)
+        return LearnedValidation(shared, *fitted_folds, learned, ratings=ratings)
+    return CrossValidation(data, *fitted_folds, ratings=ratings)
 
 
 def _shared_matrix(

@@ -112,7 +112,7 @@ def scored_run(
 def _cut(name: str, depth: int) -> str:
     """A metric of the whole list becomes that of the part that is kept."""
     metric = Metric.parse(name)
-    cuttable = metric.depth is None and "{}" in TITLES[metric.name]
+    cuttable = metric.depth is None and (metric.is_own or "{}" in TITLES[metric.name])
     return str(replace(metric, depth=depth)) if cuttable else name
 
 

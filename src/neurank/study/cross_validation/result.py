@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from neurank.component import Component
 from neurank.data.clicks.impressions import is_click_log
+from neurank.data.collection import VenueData
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet, Role
+from neurank.evaluation.metrics import per_query
 from neurank.evaluation.runs import judgements_of
 from neurank.features.feature import PERSONAL
 from neurank.io.checksums import digest, table_digest
 from neurank.rankers.ranker import Ranker
 from neurank.results.ablation import column_groups
 from neurank.results.means_table import MeansTable
-from neurank.results.query_metrics import BEST_COLUMN, means, metrics_per_query
+from neurank.results.query_metrics import BEST_COLUMN, coverages, means, metrics_per_query, run_of
 from neurank.results.rival_baselines import may_compete
 from neurank.results.store import CURVES
 from neurank.results.summary import Summary
@@ -28,6 +30,7 @@ from neurank.study.cross_validation.best_column import (
     column_scores,
 )
 from neurank.study.cross_validation.click_folds import ClickFolds
+from neurank.study.cross_validation.descriptions import catalogue_size, document_table, query_table
 from neurank.study.tuning import Tuning
 
 
@@ -58,6 +61,8 @@ class CrossValidation:
     unfitted: Ranker
     """The ranker as it was given."""
     tuning: Tuning
+    ratings: VenueData | None = field(default=None, kw_only=True)
+    """The rating data that the rows were made from, which describes their people and items."""
 
     @cached_property
     def clicks(self) -> ClickFolds | None:
@@ -67,21 +72,40 @@ class CrossValidation:
     @property
     def test(self) -> dict[str, float]:
         """Each metric's mean over the test queries."""
-        return means(self.queries, "test", self.metrics)
+        return self._figures("test")
 
     @property
     def validation(self) -> dict[str, float]:
         """Each metric's mean over the validation queries, at steps that others of them chose."""
-        return means(self.queries, "validation", self.metrics)
+        return self._figures("validation")
 
     @property
     def baselines(self) -> dict[str, dict[str, float]]:
         """The test means of the rankings that need no training."""
         best = ["best_column"] if self.best_columns else []
         return {
-            name: means(self.queries, "test", self.metrics, f"baseline/{name}/")
+            name: self._figures("test", f"baseline/{name}")
             for name in ("random", *self.data.baselines, *best)
         }
+
+    def _figures(self, part: str, column: str = "score") -> dict[str, float]:
+        prefix = "" if column == "score" else f"{column}/"
+        figures = means(self.queries, part, per_query(self.metrics), prefix)
+        if others := [name for name in self.metrics if name not in figures]:
+            run = run_of(self.rows.filter(part=part), column)
+            size = catalogue_size(self.data, self.ratings)
+            figures |= coverages(run, others, self.convention, size)
+        return {name: figures[name] for name in self.metrics}
+
+    @cached_property
+    def documents(self) -> pl.DataFrame:
+        """What is known of the documents, as in `documents.parquet`."""
+        return document_table(self.data, self.ratings, self.rows.filter(part="test"))
+
+    @cached_property
+    def slices(self) -> pl.DataFrame:
+        """What is known of each test query, as in `slices.parquet`."""
+        return query_table(self.data, self.ratings, self.roles, self.documents)
 
     @property
     def best_columns(self) -> list[Choice]:
@@ -143,7 +167,8 @@ class CrossValidation:
         )
         if self.data.context is not None:
             about = about.hstack(self.data.context.select(pl.all().name.prefix("context/")))
-        figures = metrics_per_query(self.rows, self.metrics, self.convention, self.data.scale)
+        metrics, scale = per_query(self.metrics), self.data.scale
+        figures = metrics_per_query(self.rows, metrics, self.convention, scale, self.documents)
         return figures.join(about, on="query", maintain_order="left")
 
     @property
@@ -177,13 +202,14 @@ class CrossValidation:
             scale={key: float(value) for key, value in asdict(self.data.scale).items()},
             test=self.test,
             validation=self.validation,
+            catalogue_size=catalogue_size(self.data, self.ratings),
             baselines=self.baselines,
             rival_baselines=may_compete(self.baselines, about["settings"], self.data.columns),
             folds=[
                 {
                     "fold": number,
-                    "test": means(by_fold[number,], "test", self.metrics),
-                    "validation": means(by_fold[number,], "validation", self.metrics),
+                    "test": means(by_fold[number,], "test", per_query(self.metrics)),
+                    "validation": means(by_fold[number,], "validation", per_query(self.metrics)),
                     "cpu_seconds": fold.cpu_seconds,
                     "trials": fold.trials,
                     "tuned": fold.tuned,

@@ -130,6 +130,7 @@ def _cross_validate(
         "tuning": Tuning(space=config.ranker["space"], **asdict(config.tune)),
         "importance": config.importance,
         "checkpoints": work,
+        "ratings": inputs.data if isinstance(inputs.data, VenueData) else None,
     }
     result: CrossValidation
     with metered("folds") as in_folds:  # Such as the vectors of a bi-encoder's documents.

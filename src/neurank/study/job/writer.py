@@ -83,7 +83,13 @@ def _write_results(folder: Path, result: CrossValidation) -> None:
     run = test.select("query", "document", "score").drop_nulls()
     write_run(ranked(run, result.convention), folder / "run.txt")
     write_qrels(judgements_of(test), folder / "qrels.txt")
-    for name, table in {"scores.parquet": result.rows, "queries.parquet": result.queries}.items():
+    tables = {
+        "scores.parquet": result.rows,
+        "queries.parquet": result.queries,
+        "documents.parquet": result.documents,
+        "slices.parquet": result.slices,
+    }
+    for name, table in tables.items():
         table.write_parquet(buffer := io.BytesIO(), compression_level=1)
         (folder / name).write_bytes(buffer.getbuffer())
     (folder / "curves.csv").write_bytes(result.curves.write_csv().encode())
