@@ -28,11 +28,11 @@ def random_core(k, people=1500, each=12):
 
 
 def recall(ranker, data):
-    """The share of the test answers that reach the top ten, as a multiple of chance."""
+    """The share of the test answers that reach the top four, as a multiple of chance."""
     tests = np.arange(len(data)) % 2 == 0 if data.roles is None else data.roles[:, 0] == Role.TEST
     test = data.take(tests)
     ranker.fit(data.take(~tests))
-    found = Measure.of(test, "p@10").mean(ranker.predict(test.without_labels()))
+    found = Measure.of(test, "p@4").mean(ranker.predict(test.without_labels()))
     return found / (test.labels.sum() / len(test.labels))
 
 
