@@ -47,12 +47,18 @@ def show_notes(bars: bool = True) -> None:
     logging.getLogger("neurank").setLevel(logging.INFO)
 
 
-def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
-    """Yield `items` and show how far the loop has come. Loops may nest."""
+def track(
+    items: Iterable[T], description: str, total: int | None = None, lines: bool = True
+) -> Iterator[T]:
+    """Yield `items` and show how far the loop has come. Loops may nest.
+
+    A loop that logs each item itself needs no `lines` where there are no bars.
+    """
     if total is None and isinstance(items, Sized):
         total = len(items)
-    show = _with_bar if console.is_terminal and _notes.bars else _with_lines
-    return show(items, description, total)
+    if console.is_terminal and _notes.bars:
+        return _with_bar(items, description, total)
+    return _with_lines(items, description, total) if lines else iter(items)
 
 
 def _with_bar(items: Iterable[T], description: str, total: int | None) -> Iterator[T]:

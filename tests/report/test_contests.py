@@ -70,7 +70,7 @@ def test_sides_that_differ_in_something_else_get_no_verdict(sweep, other, why):
     sweep.job("mart", **other)
     report = compare(sweep.folder, by="family")
     assert (report.verdicts, comparison(sweep, "family").contrasts) == ({}, [])
-    assert f"also differ in {why}." in " ".join(report.boards[0].notes)
+    assert f"also differ in {why}." in " ".join(report.comparisons[report.boards[0]].notes)
 
 
 def test_one_configuration_against_a_grid_is_declined_or_made_equal(sweep):

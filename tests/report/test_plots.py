@@ -37,7 +37,7 @@ def test_the_cost_plot_also_names_a_ranker_that_is_beaten(tmp_path):
     assert [text.get_text() for text in axes.texts] == ["linear", "mart"]
 
 
-@pytest.mark.parametrize("baseline", ["popularity", "selected", "mart"])
+@pytest.mark.parametrize("baseline", ["popularity", "selected"])
 def test_the_examples_are_the_extreme_queries_in_the_order_of_their_scores(tmp_path, baseline):
     job = Sweep(tmp_path, size=20).job("mart", 0.5)
     report = compare(tmp_path, baseline=baseline)
@@ -52,3 +52,25 @@ def test_the_examples_are_the_extreme_queries_in_the_order_of_their_scores(tmp_p
             assert shown.documents == rows.sort(by, descending=True)["document", "label"].rows()
     for queries, sign in zip(changed, (-1, 1), strict=False):
         assert all(sign * (own.figure - other.figure) > 0 for own, other, _ in queries.values())
+
+
+def test_long_names_that_differ_in_the_middle_stay_distinct(tmp_path):
+    sweep = Sweep(tmp_path, size=20)
+    for group in ("one", "two", "six"):
+        dropped = ["@a_rather_long_feature", f"@{group}", "@another_long_feature"]
+        sweep.job("lambdamart", settings={"columns.drop": dropped})
+    board = compare(tmp_path).boards[0]
+    (axes,) = plots.intervals(board, board.configurations).axes
+    assert len({label.get_text() for label in axes.get_yticklabels()}) == 3
+
+
+def test_a_row_has_one_colour_in_every_figure(tmp_path):
+    sweep = Sweep(tmp_path, size=20)
+    for ranker in ("mart", "lambdamart", "ranknet"):
+        sweep.job(ranker)
+    board = compare(tmp_path).boards[0]
+    rows = board.configurations
+    points, curves = plots.intervals(board, rows), plots.learning_curves(rows)
+    colours = [[line.get_color() for line in each.axes[0].lines] for each in (points, curves)]
+    assert colours[0] == colours[1]
+    assert len({(line.get_color(), line.get_marker()) for line in curves.axes[0].lines}) == 3

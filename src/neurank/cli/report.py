@@ -27,6 +27,7 @@ def main(argv: list[str]) -> None:
     add("--row", metavar="NAME", action="append", default=[], help="show this row; repeatable")
     add("--rename", metavar=("ROW", "NAME"), nargs=2, action="append", help="rename; repeatable")
     add("--caption", metavar="TEXT", help="the caption, as plain text")
+    add("--raw-latex", action="store_true", help="the new names and the caption are LaTeX")
     add("--label", metavar="LABEL", help="the LaTeX label, such as tab:main")
     add("--digits", metavar="N", type=int, help="decimals (default: 4)")
     arguments = parser.parse_args(argv)
@@ -63,6 +64,7 @@ def main(argv: list[str]) -> None:
         caption=arguments.caption,
         label=arguments.label,
         digits=arguments.digits,
+        raw_latex=arguments.raw_latex,
     )
     if output:
         with whole_file(output) as draft:

@@ -22,7 +22,7 @@ from neurank.settings import Amount
 MIN_BANDWIDTH = 0.001
 """In degrees, about 100 m: the places of a person who keeps to one spot have no spread."""
 INPUTS = {
-    "geo": "coordinates of the rated venues",
+    "geo": "coordinates of the rated items",
     "social": "friends and their ratings",
     "category": "categories and other people's ratings of the candidates",
 }

@@ -130,7 +130,11 @@ def _labels(variants: Sequence[Variant]) -> list[str]:
     if len(variants) == 1:
         return [""]
     shared = [_shared_settings(variant.holders) for variant in variants]
-    every = dict.fromkeys(key for own in shared for key in own)
+    holders = [job.summary for variant in variants for job in variant.holders]
+    # A default that only some readers or releases have tells the user nothing.
+    known = set.intersection(*(set(summary.settings) for summary in holders))
+    known.update(["columns.first_stage"], *map(names.choices, holders))
+    every = dict.fromkeys(key for own in shared for key in own if key in known)
     in_order = [key for group in BEARING for key in every if f"{key}.".startswith(f"{group}.")]
     in_order.sort(key=lambda key: any(key not in own for own in shared))
 

@@ -90,13 +90,18 @@ class Findings:
 def _against(
     baselines: Mapping[Board, Row], test: str, metric: str | None = None
 ) -> dict[Row, Contrast]:
+    """A row that is shown only on request is corrected for the others, but not they for it."""
     pairs = [
         board.pair(row, other, metric)
         for board, other in baselines.items()
-        for row in (*board.leading, *board.rows)
+        for row in (*board.rows, *board.leading)
         if row is not other
     ]
-    return {pair.row: each for pair, each in contrasts(pairs, test).items()}
+    hidden = {row for board in baselines for row in board.leading if not board.cohort.has_choice}
+    tested = contrasts(pairs, test)
+    if hidden:
+        tested |= contrasts([pair for pair in pairs if pair.row not in hidden], test)
+    return {pair.row: each for pair, each in tested.items()}
 
 
 def _tested(pairs: Mapping[Board, Sequence[Pair]], test: str) -> dict[Board, list[Contrast]]:
@@ -174,7 +179,8 @@ def _verdicts(found: Sequence[Board], test: str) -> dict[Board, Contrast]:
         families = by_value(board, "family")
         if {"neural", "trees"} <= families.keys():
             match = contest(board, "family", {name: families[name] for name in ("neural", "trees")})
-            board.notes.extend(match.notes)
+            if match.pairs:  # Only `--compare family` is told why there is no verdict.
+                board.notes.extend(match.notes)
             pairs[board] = [
                 pair if pair.row.name == "neural" else board.pair(pair.other, pair.row)
                 for pair in match.pairs

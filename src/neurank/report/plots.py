@@ -1,13 +1,14 @@
 """The figures of a report. Each function returns a Matplotlib `Figure`, which `savefig` saves."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
@@ -20,13 +21,20 @@ from neurank.report.rows import Pair, Row
 from neurank.results.selection import grouped
 
 INK, GREY = "#1c2430", "#8a93a0"
-PALETTE = ("#2166ac", "#1b9e77", "#e08214", "#8e63b5", "#c2453d", "#35a2c4", "#8c6d31", "#d16ba5")
 COLOURS = {
-    **dict(zip(("neural", "trees", "linear", "other", "run"), PALETTE, strict=False)),
+    "neural": "#2166ac",
+    "trees": "#1b9e77",
+    "linear": "#e08214",
+    "other": "#8e63b5",
+    "run": "#c2453d",
     "blend": INK,
     "selected": "#566173",
     "baseline": GREY,
 }
+"""A colour means one kind of row in every figure. Rows of a kind differ in dashes and markers."""
+DASHES = ((), (4, 2), (1, 1.5), (6, 2, 1, 2), (8, 3), (2, 4), (4, 1, 1, 1, 1, 1), (1, 4))
+MARKERS = "oDs^v<>p"
+POSITIONS = "#8c6d31"
 WIDTH, HEIGHT, LONGEST_LABEL, MOST_NAMED = 5.6, 3.4, 36, 10
 LETTER_WIDTH, LINE_HEIGHT = 0.015, 0.06
 """As shares of the axes."""
@@ -46,6 +54,7 @@ styled = rc_context(
         "xtick.labelcolor": INK,
         "ytick.labelcolor": INK,
         "legend.frameon": False,
+        "legend.handlelength": 3.5,
     }
 )
 
@@ -96,9 +105,10 @@ def _name_points(axes: Axes, points: dict[Row, tuple[float, float]]) -> None:
     seconds, means = np.transpose(list(points.values()))
     x, y = (np.log(seconds) - left) / (right - left), (means - low) / (high - low)
     beaten, rows = seconds > np.minimum.accumulate(seconds), list(points)
+    names = _shortened([row.name for row in rows])
     taken: list[Bbox] = []
     for at in np.argsort(beaten, kind="stable"):
-        name, side = _short(rows[at].name), 1 if x[at] < 0.5 else -1
+        name, side = names[at], 1 if x[at] < 0.5 else -1
         box = Bbox.from_bounds(x[at], y[at], side * LETTER_WIDTH * (len(name) + 1), LINE_HEIGHT)
         if len(taken) < MOST_NAMED and not box.count_overlaps(taken):
             taken.append(box)
@@ -117,7 +127,7 @@ def budget(rows: Sequence[Row], by: Literal["trials", "seconds"] = "trials") -> 
         raise NeurankError("None of these rows has stored trials. Run them with tune.trials=N.")
     figure, axes = _canvas()
     handles = {}
-    for number, row in enumerate(tuned):
+    for row, style in zip(tuned, _styles(tuned), strict=True):
         folds = [fold for one in row.jobs for fold in one.job.trials.partition_by("fold")]
         longest = max(map(len, folds))
         ends = [np.arange(longest).clip(max=len(fold) - 1) for fold in folds]
@@ -127,8 +137,7 @@ def budget(rows: Sequence[Row], by: Literal["trials", "seconds"] = "trials") -> 
         ]
         seconds, means = np.mean(points, axis=0).T
         spent = seconds if by == "seconds" else np.arange(1, longest + 1)
-        colour = PALETTE[number % len(PALETTE)]
-        (handles[row.name],) = axes.plot(spent, means, ".-", c=colour, drawstyle="steps-post")
+        (handles[row.name],) = axes.plot(spent, means, drawstyle="steps-post", **style)
     if by == "seconds":
         _logarithmic(axes)
     else:
@@ -144,12 +153,11 @@ def learning_curves(rows: Sequence[Row]) -> Figure:
     """The validation metric during training, a line for each fold of each row's first job."""
     figure, axes = _canvas()
     handles = {}
-    for row, colour in zip(rows, PALETTE, strict=False):
+    for row, style in zip(rows, _styles(rows), strict=True):
         points = row.jobs[0].job.curves.filter(pl.col("fold") <= 10, curve="validation")
         for fold in points.partition_by("fold"):
-            style = "o" if len(fold) == 1 else "-"  # A line through one epoch would not show.
             (handles[row.name],) = axes.plot(
-                fold["step"], fold["value"], style, c=colour, lw=1, alpha=0.7
+                fold["step"], fold["value"], markevery=[-1], lw=1, alpha=0.7, **style
             )
     axes.set(xlabel="Epoch or round", ylabel=_validated(rows))
     _logarithmic(axes)
@@ -163,8 +171,8 @@ def examination(board: Board) -> Figure:
     figure, axes = _canvas()
     clicks, handles = board.summary.clicks, {}
     for curve in clicks["fold_curves"]:
-        (handles["A training fold"],) = axes.plot(*_by_position(curve), c=GREY, lw=1, alpha=0.7)
-    (handles["The whole log"],) = axes.plot(*_by_position(clicks["curve"]), ".-", c=PALETTE[0])
+        (handles["A training fold"],) = axes.plot(*_by_position(curve), c=POSITIONS, alpha=0.3)
+    (handles["The whole log"],) = axes.plot(*_by_position(clicks["curve"]), ".-", c=POSITIONS)
     handles["Clipped below"] = axes.axhline(clicks["clip"], c=INK, linestyle=":", linewidth=1)
     axes.set(xlabel="Position", ylabel="Chance of examination", ylim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -185,8 +193,8 @@ def differences(pair: Pair) -> Figure:
     gaps = -np.sort(pair.other.queries[pair.metric] - pair.row.queries[pair.metric])
     shown = gaps[np.linspace(0, len(gaps) - 1, min(len(gaps), 500)).round().astype(int)]
     edges = np.linspace(0, len(gaps), len(shown) + 1)
-    axes.stairs(shown.clip(min=0), edges, fill=True, color=PALETTE[0], alpha=0.85)
-    axes.stairs(shown.clip(max=0), edges, fill=True, color=PALETTE[4], alpha=0.85)
+    axes.stairs(shown.clip(min=0), edges, fill=True, color=_colour(pair.row), alpha=0.85)
+    axes.stairs(shown.clip(max=0), edges, fill=True, color=_colour(pair.other), alpha=0.6)
     axes.axhline(0, color=GREY, linewidth=1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Queries", ylabel=f"Difference in {Metric.parse(pair.metric).title}")
@@ -213,7 +221,7 @@ def by_context(board: Board, context: str, rows: Sequence[Row], most: int = 10) 
     common = dict(counts.head(most).iter_rows())
     figure, axes = _listing([f"{value} ({count:,})" for value, count in common.items()])
     handles = {}
-    for row, marker in zip(rows, "oDs^v<>p", strict=False):
+    for row, marker in zip(rows, MARKERS, strict=False):
         means = [row.queries[board.metric][values == value].mean() for value in common]
         (handles[row.name],) = axes.plot(means, range(len(means)), marker, color=_colour(row))
     axes.set_xlabel(_measured(board))
@@ -226,27 +234,35 @@ def setting_curve(board: Board, setting: str, lines: Sequence[str] | None = None
     """The test mean against a numeric setting, as `neurank.report.sweeps.curve` gives it.
 
     A band is the standard deviation over seeds. Jobs that leave the setting unset, such as those
-    without pruning, are a dashed level.
+    without pruning, are a level line.
     """
     figure, axes = _canvas()
     points, handles = sweeps.curve(board, setting, lines), {}
-    for number, (line, own) in enumerate(grouped(points, lambda point: point.line).items()):
-        colour = PALETTE[number % len(PALETTE)]
+    by_line = grouped(points, lambda point: point.line)
+    styles = _styles([own[0].row for own in by_line.values()])
+    for (line, own), style in zip(by_line.items(), styles, strict=True):
         for point in (point for point in own if point.x is None):
-            level = axes.axhline(point.row.test[board.metric], color=colour, linestyle="--", lw=1)
+            level = axes.axhline(point.row.test[board.metric], lw=1, **style | {"marker": ""})
             handles[f"{line} (unset)".strip()] = level
         if placed := [point for point in own if point.x is not None]:
-            x = np.array([point.x for point in placed])
-            mean = np.array([point.row.test[board.metric] for point in placed])
-            spread = np.array([point.row.spread(board.metric) or 0 for point in placed])
-            (handles[line],) = axes.plot(x, mean, "o-", color=colour, markersize=4)
-            axes.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.15, lw=0)
+            handles[line] = _band(axes, placed, board.metric, style)
     numbers = [point.x for point in points if point.x is not None]
     if min(numbers) > 0 and max(numbers) >= 20 * min(numbers):
         _logarithmic(axes)
     axes.set(xlabel=printable(setting), ylabel=_measured(board))
     _legend(figure, {label: handle for label, handle in handles.items() if label})
     return figure
+
+
+def _band(
+    axes: Axes, points: Sequence[sweeps.CurvePoint], metric: str, style: dict[str, Any]
+) -> Line2D:
+    """A line through the rows' test means, in a band of their deviation over seeds."""
+    x = np.array([point.x for point in points])
+    mean = np.array([point.row.test[metric] for point in points])
+    spread = np.array([point.row.spread(metric) or 0 for point in points])
+    axes.fill_between(x, mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
+    return axes.plot(x, mean, **style)[0]
 
 
 def _canvas(height: float = HEIGHT) -> tuple[Figure, Axes]:
@@ -257,7 +273,7 @@ def _canvas(height: float = HEIGHT) -> tuple[Figure, Axes]:
 def _listing(labels: Sequence[str]) -> tuple[Figure, Axes]:
     """Axes with one line per label, from the top down."""
     figure, axes = _canvas(max(0.8 + 0.22 * len(labels), 2.0))
-    axes.set_yticks(range(len(labels)), [_short(label) for label in labels])
+    axes.set_yticks(range(len(labels)), _shortened(labels))
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params("y", length=0)
     return figure, axes
@@ -273,17 +289,31 @@ def _logarithmic(axes: Axes) -> None:
 
 def _legend(figure: Figure, handles: dict) -> None:
     if handles:
-        labels = [_short(label) for label in handles]
-        columns = max(60 // (max(map(len, labels)) + 5), 1)
+        labels = _shortened(list(handles))
+        columns = max(60 // (max(map(len, labels)) + 8), 1)
         figure.legend(handles.values(), labels, loc="outside lower center", ncols=columns)
 
 
 def _family(row: Row) -> str:
-    return row.summary.family if row.kind == "configuration" else row.kind
+    """A row that selects within one family, as a side of a verdict does, belongs to it."""
+    families = {one.job.summary.family for one in row.jobs}
+    if len(families) == 1 and (row.kind == "configuration" or row.name != row.kind):
+        return families.pop()
+    return row.kind
 
 
 def _colour(row: Row) -> str:
     return COLOURS.get(_family(row), COLOURS["other"])
+
+
+def _styles(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """Each row's colour, with dashes and a marker that tell it from the others of that colour."""
+    colours = [_colour(row) for row in rows]
+    places = [colours[:at].count(colour) % len(DASHES) for at, colour in enumerate(colours)]
+    return [
+        {"color": colour, "linestyle": (0, DASHES[place]), "marker": MARKERS[place], "ms": 4}
+        for colour, place in zip(colours, places, strict=True)
+    ]
 
 
 def _validated(rows: Sequence[Row]) -> str:
@@ -295,7 +325,18 @@ def _measured(board: Board) -> str:
     return f"Test {Metric.parse(board.metric).title}, convention {board.convention}"
 
 
-def _short(label: str) -> str:
-    """Names differ at both ends, so a long one loses its middle."""
+def _shortened(labels: Sequence[str]) -> list[str]:
+    """Long labels lose their middle. Those that then look alike keep the words they differ in."""
+    short = {}
+    for cut, alike in grouped(labels, _cut).items():
+        words = [printable(label).split(" ") for label in alike]
+        common = set(words[0]).intersection(*words)
+        for label, (first, *rest) in zip(alike, words, strict=True):
+            telling = [first, "…", *(word for word in rest if word not in common)]
+            short[label] = cut if len(alike) == 1 else " ".join(telling if rest else [first])
+    return [short[label] for label in labels]
+
+
+def _cut(label: str) -> str:
     label, half = printable(label), LONGEST_LABEL // 2
     return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"

@@ -60,6 +60,11 @@ class Cohort:
     def competitors(self) -> list[StoredJob]:
         return [job for job in self.jobs if self.competes(job)]
 
+    @property
+    def has_choice(self) -> bool:
+        """Whether several configurations compete."""
+        return len({job.summary.configuration for job in self.competitors}) > 1
+
     @cached_property
     def metric(self) -> str:
         """What to choose by: the competitors' own metric, or the default if they differ in it."""

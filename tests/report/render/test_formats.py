@@ -136,7 +136,14 @@ def test_markdown_shows_names_as_they_are(report):
 
 def test_the_page_has_every_figure_with_names_as_text(page):
     pictures = dict(re.findall(r'<img alt="([^"]*)" src="data:image/svg\+xml;base64,(.*?)"', page))
-    for title in ("Intervals", "CPU", "Learning", "Per-query", "ranker.depth", "context: season"):
+    for title in (
+        "Intervals",
+        "CPU",
+        "during training",
+        "Per-query",
+        "ranker.depth",
+        "context: season",
+    ):
         assert any(title in name for name in pictures)
     (importance,) = (svg for name, svg in pictures.items() if "importance" in name)
     assert set(NAMES[1:]) <= set(ElementTree.fromstring(b64decode(importance)).itertext())

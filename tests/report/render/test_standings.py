@@ -80,3 +80,38 @@ def test_a_row_named_like_a_baseline_keeps_its_own_figures(tmp_path):
     own, baseline = (line for line in table.splitlines() if line.startswith("| random"))
     assert "1.0000" in own
     assert f"{job.summary.baselines['random']['ndcg@5']:.4f}" in baseline
+
+
+def first_words(report):
+    return {line.split()[0] for line in report.render().splitlines() if line}
+
+
+def test_blend_and_selected_are_shown_only_where_there_is_a_choice(folder, tmp_path):
+    job = Sweep(tmp_path).job("mart", 1, rival_baselines=["popularity"], baseline_skill=1)
+    report = compare(tmp_path)
+    assert first_words(compare(folder)) >= {"blend", "selected"}
+    assert first_words(report).isdisjoint({"blend", "selected"})
+    assert "across 2 distinct rows" in report.render("md")  # mart and random.
+    assert f"model={job.path}" in report.render()
+    assert "| blend |" in report.render("md", rows=["blend"])
+    assert json.loads(report.render("json"))["blend"]["against_baseline"]["p_holm"] <= 1
+
+
+def test_a_missing_verdict_is_explained_only_to_whoever_asked(tmp_path):
+    sweep = Sweep(tmp_path, size=20)
+    sweep.job("mart", seed=0)
+    sweep.job("ranknet", seed=1)
+    assert "No verdict" not in compare(tmp_path).render()
+    assert "No verdict" in compare(tmp_path, by="family").render()
+
+
+def test_raw_latex_reaches_only_the_users_own_names_and_caption(tmp_path):
+    Sweep(tmp_path, data=r"$\evil$", size=20).job("mart")
+    own = {"names": {"popularity": r"Pop ($\tau$)"}, "caption": r"As in \cite{x}."}
+    table = compare(tmp_path).render("latex", raw_latex=True, **own)
+    for expected in (r"\caption{As in \cite{x}.}", r"Pop ($\tau$) &", r"than Pop ($\tau$) at"):
+        assert expected in table
+    assert r"\evil" not in table
+    assert r"\cite" not in compare(tmp_path).render("latex", **own)
+    with pytest.raises(NeurankError, match="Raw LaTeX"):
+        compare(tmp_path).render("md", raw_latex=True, **own)

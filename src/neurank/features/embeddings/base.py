@@ -110,7 +110,7 @@ class TextFeature(EmbeddingFeature):
 
     def check(self, collection: Any) -> None:
         if not isinstance(self.encoder, TextEncoder):
-            raise UnsupportedError("needs an encoder of text, and this one only knows venues")
+            raise UnsupportedError("needs an encoder of text, and this one only knows items")
         super().check(collection)
 
 

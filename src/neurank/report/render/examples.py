@@ -9,6 +9,7 @@ import polars as pl
 from neurank.evaluation.runs import judgements_of, ranked
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
+from neurank.report.render.standings import top_row
 from neurank.report.rows import BaselineRow, BlendRow, Row, SelectedRow
 
 QUERIES, DEPTH = 4, 10
@@ -24,8 +25,8 @@ class RankedList(NamedTuple):
 
 
 def examples(findings: Findings, board: Board) -> dict[str, dict[str, list[RankedList]]]:
-    """For the recommended row, by heading and query: its list, the baseline's and the best one."""
-    row, baseline = board.leading[0], findings.baselines.get(board)
+    """For the top row, by heading and query: its list, the baseline's and the best one."""
+    row, baseline = top_row(board), findings.baselines.get(board)
     rows = [row, baseline] if baseline and baseline is not row else [row]
     judgements = judgements_of(row.jobs[0].job.rows().filter(part="test"))
     relevant = judgements.filter(pl.col("label") >= board.summary.label_scale.relevant_from)

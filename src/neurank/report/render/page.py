@@ -18,6 +18,7 @@ from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables
 from neurank.report.render.examples import QUERY_TEXT, examples
 from neurank.report.render.markup import template
+from neurank.report.render.standings import choosing, top_row
 from neurank.report.rows import Row
 
 MOST_ROWS, MOST_CURVES, MOST_SETTINGS = 16, 4, 4
@@ -33,7 +34,12 @@ def page(findings: Findings) -> str:
     """Every table and figure of a report."""
     filters = {"source": _source, "metric": lambda name: Metric.parse(name).title}
     return template("page.html", filters).render(
-        findings=findings, tables=tables, sentences=sentences, pictures=_pictures, examples=examples
+        findings=findings,
+        tables=tables,
+        sentences=sentences,
+        pictures=_pictures,
+        examples=examples,
+        top_row=top_row,
     )
 
 
@@ -47,7 +53,7 @@ def _source(figure: Figure) -> str:
 
 
 def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
-    top, baseline = board.leading[0], findings.baselines.get(board)
+    top, baseline = top_row(board), findings.baselines.get(board)
     shown = [
         r
         for n, r in enumerate(board.rows)
@@ -57,7 +63,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
         "Intervals",
         "95% intervals; the dashed line is the baseline. Rows whose intervals "
         "overlap may still differ in a paired test.",
-        plots.intervals(board, [*board.leading, *shown], baseline),
+        plots.intervals(board, [*choosing(board), *shown], baseline),
     )
     yield Picture(
         "Quality against CPU time",
@@ -79,7 +85,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
             plots.setting_curve(board, setting),
         )
     by_validation = sorted(board.competitors, key=lambda row: -row.validation[board.selected_by])
-    if tuned := list(islice(filter(_has_trials, by_validation), len(plots.PALETTE))):
+    if tuned := list(islice(filter(_has_trials, by_validation), len(plots.DASHES))):
         yield Picture(
             "Quality against tuning budget",
             "On validation queries, not test queries: one half chooses the trial, and the other "
@@ -88,7 +94,7 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
         )
     if trained := list(islice(filter(_has_curves, by_validation), MOST_CURVES)):
         yield Picture(
-            "Learning curves",
+            "Validation during training",
             "One line per fold, for the first seed of the best configurations by validation.",
             plots.learning_curves(trained),
         )
@@ -96,7 +102,8 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     for pair in (contrast.pair for contrast in contrasts if contrast):
         yield Picture(
             f"Per-query differences: {pair.row.name} minus {pair.other.name}",
-            "Each test query, averaged over seeds, from the largest gain to the largest loss.",
+            "Each test query, averaged over seeds, from the largest gain to the largest loss, in "
+            "the colour of the row that is ahead.",
             plots.differences(pair),
         )
     if measured := next(filter(_has_importance, by_validation), None):

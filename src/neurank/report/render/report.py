@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ class Report(Findings):
         caption: str | None = None,
         label: str | None = None,
         digits: int | None = None,
+        raw_latex: bool = False,
     ) -> str:
         """The report as text. With any keyword argument, it is one table to paste into a paper.
 
@@ -47,7 +49,15 @@ class Report(Findings):
             caption: The table's caption, as plain text.
             label: Its LaTeX label.
             digits: The number of decimals. By default four.
+            raw_latex: Whether `names` and `caption` are LaTeX, to be written as they are. All other
+                text is still escaped.
         """
+        own_latex: dict[str, str] = {}
+        if raw_latex:
+            if format != "latex" or not (names or caption):
+                raise NeurankError("Raw LaTeX is for a LaTeX table with new names or a caption.")
+            names = {row: _stand_in(name, own_latex) for row, name in (names or {}).items()}
+            caption = caption and _stand_in(caption, own_latex)
         left_out = sentences.left_out(self)
         if columns or rows or names or caption or label or digits is not None:
             if format in ("json", "csv", "html"):
@@ -81,4 +91,14 @@ class Report(Findings):
                 parts = [page(self)]
             case _:
                 raise unknown("format", format, FORMATS)
-        return "\n\n".join(filter(None, parts)) + "\n"
+        rendered = "\n\n".join(filter(None, parts)) + "\n"
+        for word, source in own_latex.items():
+            rendered = rendered.replace(word, source)
+        return rendered
+
+
+def _stand_in(source: str, sources: dict[str, str]) -> str:
+    """A word that escaping leaves alone and that no data holds. `sources` records its meaning."""
+    word = uuid.uuid4().hex
+    sources[word] = source
+    return word

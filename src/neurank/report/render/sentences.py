@@ -9,7 +9,7 @@ from neurank.errors import listing
 from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
-from neurank.report.rows import LEVEL, TESTS, BlendRow, Contrast, Row, SelectedRow
+from neurank.report.rows import LEVEL, TESTS, BaselineRow, BlendRow, Contrast, Row, SelectedRow
 from neurank.results.selection import ScoredJob
 
 
@@ -62,6 +62,23 @@ def in_domain(board: Board, names: Mapping[Row, str] | None = None) -> list[str]
     ]
 
 
+def best_columns(board: Board, names: Mapping[Row, str]) -> list[str]:
+    """For each `best_column` among the rows in `names`, the columns that it took."""
+    found = []
+    for row, name in names.items():
+        if isinstance(row, BaselineRow) and row.method == "best_column":
+            repeats = {job.summary.split: job.summary.folds for job in row.holders}
+            taken = Counter(fold.get("best_column") for folds in repeats.values() for fold in folds)
+            columns = [
+                f"{column} ({counted(folds, 'fold')})" if len(taken) > 1 else column
+                for column, folds in taken.most_common()
+                if column
+            ]
+            if columns:
+                found.append(f"On {board.name}, {name} is the column {listing(columns, 4)}.")
+    return found
+
+
 def is_in_domain(row: Row) -> bool:
     """Whether a row has learned features, or chooses among jobs that have."""
     return bool(_learned_jobs(row))
@@ -104,7 +121,9 @@ def weights(row: BlendRow, board: Board) -> dict[str, float]:
 
 
 def deployment(findings: Findings, board: Board) -> str:
-    """The command that scores new data with the recommended row."""
+    """The command that scores new data with the blend, or with the only configuration."""
+    if not board.cohort.has_choice:
+        return shlex.join(["neurank", "score", f"model={board.selected.selection.deploy.path}"])
     first = board.cohort.jobs[0].path
     # Boards of one data set go by one of their jobs.
     table = board.name if board.name == board.cohort.data else first.name
@@ -114,21 +133,13 @@ def deployment(findings: Findings, board: Board) -> str:
 
 def origin(row: Row, board: Board) -> str:
     """What the blend or the selected row is."""
-    baselines = " and the baselines" if board.selected.baselines else ""
+    metric = Metric.parse(board.selected_by).title
     if isinstance(row, BlendRow):
         shares = listing((f"{name} ({w:.0%})" for name, w in weights(row, board).items()), 4)
-        return (
-            "blend, the row to report: in each seed and fold, the scores of the configurations"
-            f"{baselines}, weighted by validation {Metric.parse(board.selected_by).title}. "
-            f"Mean weights: {shares}."
-        )
+        return f"blend weights each fold's good rows by validation {metric}: {shares}."
     won = Counter(board.names[digest] for _, _, digest in board.selected.selection.choices)
-    listed = listing((f"{name} ({folds})" for name, folds in won.most_common()), 4)
-    return (
-        f"selected: in each seed and fold, the best of "
-        f"{counted(board.selected.configurations, 'configuration')}{baselines} by validation "
-        f"{Metric.parse(board.selected_by).title}. Folds won: {listed}."
-    )
+    winners = (f"{name} ({counted(folds, 'fold')})" for name, folds in won.most_common())
+    return f"selected takes each fold's best row by validation {metric}: {listing(winners, 4)}."
 
 
 def outcome(contrast: Contrast) -> str:

@@ -52,7 +52,7 @@ def leaderboard(findings: Findings, board: Board) -> ReportTable:
             *board.notes,
         ],
         asides=[
-            *(sentences.origin(row, board) for row in board.leading),
+            *(sentences.origin(row, board) for row in choosing(board)),
             *([f"To deploy: {sentences.deployment(findings, board)}"] if board.deploy else []),
         ],
     )
@@ -91,10 +91,20 @@ def metrics_among(columns: Sequence[str]) -> list[str]:
         raise NeurankError(f"{error} A column may also be: {others}.") from error
 
 
+def choosing(board: Board) -> list[Row]:
+    """`blend` and `selected`, if they have configurations to choose among."""
+    return board.leading if board.cohort.has_choice else []
+
+
+def top_row(board: Board) -> Row:
+    """The blend, or else the only configuration that competes."""
+    return (choosing(board) or board.competitors)[0]
+
+
 def sections(board: Board) -> list[list[Row]]:
     """The rows that choose among the others, the systems, and the baselines."""
     return [
-        board.leading,
+        choosing(board),
         [row for row in board.rows if row.kind != "baseline"],
         [row for row in board.rows if row.kind == "baseline"],
     ]
@@ -117,7 +127,6 @@ def _table(
         list(dict.fromkeys(_key(row) for rows in alike for row in rows))
         for alike in zip(*map(sections, boards), strict=True)
     ]
-    recommended = parts[0][0]
     if layout.rows:
         parts = [list(dict.fromkeys(_find(findings, name) for name in layout.rows))]
     names = {_find(findings, name): title for name, title in layout.names.items()}
@@ -126,7 +135,7 @@ def _table(
     columns = [column for group in groups for column in group]
 
     def line(key: Key) -> list[Cell]:
-        first = Cell(names.get(key, key[1]), strong=key == recommended and not layout.rows)
+        first = Cell(names.get(key, key[1]))
         return [first, *(cells.get(key, Cell()) for _, cells in columns)]
 
     lines = [list(map(line, part)) for part in parts]
@@ -145,6 +154,7 @@ def _table(
     for board in boards:
         rows = (row for row in (*board.leading, *board.rows) if _key(row) in shown)
         called = {row: names.get(_key(row), row.name) for row in rows}
+        notes += sentences.best_columns(board, called)
         notes += sentences.in_domain(board, called if layout.rows or names else None)
     if len(boards) == 1:
         return ReportTable(scopes[0], header, lines, notes, label=f"tab:{boards[0].name}")

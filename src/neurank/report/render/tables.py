@@ -46,7 +46,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
         interval = Cell(f"{bounds[0]:.3f} to {bounds[1]:.3f}" if bounds else "")
         tested = _tested(contrast) if contrast else [Cell()] * len(TESTED)
         return [
-            Cell(row.name, strong=row is board.leading[0]),
+            Cell(row.name),
             Cell(figure(row.test[board.metric])),
             interval,
             *tested,

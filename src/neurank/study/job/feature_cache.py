@@ -52,7 +52,7 @@ class FeatureCache:
             try:
                 entry.restore(file)
             except FileError:
-                log.info("Computing %s", name)
+                log.info("Computing features.")
                 with metered(piece(f"{name} {key[:6]}")) as entry.costs:
                     entry.block = fit_transform(name, feature, data)
                 entry.save(file)

@@ -126,7 +126,7 @@ class Sweep:
         outcomes: list[Outcome] = []
 
         def follow(ending: Iterator[Outcome]) -> None:
-            for outcome in track(ending, "Jobs", len(jobs)):
+            for outcome in track(ending, "Jobs", len(jobs), lines=False):
                 outcomes.append(outcome)
                 report(outcome)
 

@@ -133,7 +133,7 @@ def test_brought_vectors_are_matched_by_id_and_the_coverage_is_said(tmp_path, na
     pl.DataFrame({"venue": ids, "vector": vectors}).write_parquet(tmp_path / "vectors.parquet")
     found = scores(Similarity(encoder=VenueVectors(path=tmp_path / name)), replace(PUBS))
     assert list(found["emb_liked"].values()) == pytest.approx([0.6, np.nan], nan_ok=True)
-    assert "2 of 3 venues" in caplog.text
+    assert "2 of 3 items" in caplog.text
 
 
 @pytest.mark.parametrize(

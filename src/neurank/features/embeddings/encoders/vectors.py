@@ -56,7 +56,7 @@ class VenueVectors(Encoder):
             raise FileError(
                 self.path,
                 f"Only {matched:,} of its {len(ids):,} ids are among the data's {len(venues):,} "
-                "venues. Key the vectors by the data's venue ids or, if they are, set "
+                "items. Key the vectors by the data's item ids or, if they are, set "
                 "encoder.min_coverage=0.",
             )
         sample = np.flatnonzero(~np.isnan(given[:, 0]))
@@ -79,7 +79,7 @@ class VenueVectors(Encoder):
                 raise FileError(
                     self.path,
                     f"The vector of '{shorten(self.sample_ids_[changed[0]])}' has changed since "
-                    "the features were fitted. Only add venues to the file, or train again.",
+                    "the features were fitted. Only add items to the file, or train again.",
                 )
         return vectors
 
@@ -103,8 +103,8 @@ def _matched(collection: Collection, path: str, digest: str) -> Vectors:
     vectors = rows_at(given, positions(venues, ids))
     check_match(path, ids.to_frame("venue"), venues.to_frame("venue"), "the data")
     if not (covered := int((~np.isnan(vectors[:, 0])).sum())):
-        raise FileError(path, "The vectors of the data's venues are all empty or zero.")
+        raise FileError(path, "The vectors of the data's items are all empty or zero.")
     report = log.info if covered == len(venues) else log.warning
-    report("%s: vectors for %s of %s venues.", path, f"{covered:,}", f"{len(venues):,}")
+    report("%s: vectors for %s of %s items.", path, f"{covered:,}", f"{len(venues):,}")
     vectors.flags.writeable = False
     return vectors
