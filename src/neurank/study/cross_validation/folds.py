@@ -1,9 +1,11 @@
 """Splitters: which queries train, validate and test in each fold."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Protocol, runtime_checkable
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -21,6 +23,7 @@ Roles = NDArray[np.int8]
 FoldCount = Annotated[
     Annotated[int, Field(ge=3)] | Literal["people"], Means("3 or more, or 'people'")
 ]
+TrainShare = Annotated[float, Field(gt=0, le=1), Means("a number above 0, and at most 1")]
 
 log = logging.getLogger(__name__)
 
@@ -113,6 +116,53 @@ class GivenFolds:
         if data.roles is None:
             raise NeurankError("This data brings no folds. Give a number of folds.")
         return data.roles
+
+
+@dataclass(frozen=True)
+class LessTraining:
+    """Other folds, with only a share of each one's training groups, rounded up.
+
+    The groups are shuffled once, so a smaller share is a part of every larger one. Validation and
+    test queries stay as they are.
+
+    Args:
+        share: Above 0, and at most 1.
+        folds: The folds to start from, as for `cross_validate`.
+        seed: Seeds the shuffle, and those folds.
+    """
+
+    share: TrainShare
+    folds: Any = None
+    seed: Seed = 0
+
+    def roles(self, data: RankingSet) -> Roles:
+        check_settings(LessTraining, vars(self), "split")
+        roles = assign_roles(data, self.folds, self.seed)
+        # Another shuffle than the one that deals the folds and draws their validation groups.
+        ranks = _shuffled_ranks(data.groups, self.seed + 2**32)
+        for fold in roles.T:
+            training = np.unique(ranks[fold == Role.TRAIN])
+            kept = math.ceil(Fraction(str(self.share)) * len(training))
+            fold[(fold == Role.TRAIN) & (ranks > training[kept - 1])] = Role.UNUSED
+        return roles
+
+
+def only_testing(data: RankingSet, folds: int, seed: int) -> Roles:
+    """The data's own test queries, or else all, dealt by group into a test part for each fold."""
+    if data.roles is None and data.group_question:
+        raise NeurankError(data.group_question)
+    tested = np.ones(len(data), bool)
+    if data.roles is not None:
+        tested = np.asarray((data.roles == Role.TEST).any(axis=1))
+    groups = data.groups.filter(tested)
+    if groups.n_unique() < folds:
+        raise NeurankError(
+            f"{folds} folds need at least {folds} {data.group_unit} to test on, and there are "
+            f"{groups.n_unique()}. Add some, or lower split.folds."
+        )
+    roles = np.full((len(data), folds), Role.UNUSED, np.int8)
+    roles[tested, _shuffled_ranks(groups, seed) % folds] = Role.TEST
+    return roles
 
 
 def splitter(kind: str | None, folds: int | str | None, seed: int) -> Splitter | int | str | None:
