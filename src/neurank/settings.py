@@ -71,6 +71,13 @@ Names = Annotated[Name | Sequence[Name] | None, Means("a name or a list of names
 
 Seed = Annotated[Whole, SettingRole.SEED]
 InputFile = Annotated[str | Path, SettingRole.INPUT, Means("the path of a file or folder")]
+InputFiles = Annotated[
+    InputFile | Sequence[InputFile], Means("a path, a pattern or a list of them")
+]
+"""One table, which may lie in many files."""
+LabelMap = Annotated[
+    Mapping[Name | bool, float], Means("a grade for each word, as in {bad:0,good:1}")
+]
 Unhashed = Annotated[T, SettingRole.UNHASHED]
 """Wraps the type of a setting that changes no score: `device: Unhashed[str] = "cpu"`."""
 

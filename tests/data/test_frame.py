@@ -75,7 +75,6 @@ def test_a_split_column_gives_roles_or_folds():
         ({"split": ["train", "dev", "test", "test"]}, "line 4: qid '02' is in two splits"),
         ({"split": ["train", "tset", "train", "test"]}, "line 3: split 'tset' is not train"),
         ({"qid": ["1", None, "2", "3"]}, "line 3: qid is missing"),
-        ({"label": [1, 1, None, 1]}, "line 4: The row has no label"),
         ({"bm25": ["1", "2", "3", "#REF!"]}, "line 5: bm25 '#REF!' is not a number"),
         ({"bm25": [1.0, 1e300, 1.0, 1.0]}, "line 3: .* is not a finite 32-bit number"),
         ({"bm25": list("abcd")}, "no features"),

@@ -104,3 +104,26 @@ def test_a_name_that_two_columns_spell_in_other_ways_is_refused():
     assert table.find("STARS") == "STARS"
     with pytest.raises(FileError, match="Both 'Stars' and 'STARS' may be the stars"):
         table.find("stars")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["id name x\n7 Ann 0.5\n8 Bo 1\n", '  id  name    x \n   7  "Ann" 0.5 \n   8  Bo      1\n'],
+)
+def test_spaces_separate_fields_where_nothing_else_does(read, text):
+    assert read(text).rows.rows() == [("7", "Ann", "0.5"), ("8", "Bo", "1")]
+    assert read("user name,x\nAnn Lee,1\nBo Li,2\n").rows.columns == ["user name", "x"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,item,topic,user\n2,ad,a,b\n", "a,item,topic,user\n" * 2 + "a,b,c,d\n"]
+)
+@pytest.mark.parametrize("title", ["", "My log\n"])
+def test_a_row_of_data_is_no_header_whatever_words_it_holds(read, title, rows):
+    table = read(f"{title}search,kind,match,source\n{rows}", expect=["item", "topic", "user"])
+    assert table.rows.columns == ["search", "kind", "match", "source"]
+
+
+def test_a_list_stands_for_a_text(read):
+    table = read('{"about": ["Soft", "red"]}\n{"about": []}\n')
+    assert table.texts("about").to_list() == ["Soft, red", None]

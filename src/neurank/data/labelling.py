@@ -72,8 +72,9 @@ def ranking_set(
             missing = judgements.join(rows, on="query", how="anti", maintain_order="left")
             unranked = pl.concat([unranked, missing])
     judged = qrels is not None or rows["label"].null_count() < (1 if scoring else len(rows))
-    if judged and qrels is None:
-        refuse(path, rows.filter(pl.col("label").is_null()), "The row has no label, but others do.")
+    if judged and qrels is None and rows["label"].has_nulls():
+        unjudged = rows.filter(pl.col("label").is_null().all().over("query"))["query"].unique()
+        log.info("%s: %d rows without a label are unjudged.", path, rows["label"].null_count())
     limit = MAX_LABEL if max_label is None else min(max_label, MAX_LABEL)
     too_high = f"The label {{label}} is above {limit}. Check the labels and data.max_label."
     refuse(path, rows.filter(pl.col("label") > limit), too_high)
@@ -93,7 +94,9 @@ def ranking_set(
     )
     if not scoring:
         if len(unjudged):  # As in trec_eval. Counted as 0, they would lower every mean.
-            log.warning("%s: %d queries are not judged, and are left out.", qrels, len(unjudged))
+            log.warning(
+                "%s: %d queries are not judged, and are left out.", qrels or path, len(unjudged)
+            )
             data = data.take(~data.queries.is_in(unjudged.implode()).to_numpy())
         if relevant_from is None and judged:
             _check_default_threshold(qrels or path, data.labels)

@@ -1,7 +1,8 @@
-"""CSV and TSV: finding the separator, and keeping each row's line."""
+"""CSV, TSV and columns between spaces: finding the separator, and keeping each row's line."""
 
 import csv
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ CsvRow = tuple[int, int, list[str]]
 """The line on which a row starts, the line after its end, and its fields."""
 
 _NUL = "\0"
+_MARKS = re.compile(r"[;|,]|::")
+_TRAILING_SPACES = re.compile(rb"(?m)(?<! ) +$")
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +107,12 @@ def _head(path: str | Path, first: tuple[int, bytes]) -> tuple[str, list[CsvRow]
         by_line = [row for line, text in lines for row in rows((line, text.encode()), "\t")]
         heads["\t"] = max(heads["\t"], by_line, key=_regularity)
     separator = max(heads, key=lambda separator: _regularity(heads[separator]))
+    # Values often hold spaces, so those separate fields only where most lines have no other mark.
+    marked = sum(bool(_MARKS.search(text)) for _, text in lines)
+    if 2 * marked < len(lines) and not _regularity(heads["\t"]):
+        spaced = rows((first[0], _TRAILING_SPACES.sub(b"", first[1])), " ")
+        if 2 * _regularity(spaced) > len(lines):
+            return " ", spaced
     separator = separator if _regularity(heads[separator]) else ","
     return separator, heads[separator]
 
@@ -170,6 +179,9 @@ class _Body:
             if quoting and b'"' in block:
                 for lines in self._without_quotes(chain([(first, block)], text)):
                     yield lines, _NUL
+            elif self.separator == " ":  # Aligned columns have several between them.
+                single = pl.col("text").str.strip_chars().str.replace_all("  +", " ")
+                yield lines_of(block, first).with_columns(single), " "
             else:
                 yield lines_of(block, first), self.separator
 

@@ -22,6 +22,7 @@ MAX_UNPACKING = 250
 FREELY_UNPACKED = 1 << 25
 
 _PIECE = 1 << 16
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _GIVE_ENCODING = "Give its encoding, as with data.encoding=cp1252 or utf-16, or save it as UTF-8."
 _NAME_THE_FORMAT = "If it is no text file, end its name in .gz, .parquet or .xlsx."
 
@@ -36,6 +37,8 @@ def blocks(path: str | Path, encoding: str | None = None, remedy: str = "") -> B
     `encoding` is the user's `data.encoding`. A reader without that setting takes only UTF-8.
     `remedy` replaces the usual advice for a file that is not such text.
     """
+    if Path(path).name.lower().endswith(_ARCHIVES):
+        raise FileError(path, "This is an archive. Unpack it, and name what it held.")
     with open_bytes(path) as file:
         if not is_gzipped(path):
             yield from stream_blocks(path, file, encoding, remedy)

@@ -1,11 +1,11 @@
 """A user's table, whose columns are found by name and read as ids, numbers, dates or lists."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 1 << 31
 
 _SAMPLE = 1000
+_MOST_GRADES = 12
 _RARE = 0.1
 """A column with a value in fewer of its rows may be one of notes."""
 _DOTTED = r"^\s*v?\d+\.\d+(\.\d|-?[a-z]{2})"
@@ -78,6 +79,11 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def take(self, rows: pl.Series) -> Self:
+        """The rows with these indices, which keep their lines and files."""
+        lines, files = (None if one is None else one[rows] for one in (self.lines, self.files))
+        return replace(self, rows=self.rows[rows], lines=lines, files=files)
+
     def find(self, *names: str) -> str | None:
         """The column with the first of `names` that the table has, however it is spelled."""
         columns = self.rows.columns
@@ -129,11 +135,12 @@ class Table:
         return self._parse_ids(column, self.texts(column))
 
     def texts(self, column: str) -> pl.Series:
-        """A column as text, null where it is missing.
+        """A column as text, null where it is missing. A list has commas between its items.
 
         A word such as `NA` or `Nan` is a value, unless the table has it in place of numbers.
         """
-        text = self._text(column)
+        is_list = self.rows[column].dtype in (pl.List(pl.String), pl.List(pl.Null))
+        text = self.lists(column).list.join(", ") if is_list else self._text(column)
         missing = certainly_missing(text)
         if words := spellings(text, WORDS) - missing:
             missing |= words & self._missing_in_table
@@ -161,6 +168,20 @@ class Table:
             numbers.is_infinite(), column, "is infinite", "Leave it empty if it is missing."
         )
         return numbers.fill_nan(None)
+
+    def grades(self, column: str, label_map: Mapping[Any, float] | None) -> pl.Series:
+        """A column of labels as numbers. Words need a `label_map`, and match it in any case."""
+        if not label_map:
+            self._refuse_words(column)
+            return self.numbers(column)
+        words = self._parse_ids(column, self._text(column)).str.to_lowercase()
+        numbers = {str(word).lower(): float(grade) for word, grade in label_map.items()}
+        grades = words.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+        if not grades.count() and self.is_numeric(column):  # The map is for another file.
+            return self.numbers(column)
+        unmapped = grades.is_null() & with_nulls(words).is_not_null()
+        self.refuse(unmapped, column, "has no grade", "Add it to data.label_map.")
+        return grades
 
     def is_numeric(self, column: str) -> bool:
         """Whether a column holds numbers or vectors.
@@ -239,6 +260,18 @@ class Table:
             except AmbiguousDateError as error:
                 raise self._ambiguous(column, error) from None
         return self.dates(column).dt.epoch("us") / 1e6
+
+    def _refuse_words(self, column: str) -> None:
+        if self.rows[column].dtype.is_nested() or self.is_numeric(column):
+            return
+        words = self._values(column).drop_nulls().unique(maintain_order=True)
+        if len(words) <= _MOST_GRADES and read_numbers(words, ".").null_count() > 1:
+            pairs = ",".join(f"{shorten(word)}:GRADE" for word in words)
+            raise FileError(
+                self.path,
+                f"The labels in '{shorten(column)}' are words. Write numbers, or give each its "
+                f"grade, with 0 for not relevant: 'data.label_map={{{pairs}}}'.",
+            )
 
     def _ambiguous(self, column: str, error: AmbiguousDateError) -> FileError:
         choices = " or ".join(f"\"data.date_format='{one}'\"" for one in error.formats)

@@ -12,6 +12,8 @@ from neurank.io.delimited import read_delimited
 from neurank.io.faults import shorten
 from neurank.io.files import blocks, open_bytes
 from neurank.io.json_file import as_columns, is_json, read_objects
+from neurank.io.nested import with_named_fields
+from neurank.io.shards import Source, read_as_one
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
@@ -20,7 +22,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
 def read_table(
-    path: str | Path,
+    path: Source,
     *,
     expect: Iterable[str] = (),
     header: Sequence[str] | None = None,
@@ -33,8 +35,9 @@ def read_table(
     """Read a table, which is text unless its name is that of a Parquet file or a workbook.
 
     Args:
-        path: The file.
-        expect: Likely column names, which tell the header from a title above it.
+        path: The file; or a folder, a pattern or a list of files with the same columns.
+        expect: Likely column names, which tell the header from a title above it. One that is the
+            path of a nested field, such as `user.age`, becomes a column.
         header: The column names of a file that has no header.
         default_header: The names, by position, for a file with `::` between fields and no header.
         encoding: The encoding of a text file.
@@ -48,20 +51,22 @@ def read_table(
     if decimal not in _MARKS:
         raise unknown("decimal mark", decimal, ["point", "comma"])
     expect = tuple(expect)
-    if _is_named(path, PARQUET):
-        table = Table(path, _parquet(path))
-    elif _is_named(path, WORKBOOKS):
-        from neurank.io.workbook import read_workbook
 
-        table = read_workbook(path, expect, header)
-    else:
-        first = next((block for block in blocks(path, encoding) if block[1].strip()), None)
+    def read(file: Path) -> Table:
+        if _is_named(file, PARQUET):
+            return Table(file, _parquet(file))
+        if _is_named(file, WORKBOOKS):
+            from neurank.io.workbook import read_workbook
+
+            return read_workbook(file, expect, header)
+        first = next((block for block in blocks(file, encoding) if block[1].strip()), None)
         if first is None:
-            raise FileError(path, "The file is empty.")
+            raise FileError(file, "The file is empty.")
         if is_json(first[1]):
-            table = Table(path, *as_columns(path, read_objects(path, blocks(path, encoding))))
-        else:
-            table = read_delimited(path, encoding, first, expect, header, default_header, strict)
+            return Table(file, *as_columns(file, read_objects(file, blocks(file, encoding))))
+        return read_delimited(file, encoding, first, expect, header, default_header, strict)
+
+    table = with_named_fields(read_as_one(path, read), expect)
     return replace(table, decimal=_MARKS[decimal], date_format=date_format)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError, NeurankError
+from neurank.io.shards import matches
 from neurank.results.job_files import is_job, job_files, jobs_in, owning_job, read_config
 
 NOT_INPUTS = ("out", "cache", "options", "logger", "hydra", "decimal", "_target_")
@@ -70,6 +71,8 @@ def named_paths(
                 yield from named_paths(item, f"{key}.", base)
             elif item and isinstance(item, str | os.PathLike):
                 paths = {Path(os.path.expanduser(item)), base / item}
+                if key.startswith("data."):  # Elsewhere a pattern names columns.
+                    paths = {match for path in paths for match in matches(path)}
                 yield from ((key, path) for path in paths if os.path.exists(path))
 
 

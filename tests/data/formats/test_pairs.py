@@ -110,7 +110,7 @@ def test_a_query_may_open_with_a_hash(saved):
         (read_qrels, "qid,docno,rank,score\n1,a,1,9\n", "no column 'label'"),
         (read_qrels, "qid docno rank score\n1 a 1 9\n", "line 1: The header names no label"),
         (read_qrels, "qid,doc,grade,rating\n1,a,1,2\n", "Both 'grade' and 'rating'"),
-        (read_qrels, "qid,doc,grade\n1,a,1\n1,b,\n", "line 3: grade is missing"),
+        (read_qrels, "qid,doc,grade\n1,a,\n1,b,\n", "line 2: grade is missing"),
         (read_qrels, "1 qid:1 1:0.5\n", "line 1: The line names no document"),
         (read_qrels, "1 0 a 1\n1 0 a 2\n", "line 2: Document 'a' appears twice"),
         (read_qrels, "query-id\tcorpus-id\tscore\n", "empty"),

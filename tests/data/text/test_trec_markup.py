@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from neurank.data.text import read_text
 from neurank.data.text.files import read_texts
 from neurank.errors import FileError
 
@@ -107,3 +108,14 @@ def test_a_topics_other_fields_are_columns(rows):
 def test_a_broken_record_is_refused_at_its_line(rows, content, message):
     with pytest.raises(FileError, match=message):
         rows(content)
+
+
+@pytest.mark.parametrize(
+    ("topic", "judged"), [("051", "51"), ("MB001", "1"), ("051", "051"), ("MB001", "MB001")]
+)
+def test_a_topic_is_numbered_as_in_its_qrels(tmp_path, topic, judged):
+    topics = (f"<top>\n<num> Number: {number}\n<title> wine\n</top>\n" for number in (topic, 100))
+    (tmp_path / "topics").write_text("".join(topics))
+    (tmp_path / "docs").write_text(document("red wine"))
+    (tmp_path / "qrels").write_text(f"{judged} 0 d1 1\n100 0 d1 1\n")
+    assert set(read_text(tmp_path).common.texts.queries["query"]) == {judged, "100"}

@@ -1,14 +1,26 @@
 """The training, validation and test files of a folder, found by their names."""
 
+import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from neurank.errors import FileError
-from neurank.io.faults import shorten
+from neurank.io.shards import (
+    Source,
+    entries,
+    files_of,
+    files_under,
+    is_folder,
+    is_one_table,
+    name_of,
+    plain_name,
+    root_of,
+    stacked,
+)
 from neurank.io.table import Table
 
 SPLITS = {
@@ -27,23 +39,25 @@ PART_WORDS = {
 }
 """With the further words that ratings use, as MovieLens does in `u1.base`."""
 _NOT_DATA = (".query", ".group", ".weight", ".init", ".position", ".conf", ".bin", ".qrels")
+_LAYOUT = (
+    "Name a table, a pattern such as 'FOLDER/*.csv' for its parts, or a folder with tables named "
+    "train, test and perhaps validation."
+)
 SPLIT_COLUMN = "file's split"
 
 
 def data_files(folder: Path, subset: str | None = None) -> list[Path]:
-    """The files that may hold data; with `subset`, only those with that word in their names."""
+    """The `entries` that may hold data; with `subset`, only those with that word in their names."""
     return [
-        file
-        for file in sorted(folder.iterdir())
-        if file.is_file()
-        and file.suffix not in _NOT_DATA
-        and not file.name.startswith((".", "~$"))
-        and (subset is None or re.search(rf"(?i)(^|[._-]){re.escape(subset)}($|[._-])", file.name))
+        entry
+        for entry in entries(folder)
+        if entry.suffix not in _NOT_DATA
+        and (subset is None or re.search(rf"(?i)(^|[._-]){re.escape(subset)}($|[._-])", entry.name))
     ]
 
 
 def split_files(folder: Path, layout: str, subset: str | None = None) -> dict[str, Path]:
-    """The file of each of the `SPLITS`, of which `validation` may lack. `layout` is the remedy."""
+    """The entry of each of the `SPLITS`, of which `validation` may lack. `layout` is the remedy."""
     files, found = data_files(folder, subset), dict[str, Path]()
     for split, words in SPLITS.items():
         file = find_part(files, f"({'|'.join(words)})")
@@ -54,38 +68,69 @@ def split_files(folder: Path, layout: str, subset: str | None = None) -> dict[st
     return found
 
 
-def read_splits(folder: Path, read: Callable[[Path], Table], subset: str | None = None) -> Table:
-    """The tables of a folder's splits as one, with each row's split in `SPLIT_COLUMN`."""
-    layout = "Name a table, or a folder with tables named train, test and perhaps validation."
-    tables = {split: read(file) for split, file in split_files(folder, layout, subset).items()}
-    first, *others = tables.values()
-    for table in others:
-        for one, other in ((first, table), (table, first)):
-            if lacking := [name for name in one.rows.columns if name not in other.rows.columns]:
-                message = f"It lacks the column '{shorten(lacking[0])}' of {Path(one.path).name}."
-                raise FileError(other.path, f"{message} Give the files the same columns.")
-    parts = [t.rows.with_columns(pl.lit(split).alias(SPLIT_COLUMN)) for split, t in tables.items()]
-    try:
-        rows = pl.concat(parts, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError as error:
-        message = f"A column has different types in its files ({shorten(str(error))})."
-        raise FileError(folder, f"{message} Save them alike.") from None
-    lines = [table.lines.cast(pl.Int64) for table in tables.values() if table.lines is not None]
-    paths = {split: str(table.path) for split, table in tables.items()}
-    return replace(
-        first,
-        path=folder,
-        rows=rows,
-        lines=pl.concat(lines) if len(lines) == len(tables) else None,
-        files=rows[SPLIT_COLUMN].replace(paths).cast(pl.Categorical),
-    )
+def find_splits(source: Source, layout: str, subset: str | None = None) -> Mapping[str, Source]:
+    """The files of each split, or nothing if the source is one table."""
+    if is_folder(source):
+        folder = name_of(source)
+        return {} if not subset and is_one_table(folder) else split_files(folder, layout, subset)
+    if subset is not None:
+        raise FileError(name_of(source), "data.subset is for a folder. Leave it out.")
+    return files_by_split(source)
 
 
-def find_part(files: Iterable[Path], word: str) -> Path | None:
-    """The file that is named `word`, or else has it as a word of its name."""
-    files = list(files)
-    for pattern in (rf"{word}(\.txt)?(\.gz)?", rf"(.*[._-])?{word}(\.\w+)?(\.gz)?"):
-        found = [file for file in files if re.fullmatch(pattern, file.name.lower())]
+def read_splits(
+    source: Source, read: Callable[[Source], Table], subset: str | None = None
+) -> Table:
+    """A table. If its files are named after splits, each row has its split in `SPLIT_COLUMN`."""
+    splits = find_splits(source, _LAYOUT, subset)
+    if not splits:
+        return read(source)
+    tables = []
+    for split, files in splits.items():
+        table = read(files)
+        rows = table.rows.with_columns(pl.lit(split).alias(SPLIT_COLUMN))
+        tables.append(replace(table, rows=rows))
+    return stacked(name_of(source), tables)
+
+
+def files_by_split(source: Source) -> dict[str, list[Path]]:
+    """The files of a list or a pattern, if they are named after several splits. Else nothing."""
+    root, found = root_of(source), dict[str | None, list[Path]]()
+    for file in files_of(source):
+        words = set(re.findall("[a-z]+", os.path.relpath(file, root).lower()))
+        named = [split for split in SPLITS if words.intersection(SPLITS[split])]
+        found.setdefault(named[0] if len(named) == 1 else None, []).append(file)
+    if len(found.keys() - {None}) < 2:
+        return {}
+    if None in found:
+        message = "Other files are named after splits. Name it so too, or leave it out."
+        raise FileError(found[None][0], message)
+    return {split: found[split] for split in SPLITS if split in found}
+
+
+def possible_files(folder: Path) -> list[Path]:
+    """The files that a folder's data may come from. Other subfolders may hold results."""
+    if is_one_table(folder):
+        return files_under(folder)
+    words = "|".join([*(word for words in SPLITS.values() for word in words), r"s\d", "fold.*"])
+    return [
+        file
+        for entry in entries(folder)
+        if not entry.is_dir() or re.fullmatch(rf"({words})(\.\w+)?", entry.name.lower())
+        for file in files_under(entry)
+    ]
+
+
+def find_part(files: Sequence[Path], word: str) -> Path | None:
+    """The file that is named `word` or has it as a word of its name, or else such a subfolder."""
+    folders = [entry for entry in files if entry.is_dir()]
+    others = [entry for entry in files if entry not in folders]
+    for among, pattern in (
+        (others, rf"{word}(\.txt)?(\.gz)?"),
+        (others, rf"(.*[._-])?{word}(\.\w+)?(\.gz)?"),
+        (folders, rf"{word}(\.\w+)?"),
+    ):
+        found = [entry for entry in among if re.fullmatch(pattern, plain_name(entry))]
         if len(found) > 1:
             names = " and ".join(file.name for file in found)
             words = [re.split(r"[._-]", file.name) for file in found]

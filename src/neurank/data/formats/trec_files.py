@@ -1,6 +1,7 @@
 """Qrels and runs, which are read in any usual layout and written in TREC's."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -12,6 +13,8 @@ from neurank.data.formats.pairs.names import QRELS, RUN, Layout
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import create
+from neurank.io.shards import Source, name_of
+from neurank.settings import LabelMap
 
 ESCAPE = "%:"
 """Opens an id that is percent-encoded because it would not be one field."""
@@ -23,22 +26,23 @@ _LINE_OPENINGS = "#{["
 """Those of a comment and of JSON."""
 
 
-def read_qrels(path: str | Path) -> pl.DataFrame:
+def read_qrels(path: Source, label_map: LabelMap | None = None) -> pl.DataFrame:
     """Each `query`, `document` and `label`, in the file's order. A row given twice counts once."""
-    qrels, columns = _read(path, QRELS), ["query", "document", "label"]
-    refuse(path, qrels.filter(pl.col("label").is_infinite()), "The label is infinite.")
+    qrels = _read(path, replace(QRELS, label_map=label_map))
+    columns = ["query", "document", "label"]
+    refuse(name_of(path), qrels.filter(pl.col("label").is_infinite()), "The label is infinite.")
     qrels = qrels.unique(columns, keep="first", maintain_order=True)
-    refuse_repeats(path, qrels)
+    refuse_repeats(name_of(path), qrels)
     return qrels.select(columns)
 
 
-def read_run(path: str | Path, tags: bool = False) -> pl.DataFrame:
+def read_run(path: Source, tags: bool = False) -> pl.DataFrame:
     """Each `query`, `document` and `score`, and `tag` if asked for, in the file's order.
 
     Ranks count only in a run without scores, where the score of rank `r` is `-r`.
     """
     run = _read(path, RUN)
-    refuse_repeats(path, run)
+    refuse_repeats(name_of(path), run)
     if "tag" not in run.columns:
         run = run.with_columns(tag=pl.lit("", pl.Categorical))
     return run.select("query", "document", "score", *["tag"] * tags)
@@ -107,10 +111,10 @@ def refuse_repeats(path: str | Path, rows: pl.DataFrame) -> None:
         )
 
 
-def _read(path: str | Path, layout: Layout) -> pl.DataFrame:
+def _read(path: Source, layout: Layout) -> pl.DataFrame:
     rows = read_pairs(path, layout)
     if rows.is_empty():
-        raise FileError(path, f"The file is empty. {layout.advice}")
+        raise FileError(name_of(path), f"The file is empty. {layout.advice}")
     return rows.with_columns(unescaped(rows["query"]), unescaped(rows["document"]))
 
 

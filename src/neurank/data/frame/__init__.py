@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -21,8 +20,10 @@ from neurank.data.feature_columns import (
     forced_columns,
 )
 from neurank.data.formats.splits import SPLIT_COLUMN, read_splits
-from neurank.data.formats.trec_files import read_qrels, refuse_repeats
+from neurank.data.formats.trec_files import read_qrels
 from neurank.data.frame import clicks
+from neurank.data.frame.events import refuse_repeated_rows, with_events_merged
+from neurank.data.frame.lists import with_row_per_candidate
 from neurank.data.frame.queries import log_divided_groups, with_query_columns, with_repeated_queries
 from neurank.data.frame.roles import FrameRoles, people_of
 from neurank.data.frame.settings import FrameSettings
@@ -33,11 +34,11 @@ from neurank.data.ranking_set import RankingSet
 from neurank.data.roles import FRAME_NAMES, all_names, has_name
 from neurank.data.text.frame import FrameTexts
 from neurank.data.text.text_data import TextData
-from neurank.errors import FileError, NeurankError, listing
+from neurank.errors import NeurankError, listing
 from neurank.io.frames import as_table
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
-from neurank.settings import InputFile, Name, checked, listed, takes
+from neurank.settings import InputFiles, Name, checked, listed, takes
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ log = logging.getLogger(__name__)
 @checked("data")
 @takes(FrameSettings)
 def read_frame(
-    path: InputFile,
+    path: InputFiles,
     *,
     subset: str | None = None,
     decimal: str | None = None,
@@ -55,8 +56,8 @@ def read_frame(
     """Read a feature table from a CSV, TSV, JSON or Parquet file, or from a workbook.
 
     Args:
-        path: The file, which may be gzipped; or a folder of `train`, `test` and perhaps
-            `validation` files, which make one fold.
+        path: The file, which may be gzipped; or a folder, a pattern or a list of its parts. Parts
+            that are named `train`, `test` and perhaps `validation` make one fold.
         subset: A word in the names of the files to read, if the folder holds several sets.
         encoding: The encoding of a text file, and of `queries` and `corpus`.
         decimal: `point` or `comma`, where the numbers leave it open.
@@ -76,16 +77,11 @@ def read_frame(
     read = partial(
         read_table, expect=expect, encoding=given.encoding, decimal=decimal, date_format=date_format
     )
-    if Path(path).is_dir():
-        table = read_splits(Path(path), read, subset)
-        if given.split is None and not given.scoring:
-            given = replace(given, split=SPLIT_COLUMN)
-        else:
-            table = replace(table, rows=table.rows.drop(SPLIT_COLUMN))
-    elif subset is None:
-        table = read(path)
+    table = read_splits(path, read, subset)
+    if SPLIT_COLUMN in table.rows.columns and given.split is None and not given.scoring:
+        given = replace(given, split=SPLIT_COLUMN)
     else:
-        raise FileError(path, "data.subset is for a folder. Leave it out.")
+        table = replace(table, rows=table.rows.drop(SPLIT_COLUMN, strict=False))
     return _from_table(table, given)
 
 
@@ -110,7 +106,12 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
         frame: A pandas `DataFrame`, or a polars `DataFrame` or `LazyFrame`.
         query: The column of query ids.
         document: The column of document ids. Without one, rows are named by position.
-        label: The column of relevance labels. Without one, the rows can only be scored.
+        label: The column of relevance labels. Without one, the rows can only be scored. A blank
+            label is unjudged.
+        label_map: The grade of each label, where those are words, as in `{"bad": 0, "good": 1}`.
+        explode: Columns of lists with an item for each candidate, where a row holds a whole query.
+            By default they are found; `[]` says that there are none.
+        events: The column that tells impressions from clicks, where each has a row of its own.
         split: A column of `train`, `validation` and `test`, or of fold numbers.
         person: The column of users. A user's queries stay together in folds and tests.
         group: The column whose values folds and tests keep together, such as the query behind a
@@ -164,8 +165,10 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
 
 
 def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
+    table, given = with_row_per_candidate(table, given)
     clicks.check_click_settings(table, given)
     table, given = clicks.with_signals(table, given)
+    table, given = with_events_merged(table, given)
     texts = FrameTexts(
         table,
         given.query_text,
@@ -178,9 +181,9 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     ignored = [*map(table.need, listed(given.ignore)), *texts.fields]
     forced = forced_columns(table, given.features, given.model_columns)
     categories = categorical_columns(table, given.categorical, given.model_columns)
-    judgements = None if given.qrels is None else read_qrels(given.qrels)
+    judgements = None if given.qrels is None else read_qrels(given.qrels, given.label_map)
     found = _find_roles(table, given, ignored, forced, categories, judgements)
-    rows = _rows(table, found)
+    rows = _rows(table, found, given)
     evidence = _evidence(rows, found, judgements)
     if not evidence.labels and not given.scoring:
         log.warning("%s: no label column. If there is one, give data.label=NAME.", table.path)
@@ -317,16 +320,16 @@ def frame_features(
     return list(found.info), found.matrix, found.info
 
 
-def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
+def _rows(table: Table, found: Mapping[str, str], given: FrameSettings) -> pl.DataFrame:
     """Each row's `line`, `query`, `document` and `label`, and perhaps `person` and `position`."""
     rows = pl.DataFrame(
         {key: table.ids(found[key]) for key in ("query", "document") if key in found}
     )
     refuse_long_lists(table.path, rows)
-    rows = rows.with_columns(
-        line=pl.lit(table.lines),
-        label=table.numbers(found["label"]) if "label" in found else pl.lit(None, pl.Float64),
-    )
+    rows = rows.with_columns(line=pl.lit(table.lines), label=pl.lit(None, pl.Float64))
+    # Rows to score need no labels, so words among them need no grades.
+    if "label" in found and (not given.scoring or table.is_numeric(found["label"])):
+        rows = rows.with_columns(label=table.grades(found["label"], given.label_map))
     if table.files is not None:
         rows = rows.with_columns(file=table.files)
     if "document" not in found:
@@ -336,7 +339,10 @@ def _rows(table: Table, found: Mapping[str, str]) -> pl.DataFrame:
         rows = rows.with_columns(person=people_of(table, found["person"], found["query"]))
     if "position" in found:
         rows = clicks.with_click_rows(table, found, rows)
-    refuse_repeats(table.path, rows)
+    if "label" in found and given.names_position and not (given.scoring or given.qrels):
+        remedy = "In a click log, write 0 where there was no click."
+        table.refuse(rows["label"].is_null(), found["label"], "is missing", remedy)
+    refuse_repeated_rows(table, found, rows)
     return rows
 
 

@@ -266,11 +266,7 @@ def owner_of_each_row(
 ) -> pl.Series:
     """A column of ids with one per query. A query without one, as a guest's, stands alone."""
     known = cells(table, column).is_not_null()
-    lines, files = (
-        None if one is None else one.filter(known) for one in (table.lines, table.files)
-    )
-    rows = table.rows.select(column).filter(known)
-    ids = replace(table, rows=rows, lines=lines, files=files).ids(column)
+    ids = replace(table, rows=table.rows.select(column)).take(known.arg_true()).ids(column)
     owners = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(known.arg_true(), ids)
     rows = pl.DataFrame({"query": table.ids(query), "person": owners})
     first = rows.select(pl.col("person").drop_nulls().first().over("query")).to_series()

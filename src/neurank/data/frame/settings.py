@@ -5,7 +5,7 @@ from typing import Literal
 
 from neurank.data.columns import ModelColumns
 from neurank.data.text.collection import Language
-from neurank.settings import InputFile, Name, Names, Positive, Share
+from neurank.settings import InputFile, LabelMap, Name, Names, Positive, Share
 
 ColumnSetting = Name | Literal[False] | None
 """A column's name. None finds it by its usual names, and False says that there is none."""
@@ -18,6 +18,9 @@ class FrameSettings:
     query: Name | None = None
     document: ColumnSetting = None
     label: ColumnSetting = None
+    label_map: LabelMap | None = None
+    explode: Names = None
+    events: Name | None = None
     split: ColumnSetting = None
     person: ColumnSetting = None
     group: ColumnSetting = None

@@ -13,7 +13,7 @@ from neurank.data.formats.trec_files import escaped, label_text
 from neurank.data.groups import with_copies_together
 from neurank.data.labelling import ranking_set, refuse_long_lists
 from neurank.data.letor.features import SharedFeatures
-from neurank.data.letor.folders import FoldFiles, find_folds, parse_apart, parse_once
+from neurank.data.letor.folders import FoldFiles, find_folds, letor_files, parse_apart, parse_once
 from neurank.data.letor.parsing import (
     LetorRows,
     check_matrix_size,
@@ -22,16 +22,18 @@ from neurank.data.letor.parsing import (
     widened,
 )
 from neurank.data.missing_queries import with_missing_queries
-from neurank.data.ranking_set import RankingSet
+from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError
+from neurank.io.faults import refuse
 from neurank.io.files import BLOCK, create
 from neurank.io.mapped import row_blocks
-from neurank.settings import InputFile, Names, Positive, checked, listed
+from neurank.io.shards import name_of, root_of
+from neurank.settings import InputFile, InputFiles, Names, Positive, checked, listed
 
 
 @checked("data")
 def read_letor(
-    path: InputFile,
+    path: InputFiles,
     relevant_from: Positive | None = None,
     max_label: Positive | None = None,
     qrels: InputFile | None = None,
@@ -45,7 +47,8 @@ def read_letor(
     """Read lines of the form `LABEL qid:ID 1:VALUE 2:VALUE ... # docid = ID`.
 
     Args:
-        path: A file, or a folder with the folds that its layout implies.
+        path: A file, a pattern or a list of files, or a folder with the folds that its layout
+            implies.
         relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1,
             unless that would make every row relevant, or none.
         max_label: The top of the label scale. By default, the highest label.
@@ -64,14 +67,15 @@ def read_letor(
     Example:
         >>> data = read_letor("MQ2008")  # doctest: +SKIP
     """
-    path, shared = Path(path), SharedFeatures(model_columns)
-    if path.is_dir():
-        folds = find_folds(path, subset)
-        parts, queries = (parse_apart if ids_per_file else parse_once)(path, folds, shared)
-    elif subset is not None or ids_per_file:
-        raise FileError(path, "data.subset and data.ids_per_file are for a folder. Leave them out.")
+    shared, folds = SharedFeatures(model_columns), find_folds(path, subset)
+    sets = folds or [dict.fromkeys(letor_files(path), Role.TRAIN)]
+    root, path = root_of(path), name_of(path)
+    if list(sets[0]) != [path]:
+        parts, queries = (parse_apart if ids_per_file else parse_once)(root, sets, shared)
+    elif ids_per_file:
+        raise FileError(path, "data.ids_per_file is for a folder. Leave it out.")
     else:
-        folds, parts, queries = [], {path: parse(path, shared)}, {}
+        parts, queries = {path: parse(path, shared)}, {}
     for file in queries or parts:
         name_unused_files(file)
     files = pl.Enum([str(file) for file in parts])
@@ -79,6 +83,8 @@ def read_letor(
         part.ids.with_columns(file=pl.lit(str(file), files)) for file, part in parts.items()
     )
     refuse_long_lists(path, rows)
+    if qrels is None and model_columns is None and rows["label"].count():
+        refuse(path, rows.filter(pl.col("label").is_null()), "The row has no label, but others do.")
     lowest = 0 if any(part.from_zero for part in parts.values()) else 1
     has_ids = any(part.has_ids for part in parts.values())
     matrix = _without_first(_stacked(path, parts), lowest)

@@ -1,7 +1,8 @@
 """The folds that a folder's files imply, and those files' rows."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -9,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from neurank.data.formats.splits import data_files, find_part, split_files
+from neurank.data.formats.splits import data_files, find_part, find_splits, split_files
 from neurank.data.letor.features import SharedFeatures
 from neurank.data.letor.parsing import LetorRows, check_matrix_size, group_file, parse, widened
 from neurank.data.ranking_set import Role
 from neurank.errors import FileError
 from neurank.io.files import BLOCK
+from neurank.io.shards import Source, files_of, is_folder, name_of
 
 FoldFiles = dict[Path, Role]
 Parsed = tuple[dict[Path, LetorRows], dict[Path, set[str]]]
@@ -23,14 +25,30 @@ Parsed = tuple[dict[Path, LetorRows], dict[Path, set[str]]]
 _LAYOUTS = "A LETOR folder holds S1 to S5, Fold1 to Fold5, or train.txt, vali.txt and test.txt."
 
 
-def find_folds(folder: Path, subset: str | None) -> list[FoldFiles]:
-    """Each fold's files with their roles."""
+def find_folds(source: Source, subset: str | None) -> list[FoldFiles]:
+    """Each fold's files with their roles. Nothing if the source gives no folds."""
+    folds = _numbered_folds(name_of(source), subset) if is_folder(source) else []
+    if not folds and (splits := find_splits(source, _LAYOUTS, subset)):
+        return [_with_roles(splits)]
+    return folds
+
+
+def letor_files(source: Source) -> list[Path]:
+    """The files of one part, without those of query sizes that a folder has beside them."""
+    return files_of(data_files(name_of(source)) or source if is_folder(source) else source)
+
+
+def _with_roles(splits: Mapping[str, Source]) -> FoldFiles:
+    return {file: Role[name.upper()] for name in splits for file in letor_files(splits[name])}
+
+
+def _numbered_folds(folder: Path, subset: str | None) -> list[FoldFiles]:
     parts = [find_part(data_files(folder, subset), f"s{number}") for number in range(1, 6)]
     if files := [part for part in parts if part]:
-        if len(files) == len(parts):
-            roles = [Role.TRAIN] * 3 + [Role.VALIDATION, Role.TEST]
-            return [dict(zip(files[i:] + files[:i], roles, strict=True)) for i in range(5)]
-        raise FileError(folder, f"S{parts.index(None) + 1} is missing. {_LAYOUTS}")
+        if len(files) < len(parts):
+            raise FileError(folder, f"S{parts.index(None) + 1} is missing. {_LAYOUTS}")
+        turns = (files[i:] + files[:i] for i in range(5))
+        return [_with_roles({"train": t[:3], "validation": t[3], "test": t[4]}) for t in turns]
     numbered = {
         int(found[1]): child
         for child in folder.iterdir()
@@ -39,16 +57,15 @@ def find_folds(folder: Path, subset: str | None) -> list[FoldFiles]:
     for number in range(min(numbered, default=1), max(numbered, default=0)):
         if number not in numbered:
             raise FileError(folder, f"Fold{number} is missing. {_LAYOUTS}")
-    splits = [split_files(one, _LAYOUTS, subset) for _, one in sorted(numbered.items())]
-    splits = splits or [split_files(folder, _LAYOUTS, subset)]
-    return [{file: Role[name.upper()] for name, file in split.items()} for split in splits]
+    return [_with_roles(split_files(one, _LAYOUTS, subset)) for _, one in sorted(numbered.items())]
 
 
 def parse_apart(folder: Path, folds: list[FoldFiles], shared: SharedFeatures) -> Parsed:
     """Read files that each number their own queries. A lone test file keeps its ids."""
     parts, contents = {}, {}
-    for file, role in {file: role for fold in folds for file, role in fold.items()}.items():
-        prefix = "" if role == Role.TEST and len(folds) == 1 else _prefix(folder, file)
+    tests = [file for fold in folds for file, role in fold.items() if role == Role.TEST]
+    for file in dict.fromkeys(file for fold in folds for file in fold):
+        prefix = "" if tests == [file] else _prefix(folder, file)
         rows = parse(file, shared)
         sums = rows.ids.select("query", pl.Series("sum", rows.matrix.sum(axis=1, dtype=float)))
         contents[file] = sums.group_by("query").agg(pl.col("sum").sort().implode().hash())
@@ -89,7 +106,7 @@ def parse_once(folder: Path, folds: list[FoldFiles], shared: SharedFeatures) -> 
 
 
 def _prefix(folder: Path, file: Path) -> str:
-    return f"{file.relative_to(folder).as_posix()}:"
+    return f"{Path(os.path.relpath(file, folder)).as_posix()}:"
 
 
 def _pieces(file: Path, candidates: Iterable[Path]) -> list[Path]:

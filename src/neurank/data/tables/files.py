@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from neurank.data.formats.splits import PART_WORDS
 from neurank.errors import FileError
+from neurank.io.shards import entries, files_under, is_one_table, plain_name
 
 KINDS = ("ratings", "venues", "reviews", "people", "friends", "categories")
 SUFFIXES = ("csv", "tsv", "txt", "jsonl", "ndjson", "json", "parquet")
@@ -18,6 +20,7 @@ RATING_SUFFIXES = (*SUFFIXES, *OTHER_SUFFIXES, "inter", "rating", "base", "train
 """Those of any file that may hold ratings, such as MovieLens's `u1.base` and `u1.test`."""
 PART_SETTINGS = {"train": "ratings", "validation": "validation", "test": "test"}
 """The setting under `data.files` that names each part of a split."""
+_FOLDER_NAMES = {*KINDS, *chain(*OTHER_NAMES.values(), *PART_WORDS.values())}
 
 
 def rating_files(folder: Path, given: dict[str, list[Path]]) -> dict[Path, str]:
@@ -38,17 +41,17 @@ def rating_files(folder: Path, given: dict[str, list[Path]]) -> dict[Path, str]:
 
 
 def named_files(folder: Path, kind: str, taken: Sequence[Path] = ()) -> list[Path]:
-    """The file that is named after one of the `KINDS`, other than those that are `taken`."""
+    """The file, or the parts of one, named after one of the `KINDS`, unless it is `taken`."""
 
     def files(stems: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
         names = {f"{s}.{suffix}{gz}" for s in stems for suffix in suffixes for gz in ("", ".gz")}
-        return [file for file in present if file.name.lower() in names]
+        return [file for file in present if _file_name(file) in names]
 
-    present = [file for file in sorted(folder.iterdir()) if file not in taken]
+    present = [file for file in entries(folder) if file not in taken]
     found = (
         files([kind], SUFFIXES)
         or files([kind, *OTHER_NAMES.get(kind, ())], SUFFIXES + OTHER_SUFFIXES)
-        or [file for file in present if file.suffix == ATOMIC.get(kind) and file.name[0] != "."]
+        or [file for file in present if file.suffix == ATOMIC.get(kind)]
     )
     if len(found) > 1:
         both = " and ".join(file.name for file in found)
@@ -60,10 +63,9 @@ def table_files(folder: Path) -> list[Path]:
     """The files that may hold ratings or another table, to judge by their suffixes."""
     return [
         file
-        for file in sorted(folder.iterdir())
-        if file.is_file()
-        and not file.name.lower().startswith((".", "~$", "readme", "license"))
-        and file.name.lower().removesuffix(".gz").rpartition(".")[2] in RATING_SUFFIXES
+        for file in entries(folder)
+        if not file.is_dir() or part_of(file)
+        if _file_name(file).removesuffix(".gz").rpartition(".")[2] in RATING_SUFFIXES
     ]
 
 
@@ -77,6 +79,15 @@ def part_of(file: Path) -> str | None:
     words = words_of(file)
     named = [part for part in PART_WORDS if words.intersection(PART_WORDS[part])]
     return named[-1] if named else None
+
+
+def _file_name(entry: Path) -> str:
+    """The name that a table in many files would have as one file, in lower case."""
+    if not entry.is_dir():
+        return plain_name(entry)
+    if entry.suffix or entry.name.lower() not in _FOLDER_NAMES or not is_one_table(entry):
+        return entry.name.lower()
+    return entry.name.lower() + Path(files_under(entry)[0].name.removesuffix(".gz")).suffix
 
 
 def _split_files(folder: Path) -> dict[str, list[Path]]:

@@ -102,7 +102,7 @@ class ColumnNames:
 class FileNames:
     """Each table's file in the folder, where it is not named after the table.
 
-    Each setting takes a file name, or a list of files to stack.
+    Each setting takes a file, a subfolder or a pattern of parts, or a list of these to stack.
 
     Args:
         ratings: Who rated or visited what. No other table is required. Beside `test`, these are

@@ -20,7 +20,17 @@ from neurank.data.text.folder import by_split, files_for, needed
 from neurank.data.text.text_data import Qrels, TextData, top_of
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
-from neurank.settings import Count, InputFile, Name, Names, Positive, checked, listed
+from neurank.settings import (
+    Count,
+    InputFile,
+    InputFiles,
+    LabelMap,
+    Name,
+    Names,
+    Positive,
+    checked,
+    listed,
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +39,17 @@ log = logging.getLogger(__name__)
 def read_text(
     path: InputFile | None = None,
     *,
-    corpus: InputFile | None = None,
-    queries: InputFile | None = None,
-    qrels: InputFile | None = None,
-    run: InputFile | Sequence[InputFile] | Literal[False] | None = None,
+    corpus: InputFiles | None = None,
+    queries: InputFiles | None = None,
+    qrels: InputFiles | None = None,
+    run: InputFiles | Literal[False] | None = None,
     depth: Count | None = None,
     skip_missing: bool = False,
     ignore_identical_ids: bool | None = None,
     query_text: Name | None = None,
     document_text: Names = None,
     language: Language = "english",
+    label_map: LabelMap | None = None,
     relevant_from: Positive = 1,
     max_label: Positive | None = None,
     encoding: str = "utf-8",
@@ -48,7 +59,7 @@ def read_text(
 
     Args:
         path: A folder in BEIR's layout: `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`.
-        corpus: The file of documents, in place of the folder's.
+        corpus: The file of documents or its parts, in place of the folder's.
         queries: The file of queries, in place of the folder's.
         qrels: A file of judgements or a folder with one per split, in place of the folder's.
         run: One or more files of candidates, such as first-stage runs, in place of the folder's.
@@ -63,6 +74,7 @@ def read_text(
         query_text: The queries' column of text, if it has no usual name.
         document_text: The corpus's fields of text. By default all that hold words.
         language: Whose stemmer and stop words to use, or "none".
+        label_map: The grade of each label, where the qrels have words.
         relevant_from: The lowest relevant label.
         max_label: The top of the label scale. By default the highest label.
         encoding: The encoding of the corpus and the queries.
@@ -74,13 +86,19 @@ def read_text(
     Example:
         >>> data = read_text("nfcorpus", run="bm25.run", depth=50)  # doctest: +SKIP
     """
-    first, *others = needed("corpus", corpus, path)
-    if others:
-        raise FileError(first, f"{others[0].name} may be the corpus too. Give data.corpus=FILE.")
-    asked = read_queries(needed("queries", queries, path), query_text, encoding)
+    first, *others = parts = needed("corpus", corpus, path)
+    if others and not isinstance(corpus, list | tuple):
+        remedy = "Give data.corpus=FILE, or a pattern such as 'FOLDER/*' for all its parts."
+        raise FileError(first, f"{others[0].name} may be the corpus too. {remedy}")
+    query_files = needed("queries", queries, path)
     files = by_split(needed("qrels", qrels, path)) if model_columns is None else {}
-    documents, attributes = read_corpus(first, document_text, encoding, model_columns)
-    splits = {role: _qrels(file, max_label, documents["document"]) for role, file in files.items()}
+    splits = {role: _qrels(file, label_map, max_label) for role, file in files.items()}
+    known = pl.concat(one["query"] for one in splits.values()) if splits else None
+    asked = read_queries(query_files, query_text, encoding, known=known)
+    documents, attributes = read_corpus(parts, document_text, encoding, model_columns)
+    for role, judgements in splits.items():
+        fate = "They still count in the ideal ranking."
+        check_known(files[role], "documents", judgements["document"], documents["document"], fate)
     unjudged = asked
     for judgements in splits.values():
         unjudged = unjudged.join(judgements, on="query", how="anti", maintain_order="left")
@@ -124,13 +142,11 @@ def read_text(
     return data.with_candidates(candidates, "first_stage" if "score" in candidates else None)
 
 
-def _qrels(path: Path, top: float | None, corpus: pl.Series) -> pl.DataFrame:
-    judgements = read_qrels(path)
+def _qrels(path: Path, label_map: LabelMap | None, top: float | None) -> pl.DataFrame:
+    judgements = read_qrels(path, label_map)
     limit = min(top or MAX_LABEL, MAX_LABEL)
     message = f"The label {{label}} is above {limit}. Check the labels and data.max_label."
     refuse(path, judgements.filter(pl.col("label") > limit), message)
-    fate = "They still count in the ideal ranking."
-    check_known(path, "documents", judgements["document"], corpus, fate)
     return judgements
 
 

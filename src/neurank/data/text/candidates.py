@@ -13,6 +13,7 @@ from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
+from neurank.io.shards import files_of
 from neurank.io.table import Table, named
 from neurank.io.table_file import is_binary, read_table
 
@@ -31,6 +32,7 @@ def read_candidates(
 
     The order of a list is never taken for a rank, as many sets put the relevant documents first.
     """
+    paths = files_of(paths)
     parts = [_read(path) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         if part.columns != parts[0].columns:

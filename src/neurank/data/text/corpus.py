@@ -22,9 +22,11 @@ from neurank.data.roles import (
     same_ids,
 )
 from neurank.data.text.files import read_texts
+from neurank.data.text.sgml import AS_WRITTEN
 from neurank.data.text.text_data import Attributes
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
+from neurank.io.shards import Source, files_of
 from neurank.io.table import Table, named
 from neurank.settings import Name, Names, listed
 
@@ -39,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 def read_corpus(
-    path: str | Path,
+    path: Source,
     fields: Names,
     encoding: str,
     model_columns: ModelColumns | None,
@@ -48,7 +50,7 @@ def read_corpus(
     """Each `document` with its fields of text, and its other fields as columns.
 
     Args:
-        path: The file.
+        path: The file, or the parts of one.
         fields: The columns of text. By default all that hold words or lists of them.
         encoding: The encoding of the file.
         model_columns: The columns of a fitted model that is to score the documents.
@@ -61,7 +63,7 @@ def read_corpus(
     names = [table.need(name, setting="data.document_text") for name in listed(fields)]
     names = names or [column for column in free if column != key and _is_prose(table, column)]
     if not names:
-        raise FileError(path, "No column holds text. Name one with data.document_text=NAME.")
+        raise FileError(table.path, "No column holds text. Name one with data.document_text=NAME.")
     documents = field_texts(table, names).with_columns(document=table.ids(key))
     kept = _first_mentions(table, key, documents)
     others = table.rows.drop(names).select(~pl.selectors.by_dtype(pl.List(pl.String)))
@@ -81,11 +83,18 @@ def read_corpus(
 
 
 def read_queries(
-    paths: Sequence[str | Path], text: Name | None, encoding: str, key: str | None = None
+    paths: Sequence[str | Path],
+    text: Name | None,
+    encoding: str,
+    key: str | None = None,
+    known: pl.Series | None = None,
 ) -> pl.DataFrame:
-    """Each `query` and its `text`. A query may be repeated, as in a file of judgements."""
+    """Each `query` and its `text`. A query may be repeated, as in a file of judgements.
+
+    TREC's topics lose their leading zeros, unless the `known` ids of other files have them too.
+    """
     parts = []
-    for path in paths:
+    for path in files_of(paths):
         expect = [
             *all_names(TEXT_NAMES["query"]),
             *all_names(QUERY_TEXT),
@@ -93,6 +102,8 @@ def read_queries(
             *listed(key),
         ]
         table = read_texts(path, expect, encoding)
+        if AS_WRITTEN in table.rows.columns:
+            table = replace(table, rows=_with_topic_ids(table.rows, known))
         column = _id_column(table, table.rows.columns, TEXT_NAMES["query"], key)
         free = [name for name in table.rows.columns if name != column]
         usual = choose(table, candidates(free, QUERY_TEXT), "data.query_text") if not text else None
@@ -108,6 +119,13 @@ def read_queries(
         message = f"Query '{shorten(twice['query'][0])}' has another text in another file."
         raise FileError(paths[-1], f"{message} Give each query an id of its own.")
     return queries
+
+
+def _with_topic_ids(topics: pl.DataFrame, known: pl.Series | None) -> pl.DataFrame:
+    padded = topics[AS_WRITTEN].filter(topics[AS_WRITTEN] != topics["id"])
+    if known is not None and padded.is_in(known.implode()).any():
+        topics = topics.with_columns(id=AS_WRITTEN)
+    return topics.drop(AS_WRITTEN)
 
 
 def text_of(table: Table, column: str) -> pl.Series:

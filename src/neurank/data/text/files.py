@@ -1,5 +1,6 @@
 """Files of documents or queries: tables, tab-separated lines without a header, and TREC's SGML."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,21 +11,29 @@ from neurank.data.text.sgml import read_sgml
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, lines_of
 from neurank.io.quotes import unquoted
+from neurank.io.shards import Source, read_as_one
 from neurank.io.table import Table, named
 from neurank.io.table_file import is_binary, read_table
 
 HEAD = 10
 """The lines in which a header is looked for."""
 
+_ID_IN_BRACKETS = re.compile(r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+>\t *[^\s<]")
+"""A line such as DBpedia's `<dbpedia:Paris>`, a tab and a text."""
 
-def read_texts(path: str | Path, names: Sequence[str], encoding: str = "utf-8") -> Table:
+
+def read_texts(source: Source, names: Sequence[str], encoding: str = "utf-8") -> Table:
     """A file of texts as a table. `names` are likely column names, which tell a header.
 
     Without a header, the first column is `id`, and the others are `text` or else `field2` and on.
     """
+    return read_as_one(source, lambda file: _read_file(file, names, encoding))
+
+
+def _read_file(path: Path, names: Sequence[str], encoding: str) -> Table:
     head = [] if is_binary(path) else _first_lines(path, encoding)
     first = head[0] if head else ""
-    if first.startswith("<"):
+    if first.startswith("<") and not _ID_IN_BRACKETS.match(first):
         content = "".join(block.decode() for _, block in blocks(path, encoding))
         return read_sgml(path, content)
     cells = [[cell.strip('" ') for cell in line.split("\t")] for line in head]

@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
+from neurank.data.formats.splits import files_by_split
 from neurank.data.ranking_set import SPLIT_WORDS, Role
 from neurank.errors import FileError, NeurankError, listing
+from neurank.io.shards import Source, entries, files_of, is_one_table, paths_of
 
 _WORDS = {
     "qrels": {"qrels", "qrel", "judgments", "judgements"},
@@ -14,13 +16,15 @@ _WORDS = {
 """A file has the first role of which its name has a word."""
 _CANDIDATES = re.compile(r"(?i)candidates|(?<![a-z])top[-_]?(ranked|\d+)")
 """The names of MTEB's `top_ranked` and MS MARCO's `top1000`, for a file that has no other role."""
-_OTHER_FILES = (".md", ".zip", ".tar", ".tgz", ".py", ".bak", "~")
 
 
-def files_for(role: str, given: str | Path | None, folder: str | Path | None) -> list[Path]:
-    """The files of `qrels`, `queries`, `corpus` or `candidates`: those `given`, or the folder's."""
+def files_for(role: str, given: Source | None, folder: str | Path | None) -> list[Path]:
+    """The tables of `qrels`, `queries`, `corpus` or `candidates`: those `given`, or the folder's.
+
+    Each is a file, or a folder or a pattern of its parts.
+    """
     if given is not None:
-        return _inside(Path(given))
+        return [table for path in paths_of(given) for table in _inside(path)]
     if folder is None:
         return []
     if not Path(folder).is_dir():
@@ -29,11 +33,11 @@ def files_for(role: str, given: str | Path | None, folder: str | Path | None) ->
             "This is no folder. Give data.path a folder in BEIR's layout, or name the files with "
             "data.corpus=, data.queries= and data.qrels=.",
         )
-    entries = (entry for entry in sorted(Path(folder).iterdir()) if _role(entry) == role)
-    return [file for entry in entries for file in _inside(entry)]
+    found = (entry for entry in entries(Path(folder)) if _role(entry) == role)
+    return [table for entry in found for table in _inside(entry)]
 
 
-def needed(role: str, given: str | Path | None, folder: str | Path | None) -> list[Path]:
+def needed(role: str, given: Source | None, folder: str | Path | None) -> list[Path]:
     """As `files_for`, where there must be one at least."""
     if files := files_for(role, given, folder):
         return files
@@ -45,6 +49,8 @@ def needed(role: str, given: str | Path | None, folder: str | Path | None) -> li
 
 def by_split(files: list[Path]) -> dict[Role, Path]:
     """Files of qrels by the split in their names. A single file needs none."""
+    if len(files) == 1 and files_by_split(files):  # A pattern that takes in several splits.
+        files = files_of(files)
     if len(files) == 1:
         return {Role.TEST: files[0]}
     splits: dict[Role, Path] = {}
@@ -54,26 +60,20 @@ def by_split(files: list[Path]) -> dict[Role, Path]:
             raise FileError(
                 file,
                 "Several files of qrels need one each of train, dev and test in their names. "
-                "Rename it, or give data.qrels= one file or a folder of such files.",
+                "Rename it, or give data.qrels= one file, or a pattern for its parts.",
             )
         splits[roles.pop()] = file
     return splits
 
 
 def _inside(entry: Path) -> list[Path]:
-    if not entry.is_dir():
-        return [entry]
-    return [file for file in sorted(entry.iterdir()) if file.is_file() and _is_data(file)]
+    return entries(entry) if entry.is_dir() and not is_one_table(entry) else [entry]
 
 
 def _role(entry: Path) -> str | None:
     roles = (role for role, words in _WORDS.items() if words & _words(entry))
     otherwise = "candidates" if _CANDIDATES.search(entry.name) else None
-    return next(roles, otherwise) if _is_data(entry) else None
-
-
-def _is_data(entry: Path) -> bool:
-    return not entry.name.startswith(".") and not entry.name.endswith(_OTHER_FILES)
+    return next(roles, otherwise)
 
 
 def _words(file: Path) -> set[str]:

@@ -98,7 +98,9 @@ class FrameTexts:
     def _query_texts(self, rows: RankingSet) -> pl.DataFrame:
         key = str(rows.id_columns["query"])
         if self.queries:
-            queries = read_queries([self.queries], self.query_text, self.encoding, key)
+            queries = read_queries(
+                [self.queries], self.query_text, self.encoding, key, rows.queries
+            )
             if not rows.queries.str.starts_with("qid:").any():  # As LETOR files spell an id.
                 queries = queries.with_columns(pl.col("query").str.strip_prefix("qid:"))
             check_known(self.table.path, "queries", rows.queries, queries["query"], _NAN)

@@ -16,7 +16,10 @@ TITLES = ("title", "headline", "head", "hl", "ti")
 NOT_TEXT = ("docid", "dochdr", "script", "style")
 TOPIC_IDS = ("num", "number", "id")
 TOPIC_TEXTS = ("title", "query")
+AS_WRITTEN = "number as written"
+"""NIST's topics `051` and `MB001` are `51` and `1` in its qrels. This column keeps the former."""
 
+_PADDING = re.compile(r"^(MB)?0*(?=\d+$)")
 _LABEL = re.compile(r"(?i)^(number|topic|description|narrative|summary|domain):\s*")
 _ENTITIES = {"&hyph;": "-", "&blank;": " "}
 """Those of TREC's own that are common, and that HTML lacks."""
@@ -85,7 +88,8 @@ class _Record:
         number = next(filter(None, ids), "")
         titles = [fields[name] for name in fields if name in TOPIC_TEXTS]
         text = _joined(titles) or fields.get("text") or _joined(self.texts[:1])
-        return fields | {"id": number.partition(" ")[0], "text": text}
+        written = number.partition(" ")[0]
+        return fields | {"id": _PADDING.sub("", written), AS_WRITTEN: written, "text": text}
 
 
 class _Parser(HTMLParser):

@@ -9,6 +9,7 @@ from typing import Any, Self
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.io.checksums import digest, file_digest
+from neurank.io.shards import name_of
 from neurank.results.summary import NOT_A_DIFFERENCE
 from neurank.settings import SettingRole, declared
 from neurank.study.config.build import (
@@ -94,7 +95,7 @@ class JobIdentity:
         nodes = _parts(config, kind) | {"join": {"path": config.data.get("join")}}
         metrics = map(Metric.parse, listed(config.metrics))
         nodes["metrics"] = {"own": [metric.name for metric in metrics if metric.is_own]}
-        path = config.data.get("path")
+        path = _one_path(config.data)
         if "data.name" in map(key_of, given) or config.data["name"] != Path(str(path)).name:
             path = None
         named = (file for one in settings if one.key in input_keys for file in one.paths())
@@ -160,7 +161,7 @@ def _normalised(config: JobConfig, kind: type | None) -> JobConfig:
         group: with_absolute_paths(with_defaults(getattr(config, group), group), group)
         for group in groups
     }
-    path, name = nodes["data"].get("path"), nodes["data"].get("name")
+    path, name = _one_path(nodes["data"]), nodes["data"].get("name")
     name = name or (Path(path).name if isinstance(path, str) else config.options["data"])
     nodes["data"]["name"] = str(name)
     metrics = (config.metric, ALWAYS_MEASURED, *listed(config.metrics))
@@ -174,6 +175,12 @@ def _normalised(config: JobConfig, kind: type | None) -> JobConfig:
         ),
         ablate=None,
     )
+
+
+def _one_path(data: Node) -> Any:
+    """The data's `path`, with a list of files as one name."""
+    path = data.get("path")
+    return str(name_of(path)) if isinstance(path, list) else path
 
 
 def _parts(config: JobConfig, kind: type | None) -> dict[str, Node]:

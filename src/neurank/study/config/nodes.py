@@ -19,6 +19,7 @@ from hydra.utils import get_object, instantiate
 from omegaconf import MISSING
 
 from neurank.errors import NeurankError, unknown
+from neurank.io.shards import matches
 from neurank.settings import InputFile, Name, Names, Setting, SettingRole, declared
 from neurank.study.config.schema import Node
 
@@ -199,7 +200,7 @@ def with_absolute_paths(node: Any, key: str) -> Any:
     def absolute(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(absolute, value))
-        return os.path.abspath(value) if isinstance(value, str) and os.path.exists(value) else value
+        return os.path.abspath(value) if isinstance(value, str) and matches(value) else value
 
     def rewritten(name: str, value: Any) -> Any:
         if role_of(settings.get(name)) is SettingRole.INPUT and not isinstance(value, dict):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from neurank.data.collection import VenueData
+from neurank.data.formats.splits import possible_files
 from neurank.data.letor.parsing import side_files
 from neurank.data.ranking_set import RankingSet
 from neurank.data.saved_set import open_set, save_set
@@ -20,6 +21,8 @@ from neurank.data.text.text_data import TextData
 from neurank.errors import FileError
 from neurank.io.checksums import digest, file_digest, read_checked, write_checked
 from neurank.io.files import files_opened
+from neurank.io.shards import files_under
+from neurank.settings import listed
 from neurank.study.config.digests import code_digest
 from neurank.study.config.nodes import STUDY_SETTINGS, build, with_absolute_paths
 from neurank.study.config.schema import Node
@@ -103,12 +106,12 @@ def _read(node: Node, cache: str) -> Reading:
 def _files(node: Node) -> list[Path]:
     """Every file that the reader may open."""
     files = []
-    for path in (Path(str(node[key])).absolute() for key in ("path", "qrels") if node.get(key)):
-        if os.path.isdir(path):
-            files += [*path.glob("[!.]*"), *path.glob("[Ff][Oo][Ll][Dd]*/[!.]*")]
-        elif os.path.isfile(path):
-            files += [path, *side_files(path)]
-    return [file for file in files if file.is_file() and os.access(file, os.R_OK)]
+    for path in (
+        Path(one).absolute() for key in ("path", "qrels") for one in listed(node.get(key))
+    ):
+        files += possible_files(path) if path.is_dir() else files_under(path)
+    files += [side for file in files for side in side_files(file)]
+    return [file for file in dict.fromkeys(files) if file.is_file() and os.access(file, os.R_OK)]
 
 
 def _remembered_digest(file: Path, root: Path) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from neurank.data.roles import PAIR_NAMES, all_names
 from neurank.io.table import named, only_column
+from neurank.settings import LabelMap
 
 Fields = tuple[str, ...]
 
@@ -31,6 +32,8 @@ class Layout:
     """The fields that can give that number, best first, with the names of their columns."""
     by_count: dict[int, Fields]
     """The fields of a line in a file with no header."""
+    label_map: LabelMap | None = None
+    """The grade of each label, where those are words."""
 
     @property
     def trec(self) -> Fields:

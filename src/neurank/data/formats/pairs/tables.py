@@ -1,6 +1,8 @@
 """Qrels and runs with named columns, or as nested JSON."""
 
+import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ import polars as pl
 
 from neurank.data.formats.pairs.names import DOCUMENT, IDS, QUERY, Layout, column_of, value_field
 from neurank.data.formats.pairs.ranks import with_value
+from neurank.data.roles import is_index_name
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
 from neurank.io.files import Blocks
@@ -17,9 +20,19 @@ from neurank.io.table import Table, named
 
 Json = dict[str, Any]
 
+log = logging.getLogger(__name__)
+
 
 def from_table(table: Table, layout: Layout) -> pl.DataFrame:
-    """The rows of a table whose columns have the usual names."""
+    """The rows of a table whose columns have the usual names.
+
+    In qrels, a pair with a blank label is unjudged. If they have only ids, every pair is relevant.
+    """
+    are_qrels = layout.value == "label"
+    ids = named(table.rows.columns, (*QUERY, *DOCUMENT))
+    if are_qrels and all(column in ids or is_index_name(column) for column in table.rows.columns):
+        log.info("%s has no labels, so each of its pairs is relevant.", table.path)
+        table = replace(table, rows=table.rows.with_columns(label=1))
     columns = table.rows.columns
     field = value_field(columns, layout)
     for usual in IDS.values():
@@ -29,7 +42,10 @@ def from_table(table: Table, layout: Layout) -> pl.DataFrame:
         message = f"There is no column '{layout.value}'. Found: {names}. Rename one of them."
         raise FileError(table.path, message)
     query, document, column = (column_of(table.path, columns, f, layout) for f in (*IDS, field))
-    values = table.numbers(column)
+    values = table.grades(column, layout.label_map) if are_qrels else table.numbers(column)
+    if are_qrels and 0 < values.null_count() < len(values):
+        log.info("%s: %d rows without a label are unjudged.", table.path, values.null_count())
+        table, values = table.take(values.is_not_null().arg_true()), values.drop_nulls()
     table.refuse(values.is_null(), column, "is missing", "Fill it in, or remove the row.")
     rows = pl.DataFrame({"query": table.ids(query), "document": table.ids(document), field: values})
     if table.lines is not None:
@@ -64,23 +80,32 @@ def from_json(path: str | Path, text: Blocks, layout: Layout) -> pl.DataFrame:
                 columns[layout.value] += values.values()
     series = [json_column(path, name, cells, lists=False) for name, cells in columns.items()]
     pairs = pl.DataFrame(series)
-    if pairs.columns == ["query", "document", layout.value]:  # There is no line to name.
-        number = pl.col(layout.value).cast(pl.Float64, strict=False)
+    # There is no line to name.
+    if pairs.columns == ["query", "document", layout.value] and not layout.label_map:
+        value = pl.col(layout.value)
+        faulty = value.is_not_null() & value.cast(pl.Float64, strict=False).is_null()
         message = f"Query '{{query}}' gives '{{document}}' the {layout.value} '{{{layout.value}}}'."
-        refuse(path, pairs.filter(number.is_null()), f"{message} Write a number.")
+        refuse(path, pairs.filter(faulty), f"{message} Write a number.")
     return from_table(Table(path, pairs), layout)
 
 
 def _records(fields: Json, outer: Json) -> Iterator[Json]:
-    """An object, or those listed in it, as in `{"id": "q", "ratings": [{"_id": "d", ...}]}`."""
+    """An object, or those listed in it, as in `{"id": "q", "ratings": [{"_id": "d", ...}]}`.
+
+    Quepid writes `{"query": "q", "ratings": {"d": 3}}`.
+    """
+    query = dict(zip(["query_id"], _values(fields, *QUERY, "id"), strict=False))
+    ratings = [one for one in _values(fields, "ratings") if isinstance(one, dict)]
     lists = [one for one in fields.values() if isinstance(one, list)]
     lists = [one for one in lists if all(isinstance(item, dict) for item in one)]
     if named(fields, DOCUMENT):
         yield outer | fields
+    elif ratings:
+        for document, rating in ratings[0].items():
+            yield outer | query | {"docno": document, "rating": rating}
     elif not lists:
         yield outer | fields | dict(zip(["docno"], _values(fields, "id"), strict=False))
     else:
-        query = dict(zip(["query_id"], _values(fields, *QUERY, "id"), strict=False))
         for item in chain.from_iterable(lists):
             yield from _records(item, outer | query)
 

@@ -1,0 +1,140 @@
+"""Tables with a row per query, whose candidates stand in lists."""
+
+import hashlib
+import logging
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from neurank.data.frame.settings import FrameSettings
+from neurank.data.roles import FRAME_NAMES, all_names
+from neurank.io.nested import as_lists, exploded, flattened, is_record
+from neurank.io.shards import stacked
+from neurank.io.table import Table, named, normal_name
+from neurank.settings import listed
+
+SIDES = {
+    1: re.compile(r"(pos|positive)s?(passages|ctxs|docs|documents|ids)?"),
+    0: re.compile(r"(hard)?(neg|negative)s?(passages|ctxs|docs|documents|ids|\d+)?"),
+}
+"""By label, the names of the columns of positives and negatives, as `normal_name` has them."""
+QUESTIONS = ("query", "question", "anchor")
+"""The names of the query's text beside them."""
+
+_ITEM = "(item)"
+_LIKE_AN_ID = r"^\S*\d\S*$"
+
+log = logging.getLogger(__name__)
+
+
+def with_row_per_candidate(table: Table, given: FrameSettings) -> tuple[Table, FrameSettings]:
+    """The table without lists of candidates or nested records, and the settings that it implies."""
+    kept = [*listed(given.ignore), *listed(given.categorical), *(given.model_columns or ())]
+    table = flattened(table, named(table.rows.columns, kept))
+    if given.explode is not None:
+        columns = [table.need(name, setting="data.explode") for name in listed(given.explode)]
+    elif sides := _sides(table, given):
+        return _from_sides(table, sides, given)
+    else:
+        columns = _lists_of_candidates(table, given)
+    if not columns:
+        return table, given
+    log.info("%s: each item of %s is a candidate.", table.path, ", ".join(columns))
+    table = exploded(table, columns)
+    return flattened(table, named(table.rows.columns, kept)), given
+
+
+def _column(table: Table, given: FrameSettings, role: str) -> str | None:
+    """The column that the setting of a role names, or else the first with a usual name."""
+    name = given.roles[role]
+    names = all_names(FRAME_NAMES[role]) if name is None else listed(name)
+    return next(iter(named(table.rows.columns, names)), None)
+
+
+def _is_list(values: pl.Series) -> bool:
+    return isinstance(values.dtype, pl.List | pl.Array)
+
+
+def _lists_of_candidates(table: Table, given: FrameSettings) -> list[str]:
+    """Lists as long as those of the labels or documents, or else the one list of records."""
+    free = table.rows.drop(named(table.rows.columns, listed(given.ignore)))
+    lists = {c.name: as_lists(table, c.name) for c in free if _is_list(c)}
+    if not lists:
+        return []
+    own = [column for role in ("label", "document") if (column := _column(table, given, role))]
+    if not own:
+        records = [name for name, values in lists.items() if is_record(values.explode())]
+        return records if len(records) == 1 else []
+    if own[0] not in lists:
+        return []
+    lengths = lists[own[0]].list.len()
+    return [name for name, values in lists.items() if values.list.len().equals(lengths)]
+
+
+def _sides(table: Table, given: FrameSettings) -> dict[str, int]:
+    """The columns of positives and of negatives, each with its label, if the table has both."""
+    sides = {
+        column: label
+        for label, pattern in SIDES.items()
+        for column in table.rows.columns
+        if pattern.fullmatch(normal_name(column)) and not named([column], listed(given.ignore))
+    }
+    has_label = _column(table, given, "label") or given.signals
+    if has_label or _column(table, given, "document") or set(sides.values()) != {0, 1}:
+        return {}
+    # `positive` and `negative` may also be features, such as counts of votes.
+    are_numbers = (not _is_list(table.rows[c]) and table.is_numeric(c) for c in sides)
+    return {} if any(are_numbers) else sides
+
+
+def _from_sides(
+    table: Table, sides: dict[str, int], given: FrameSettings
+) -> tuple[Table, FrameSettings]:
+    """A row for each positive and each negative, which is a text, an id or a record."""
+    others = [c.name for c in table.rows if c.name not in sides and not _is_list(c)]
+    parts = []
+    for column, label in sides.items():
+        items = pl.col(column) if _is_list(table.rows[column]) else pl.concat_list(column)
+        rows = table.rows.select(*others, items.list.drop_nulls().alias(_ITEM), label=label)
+        if rows[_ITEM].list.len().sum():
+            parts.append(exploded(replace(table, rows=rows), [_ITEM]))
+    # A field that only one side has would give the label away.
+    shared = set.intersection(*(set(part.rows.columns) for part in parts)) if parts else set()
+    parts = [replace(p, rows=p.rows.select(c for c in p.rows if c.name in shared)) for p in parts]
+    table = flattened(stacked(table.path, parts or [table]))
+    table, given = _with_texts(table, given)
+    query, document = _column(table, given, "query"), _column(table, given, "document")
+    if query and document:  # Triplets repeat their positive.
+        first = table.rows.select(pl.struct(query, document).is_first_distinct()).to_series()
+        table = table.take(first.arg_true())
+    log.info("%s: %s give %s candidates.", table.path, ", ".join(sides), f"{len(table):,}")
+    return table, given
+
+
+def _with_texts(table: Table, given: FrameSettings) -> tuple[Table, FrameSettings]:
+    """Name the columns that hold the ids and the texts of queries and documents."""
+    rows = table.rows
+    if _ITEM in rows.columns:
+        items = rows[_ITEM].cast(pl.String)
+        if given.corpus or items.str.contains(_LIKE_AN_ID).all():
+            rows = rows.drop(_ITEM).with_columns(document=items)
+        else:
+            rows = rows.drop(_ITEM).with_columns(text=items)
+    texts = named(rows.columns, ["title", "text"])
+    if texts and not _column(replace(table, rows=rows), given, "document"):
+        # Named by position, the positives would have the same few ids in every list.
+        content = rows.select(pl.concat_str(texts, separator="\n", ignore_nulls=True)).to_series()
+        rows = rows.with_columns(document=pl.Series(map(_id_of, content), dtype=pl.String))
+    table, questions = replace(table, rows=rows), named(rows.columns, QUESTIONS)
+    if questions and given.query is None and not _column(table, given, "query"):
+        given = replace(given, query=questions[0])
+    if texts and not given.corpus and (questions or given.queries):
+        given = replace(given, document_text=given.document_text or texts)
+    if questions and not given.queries and (given.document_text or given.corpus):
+        given = replace(given, query_text=given.query_text or questions[0])
+    return table, given
+
+
+def _id_of(text: str) -> str:
+    return "text-" + hashlib.sha256(text.encode()).hexdigest()[:16]
