@@ -24,6 +24,9 @@ def areas_of(collection: Collection) -> pl.DataFrame:
 
 def main_city(visits: pl.DataFrame, venues: pl.DataFrame) -> pl.DataFrame:
     """For each query, the city with most of its venues, and their median coordinates."""
+    venues = venues.select("venue", "city", "state", "latitude", "longitude")
+    if not any(column.count() for column in venues.drop("venue")):
+        venues = venues.clear()  # Films have no place, and the join would copy all their ratings.
     return (
         visits.select("query", "venue")
         .join(venues, on="venue")

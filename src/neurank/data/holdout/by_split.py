@@ -32,10 +32,12 @@ def leave_one_out(
 
     Both are hidden for those who are not asked too, so that a sample estimates the whole figure.
     """
-    ordered = in_known_order(of_active_people(distinct(ratings), LEAVE_ONE_OUT_RATINGS))
-    visible = hide(collection, split_off_last(ordered, 2)[0], PAIR)
-    test, known = split_off_last(of_active_people(ordered.filter(is_asked), min_ratings), 1)
+    ratings = of_active_people(distinct(ratings.drop("split")), LEAVE_ONE_OUT_RATINGS)
+    test, known = split_off_last(in_known_order(ratings), 1)
     validation, train = split_off_last(known, 1)
+    visible = hide(collection, pl.concat([validation, test]), PAIR)
+    asked = of_active_people(ratings.filter(is_asked), min_ratings).select("person").unique()
+    validation, test = (held.join(asked, on="person") for held in (validation, test))
     log.info(
         "The last item of %s people tests, and the ranker learns from the one before it.",
         f"{len(test):,}",

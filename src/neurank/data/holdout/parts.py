@@ -32,7 +32,7 @@ def at_home(
     role: Role | None = None,
 ) -> Part:
     """A part whose queries are each asked in the main city of their history."""
-    history = history.join(held.select("query").unique(), on="query", how="semi")
+    history = history.filter(pl.col("query").is_in(held["query"].unique().implode()))
     homes = main_city(history, collection.venues)
     return Part(collection, held, history, homes, areas, role)
 

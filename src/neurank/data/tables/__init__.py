@@ -102,11 +102,34 @@ def read_folder(
     outside_reviews: bool = False,
 ) -> VenueData:
     """`read_tables` of a folder that is set up."""
+    collection, ratings = _read(folder, scale, holdout, counts, year, outside_reviews)
+    if counts or not _has_rating_column(folder):
+        holdout = replace(holdout, negatives=holdout.negatives or "all")
+        log.info("Each person's items are ranked among %s others.", holdout.negatives)
+    if relevant_from is not None:
+        _check_threshold(ratings["rating"], relevant_from, bool(holdout.negatives))
+    folder.close()
+    return holdout.split(collection, ratings, relevant_from, _sampled(ratings, holdout, sample))
+
+
+def _has_rating_column(folder: Folder) -> bool:
+    return any(folder.find(table, "rating") for table in folder.tables("ratings"))
+
+
+def _read(
+    folder: Folder,
+    scale: RatingScale,
+    holdout: Holdout,
+    counts: bool,
+    year: int | None,
+    outside_reviews: bool,
+) -> tuple[Collection, pl.DataFrame]:
+    """All that the folder holds, and the ratings that requests are made from."""
     # All are opened first, as the columns that they share show which ids join them.
     for kind in KINDS:
         folder.tables(kind, required=kind == "ratings")
     tables = folder.tables("ratings")
-    is_rated = not counts and any(folder.find(table, "rating") for table in tables)
+    is_rated = not counts and _has_rating_column(folder)
     rated_on = scale if is_rated else None
     # A venue's published mean and count may hold the very ratings that are held out.
     listed = venues_of(folder, published=False) if folder.tables("venues") else None
@@ -127,11 +150,6 @@ def read_folder(
     people = people.unique(maintain_order=True)
     if is_rated:
         check_scale(ratings["rating"], scale, folder.strict)
-    else:
-        holdout = replace(holdout, negatives=holdout.negatives or "all")
-        log.info("Each person's items are ranked among %s others.", holdout.negatives)
-    if relevant_from is not None:
-        _check_threshold(ratings["rating"], relevant_from, bool(holdout.negatives))
     if not ratings["date"].count():
         for table in tables if holdout.kind in (None, "last", "leave_one_out") else ():
             check_undated(folder, table)
@@ -154,7 +172,7 @@ def read_folder(
     )
     folder.check_columns()
     folder.log_roles()
-    return holdout.split(collection, ratings, relevant_from, _sampled(ratings, holdout, sample))
+    return collection, ratings.drop("text", "source")
 
 
 def _check_threshold(ratings: pl.Series, relevant_from: float, negatives: bool) -> None:

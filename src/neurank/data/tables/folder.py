@@ -241,6 +241,11 @@ class Folder:
             tables.append(f"{Path(table.path).name}: {roles.describe(words)}{rest}")
         log.info("%s: %s.", self.path, "; ".join(tables))
 
+    def close(self) -> None:
+        """Forget the tables, so that their memory is freed."""
+        self.opened.clear()
+        self.found.clear()
+
     def check_columns(self) -> None:
         """Refuse a column setting that matched nothing, as it would be ignored in silence."""
         opened = [table for tables in self.opened.values() for table in tables]
