@@ -94,7 +94,7 @@ class Tuning:
             with suppress(FileError):  # An absent or damaged journal starts again.
                 trials = [Trial(**trial) for trial in read_checked(journal)["trials"]]
         proposer = _Proposer(self.space, ranker.seed, trials)
-        measure, parts = Measure.of(valid, ranker.metric), halves(valid)
+        measure, parts = Measure.of(valid.without_surplus(), ranker.metric), halves(valid)
         fits: dict[int, _Fit] = {}  # Only those of the trials that are best so far.
         winners = reduce(partial(_winners, trials), range(len(trials)), FIRST_WINNERS)
 
