@@ -1,10 +1,17 @@
 import os
+from functools import partial
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import ExtraTreesRegressor
+from scipy.stats import loguniform
+from sklearn.cluster import Birch, FeatureAgglomeration
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer
+from sklearn.random_projection import SparseRandomProjection
 
 from neurank import NeurankError, Regressor
 from neurank.testing import RankerContract
@@ -39,9 +46,34 @@ def test_a_classifier_is_refused():
         Regressor(estimator=LogisticRegression()).fit(planted(5))
 
 
-def test_a_saved_model_cannot_bring_a_function_of_its_own_choice(tmp_path):
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(SplineTransformer(), Ridge()),
+        HistGradientBoostingRegressor(max_iter=3, categorical_features=[0]),
+        make_pipeline(SparseRandomProjection(2), FeatureAgglomeration(1), Ridge()),
+        RandomizedSearchCV(Ridge(), {"alpha": loguniform(1, 9)}, n_iter=2, cv=2),
+    ],
+    ids=["splines", "categories", "sparse matrix and function", "distribution"],
+)
+def test_a_saved_model_opens_with_the_parts_that_its_estimator_makes(estimator, tmp_path):
+    rows = np.random.default_rng(0).integers(0, 4, (80, 3))
+    ranker = Regressor(estimator=estimator).fit(rows, rows[:, 0] % 2, group=[8] * 10)
+    ranker.save(tmp_path / "model.npz")
+    loaded = Regressor.load(tmp_path / "model.npz", estimator=estimator)
+    assert_allclose(loaded.predict(rows), ranker.predict(rows))
+
+
+def test_a_part_that_needs_pickle_is_named(tmp_path):
+    ranker = Regressor(estimator=make_pipeline(Birch(), Ridge())).fit(planted(5))
+    with pytest.raises(NeurankError, match=r"without pickle.*Birch"):
+        ranker.save(tmp_path / "model.npz")
+
+
+@pytest.mark.parametrize("function", [os.path.basename, partial(os.path.basename)])
+def test_a_saved_model_cannot_bring_a_function_of_its_own_choice(tmp_path, function):
     ranker = Regressor(estimator=Ridge()).fit(planted(5))
-    ranker.model_.steps.insert(0, ("foreign", FunctionTransformer(os.path.basename)))
+    ranker.model_.steps.insert(0, ("foreign", FunctionTransformer(function)))
     ranker.save(tmp_path / "model.npz")
     with pytest.raises(NeurankError, match="basename"):
         Regressor.load(tmp_path / "model.npz", estimator=Ridge())

@@ -106,8 +106,14 @@ class Regressor(Ranker):
 
     def get_state(self) -> dict[str, Any]:
         import skops.io
+        import skops.io.exceptions
 
-        return super().get_state() | {"model_": skops.io.dumps(self.model_)}
+        try:
+            return super().get_state() | {"model_": skops.io.dumps(self.model_)}
+        except skops.io.exceptions.UnsupportedTypeException as error:
+            raise NeurankError(
+                f"ranker.estimator cannot be saved without pickle. {error}"
+            ) from None
 
     def set_state(self, state: dict[str, Any]) -> None:
         import skops.io
@@ -116,7 +122,8 @@ class Regressor(Ranker):
         parts = [self.estimator, *self.estimator.get_params().values()]
         packages = {type(p).__module__.partition(".")[0] for p in parts if hasattr(p, "fit")}
         named = skops.io.get_untrusted_types(data=state["model_"])
-        unexplained = set(named) - {"numpy.dtype"}
+        given = skops.io.get_untrusted_types(data=skops.io.dumps(self.estimator))
+        unexplained = (name for name in set(named) - set(given) if not _holds_numbers(name))
         if foreign := sorted(n for n in unexplained if not _defined_in(n, {"sklearn", *packages})):
             raise NeurankError(
                 f"The saved model holds {listing(foreign)}, which its estimator does not explain. "
@@ -156,6 +163,17 @@ def _find_columns(estimator: Any, train: RankingSet) -> None:
                 f"The {type(part).__name__} inside ranker.estimator refers to columns, whose names "
                 "cannot be followed that far. Make it the estimator or its first step."
             )
+
+
+def _holds_numbers(name: str) -> bool:
+    """Whether this is one of the other packages' types that scikit-learn's fitted parts hold.
+
+    The function inside a `partial` is named, and so checked, on its own.
+    """
+    if name.startswith(("scipy.sparse.", "scipy.interpolate.")):
+        return _defined_in(name, {"scipy"}) and isinstance(pkgutil.resolve_name(name), type)
+    is_asarray = name.startswith(("numpy.", "scipy.")) and name.endswith(".asarray")
+    return is_asarray or name in ("numpy.dtype", "functools.partial")
 
 
 def _defined_in(name: str, packages: set[str]) -> bool:
