@@ -1,5 +1,7 @@
 """Reading a click log, estimating its propensities, and simulating one."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from neurank import NeurankError, RankingSet, from_frame
 from neurank.data.clicks.impressions import was_shown
 from neurank.data.clicks.pooling import pooled
-from neurank.data.clicks.propensities import curve_of, described, source_of
+from neurank.data.clicks.propensities import described, examination_of
 from neurank.data.clicks.simulation import simulate_clicks
 
 LOG = sessions(repeats=100)
@@ -17,8 +19,8 @@ AGGREGATED = {"query": "topic", "label": "clicked", "position": "position", "imp
 
 
 def estimate(table, **settings):
-    log = described(from_frame(table, **SETTINGS | settings))
-    return source_of(log), curve_of(log)
+    found = examination_of(described(from_frame(table, **SETTINGS | settings)))
+    return found.source, found.curve
 
 
 def test_documents_that_move_give_the_curve_whatever_the_logging_ranker_knows():
@@ -40,6 +42,46 @@ def test_where_nothing_moves_similar_documents_give_the_curve(curve):
     source, found = estimate(sessions(topics=600, repeats=8, shuffle=0, curve=curve))
     assert source == "features"
     assert_allclose(found, curve, rtol=0.1, atol=0.02)
+
+
+def test_what_the_logging_ranker_knows_beyond_the_features_hardly_passes_for_bias():
+    """There is no bias. It shows the better documents first, by something that is no feature."""
+    log = sessions(topics=3000, repeats=1, curve=np.ones(5))
+    key = pl.col("quality") + pl.col("popular") / 30
+    log = log.with_columns(position=key.rank(descending=True).over("session")).drop("quality")
+    rates = log.group_by("position").agg(pl.mean("clicked")).sort("position")["clicked"]
+    assert rates[4] / rates[0] < 0.65
+    assert estimate(log)[1][4] > 0.8
+
+
+def test_short_lists_that_were_kept_for_their_click_do_not_pass_for_bias():
+    """Each list has one click, on any of its two or five rows alike."""
+    log = sessions(topics=2000, repeats=1, shuffle=0)
+    log = log.filter(pl.col("position") <= 2 + 3 * (pl.col("topic") % 2))
+    log = log.with_columns(clicked=pl.col("quality") == pl.max("quality").over("session"))
+    assert estimate(log.drop("quality"))[1][4] > 0.85
+
+
+@pytest.mark.parametrize(("start", "step"), [(0, 1), (3, 1), (10, 10)])
+def test_positions_may_start_anywhere_and_have_gaps(start, step):
+    _, curve = estimate(LOG.with_columns(position=start + step * (pl.col("position") - 1)))
+    assert_allclose(curve[max(start, 1) - 1 :: step], CURVE, atol=0.06)
+
+
+def test_a_few_randomised_lists_do_not_set_aside_the_documents_that_move():
+    table = LOG.with_columns(random=pl.col("session") < 3)
+    assert_allclose(estimate(table, randomised="random")[1], estimate(LOG)[1])
+
+
+def test_a_list_that_was_never_shown_has_the_logged_order_of_its_sessions():
+    log = sessions(topics=2, repeats=3, shuffle=0).with_columns(truth=None)
+    graded = log.filter(pl.col("session") % 3 == 0).with_columns(
+        session=pl.col("session") + 100, truth=5 - pl.col("position"), position=None
+    )
+    table = pl.concat([log.filter(pl.col("position") < 5), graded], how="vertical_relaxed")
+    data = described(from_frame(table, **SETTINGS, grades="truth"))
+    graded = data.take(~was_shown(data))
+    assert_array_equal(graded.baselines["logged_order"], graded.role_columns["grade"] - 5)
 
 
 def test_only_the_randomised_lists_count_where_there_are_some():
@@ -120,3 +162,9 @@ def test_simulated_clicks_follow_their_model(settings, rates):
     assert_allclose([shown.labels[places == k].mean() for k in (1, 2, 3)], rates, atol=0.025)
     assert (len(shown), len(graded), log.groups.n_unique(), log.simulated) == (3000, 30, 30, True)
     assert_array_equal(graded.role_columns["grade"], graded.matrix[:, 0])
+
+
+def test_a_logging_ranker_with_insight_orders_by_grades_that_no_feature_tells():
+    blind = replace(GRADED, matrix=np.zeros_like(GRADED.matrix))
+    log = simulate_clicks(blind, sessions=1, shuffle=0, insight=1, noise=0, bias=0)
+    assert log.labels[log.role_columns["position"] == 1].all()

@@ -1,6 +1,7 @@
 """Rankers learn what readers want from a log in which position says more than that."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -20,8 +21,9 @@ from neurank import (
     XGBoost,
     from_frame,
 )
-from neurank.rankers.click_lambdas import ClickLambdas
-from neurank.rankers.clicks import clicks_and_exposures, corrected
+from neurank.rankers.click_objective import ClickObjective
+from neurank.rankers.clicks import clicks_and_exposures, corrected, keeps_only_clicked_lists
+from neurank.rankers.neural.click_model import ClickModel
 from neurank.rankers.neural.module import RankingModule
 from neurank.study.config.build import build_ranker
 from neurank.study.config.composer import compose
@@ -118,9 +120,32 @@ def test_the_lambdas_are_the_gradient_of_their_formula():
     pairs = torch.nn.functional.softplus(logits[:, None, :] - logits[:, :, None])
     weights = clicks[:, :, None] * (discounts[:, None, :] - discounts[:, :, None]).abs()
     poisson = torch.nn.functional.poisson_nll_loss(logits, clicks, reduction="sum")
-    (((weights * pairs).sum() / 2 + poisson) * 3 / clicks.sum()).backward()
-    gradients, _ = ClickLambdas(train)(scores.numpy(force=True).ravel(), None)
+    (((weights * pairs).sum() / 10 + poisson) * 3 / clicks.sum()).backward()
+    gradients, _ = ClickObjective(train, pairs=True)(scores.numpy(force=True).ravel(), None)
     assert_allclose(gradients, scores.grad.ravel(), atol=1e-6)
+
+
+def test_where_only_clicked_sessions_are_kept_trees_and_networks_fit_a_softmax():
+    table = sessions(topics=200, repeats=1)
+    kept = table.filter(pl.col("clicked").max().over("session") > 0)
+    whole, train = (
+        corrected(from_frame(log, **SETTINGS), None, "click_model").train for log in (table, kept)
+    )
+    assert not keeps_only_clicked_lists(whole)
+    assert not keeps_only_clicked_lists(corrected(LOG, None, "click_model").train)
+    clicks, exposures = (torch.tensor(x).view(-1, 5) for x in clicks_and_exposures(train))
+    scores = torch.randn(clicks.shape, generator=torch.manual_seed(0)).requires_grad_()
+    loss = torch.nn.functional.cross_entropy(scores + exposures.log(), clicks, reduction="sum")
+    (expected,) = torch.autograd.grad(loss * len(train) / clicks.sum(), scores)
+
+    of_trees, _ = ClickObjective(train, pairs=False)(scores.numpy(force=True).ravel(), None)
+    assert_allclose(of_trees, expected.ravel(), atol=1e-5)
+    columns = {
+        role: torch.tensor(x).unflatten(0, (-1, 5)) for role, x in train.role_columns.items()
+    }
+    batch = SimpleNamespace(role_columns=columns, mask=clicks >= 0)
+    (of_network,) = torch.autograd.grad(ClickModel(train)(scores, batch).sum(), scores)
+    assert_allclose(of_network, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

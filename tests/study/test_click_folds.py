@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from click_logs import SETTINGS, sessions, summed
-from numpy.testing import assert_array_equal
+from click_logs import CURVE, SETTINGS, sessions, summed
+from numpy.testing import assert_allclose, assert_array_equal
 
-from neurank import Linear, compare, cross_validate, from_frame, run
+from neurank import FeatureSet, Linear, compare, cross_validate, from_frame, run
 from neurank.data.formats.trec_files import write_run
+from neurank.features.learned.record import DocumentRecord
 from neurank.rankers.column import Column
 
 TABLE = sessions(topics=30, repeats=30)
@@ -71,6 +72,43 @@ def test_only_graded_lists_test_and_their_grades_train_nothing(result):
     assert sorted(tested["label"]) == sorted(TABLE.select(grade).drop_nulls().to_series())
     assert_array_equal(graded.folds[0].validation, result.folds[0].validation)
     assert compare(graded).boards[0].metric == "ndcg@5"
+
+
+def test_randomised_lists_can_be_the_test_and_then_tell_training_nothing():
+    """Only the test moves documents. Its clicks all weigh alike, as its order is luck."""
+    random = sessions(topics=30, repeats=10, shuffle=1e6).with_columns(random=1)
+    fixed = sessions(topics=30, repeats=10, shuffle=0).with_columns(random=0)
+    table = pl.concat([fixed, random.with_columns(pl.col("session") + 1000)])
+    log = from_frame(table, **CLIPPED, randomised="random", split="random")
+    found = cross_validate(Column(column="quality"), log)
+    tested = found.rows.filter(part="test")
+    assert set(tested["query"].cast(pl.Int64)) == set(range(1000, 1300))
+    assert (found.clicks.of_folds[0].source, found.clicks.of_test.source) == (
+        "features",
+        "randomised",
+    )
+    assert_allclose(tested["click_weight"], 1 / CURVE.mean(), rtol=0.15)
+
+
+def test_the_logged_order_of_a_randomised_list_is_as_good_as_chance():
+    table = sessions(topics=200, repeats=1, shuffle=1e6).with_columns(random=1)
+    baselines = validated(table, Column(column="quality"), randomised="random").baselines
+    assert baselines["logged_order"] == pytest.approx(baselines["random"])
+
+
+def test_a_documents_record_counts_clicks_per_examination():
+    """All documents are clicked in half of their examinations, and each keeps its position."""
+    table = sessions(topics=15, repeats=100, shuffle=0).with_columns(
+        document="d" + pl.col("position").cast(pl.String),
+        seen=pl.col("position").replace_strict(range(1, 6), CURVE),
+    )
+    table = table.with_columns(clicked=pl.col("session") % 100 < 50 * pl.col("seen"))
+    log = from_frame(table.drop("popular"), **CLIPPED, propensity="seen")
+    features = FeatureSet({"record": DocumentRecord()})
+    fold = cross_validate(Column(column="quality"), log, features=features, folds=3).learned[0]
+    record = fold.features.features["record"].columns_
+    assert_allclose([record["record_rate"][:5], record["record_relevant"][:5]], 0.5)
+    assert_allclose(record["record_lift"], 0, atol=1e-9)
 
 
 def test_jobs_share_their_test_weights_whatever_their_seeds_and_columns(tmp_path, caplog):

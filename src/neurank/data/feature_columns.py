@@ -141,6 +141,9 @@ class FeatureFinder:
                 )
                 narrow, about = narrowed(block, about, self.model_columns)
                 info |= about
+                given = self.table.rows[column]
+                if given.dtype == pl.Float32 and not about[column].rescaling:
+                    narrow = given.to_numpy()[:, None]  # The same values, without a second copy.
                 blocks.append(narrow)
         for column, values in categories.items():
             if uses[column] is Use.CATEGORY:

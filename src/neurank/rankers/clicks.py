@@ -68,6 +68,17 @@ def clicks_and_exposures(train: RankingSet) -> tuple[Floats, Floats]:
     return columns["clicks"].sum(axis=1), exposures
 
 
+def keeps_only_clicked_lists(train: RankingSet) -> bool:
+    """Whether chance would leave over ten times as many lists without a click.
+
+    Many logs drop those sessions. How many clicks a list has then says nothing of its rows, and a
+    click model must only say which of them get the clicks.
+    """
+    clicks, exposures = (np.bincount(train.query_index, x) for x in clicks_and_exposures(train))
+    by_chance = np.exp(-exposures * clicks.sum() / exposures.sum()).sum()
+    return bool(by_chance > 10 * (1 + (clicks == 0).sum()))
+
+
 def _weighted(sums: RankingSet, for_click_model: bool) -> RankingSet:
     """Inverse propensity weighting, in the form of labels and query weights that any loss takes.
 

@@ -12,7 +12,7 @@ from neurank.errors import NeurankError, import_extra, unknown
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers.click_lambdas import ClickLambdas
+from neurank.rankers.click_objective import ClickObjective
 from neurank.rankers.clicks import Correction, Treatment, has_click_counts
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import LibraryRanker, column_share, leaves_for
@@ -147,7 +147,7 @@ class XGBoost(LibraryRanker):
                     "maximize": True,
                 }
             if has_click_counts(train):
-                checks["obj"] = ClickLambdas(train)
+                checks["obj"] = ClickObjective(train, pairs=True)
             booster = xgboost.train(
                 params, rows, rounds, verbose_eval=False, callbacks=[_Progress(rounds)], **checks
             )

@@ -286,12 +286,12 @@ def _click_notes(summary: Summary) -> list[str]:
     notes = [
         "The test uses true grades, and validation clicks that are corrected for position bias."
         if clicks["graded_metric"]
-        else "IPS-DCG corrects the clicks for position bias. The other metrics favour logged_order."
+        else "IPS-DCG corrects the clicks for position bias. The other metrics do not."
     ]
     if "features" in clicks["fold_sources"]:
         notes.append(
             "The training clicks cannot identify the position bias, as hardly any document changes "
-            "its place. It is estimated from documents with similar features."
+            "its place. It is estimated with caution from documents with similar features."
         )
     return notes
 

@@ -12,7 +12,7 @@ MOST_STEPS = 100
 
 
 def examination_curve(strata: Impressions) -> Floats:
-    """The chance of examination at each position from 1 on.
+    """The chance of examination at each position from 1 on, relative to the first that was shown.
 
     Each row of `strata` is a set of impressions that are equally attractive, so that its clicks
     fall on its positions in proportion to `count * examination`. The curve maximises the likelihood
@@ -39,7 +39,9 @@ def examination_curve(strata: Impressions) -> Floats:
         logs[1:] += step / max(1, abs(step).max())
         if abs(step).max() < 1e-8:
             break
-    return np.exp(logs)
+    first = strata.positions.min() - 1
+    logs[:first] = logs[first]
+    return np.exp(logs - logs[first])
 
 
 def _penalty(last: int) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.means import mean_per_key
 from neurank.data.ranking_set import RankingSet
 
 Floats = NDArray[np.float64]
@@ -50,6 +51,9 @@ class Impressions(NamedTuple):
         positions = columns["position"][rows].astype(np.int64)
         return cls(rows, positions, np.ones(len(rows)), data.labels[rows])
 
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        return self._make(values[kept] for values in self)
+
     def summed(self, new_rows: Ints) -> Self:
         """One entry for each new row and position. `new_rows` has one for each present row."""
         entries = pl.DataFrame(self._replace(rows=new_rows[self.rows])._asdict())
@@ -58,8 +62,7 @@ class Impressions(NamedTuple):
 
     def per_row(self, values: Floats, rows: int) -> Floats:
         """For each of `rows` rows, the mean of its entries' values, by their counts."""
-        counts = np.bincount(self.rows, self.counts, rows)
-        return np.bincount(self.rows, values * self.counts, rows) / np.where(counts, counts, 1)
+        return mean_per_key(values, self.rows, self.counts, rows)
 
     def rates(self, rows: int) -> Floats:
         """For each of `rows` rows, its clicks per impression."""

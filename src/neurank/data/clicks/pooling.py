@@ -5,15 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from neurank.data.clicks.impressions import (
-    Floats,
-    Impressions,
-    Ints,
-    impressions_per_row,
-    was_shown,
-)
+from neurank.data.clicks.impressions import Impressions, Ints, impressions_per_row, was_shown
 from neurank.data.groups import row_hashes
+from neurank.data.means import mean_per_key
 from neurank.data.ranking_set import RankingSet, shuffle_keys
+from neurank.io.mapped import row_blocks
 
 AVERAGED = ("propensity", "teacher")
 """The role columns of which a pooled row gets the mean over its impressions."""
@@ -21,10 +17,9 @@ AVERAGED = ("propensity", "teacher")
 
 def row_keys(data: RankingSet) -> np.ndarray:
     """A hash that rows share if they have one group, one document and the same inputs."""
-    # A graded list that was never shown stands apart from its query's sessions.
-    keys = (shuffle_keys(data.groups) + was_shown(data)).repeat(data.sizes)
+    keys = shuffle_keys(data.groups).repeat(data.sizes)
     if data.columns:
-        keys += row_hashes(data.matrix)
+        keys += np.concatenate([row_hashes(block) for block in row_blocks(data.matrix)])
     if data.collection is not None:
         keys += shuffle_keys(pl.Series(data.collection.query_texts()), seed=1)
     if data.id_columns.get("document", "") is not None:  # Otherwise it is only the row's place.
@@ -46,7 +41,8 @@ def pooled(log: RankingSet) -> tuple[RankingSet, Ints]:
     Lists that share a row are one query's. The result does not depend on the names or the order of
     the sessions, nor on whether they were summed before. A list's weight multiplies its counts.
     """
-    samples, numbers = distinct(row_keys(log))
+    # A graded list that was never shown stands apart from its query's sessions.
+    samples, numbers = distinct(row_keys(log) + was_shown(log).repeat(log.sizes))
     lists = _lists_of_distinct_rows(log, numbers)
     order = np.argsort(lists, kind="stable")
     rows, new_rows = samples[order], np.argsort(order)[numbers]
@@ -74,12 +70,6 @@ def pooled(log: RankingSet) -> tuple[RankingSet, Ints]:
         weights=None,
         role_columns=entries.as_role_columns(len(rows)) | averages,
     ), new_rows
-
-
-def mean_per_key(values: Floats, keys: Ints, weights: Floats) -> Floats:
-    """The weighted mean of the values with each key, from 0 up."""
-    totals = np.bincount(keys, weights)
-    return np.bincount(keys, values * weights) / np.where(totals, totals, 1)
 
 
 def _lists_of_distinct_rows(log: RankingSet, numbers: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """Each row's chance to be examined, and the weight that its clicks get for it."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,85 +9,86 @@ from neurank.data.clicks.examination import examination_curve
 from neurank.data.clicks.impressions import (
     Floats,
     Impressions,
-    Ints,
     impressions_per_row,
     sessions_per_list,
     was_shown,
 )
-from neurank.data.clicks.pooling import mean_per_key, pooled
-from neurank.data.ranking_set import RankingSet
+from neurank.data.clicks.logging_ranker import expected_by_features, logged_order, without_luck
+from neurank.data.clicks.pooling import pooled
+from neurank.data.means import mean_per_key
+from neurank.data.ranking_set import LabelScale, RankingSet
 
-Source = Literal["given", "randomised", "moves", "features"]
-"""What propensities come from: a column, the lists in random order, the documents that change
-their place, or else, as a guess, documents with similar features."""
-
+ENOUGH_CLICKS = 100
+"""Randomised lists with fewer clicks say too little to set other evidence aside."""
 ENOUGH_MOVES, ENOUGH_SHARE = 20_000, 0.1
 """A log identifies its curve if this many impressions, or this share, lie off their usual place."""
-STRATA = 30
-SAMPLE = 100_000
 FEW_SESSIONS, CLIP_RANGE = 500, (0.01, 0.25)
 """The default clip is the first over the number of sessions, within the second."""
+
+
+class Examination(NamedTuple):
+    """The chance of examination at each position from 1 on, and what it comes from."""
+
+    curve: Floats
+    source: Literal["given", "randomised", "moves", "features"]
+    """A column, the lists in random order, the documents that change their place, or else, as a
+    guess, documents with similar features."""
 
 
 def described(log: RankingSet) -> RankingSet:
     """The log with all that can be worked out without its clicks, and so serves every fold.
 
-    That is the least propensity, the baseline `logged_order`, and two role columns. Rows with one
-    `item` are the same result of the same query. If those hardly move, there is also a `stratum`.
+    That is the least propensity, the baseline `logged_order`, and some role columns. Rows with one
+    `item` are the same result of the same query. The others are `expected_by_features`.
     """
     if "item" in log.role_columns:
         return log
     sums, items = pooled(replace(log, weights=None))
     columns = {"item": items}
-    if "propensity" not in log.role_columns and not _has_moves(sums):
-        columns["stratum"] = _strata(sums)[items]
     clip = np.clip(FEW_SESSIONS / max(1, sessions_per_list(sums).sum()), *CLIP_RANGE)
     if "propensity" in log.role_columns:  # An estimated curve starts at 1, and a given one may not.
         clip *= log.role_columns["propensity"].max()
+    else:
+        ranked = np.zeros(len(sums), bool)
+        ranked[sums.query_index[items[~_is_randomised(log)]]] = True
+        expected = expected_by_features(sums, ranked & was_shown(sums))
+        columns |= {role: values[items] for role, values in expected.items()}
     return replace(
         log.with_role_columns(**columns),
         least_propensity=float(clip if log.least_propensity is None else log.least_propensity),
-        baselines={"logged_order": _logged_order(sums)[items], **log.baselines},
+        baselines={"logged_order": logged_order(log, items), **log.baselines},
     )
 
 
-def source_of(log: RankingSet) -> Source:
-    """The best evidence that a `described` log has."""
-    if "propensity" in log.role_columns:
-        return "given"
-    if np.any(log.role_columns.get("randomised", False)):
-        return "randomised"
-    return "features" if "stratum" in log.role_columns else "moves"
-
-
-def curve_of(log: RankingSet) -> Floats:
-    """The chance of examination at each position from 1 on, by a `described` log's clicks."""
+def examination_of(log: RankingSet) -> Examination:
+    """By the best evidence that a `described` log has, or some of its lists."""
     entries, columns = Impressions.of(log), log.role_columns
-    match source_of(log):
-        case "given":
-            given = columns["propensity"][entries.rows]
-            return mean_per_key(given, entries.positions - 1, entries.counts)
-        case "randomised":
-            random = columns["randomised"][entries.rows] > 0
-            entries = Impressions._make(values[random] for values in entries)
-            return examination_curve(entries.summed(log.query_index))
-        case "moves":
-            return examination_curve(entries.summed(columns["item"]))
-        case "features":  # This evidence is too weak to show that a lower place draws more looks.
-            return np.minimum.accumulate(examination_curve(entries.summed(columns["stratum"])))
+    if "propensity" in columns:
+        given = columns["propensity"][entries.rows]
+        return Examination(mean_per_key(given, entries.positions - 1, entries.counts), "given")
+    randomised = _is_randomised(log)[entries.rows]
+    if entries.clicks[randomised].sum() >= ENOUGH_CLICKS:
+        lists = entries.where(randomised).summed(log.query_index)
+        return Examination(examination_curve(lists), "randomised")
+    items = entries.summed(columns["item"])
+    if _has_moves(items):
+        return Examination(examination_curve(items), "moves")
+    return Examination(_curve_by_features(log, entries), "features")
 
 
-def with_propensities(log: RankingSet, curve: Floats) -> RankingSet:
+def with_propensities(log: RankingSet, examination: Examination) -> RankingSet:
     """A `described` log with the role column `propensity`, from the curve unless it is given.
 
-    A row gets the mean over all impressions of its item, which is as unbiased as the value of its
-    own position, and varies less. A position beyond the curve counts as its last one.
+    A row gets the mean over all impressions of its item, and in a randomised list the mean over
+    that list. Either is as unbiased as the value of its own position, and varies less. A position
+    beyond the curve counts as its last one.
     """
     own = log.role_columns.get("propensity")
     if own is None:
-        entries = Impressions.of(log)
-        own = entries.per_row(curve[entries.positions.clip(max=len(curve)) - 1], len(log.labels))
-        log = replace(log, examination=None if source_of(log) == "randomised" else curve)
+        entries, curve = Impressions.of(log), examination.curve
+        chances = curve[entries.positions.clip(max=len(curve)) - 1]
+        own = without_luck(entries.per_row(chances, len(log.labels)), log)
+        log = replace(log, examination=curve if examination.source == "moves" else None)
     items = log.role_columns["item"]
     return log.with_role_columns(
         propensity=mean_per_key(own, items, impressions_per_row(log))[items]
@@ -101,11 +102,11 @@ def with_training_propensities(
     if "item" in train.role_columns and "propensity" in train.role_columns:
         return train, valid  # A fold brings its own.
     train = described(train)
-    curve = curve_of(train)
+    examination = examination_of(train)
     if valid and "position" in valid.role_columns:
         valid = described(replace(valid, least_propensity=train.least_propensity))
-        valid = with_propensities(valid, curve)
-    return with_propensities(train, curve), valid
+        valid = with_propensities(valid, examination)
+    return with_propensities(train, examination), valid
 
 
 def clipped_propensities(log: RankingSet) -> Floats:
@@ -120,36 +121,40 @@ def click_weights(log: RankingSet) -> Floats:
     return np.asarray((sessions / sessions.mean()).repeat(log.sizes) / clipped_propensities(log))
 
 
-def _has_moves(sums: RankingSet) -> bool:
-    counts = sums.role_columns["impressions"]
-    moved = counts.sum() - counts.max(axis=1).sum()
-    return bool(moved >= min(ENOUGH_MOVES, ENOUGH_SHARE * counts.sum()))
+def clicks_per_examination(log: RankingSet) -> RankingSet:
+    """The pooled log as learned features get it, with labels that are free of position bias.
 
-
-def _logged_order(sums: RankingSet) -> Floats:
-    return np.asarray(-sums.role_columns["position"], np.float64)
-
-
-def _strata(sums: RankingSet) -> Ints:
-    """Rows in bins by the place that a linear model of their features expects them to get.
-
-    The logging ranker rates the rows of one bin alike, and their places differ with their rivals.
+    Any click makes a row relevant. The role column `examinations` has each label's denominator.
     """
-    shown = sums.take(was_shown(sums))
-    sample = shown.take(np.arange(0, len(shown), len(shown.labels) // SAMPLE + 1))
-    numbers = [sums.columns.index(name) for name in sums.columns if name not in sums.categories]
-    known = np.nan_to_num(sample.matrix[:, numbers].astype(np.float64), posinf=0, neginf=0)
-    centres, spreads = known.mean(axis=0), np.where(np.ptp(known, axis=0), known.std(axis=0), 1)
+    shown = log.take(was_shown(log))
+    sums = pooled(replace(with_training_propensities(shown, None)[0], weights=None))[0]
+    propensities = clipped_propensities(sums)
+    labels = sums.labels / propensities
+    scale = LabelScale(labels[labels > 0].min(initial=1), labels.max(initial=1))
+    examinations = impressions_per_row(sums) * propensities
+    return replace(sums, labels=labels, scale=scale, role_columns={"examinations": examinations})
 
-    def squashed(matrix: np.ndarray) -> Floats:
-        values = np.nan_to_num(matrix[:, numbers], posinf=0, neginf=0)
-        return np.asarray(np.arcsinh((values - centres) / spreads))
 
-    inputs = squashed(sample.matrix)
-    means = np.add.reduceat(inputs, sample.offsets[:-1]) / sample.sizes[:, None]
-    inputs -= means.repeat(sample.sizes, axis=0)  # Only differences within a list set its order.
-    places = np.log(sample.role_columns["position"])
-    weights = np.linalg.solve(inputs.T @ inputs + np.eye(len(numbers)), inputs.T @ places)
-    blocks = np.array_split(sums.matrix, len(sums.matrix) // SAMPLE + 1)
-    expected = np.concatenate([squashed(block) @ weights for block in blocks])
-    return np.digitize(expected, np.quantile(expected, np.arange(1, STRATA) / STRATA))
+def _is_randomised(log: RankingSet) -> np.ndarray:
+    return np.asarray(log.role_columns.get("randomised", np.zeros(len(log.labels))), bool)
+
+
+def _has_moves(items: Impressions) -> bool:
+    starts = np.flatnonzero(np.diff(items.rows, prepend=-1))
+    moved = items.counts.sum() - np.maximum.reduceat(items.counts, starts).sum()
+    return bool(moved >= min(ENOUGH_MOVES, ENOUGH_SHARE * items.counts.sum()))
+
+
+def _curve_by_features(log: RankingSet, entries: Impressions) -> Floats:
+    """Compares documents that the logging ranker seems to rate alike, and trusts that only in part.
+
+    Whatever that ranker knew beyond the features makes the higher of two such documents the better
+    one, which would pass for bias. So the curve is raised to the power of the correlation between
+    the expected and the actual positions. That leaves it whole if the features explain the order.
+    """
+    curve = examination_curve(entries.summed(log.role_columns["stratum"].astype(np.int64)))
+    expected = log.role_columns["expected_position"][entries.rows]
+    covariances = np.cov(np.log([expected, entries.positions]), aweights=entries.counts, ddof=0)
+    correlation = covariances[0, 1] / (np.sqrt(covariances.diagonal().prod()) or 1)
+    # This evidence is too weak to show that a lower place draws more looks.
+    return np.asarray(np.minimum.accumulate(curve) ** max(correlation, 0))

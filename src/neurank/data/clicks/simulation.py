@@ -29,6 +29,7 @@ class Simulation:
     shown: Count = 10
     logging_queries: Count = 10
     shuffle: Amount = 0.5
+    insight: Amount = 0.0
     seed: Seed = 0
 
 
@@ -73,6 +74,8 @@ def simulate_clicks(graded: RankingSet, **settings: Any) -> RankingSet:
             are left out of the result.
         shuffle: The deviation of the noise that each session adds to the logging ranker's
             standardised scores. With 0, no document ever changes its place.
+        insight: The weight of the standardised true grades in those scores. Above 0, the logging
+            ranker knows more than the features say, as that of a real log usually does.
         seed: Seeds the choice of those queries, the orders and the clicks.
 
     Returns:
@@ -92,7 +95,8 @@ def simulate_clicks(graded: RankingSet, **settings: Any) -> RankingSet:
         )
     taught = _logging_queries(graded, given)
     data = graded.take(~taught)
-    scores = _logging_scores(graded.take(taught), data)
+    scores = _standardised(data, _logging_scores(graded.take(taught), data))
+    scores += given.insight * _standardised(data, data.labels)
     rows, positions, clicks = _sessions(data, scores, given)
     owners = np.arange(len(data)).repeat(given.sessions)
 
@@ -128,7 +132,7 @@ def _logging_queries(graded: RankingSet, given: Simulation) -> np.ndarray:
 
 
 def _logging_scores(taught: RankingSet, data: RankingSet) -> Floats:
-    """A ridge regression's scores for `data`, with a mean deviation of 1 within a list."""
+    """A ridge regression's scores for `data`."""
     from sklearn.impute import SimpleImputer
     from sklearn.linear_model import Ridge
     from sklearn.pipeline import make_pipeline
@@ -136,7 +140,11 @@ def _logging_scores(taught: RankingSet, data: RankingSet) -> Floats:
 
     steps = SimpleImputer(keep_empty_features=True), MinMaxScaler(clip=True), Ridge()
     model = make_pipeline(*steps).fit(taught.matrix.astype(np.float64), taught.labels)
-    scores = model.predict(data.matrix.astype(np.float64))
+    return np.asarray(model.predict(data.matrix.astype(np.float64)))
+
+
+def _standardised(data: RankingSet, scores: Floats) -> Floats:
+    """The scores with a mean of 0 in each list, and a deviation of 1 over all lists."""
     centred = data.centred(scores)
     return np.asarray(centred / (centred.std() or 1))
 

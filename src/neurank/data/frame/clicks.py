@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from neurank.data.clicks.impressions import NOT_SHOWN, Impressions
-from neurank.data.clicks.pooling import distinct, mean_per_key
+from neurank.data.clicks.pooling import distinct
 from neurank.data.frame.queries import refuse_divided
 from neurank.data.frame.settings import FrameSettings
 from neurank.data.groups import row_hashes
+from neurank.data.means import mean_per_key
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.errors import FileError, NeurankError
 from neurank.io.table import Table, named

@@ -36,7 +36,10 @@ def with_query_columns(data: RankingSet, table: Table, found: Mapping[str, str])
         remedy = "Give data.group a column that has one value in all rows of a list."
         groups = owner_of_each_row(table, found["group"], query, "is in two groups", remedy)
         data = replace(data, grouping=groups.gather(rows))
-    if "split" in found and data.judged:
+    if "split" in found and found["split"] == found.get("randomised"):  # Those lists are the test.
+        is_test = table.numbers(found["split"]).to_numpy()[rows, None] > 0
+        data = replace(data, roles=np.where(is_test, Role.TEST, Role.TRAIN).astype(np.int8))
+    elif "split" in found and data.judged:
         data = replace(data, roles=_fold_roles(table, query, found["split"])[rows])
     return data
 

@@ -21,7 +21,7 @@ class DocumentRecord(LearnedFeature):
     `record_relevant` is the share of the training queries for which the document was relevant.
     `record_rate` is the share of its rows in which it was, shrunk by 10 rows towards that of all
     rows. `record_lift` is the target encoding of its id: how far its labels lie above their
-    queries' means.
+    queries' means. In a click log, the first two count clicks per examination.
 
     Args:
         candidates: How many of the documents that were relevant most often it proposes.
@@ -30,17 +30,21 @@ class DocumentRecord(LearnedFeature):
     candidates: Whole = 10
 
     def fit(self, train: RankingSet) -> Self:
-        relevant = relevant_pairs(train)["document"]
-        documents = pl.concat([train.documents, relevant]).unique().sort()
+        relevant = relevant_pairs(train)
+        documents = pl.concat([train.documents, relevant["document"]]).unique().sort()
         count = len(documents) + 1  # The last entry is that of a document without a record.
         index = positions(train.documents, documents)
-        hits = train.labels >= train.scale.relevant_from
-        shrunk_hits = np.bincount(index, hits, count) + SMOOTHING * hits.mean()
+        if (chances := train.role_columns.get("examinations")) is not None:
+            hits, relevance = train.labels * chances, relevant["label"].to_numpy()
+        else:
+            hits, relevance = train.labels >= train.scale.relevant_from, None
+            chances = np.ones(len(hits))
+        shrunk_hits = np.bincount(index, hits, count) + SMOOTHING * hits.sum() / chances.sum()
+        queries = np.bincount(positions(relevant["document"], documents), relevance, count)
         self.documents_ = documents.to_list()
         self.columns_ = {
-            "record_relevant": np.bincount(positions(relevant, documents), None, count)
-            / len(train),
-            "record_rate": shrunk_hits / (np.bincount(index, None, count) + SMOOTHING),
+            "record_relevant": queries / len(train),
+            "record_rate": shrunk_hits / (np.bincount(index, chances, count) + SMOOTHING),
             "record_lift": effects(train, index, count),
         }
         return self

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import coo_array
 
+from neurank.data.means import centred, ridge_within_lists
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.evaluation.kernels import Floats, Ints
 from neurank.rankers.neural.column_statistics import nearest_quantiles
@@ -75,7 +76,9 @@ def _needed(
     values = inputs.values.numpy()[rows][:, columns]
     ranks = inputs.ranks.numpy()[rows] / np.float32(TOP_RANK)
     queries = np.unique(train.query_index[rows], return_inverse=True)[1]
-    residuals = _linear_residuals(np.hstack([values, ranks]), train.labels[rows], queries)
+    linear, labels = np.hstack([values, ranks]), train.labels[rows]
+    weights = ridge_within_lists(linear, labels, queries, RIDGE)
+    residuals = centred(labels - linear @ weights, queries)
     owners = train.groups if train.groups.n_unique() > 1 else train.queries
     groups = owners.rank("dense").to_numpy()[train.query_index[rows]]
 
@@ -85,7 +88,7 @@ def _needed(
         coarse, fine = (_edges(ascending, n)[1:].searchsorted(column) for n in (COARSE, FINE))
         coarse_z[index] = agreement(residuals, coarse, groups)
         if columns[index] not in statistics.categories:  # Their values have embeddings.
-            fine_z[index] = agreement(_centred(residuals, coarse), fine, groups)
+            fine_z[index] = agreement(centred(residuals, coarse), fine, groups)
 
     # The evidence grows with the number of rows, and a sample holds only a share of it.
     is_curved = coarse_z > COARSE_Z * len(rows) / len(train.labels)
@@ -112,22 +115,6 @@ def agreement(residuals: Floats, bins: Ints, groups: Ints) -> float:
     weights = 1 / (np.bincount(bins) + PRIOR_ROWS)
     variance = weights**2 @ variances
     return float(weights @ products / np.sqrt(variance)) if variance > 0 else 0.0
-
-
-def _linear_residuals(columns: np.ndarray, labels: Floats, queries: Ints) -> Floats:
-    """What a ridge regression leaves of the labels, each taken relative to its query's mean."""
-    x = np.column_stack([_centred(column, queries) for column in columns.T])
-    y = _centred(labels, queries)
-    weights = np.linalg.solve(x.T @ x + RIDGE * np.eye(x.shape[1]), x.T @ y)
-    residuals: Floats = y - x @ weights
-    return residuals
-
-
-def _centred(values: np.ndarray, parts: Ints) -> Floats:
-    """Each value less the mean of its part."""
-    means = np.bincount(parts, values) / np.bincount(parts).clip(min=1)
-    centred: Floats = values - means[parts]
-    return centred
 
 
 def _edges(ascending: np.ndarray, count: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from neurank.data.ranking_set import RankingSet
-from neurank.rankers.clicks import clicks_and_exposures
+from neurank.rankers.clicks import clicks_and_exposures, keeps_only_clicked_lists
 from neurank.rankers.neural.data import Batch
 
 
@@ -16,8 +16,10 @@ class ClickModel(nn.Module):
         expected[d, k] = impressions[d, k] * examination[k] * attraction[d]
         loss = sum over documents d and positions k of expected - clicks * log(expected)
 
-    Examination starts from the log's estimate and is learned with the network, unless it comes from
-    a column or from randomised lists. It has no part in scoring.
+    Where documents that change their place identify examination, it starts from their estimate
+    and is learned with the network. Otherwise it is fixed. It has no part in scoring.
+
+    If the log `keeps_only_clicked_lists`, each list is scaled to expect the clicks that it has.
     """
 
     def __init__(self, train: RankingSet) -> None:
@@ -25,6 +27,7 @@ class ClickModel(nn.Module):
         clicks, exposures = clicks_and_exposures(train)
         self.clicks_per_list = float(clicks.sum()) / len(train)
         self.log_mean_attraction = math.log(clicks.sum() / exposures.sum())
+        self.has_fixed_totals = keeps_only_clicked_lists(train)
         self.clip = train.least_propensity or 1e-9
         self.log_examination = None
         if train.examination is not None:
@@ -39,5 +42,11 @@ class ClickModel(nn.Module):
             curve = (self.log_examination - self.log_examination[0]).clamp(min=math.log(self.clip))
             log_examination = curve[columns["positions"] - 1]
         log_rates = scores.float()[..., None] + self.log_mean_attraction + log_examination
-        losses = columns["impressions"] * log_rates.exp() - columns["clicks"] * log_rates
-        return losses.sum(-1).where(batch.mask, 0).sum(-1) / self.clicks_per_list
+
+        def per_list(values: Tensor) -> Tensor:
+            return values.sum(-1).where(batch.mask, 0).sum(-1)
+
+        expected = per_list(columns["impressions"] * log_rates.exp())
+        if self.has_fixed_totals:  # The loss at the best scale, less a constant.
+            expected = per_list(columns["clicks"]) * expected.log()
+        return (expected - per_list(columns["clicks"] * log_rates)) / self.clicks_per_list

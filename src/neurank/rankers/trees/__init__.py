@@ -16,7 +16,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.evaluation.metrics import DEFAULT_METRIC, Measure
 from neurank.progress import track
-from neurank.rankers.click_lambdas import ClickLambdas
+from neurank.rankers.click_objective import ClickObjective
 from neurank.rankers.clicks import Correction, Treatment, clicks_and_exposures, has_click_counts
 from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
@@ -162,12 +162,11 @@ class Trees(LibraryRanker):
         self.averaged_ = params.get("boosting") in ("rf", "random_forest")
         labels: NDArray[Any] = train.labels
         exposures = None
-        if has_click_counts(train) and params["objective"] == "lambdarank":
-            params["objective"] = ClickLambdas(train)
-        elif has_click_counts(train):  # A regression on the clicks per examination.
+        if has_click_counts(train) and self.averaged_:  # A regression on clicks per examination.
             clicks, exposures = clicks_and_exposures(train)
-            labels = clicks / exposures
-            params["objective"] = "regression" if self.averaged_ else "poisson"
+            labels, params["objective"] = clicks / exposures, "regression"
+        elif has_click_counts(train):
+            params["objective"] = ClickObjective(train, pairs=params["objective"] == "lambdarank")
         elif params["objective"] == "lambdarank" and "label_gain" not in params:
             measure = Measure.of(train, self.metric)
             labels, params["label_gain"] = grades(measure.gains)

@@ -17,7 +17,12 @@ from numpy.typing import NDArray
 
 from neurank.data.clicks.impressions import Floats, was_shown
 from neurank.data.clicks.pooling import pooled
-from neurank.data.clicks.propensities import click_weights, curve_of, source_of, with_propensities
+from neurank.data.clicks.propensities import (
+    Examination,
+    click_weights,
+    examination_of,
+    with_propensities,
+)
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Metric
@@ -58,24 +63,21 @@ class ClickFolds:
     roles: NDArray[np.int8]
 
     @cached_property
-    def curves(self) -> list[Floats]:
+    def of_folds(self) -> list[Examination]:
         """Each fold's examination curve, from its training queries."""
-        return [curve_of(self._bare.take(fold == Role.TRAIN)) for fold in self.roles.T]
+        return [examination_of(self._bare.take(fold == Role.TRAIN)) for fold in self.roles.T]
 
     @cached_property
-    def test_curve(self) -> Floats:
-        return curve_of(self._bare)
-
-    @cached_property
-    def sources(self) -> list[str]:
-        return [source_of(self._bare.take(fold == Role.TRAIN)) for fold in self.roles.T]
+    def of_test(self) -> Examination:
+        return examination_of(self._bare)
 
     def warn_if_unidentified(self) -> None:
-        if "features" in self.sources:
+        if any(fold.source == "features" for fold in self.of_folds):
             log.warning(
                 "The training clicks cannot identify the position bias, as hardly any document "
-                "changes its place. It is estimated from documents with similar features. To be "
-                "surer, train on some lists of data.randomised, or give data.propensity."
+                "changes its place. It is estimated with caution from documents with similar "
+                "features. To be surer, train on some lists of data.randomised, or give "
+                "data.propensity."
             )
 
     def for_fitting(self, data: RankingSet, fold: int) -> RankingSet:
@@ -83,13 +85,13 @@ class ClickFolds:
         columns = {role: values for role, values in data.role_columns.items() if role != "grade"}
         # A split in time divides an item, whose mean propensity then differs between the parts.
         columns["item"] = columns["item"] * len(Role) + self.roles[:, fold].repeat(data.sizes)
-        return with_propensities(replace(data, role_columns=columns), self.curves[fold])
+        return with_propensities(replace(data, role_columns=columns), self.of_folds[fold])
 
     def measured(self, fold: int, role: Role) -> list[pl.Series]:
         """The columns of `scores.parquet` for a fold's validation or test rows."""
         chosen = self.roles[:, fold] == role
         if role == Role.VALIDATION:
-            part = with_propensities(self._bare.take(chosen), self.curves[fold])
+            part = with_propensities(self._bare.take(chosen), self.of_folds[fold])
             return self._columns(part.labels, click_weights(part))
         rows = chosen.repeat(self.data.sizes)
         if "grade" in self.data.role_columns:
@@ -111,10 +113,10 @@ class ClickFolds:
     def summary(self, metric: str) -> dict[str, Any]:
         """The `clicks` of `metrics.json`. `metric` is the one that the user asked for."""
         return {
-            "source": source_of(self.data),
-            "curve": self.test_curve.tolist(),
-            "fold_sources": self.sources,
-            "fold_curves": [curve.tolist() for curve in self.curves],
+            "source": self.of_test.source,
+            "curve": self.of_test.curve.tolist(),
+            "fold_sources": [fold.source for fold in self.of_folds],
+            "fold_curves": [fold.curve.tolist() for fold in self.of_folds],
             "clip": self.data.least_propensity,
             "graded_metric": str(Metric.parse(metric))
             if "grade" in self.data.role_columns
@@ -123,7 +125,7 @@ class ClickFolds:
 
     def fingerprint(self) -> str:
         """What jobs must share to be compared: the clicks, and how they are weighted."""
-        weighting = self.test_curve.round(8), self.data.least_propensity
+        weighting = self.of_test.curve.round(8), self.data.least_propensity
         return digest(self.data.labels, self.data.role_columns["position"], weighting)
 
     @cached_property
@@ -135,7 +137,7 @@ class ClickFolds:
     def _test_weights(self) -> Floats:
         tested = np.asarray((self.roles == Role.TEST).any(axis=1))
         weights = np.zeros(len(self.data.labels))
-        part = with_propensities(self._bare.take(tested), self.test_curve)
+        part = with_propensities(self._bare.take(tested), self.of_test)
         weights[tested.repeat(self.data.sizes)] = click_weights(part)
         return weights
 

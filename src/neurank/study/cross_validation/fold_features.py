@@ -8,6 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.cost import own_time
+from neurank.data.clicks.impressions import is_click_log
+from neurank.data.clicks.propensities import clicks_per_examination
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
@@ -61,6 +63,8 @@ class FoldFeatures:
         trains = roles == Role.TRAIN
         counts = trains if data.weights is None else trains & (data.weights > 0)
         train, met = for_fitting(data, [counts])[0], _met_in_training(data, trains)
+        if is_click_log(train):
+            train = clicks_per_examination(train)
         fits = {name: CrossFit(feature, train) for name, feature in self.features.learned.items()}
         shared_rows = data
         if self.features.retrieves(self.source):
