@@ -76,6 +76,7 @@ def read_cached(node: Node, cache: str) -> Reading:
             return cached
         with _recording() as notes:
             data, _, files = reading = _read(node, cache)
+        _release_arrow_memory()
         if not isinstance(data, RankingSet) or content() != entry.name:
             return reading  # A file changed while it was read.
         shutil.rmtree(place, ignore_errors=True)  # With what earlier content or code left.
@@ -101,6 +102,13 @@ def _read(node: Node, cache: str) -> Reading:
         content = _remembered_digest(file, Path(cache, "data")) if is_large else file_digest(file)
         files[str(file)] = content[:16]
     return Reading(data, None, files)
+
+
+def _release_arrow_memory() -> None:
+    """Arrow would keep the memory of a Parquet file's table for as long as the job runs."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
 
 
 def _files(node: Node) -> list[Path]:
