@@ -4,6 +4,9 @@ defaults:
   - _self_
   # The data set, or the reader for your files. `demo` is simulated.
   - data: demo
+  # Another data set to test on, with the options and settings of `data`: test_data=text
+  # test_data.path=DIR. Training, tuning and selection then see only `data`.
+  - data@test_data: null
   # The features to compute. A LETOR file or a table without text brings its own columns.
   - features: full
   # What turns text into vectors, for the embedding features.
@@ -71,6 +74,8 @@ split:
   folds: null
   # Seeds the folds alone.
   seed: ${seed}
+  # The share of each fold's training groups to train on. Sweep it for a learning curve. Unset: all.
+  train_share: null
 
 tune:
   # Optuna trials per fold. With 0, the ranker's settings are used as they are.

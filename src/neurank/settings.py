@@ -64,6 +64,7 @@ Whole = Annotated[int, Field(ge=0), Means("a whole number from 0 up")]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), Means("a number from 0 up")]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), Means("a number above 0")]
 Share = Annotated[float, Field(ge=0, le=1), Means("a number from 0 to 1")]
+PositiveShare = Annotated[float, Field(gt=0, le=1), Means("a number above 0, and at most 1")]
 Name = Annotated[str | int | float, Means("a name")]
 """The name of a column or the like. On the command line, a name made of digits is a number."""
 Names = Annotated[Name | Sequence[Name] | None, Means("a name or a list of names")]

@@ -13,6 +13,8 @@ from neurank.errors import FileError, NeurankError
 from neurank.upgrade import FORMAT
 
 if TYPE_CHECKING:
+    from neurank.results.store import StoredJob
+    from neurank.study.config.provenance import Origin
     from neurank.study.job.outcome import Outcome
     from neurank.study.sweeps.sweep import Sweep
 
@@ -24,9 +26,9 @@ Cross-validate one configuration, or sweep. Ends with the leaderboard.
   neurank run data=trec2015 ranker=linear ablate=features
   neurank run experiment=neural_vs_trees data=letor data.path=MQ2008
 
-The groups data, features, encoder, ranker, trainer, callbacks, logger and experiment take an
-option's name, and an unknown name lists the options. Any setting that --cfg job shows can be
-overridden."""
+The groups data, test_data, features, encoder, ranker, trainer, callbacks, logger and experiment
+take an option's name, and an unknown name lists the options. Any setting that --cfg job shows can
+be overridden."""
 
 INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
@@ -50,12 +52,13 @@ def main(argv: list[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     if (arguments.resolve or arguments.package) and not arguments.cfg:
         raise NeurankError("--resolve and --package have an effect only with --cfg. Add --cfg job.")
-    _act(arguments)
+    _act(arguments, argv)
 
 
-def _act(arguments: Namespace) -> None:
+def _act(arguments: Namespace, argv: Sequence[str]) -> None:
     from neurank.cli.show_config import ask_hydra, show_job
     from neurank.study.config.composer import CONF, Composer
+    from neurank.study.config.provenance import Origin, note_changes
     from neurank.study.sweeps.sweep import Sweep
 
     name, home = (arguments.config_name or "config").removesuffix(".yaml"), arguments.config_path
@@ -79,7 +82,22 @@ def _act(arguments: Namespace) -> None:
     elif arguments.info:
         ask_hydra(sweep, ["--info", arguments.info])
     else:
-        _run(sweep)
+        origin = Origin.of(argv)
+        note_changes(_earlier_jobs(sweep, origin), origin)
+        _run(sweep, origin)
+
+
+def _earlier_jobs(sweep: "Sweep", origin: "Origin") -> list["StoredJob"]:
+    """The job that `--config-path` names, or those that the same command left in `out`."""
+    from neurank.results.job_files import MODULES, is_job
+    from neurank.results.store import read_jobs
+    from neurank.results.superseded import up_to_date
+
+    if is_job(sweep.composer.home):
+        return read_jobs(sweep.composer.home, only=(MODULES,))[0]
+    out = Path(sweep.config(sweep.jobs[0], complete=False).out)
+    jobs = up_to_date(read_jobs(out, only=(MODULES,))[0])[0] if out.is_dir() else []
+    return [job for job in jobs if job.summary.origin.get("command") == origin.command]
 
 
 def _note_differences(job: Path) -> None:
@@ -101,7 +119,7 @@ def _note_differences(job: Path) -> None:
         )
 
 
-def _run(sweep: "Sweep") -> None:
+def _run(sweep: "Sweep", origin: "Origin") -> None:
     from neurank.report.leaderboard import leaderboard
     from neurank.results.store import StoredJob
 
@@ -125,7 +143,7 @@ def _run(sweep: "Sweep") -> None:
                 reasons.setdefault(outcome.detail, []).append(label(outcome))
         return "\n".join(_entry(reason, labels) for reason, labels in reasons.items())
 
-    outcomes = sweep.run(show)
+    outcomes = sweep.run(show, origin)
     folders = dict.fromkeys(outcome.detail for outcome in outcomes if outcome.has_folder)
     if not folders and len({outcome.detail for outcome in outcomes}) == 1:
         raise NeurankError(outcomes[0].detail)

@@ -17,7 +17,7 @@ from neurank.results.selection import (
     mean_figures,
     select,
 )
-from neurank.results.summary import Summary
+from neurank.results.summary import TRAIN_SHARE, Summary
 
 NOT_SET = "(not set)"
 RANKERS_OWN = ("ranker", "trainer", "callbacks")
@@ -42,14 +42,22 @@ class Comparison:
 
 def value_of(summary: Summary, key: str) -> str:
     """A job's value of a setting, or its `family`."""
+    if key == TRAIN_SHARE:
+        return f"{summary.train_share:g}"
     return names.spelled(summary.family if key == "family" else summary.settings.get(key, NOT_SET))
 
 
 def by_value(board: Board, key: str) -> dict[str, list[ScoredJob]]:
-    """The jobs under each value of a setting. Ablations count only as values of `columns.drop`."""
-    jobs = board.selected.jobs
+    """The jobs under each value of a setting.
+
+    Ablations, and jobs with less training data, count only for the setting that makes them so.
+    """
+    jobs, cohort = board.selected.jobs, board.cohort
+    every = [one for row in board.configurations for one in row.jobs]
     if key == DROP:
-        jobs = [one for row in board.configurations for one in row.jobs]
+        jobs = [one for one in every if one.job.summary.train_share == cohort.train_share]
+    elif key == TRAIN_SHARE:
+        jobs = [one for one in every if one.configuration not in cohort.ablations]
     return grouped(jobs, lambda one: value_of(one.job.summary, key))
 
 

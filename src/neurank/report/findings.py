@@ -14,6 +14,7 @@ from neurank.report.boards import Board, boards
 from neurank.report.contests import Comparison, by_value, contest
 from neurank.report.outside import with_runs
 from neurank.report.rows import BaselineRow, Contrast, Pair, Row, contrasts
+from neurank.report.transfers import transfer_pairs
 from neurank.results.cohorts import cohorts
 from neurank.results.store import StoredJob
 from neurank.results.superseded import up_to_date
@@ -32,6 +33,8 @@ class Findings:
     """The selected neural ranker against the selected trees, where they make a fair contest."""
     ablations: dict[Board, list[Contrast]]
     """Each model that lacks a group of columns against the full model, the greatest loss first."""
+    transfers: dict[Board, list[Contrast]]
+    """Each row that was trained on other data against the same row trained on the test data."""
     skip_empty: bool
     superseded: dict[Path, Path]
     damaged: dict[Path, str]
@@ -71,6 +74,7 @@ class Findings:
             comparisons=_comparisons(found, by, test) if by else {},
             verdicts=_verdicts(found, test),
             ablations=_tested({board: _ablated(board) for board in found}, test),
+            transfers=_tested({board: transfer_pairs(board, found) for board in found}, test),
             skip_empty=skip_empty,
             superseded=superseded,
             damaged=unreadable,

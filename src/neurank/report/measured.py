@@ -38,9 +38,9 @@ class Measurer:
         empty: set[str] = set()
         convention = self.cohort.convention
         for first, *_ in grouped(self.cohort.jobs, lambda job: job.summary.split).values():
-            rows, scale = first.rows(), first.summary.label_scale
-            with_relevant(rows.filter(part="test"), scale, convention)  # Raises if none is left.
-            empty |= set(rows["query"]) - set(with_relevant(rows, scale, convention))
+            for (part,), rows in first.rows().partition_by("part", as_dict=True).items():
+                kept = with_relevant(rows, first.summary.scales[part], convention)
+                empty |= set(rows["query"]) - set(kept)
         return sorted(empty)
 
     def _queries(self, job: StoredJob) -> pl.DataFrame:

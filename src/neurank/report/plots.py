@@ -14,6 +14,7 @@ from matplotlib.transforms import Bbox
 
 from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Metric
+from neurank.report import learning_curves as curves
 from neurank.report import sweeps
 from neurank.report.boards import Board
 from neurank.report.render.cells import printable
@@ -251,6 +252,26 @@ def setting_curve(board: Board, setting: str, lines: Sequence[str] | None = None
         _logarithmic(axes)
     axes.set(xlabel=printable(setting), ylabel=_measured(board))
     _legend(figure, {label: handle for label, handle in handles.items() if label})
+    return figure
+
+
+@styled
+def by_training_size(board: Board, baseline: Row | None = None) -> Figure:
+    """The learning curves: test means against the number of training queries per fold."""
+    if not (lines := curves.learning_curves(board)):
+        raise NeurankError("There is no learning curve. Run with -m split.train_share=0.1,0.3,1.")
+    figure, axes = _canvas()
+    handles = {}
+    styles = _styles([line[max(line)] for line in lines.values()])
+    for (name, line), style in zip(lines.items(), styles, strict=True):
+        points = [sweeps.CurvePoint(name, curves.training_queries(r), r) for r in line.values()]
+        handles[name] = _band(axes, points, board.metric, style)
+    if baseline:
+        level = baseline.test[board.metric]
+        handles[baseline.name] = axes.axhline(level, color=GREY, linestyle="--", linewidth=1)
+    _logarithmic(axes)
+    axes.set(xlabel="Training queries per fold", ylabel=_measured(board))
+    _legend(figure, handles)
     return figure
 
 

@@ -7,7 +7,7 @@ from neurank.errors import NeurankError
 from neurank.report import names
 from neurank.report.boards import Board
 from neurank.report.contests import NOT_SET, value_of
-from neurank.report.rows import SelectedRow
+from neurank.report.rows import Row, SelectedRow
 from neurank.results.selection import ScoredJob, grouped
 from neurank.results.summary import Summary
 
@@ -20,7 +20,7 @@ class CurvePoint(NamedTuple):
 
     line: str
     x: float | None
-    row: SelectedRow
+    row: Row
 
 
 def numeric_settings(board: Board) -> list[str]:

@@ -24,7 +24,7 @@ class Cohort:
 
     @property
     def data(self) -> str:
-        return self.stored[0].summary.data
+        return self.stored[0].summary.data_title
 
     @cached_property
     def jobs(self) -> list[StoredJob]:
@@ -52,8 +52,17 @@ class Cohort:
         """Whether a job may be chosen, and its baselines count.
 
         An ablation is only there to explain its full model. A job in an earlier format comes from
-        a release with other rules for features and folds, which may have let a leak through.
+        a release with other rules for features and folds, which may have let a leak through. A job
+        with less training data than others is a point on a learning curve.
         """
+        return self._is_whole(job) and job.summary.train_share == self.train_share
+
+    @cached_property
+    def train_share(self) -> float:
+        """The share of the training data that the competitors have."""
+        return max(job.summary.train_share for job in self.jobs if self._is_whole(job))
+
+    def _is_whole(self, job: StoredJob) -> bool:
         return job.summary.format == self.format and job.summary.configuration not in self.ablations
 
     @cached_property
@@ -88,7 +97,7 @@ def cohorts(jobs: Sequence[StoredJob], convention: str | None = None) -> list[Co
         summary = job.summary
         scale = str(summary.label_scale)
         return (
-            summary.data,
+            summary.data_title,
             summary.judgements,
             job.grouping,
             scale,

@@ -14,6 +14,8 @@ FILES = (
     *("queries.parquet", "curves.csv", "metrics.json"),
     *("documents.parquet", "slices.parquet"),
 )
+MODULES = "modules"
+"""The folder with a copy of the user's modules."""
 MODEL_FILES = r"model\.json|[^/]+\.npz|\w+/[^/]+\.npz"
 
 
@@ -43,7 +45,8 @@ def jobs_in(folder: Path) -> list[Path]:
 def job_files(folder: Path) -> list[Path]:
     """The files that neurank writes into a job folder. Any others are the user's."""
     model = folder / "model"
-    return [*(folder / name for name in FILES), model / "model.json", *model.rglob("*.npz")]
+    named = [*(folder / name for name in FILES), model / "model.json"]
+    return [*named, *model.rglob("*.npz"), *(folder / MODULES).rglob("*.py")]
 
 
 def owning_job(file: Path) -> Path | None:

@@ -12,7 +12,7 @@ import polars as pl
 
 from neurank.errors import FileError
 from neurank.io.checksums import checksum, digest, read_checked
-from neurank.results.job_files import damaged, jobs_in, read_config
+from neurank.results.job_files import MODULES, damaged, jobs_in, read_config
 from neurank.results.means_table import MeansTable
 from neurank.results.summary import Summary
 from neurank.upgrade import FORMAT, upgraded_summary
@@ -108,6 +108,11 @@ class StoredJob:
         jobs = read_jobs(folder)[0] if folder.is_dir() else []
         return max(jobs, key=lambda job: job.summary.finished, default=None)
 
+    def modules(self) -> dict[str, bytes]:
+        """The source of the user's modules as the job ran them, by file."""
+        files = (name for name in self.summary.files if name.startswith(f"{MODULES}/"))
+        return {name.partition("/")[2]: (self.path / name).read_bytes() for name in files}
+
     def rows(self) -> pl.DataFrame:
         """Every validation and test candidate with its label and scores."""
         return pl.read_parquet((self.path / "scores.parquet").read_bytes())
@@ -142,8 +147,17 @@ class StoredJob:
                 "Run the job again.",
             )
         about = self.queries.select(*LIST, "person", "group", "^context/.*$")
-        scale = summary.label_scale
-        figures = metrics_per_query(self.rows(), metrics, convention, scale, self.documents)
+        rows, scales = self.rows(), summary.scales
+        figures = pl.concat(
+            metrics_per_query(
+                rows.filter(pl.col("part").is_in([p for p in scales if scales[p] == scale])),
+                metrics,
+                convention,
+                scale,
+                self.documents,
+            )
+            for scale in dict.fromkeys(scales.values())
+        )
         return figures.join(about, on=LIST, maintain_order="left")
 
     def __repr__(self) -> str:
@@ -172,15 +186,18 @@ def _check_file(folder: Path, name: str, written: int | None) -> None:
         raise damaged(folder, name)
 
 
-def read_jobs(folder: str | PathLike[str]) -> tuple[list[StoredJob], dict[Path, str]]:
+def read_jobs(
+    folder: str | PathLike[str], only: tuple[str, ...] = EVERYTHING
+) -> tuple[list[StoredJob], dict[Path, str]]:
     """The jobs in a result folder, by name, and the damaged job folders with the reason.
 
-    `folder` may also be one job's. A folder that is no job's is passed over.
+    `folder` may also be one job's. A folder that is no job's is passed over. `only` is as for
+    `StoredJob.open`.
     """
     jobs, unreadable = [], {}
     for path in jobs_in(Path(folder)):
         try:
-            jobs.append(StoredJob.open(path))
+            jobs.append(StoredJob.open(path, only))
         except FileError as error:
             unreadable[path] = error.message
     return jobs, unreadable

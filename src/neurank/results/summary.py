@@ -9,6 +9,7 @@ from neurank.upgrade import FORMAT
 
 NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
 """Settings that, like seeds, do not make a job another configuration."""
+TRAIN_SHARE = "split.train_share"
 
 MetricMeans = dict[str, float]
 """Each metric's mean over queries."""
@@ -33,6 +34,8 @@ class Summary(Mapping[str, Any]):
     metric: str
     convention: str
     scale: dict[str, float]
+    validation_scale: dict[str, float] | None = None
+    """That of the validation queries, if they come from another data set than the test queries."""
     test: MetricMeans
     validation: MetricMeans
     fair_validation: bool = True
@@ -72,12 +75,33 @@ class Summary(Mapping[str, Any]):
     feature_seconds: dict[str, float] = field(default_factory=dict)
     """The CPU time of each piece of work behind the columns, also if it came from a cache."""
     versions: dict[str, str] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    """The `command`, the working `directory` and its git `commit`."""
     files: dict[str, int | None] = field(default_factory=dict)
     finished: str = ""
 
     @property
     def label_scale(self) -> LabelScale:
         return LabelScale(**self.scale)
+
+    @property
+    def scales(self) -> dict[str, LabelScale]:
+        """The label scale of each part."""
+        validation = LabelScale(**(self.validation_scale or self.scale))
+        return {"test": self.label_scale, "validation": validation}
+
+    @property
+    def test_data(self) -> str | None:
+        """The name of the data set that it was tested on, if that is not `data`."""
+        return self.settings.get("test_data.name")
+
+    @property
+    def data_title(self) -> str:
+        return f"{self.data} to {self.test_data}" if self.test_data else self.data
+
+    @property
+    def train_share(self) -> float:
+        return float(self.settings.get(TRAIN_SHARE, 1))
 
     @property
     def slot(self) -> tuple[str, str, tuple[tuple[str, str], ...]]:

@@ -57,7 +57,7 @@ def _versions(job: StoredJob) -> dict[Hashable, object]:
 
 
 def _is_reading(setting: str) -> bool:
-    return setting.partition(".")[0] == "data" and setting != "data.name"
+    return setting.partition(".")[0] in ("data", "test_data") and setting != "data.name"
 
 
 def with_distinct_names(jobs: Sequence[StoredJob]) -> list[StoredJob]:

@@ -15,6 +15,7 @@ from neurank.evaluation.metrics import Metric
 from neurank.report import plots, sweeps
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
+from neurank.report.learning_curves import learning_curves
 from neurank.report.render import sentences, tables
 from neurank.report.render.examples import QUERY_TEXT, examples
 from neurank.report.render.markup import template
@@ -76,6 +77,12 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
             "An estimated curve is relative to the first position. A fold's curve weights its "
             "training and validation clicks, and the whole log's only the test clicks.",
             plots.examination(board),
+        )
+    if learning_curves(board):
+        yield Picture(
+            "Learning curves",
+            "By split.train_share. A band is the standard deviation over seeds.",
+            plots.by_training_size(board, baseline),
         )
     for setting in sweeps.numeric_settings(board)[:MOST_SETTINGS]:
         yield Picture(

@@ -61,6 +61,7 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
             {"test": each.pair.row.test, **_contrast(each)}
             for each in findings.ablations.get(board, ())
         ],
+        "transfer": [_contrast(each) for each in findings.transfers.get(board, ())],
         "notes": [*sentences.in_domain(board), *board.notes],
     }
 

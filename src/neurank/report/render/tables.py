@@ -1,11 +1,13 @@
 """The tables of a report, and those that follow a leaderboard."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Comparison, Findings
+from neurank.report.learning_curves import Curve, learning_curves, training_queries
 from neurank.report.render import sentences
 from neurank.report.render.cells import Cell, ReportTable
 from neurank.report.render.standings import figure, leaderboard, mark, overview, sections
@@ -31,10 +33,21 @@ def details(findings: Findings, board: Board) -> list[ReportTable]:
     options = [{row.summary[key] for row in board.competitors} for key in ("features", "ranker")]
     if min(map(len, options)) > 1:
         found.append(grid(board))
-    if board in findings.ablations:
-        found.append(ablation(board, findings.ablations[board], findings.test))
+    found += studies(findings, board)
     if board in findings.comparisons:
         found += compared(board, findings.comparisons[board], findings.test)
+    return found
+
+
+def studies(findings: Findings, board: Board) -> list[ReportTable]:
+    """The tables of ablations, of learning curves and of transfers, where there are such jobs."""
+    found = []
+    if board in findings.ablations:
+        found.append(ablation(board, findings.ablations[board], findings.test))
+    if curves := learning_curves(board):
+        found.append(by_training_size(findings, board, curves))
+    if board in findings.transfers:
+        found.append(transfer(board, findings.transfers[board], findings.test))
     return found
 
 
@@ -156,6 +169,53 @@ def ablation(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTa
             *sentences.in_domain(board),
         ],
         label=f"tab:{board.name}-ablation",
+    )
+
+
+def by_training_size(findings: Findings, board: Board, curves: Mapping[str, Curve]) -> ReportTable:
+    """Each learning curve as a line, with a column for each share."""
+    shares = dict(sorted({s: row for own in curves.values() for s, row in own.items()}.items()))
+
+    def cell(row: Row | None) -> Cell:
+        if row is None:
+            return Cell()
+        return replace(_mean(row, board.metric), mark=mark(findings.against_baseline.get(row)))
+
+    lines = [[Cell(name), *map(cell, map(own.get, shares))] for name, own in curves.items()]
+    notes = ["In brackets: the training queries per fold. Validation and test queries stay whole."]
+    if baseline := findings.baselines.get(board):
+        notes.append(
+            f"▲ better or ▼ worse than {baseline.name} ({figure(baseline.test[board.metric])}) "
+            f"in a {sentences.test(findings.test, [board])}, Holm-corrected."
+        )
+    return ReportTable(
+        f"{board.title}: {_titles([board.metric])[0]} by share of the training data, "
+        f"convention {board.convention}",
+        ["", *(f"{100 * s:g}% ({training_queries(row):,.0f})" for s, row in shares.items())],
+        [lines],
+        [*notes, *sentences.in_domain(board)],
+        label=f"tab:{board.name}-learning-curve",
+    )
+
+
+def transfer(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTable:
+    """Each row as trained on the other data set and on the test data, and their difference."""
+    source, target = board.summary.data, board.summary.test_data
+    lines = [
+        [
+            Cell(c.pair.row.name),
+            *(_mean(r, board.metric) for r in (c.pair.row, c.pair.other)),
+            *_tested(c),
+        ]
+        for c in contrasts
+    ]
+    return ReportTable(
+        f"{board.title}: {_titles([board.metric])[0]} against training on {target}, "
+        f"convention {board.convention}",
+        ["", f"From {source}", f"From {target}", *TESTED],
+        [lines],
+        [f"On the same test queries, in a {sentences.test(test, [board])}, Holm-corrected."],
+        label=f"tab:{board.name}-transfer",
     )
 
 

@@ -27,7 +27,14 @@ from neurank.settings import Setting, SettingRole, declared
 from neurank.study.config.nodes import role_of, settings_of
 from neurank.study.config.overrides import Rewriter, key_of, quote
 from neurank.study.config.rerun import rerun_config
-from neurank.study.config.schema import GROUPS, OPTIONAL_GROUPS, Config, JobConfig, from_values
+from neurank.study.config.schema import (
+    GROUPS,
+    OPTIONAL_GROUPS,
+    TEST_DATA_GROUP,
+    Config,
+    JobConfig,
+    from_values,
+)
 
 C = TypeVar("C", bound=Config)
 
@@ -131,6 +138,8 @@ class Composer(Generic[C]):
                 values[key] = _plain(value, resolve=True, throw_on_missing=complete)
         choices = running.runtime.choices
         chosen = {group: choices[group] for group in GROUPS if choices.get(group)}
+        if test_data := choices.get(TEST_DATA_GROUP):
+            chosen["test_data"] = test_data
         return from_values(self.schema, values | {"options": values.get("options", {}) | chosen})
 
     def make_importable(self) -> None:

@@ -13,7 +13,7 @@ from neurank.io.checksums import digest
 from neurank.settings import SettingRole, listed
 from neurank.study.config.nodes import TRAINING_ONLY, Leaf, default_leaves, leaves
 from neurank.study.config.schema import DataConfig
-from neurank.study.config.user_code import package_versions, user_sources
+from neurank.study.config.user_code import package_versions, user_files, user_sources
 
 PACKAGE = Path(neurank.__file__).parent
 LIBRARIES = (
@@ -61,6 +61,12 @@ def own_code_digest(nodes: Mapping[str, Any]) -> str | None:
     scoring = (leaf for leaf in needed if not leaf.key.endswith(".loss"))
     found = {_user_code(name) for leaf in scoring for name in _import_paths(leaf)}
     return digest(sorted(filter(None, found)))[:16] if any(found) else None
+
+
+def own_modules(nodes: Mapping[str, Any]) -> dict[str, bytes]:
+    """The source of each of the user's modules that some nodes name or import, by its file."""
+    names = (name for leaf in leaves(nodes) for name in _import_paths(leaf))
+    return {file: source for name in names for file, source in user_files(name).items()}
 
 
 def _import_paths(leaf: Leaf) -> list[str]:

@@ -10,7 +10,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.metrics import Convention, Metric, metric_names
 from neurank.io.checksums import digest, file_digest
 from neurank.io.shards import name_of
-from neurank.results.summary import NOT_A_DIFFERENCE
+from neurank.results.summary import NOT_A_DIFFERENCE, TRAIN_SHARE
 from neurank.settings import SettingRole, declared
 from neurank.study.config.build import (
     build_ranker,
@@ -20,8 +20,9 @@ from neurank.study.config.build import (
     uses_encoder,
 )
 from neurank.study.config.composer import compose_options
-from neurank.study.config.digests import is_hashed, sources_digest
+from neurank.study.config.digests import is_hashed, own_modules, sources_digest
 from neurank.study.config.nodes import (
+    DATA_NODES,
     TRAINING_ONLY,
     Leaf,
     is_ranker,
@@ -30,6 +31,7 @@ from neurank.study.config.nodes import (
     with_defaults,
 )
 from neurank.study.config.overrides import key_of, search_range
+from neurank.study.config.provenance import Origin
 from neurank.study.config.schema import GROUPS, LIGHTNING_GROUPS, JobConfig, Node, listed
 
 ALWAYS_MEASURED = "ndcg@5"
@@ -38,9 +40,12 @@ ONLY_IF_SET = (
     "columns.first_stage",
     "skip_empty",
     "split.kind",
+    TRAIN_SHARE,
     "tune.then",
 )
 """Settings that earlier jobs lack. Left unset, they do not make a job another configuration."""
+IN_TITLE = ("test_data", "test_data.path", "test_data.name")
+"""Settings that a table's title gives, and not a row's name."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,9 @@ class JobIdentity:
     """A digest of the user's code, and of the files that the settings name besides the data."""
     files: list[Path]
     """The files that the settings declare as inputs."""
+    modules: dict[str, bytes]
+    """The source of the user's modules, by file."""
+    origin: Origin | None = None
     data_files: Mapping[str, str] = field(default_factory=dict)
     """A digest of each file that the reader opened, as in a folder."""
 
@@ -84,7 +92,8 @@ class JobIdentity:
 
         settings = _hashed_settings(config, kind)
         seeds = {leaf.key: leaf.value for leaf in settings if leaf.role is SettingRole.SEED}
-        changed = {key: now[key] for key in fixed if key not in (*seeds, *NOT_A_DIFFERENCE)}
+        same = (*seeds, *NOT_A_DIFFERENCE, *IN_TITLE)
+        changed = {key: now[key] for key in fixed if key not in same}
         if kind:
             gone = feature_nodes(defaults).keys() - feature_nodes(config).keys()
             changed |= {f"features.{name}": None for name in sorted(gone)}
@@ -93,6 +102,8 @@ class JobIdentity:
         content = digest({key: value for key, value in flat.items() if key not in input_keys})
         # The data counts as it was read, so of its files only the joined one is left to hash.
         nodes = _parts(config, kind) | {"join": {"path": config.data.get("join")}}
+        if config.test_data:
+            nodes["test_join"] = {"path": config.test_data.get("join")}
         metrics = map(Metric.parse, listed(config.metrics))
         nodes["metrics"] = {"own": [metric.name for metric in metrics if metric.is_own]}
         path = _one_path(config.data)
@@ -100,9 +111,8 @@ class JobIdentity:
             path = None
         named = (file for one in settings if one.key in input_keys for file in one.paths())
         files = [file for file in named if file.is_file()]
-        return cls(
-            config, flat, changed, seeds, path, content, sources_digest(nodes, config), files
-        )
+        sources, modules = sources_digest(nodes, config), own_modules(nodes | _data_nodes(config))
+        return cls(config, flat, changed, seeds, path, content, sources, files, modules)
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -156,14 +166,18 @@ def _normalised(config: JobConfig, kind: type | None) -> JobConfig:
             raise NeurankError(f"{key} must name a folder, not '{folder}'.")
     Convention.named(config.convention)
     config = of_kind(config, kind) if kind else config
-    groups = GROUPS if kind else ("data", "ranker")
+    if config.test_data and "_target_" not in config.test_data:
+        raise NeurankError("Name the kind of the test data too, as in test_data=text.")
+    groups = (*(GROUPS if kind else ("ranker",)), *_data_nodes(config))
     nodes: dict[str, Any] = {
         group: with_absolute_paths(with_defaults(getattr(config, group), group), group)
         for group in groups
     }
-    path, name = _one_path(nodes["data"]), nodes["data"].get("name")
-    name = name or (Path(path).name if isinstance(path, str) else config.options["data"])
-    nodes["data"]["name"] = str(name)
+    for group in _data_nodes(config):
+        path, name = _one_path(nodes[group]), nodes[group].get("name")
+        name = name or (Path(path).name if isinstance(path, str) else config.options[group])
+        nodes[group]["name"] = str(name)
+    share = config.split.train_share
     metrics = (config.metric, ALWAYS_MEASURED, *listed(config.metrics))
     return replace(
         config,
@@ -173,8 +187,13 @@ def _normalised(config: JobConfig, kind: type | None) -> JobConfig:
         columns=replace(
             config.columns, keep=listed(config.columns.keep), drop=listed(config.columns.drop)
         ),
+        split=replace(config.split, train_share=None if share == 1 else share),
         ablate=None,
     )
+
+
+def _data_nodes(config: JobConfig) -> dict[str, Node]:
+    return {group: node for group in DATA_NODES if (node := getattr(config, group))}
 
 
 def _one_path(data: Node) -> Any:
@@ -202,7 +221,7 @@ def _parts(config: JobConfig, kind: type | None) -> dict[str, Node]:
 
 def _hashed_settings(config: JobConfig, kind: type | None) -> list[Leaf]:
     """Every setting that bears on the result."""
-    nodes = {"data": config.data} | _parts(config, kind)
+    nodes = _data_nodes(config) | _parts(config, kind)
     found = [leaf for group, node in nodes.items() for leaf in leaves(node, group)]
     return [leaf for leaf in (*_top_level(config), *found) if is_hashed(leaf, config)]
 
@@ -212,12 +231,12 @@ def _top_level(group: Any, prefix: str = "") -> Iterator[Leaf]:
     for name, setting in declared(schema).items():
         if is_dataclass(value := getattr(group, name)):
             yield from _top_level(value, f"{prefix}{name}.")
-        elif prefix + name not in (*GROUPS, *LIGHTNING_GROUPS):
+        elif prefix + name not in (*GROUPS, *LIGHTNING_GROUPS, *DATA_NODES):
             yield Leaf(prefix + name, value, setting.role, may_name_file=False)
 
 
 def _flat(config: JobConfig, kind: type | None) -> dict[str, Any]:
-    used = {"data", *_parts(config, kind)}
+    used = {*_data_nodes(config), *_parts(config, kind)}
     options = {group: option for group, option in config.options.items() if group in used}
     flat = options | ({} if kind else {"features": "given"})
     for leaf in _hashed_settings(config, kind):

@@ -27,19 +27,21 @@ from neurank.study.config.schema import Node
 logging.getLogger("hydra.utils").addHandler(logging.NullHandler())
 
 HYDRA_KEYS = ("_target_", "_partial_", "_args_", "_convert_", "_recursive_")
+DATA_NODES = ("data", "test_data")
+DATA_SETTINGS = {
+    "name": Setting(Name | None, None),
+    "join": Setting(InputFile | list[InputFile] | None, None),
+    "join_keys": Setting(dict[str, Name | None] | None, None),
+    "join_features": Setting(Names, None),
+    "join_ignore": Setting(Names, None),
+}
 STUDY_SETTINGS = {
-    "data": {
-        "name": Setting(Name | None, None),
-        "join": Setting(InputFile | list[InputFile] | None, None),
-        "join_keys": Setting(dict[str, Name | None] | None, None),
-        "join_features": Setting(Names, None),
-        "join_ignore": Setting(Names, None),
-    },
+    **dict.fromkeys(DATA_NODES, DATA_SETTINGS),
     "ranker": {"space": Setting(dict[str, Any] | None, None)},
 }
 """Keys of a group's node that the study reads, and that its target never gets."""
 SET_BY_STUDY = {
-    "data": ("model_columns",),
+    **dict.fromkeys(DATA_NODES, ("model_columns",)),
     "ranker": ("metric", "seed", "threads", "trainer", "callbacks"),
 }
 """Arguments of a group's target that come from outside its node."""
@@ -206,7 +208,7 @@ def with_absolute_paths(node: Any, key: str) -> Any:
         if role_of(settings.get(name)) is SettingRole.INPUT and not isinstance(value, dict):
             return absolute(value)
         # The files that a reader's groups of settings name lie in the data's folder.
-        return value if key == "data" else with_absolute_paths(value, f"{key}.{name}")
+        return value if key in DATA_NODES else with_absolute_paths(value, f"{key}.{name}")
 
     return {name: rewritten(name, value) for name, value in node.items()}
 
@@ -241,8 +243,8 @@ def _check(node: Node, key: str) -> None:
         if name in settings:
             if not (_has_target(value) or value == MISSING):
                 settings[name].check(f"{key}.{name}", value)
-        elif (key, name) == ("data", "path") and not _takes_any_name(target_of(node)):
-            raise NeurankError("This data reads no file. Name its kind too, as in data=letor.")
+        elif key in DATA_NODES and name == "path" and not _takes_any_name(target_of(node)):
+            raise NeurankError(f"This data reads no file. Name its kind too, as in {key}=letor.")
         elif name not in HYDRA_KEYS and not _takes_any_name(target_of(node)):
             raise unknown("setting", f"{key}.{name}", (f"{key}.{known}" for known in settings))
 

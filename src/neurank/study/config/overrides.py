@@ -14,7 +14,13 @@ from hydra.errors import HydraException
 from neurank.errors import NeurankError
 from neurank.settings import declared
 from neurank.study.config.nodes import mentions
-from neurank.study.config.schema import GROUPS, OPTIONAL_GROUPS, VERBATIM, JobConfig
+from neurank.study.config.schema import (
+    GROUPS,
+    OPTIONAL_GROUPS,
+    TEST_DATA_GROUP,
+    VERBATIM,
+    JobConfig,
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,12 @@ class Rewriter:
             return override
         if key in self.groups and not value.startswith("{"):
             return self._choice(key, value)
-        if key == "data.holdout" and not value.startswith("{") and value != "null":
-            key = "data.holdout.kind"
+        if (
+            key in ("data.holdout", "test_data.holdout")
+            and not value.startswith("{")
+            and value != "null"
+        ):
+            key += ".kind"
         parsed = parse(value)
         if parsed and parsed.is_interval_sweep():
             group, _, name = key.replace("ranker.space.", "ranker.").partition(".")
@@ -56,7 +66,7 @@ class Rewriter:
             raise NeurankError(f"{group} cannot be left out. Give {group}=NAME.")
         if group in OPTIONAL_GROUPS and "null" in value.split(","):
             value = ",".join("[]" if name == "null" else name for name in value.split(","))
-        return f"{group}={value}"
+        return f"{TEST_DATA_GROUP if group == 'test_data' else group}={value}"
 
     def _quoted(self, key: str, value: str) -> str:
         if value in ("", "null") or (value[0] in "'\"" and parse(value)):

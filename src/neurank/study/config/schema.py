@@ -16,6 +16,7 @@ from neurank.settings import (
     Name,
     Names,
     Positive,
+    PositiveShare,
     Seed,
     Unhashed,
     Whole,
@@ -37,7 +38,9 @@ SmallSeed = Annotated[Seed, Field(lt=2**31), Means("a whole number from 0 to 214
 GROUPS = ("data", "features", "encoder", "ranker")
 """The config groups whose options name a job and its model."""
 LIGHTNING_GROUPS = ("trainer", "callbacks")
-OPTIONAL_GROUPS = (*LIGHTNING_GROUPS, "logger", "experiment")
+OPTIONAL_GROUPS = (*LIGHTNING_GROUPS, "logger", "experiment", "test_data")
+TEST_DATA_GROUP = "data@test_data"
+"""What Hydra calls `test_data`, whose options are those of `data`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +104,7 @@ class SplitConfig:
     kind: Literal["people", "time"] | None = None
     folds: int | str | None = None
     seed: SmallSeed
+    train_share: PositiveShare | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +127,7 @@ class JobConfig(DataConfig):
 
     out: OutputPath = field()
     cache: OutputPath
+    test_data: Node = field(default_factory=dict)
     ranker: Node
     trainer: Node = field(default_factory=dict)
     callbacks: Node = field(default_factory=dict)

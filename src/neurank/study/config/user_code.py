@@ -26,6 +26,18 @@ def user_sources(target: str) -> dict[str, bytes]:
     return _walk(target)[0]
 
 
+def user_files(target: str) -> dict[str, bytes]:
+    """As `user_sources` without installed packages, by the path under which each is importable."""
+    files = {}
+    for name, source in user_sources(target).items():
+        spec = _find(name)
+        assert spec is not None
+        if not _is_installed(spec):
+            is_package = spec.submodule_search_locations is not None
+            files[name.replace(".", "/") + ("/__init__.py" if is_package else ".py")] = source
+    return files
+
+
 def package_versions(target: str) -> dict[str, str]:
     """The versions of the other installed packages that the code behind `target` imports."""
     names = (name for package in _walk(target)[1] for name in _distributions().get(package, ()))
@@ -48,12 +60,16 @@ def _walk(target: str) -> tuple[dict[str, bytes], set[str]]:
         spec = _find(name)
         if not (spec and spec.origin and spec.origin.endswith(".py")):
             continue
-        if package == root or not any(map(Path(spec.origin).is_relative_to, INSTALLED)):
+        if package == root or not _is_installed(spec):
             found[name] = _source(name, spec.origin)
             waiting += _imports(found[name], spec.parent)
         else:
             installed.add(package)
     return found, installed
+
+
+def _is_installed(spec: ModuleSpec) -> bool:
+    return any(map(Path(str(spec.origin)).is_relative_to, INSTALLED))
 
 
 def _find(name: str) -> ModuleSpec | None:

@@ -211,6 +211,7 @@ class CrossValidation:
                     "test": means(by_fold[number,], "test", per_query(self.metrics)),
                     "validation": means(by_fold[number,], "validation", per_query(self.metrics)),
                     "cpu_seconds": fold.cpu_seconds,
+                    "training_queries": int((self.roles[:, number - 1] == Role.TRAIN).sum()),
                     "trials": fold.trials,
                     "tuned": fold.tuned,
                     "history": fold.history,

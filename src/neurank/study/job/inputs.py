@@ -12,6 +12,7 @@ from neurank.data.columns import ModelColumns
 from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError, UnsupportedError
+from neurank.evaluation.runs import with_relevant
 from neurank.features.assembly import Data
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
@@ -112,6 +113,14 @@ def _completed(data: RankingSet, config: DataConfig) -> RankingSet:
         return data
     scores = first_stage(data, str(config.columns.first_stage))
     return replace(data, baselines={**data.baselines, "first_stage": scores})
+
+
+def without_empty(data: RankingSet, config: JobConfig) -> RankingSet:
+    """Under `skip_empty`, only the queries that have something relevant."""
+    if not config.skip_empty:
+        return data
+    kept = with_relevant(data.judgements(), data.scale, config.convention)
+    return data.take(data.queries.is_in(kept.implode()).to_numpy())
 
 
 def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:

@@ -3,7 +3,7 @@
 import io
 import shutil
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -19,18 +19,20 @@ from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature_set import ENCODER, FeatureSet
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import checksum, digest, read_checked, write_checked
-from neurank.results.job_files import job_files
+from neurank.results.job_files import MODULES, job_files
 from neurank.results.query_metrics import LIST
 from neurank.results.store import StoredJob
 from neurank.results.summary import Summary
 from neurank.results.superseded import up_to_date, with_distinct_names
 from neurank.study.config.chosen_settings import with_chosen
 from neurank.study.config.composer import to_yaml
+from neurank.study.config.credentials import without_secrets
 from neurank.study.config.digests import own_code_digest, versions
 from neurank.study.config.identity import JobIdentity
 from neurank.study.config.schema import Node
 from neurank.study.cross_validation import CrossValidation
 from neurank.study.cross_validation.learned_result import LearnedValidation
+from neurank.study.cross_validation.transfer import Transfer
 from neurank.study.model import Model
 from neurank.study.model.training_rows import TrainingRows, recognisable
 
@@ -103,17 +105,21 @@ def _write_job(
     sources: dict[str, str],
     costs: Costs,
 ) -> None:
-    config, flat, data = identity.config, identity.flat, result.data
+    source = result.source if isinstance(result, Transfer) else result
+    config, flat, data = identity.config, identity.flat, source.data
     recipes = [ranker.ensemble_members()[0].chosen_settings() for ranker in result.rankers]
     shown = with_chosen(config.as_dict(), recipes, [fold.tuned for fold in result.folds])
     if features:
         shown = _with_chosen_by_features(shown, features)
-    (folder / "config.yaml").write_text(to_yaml(shown))
+    (folder / "config.yaml").write_text(to_yaml(without_secrets(shown)))
+    for name, text in identity.modules.items():
+        (folder / MODULES / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / MODULES / name).write_bytes(text)
     groups = ("ranker", "features", "encoder") if features else ("ranker",)
     options = {group: flat[group] for group in groups if group in flat}
     code = own_code_digest({group: getattr(config, group) for group in options})
     learned = [f.features for f in result.learned] if isinstance(result, LearnedValidation) else []
-    trained = TrainingRows.of(recognisable(data) if learned else data, result.roles)
+    trained = TrainingRows.of(recognisable(data) if learned else data, source.roles)
     model = Model(
         result.rankers, data.columns, features, options, data.sparse, code, trained, learned
     )
@@ -122,10 +128,10 @@ def _write_job(
     summary = result.summarise(
         data=flat["data.name"],
         data_path=identity.data_path,
-        simulated=flat["data"] == "demo" or data.simulated,
+        simulated="demo" in (flat["data"], flat.get("test_data")) or data.simulated,
         **{key: flat[key] for key in ("features", "ranker", "seed", "metric")},
-        settings=flat,
-        overrides=identity.overrides,
+        settings=without_secrets(flat),
+        overrides=without_secrets(identity.overrides),
         seeds=identity.seeds,
         configuration=identity.configuration,
         left_out=features.left_out_ if features else {},
@@ -135,6 +141,7 @@ def _write_job(
         sources={name: value[:16] for name, value in sources.items()},
         inputs=identity.inputs,
         versions=versions(),
+        origin=asdict(identity.origin) if identity.origin else {},
         files={file.relative_to(folder).as_posix(): checksum(file) for file in files},
     )
     _stamp(folder, summary)

@@ -18,6 +18,7 @@ from neurank.progress import track
 from neurank.study.config.composer import Composer
 from neurank.study.config.ineffective_overrides import refuse_unused
 from neurank.study.config.overrides import key_of
+from neurank.study.config.provenance import Origin
 from neurank.study.config.schema import GROUPS, OPTIONAL_GROUPS, JobConfig
 from neurank.study.job.follow_ups import run_with_follow_ups
 from neurank.study.job.outcome import Job, Outcome
@@ -100,13 +101,13 @@ class Sweep:
         self._launched = 0
         self._workers: dict[tuple[str, ...], Workers] = {}
 
-    def run(self, report: Callable[[Outcome], None]) -> list[Outcome]:
+    def run(self, report: Callable[[Outcome], None], origin: Origin | None = None) -> list[Outcome]:
         """Run every job, whatever the others do, and `report` each as it ends.
 
         The jobs that `ablate` asks for are added to `jobs`. The baselines come last.
         """
         refuse_unused(self._kinds_of_job(), self.given)
-        worker = Worker(self.composer, uuid.uuid4().hex[:12])
+        worker = Worker(self.composer, uuid.uuid4().hex[:12], origin)
 
         def run_jobs(jobs: list[Job]) -> list[Outcome]:
             self.jobs = [*self.jobs[: self._launched], *jobs]

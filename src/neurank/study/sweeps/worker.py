@@ -20,6 +20,7 @@ from neurank.io.checksums import digest
 from neurank.io.mapped import is_mapped
 from neurank.progress import show_notes
 from neurank.study.config.composer import Composer
+from neurank.study.config.provenance import Origin
 from neurank.study.config.schema import JobConfig
 from neurank.study.job.data_cache import Reading, read_cached
 from neurank.study.job.follow_ups import outcome_of
@@ -42,6 +43,7 @@ class Worker:
 
     composer: Composer[JobConfig]
     sweep_id: str
+    origin: Origin | None = None
     gpus: Sequence[str] = ()
     """The devices that the workers of one machine share out."""
     tracks: bool = True
@@ -62,7 +64,8 @@ class Worker:
                 config = replace(config, threads=self.threads or config.threads or cores())
                 config = config if self.tracks else replace(config, logger={})
                 inputs = _inputs(*self._source(config))
-                job, fresh = run_job(config, overrides, self.composer.config_dirs, inputs)
+                folders = self.composer.config_dirs
+                job, fresh = run_job(config, overrides, folders, inputs)
         except UnsupportedError as error:
             return Outcome(overrides, "not applicable", str(error))
         except (NeurankError, OSError) as error:

@@ -1,0 +1,93 @@
+"""The jobs of a result folder one by one: a list of them, and what differs between two."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from neurank.errors import NeurankError
+from neurank.report import names
+from neurank.report.render import sentences, text
+from neurank.report.render.cells import Cell, ReportTable, printable
+from neurank.results.selection import grouped
+from neurank.results.store import StoredJob
+
+LEAST_HASH = 4
+"""The fewest digits of a hash that name a job."""
+
+
+def listed(
+    jobs: Sequence[StoredJob], superseded: Collection[Path], damaged: Mapping[Path, str]
+) -> str:
+    """A table for each data set, with a line for each job."""
+    parts = []
+    for data, own in sorted(grouped(jobs, lambda job: job.summary.data_title).items()):
+        keys = names.varying(job.summary for job in own)
+        named = names.names(own, keys)
+        rows = sorted(_row(job, named[job.summary.configuration], superseded) for job in own)
+        facts = [sentences.counted(len(own), "job"), *names.shared([own[0].summary], keys)]
+        header = ["", "Seed", "Job", "Finished", "Commit", "State"]
+        cells = [[Cell(str(value)) for value in row] for row in rows]
+        parts.append(text.aligned(ReportTable(f"{data}: {', '.join(facts)}", header, [cells])))
+    parts += (text.wrapped(f"Damaged: {path.name} ({why})") for path, why in damaged.items())
+    return "\n\n".join(parts)
+
+
+def _row(job: StoredJob, name: str, superseded: Collection[Path]) -> tuple[str | int, ...]:
+    summary = job.summary
+    finished = datetime.fromisoformat(summary.finished).astimezone()
+    commit = summary.origin.get("commit") or "-"
+    state = "superseded" if job.path in superseded else "current"
+    return name, summary.seed, _hash(job.path), f"{finished:%Y-%m-%d %H:%M}", commit, state
+
+
+def _hash(folder: Path) -> str:
+    return folder.name.rpartition("-")[2]
+
+
+def found(words: str, jobs: Sequence[StoredJob], damaged: Collection[Path]) -> list[Path]:
+    """The jobs with this folder, with a hash that starts so, or with all of these settings."""
+    folders = [*(job.path for job in jobs), *damaged]
+    matches = [folder for folder in folders if folder.name == Path(words).name]
+    matches = matches or [job.path for job in jobs if names.answers_to(job.summary, words)]
+    if not matches and len(words) >= LEAST_HASH:
+        matches = [folder for folder in folders if _hash(folder).startswith(words)]
+    if not matches:
+        raise NeurankError(
+            f"No job fits '{words}'. Give a hash from the list, a job's folder, or settings such "
+            "as 'linear seed=1'."
+        )
+    return matches
+
+
+def differences(first: StoredJob, second: StoredJob) -> str:
+    """The settings, origins, inputs, versions and figures that differ, and then the modules."""
+    ours, theirs = _facts(first), _facts(second)
+    lines = [f"--- {first.path.name}", f"+++ {second.path.name}"]
+    for key in ours | theirs:
+        if ours.get(key) != theirs.get(key):
+            sides = (("-", ours), ("+", theirs))
+            lines += [f"{sign} {key}: {facts[key]}" for sign, facts in sides if key in facts]
+    return "\n".join(map(printable, [*lines, *_module_changes(first, second)]))
+
+
+def _facts(job: StoredJob) -> dict[str, str]:
+    summary = job.summary
+    facts = {
+        **summary.settings,
+        **summary.origin,
+        **{f"content of {path}": content for path, content in summary.inputs.items()},
+        **{f"version of {name}": version for name, version in summary.versions.items()},
+        "digest of the data": summary.sources.get("data"),
+        "digest of neurank's code": summary.sources.get("code"),
+        **{f"test {metric}": f"{mean:.4f}" for metric, mean in summary.test.items()},
+    }
+    return {key: names.spelled(value) for key, value in facts.items()}
+
+
+def _module_changes(first: StoredJob, second: StoredJob) -> Iterator[str]:
+    ours, theirs = first.modules(), second.modules()
+    for file in sorted(ours | theirs):
+        sources = (side.get(file, b"").decode(errors="replace") for side in (ours, theirs))
+        old, new = (source.expandtabs().splitlines() for source in sources)
+        yield from difflib.unified_diff(old, new, file, file, lineterm="")
