@@ -32,6 +32,7 @@ from .rankers.trees import RandomForest as RandomForest
 from .rankers.xgboost import XGBoost as XGBoost
 from .report.comparison import compare as compare
 from .study.cross_validation import cross_validate as cross_validate
+from .study.job.refit import refit as refit
 from .study.job.running import run as run
 from .study.model import Model as Model
 from .study.parts import feature_set as feature_set

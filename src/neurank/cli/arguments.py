@@ -3,14 +3,19 @@
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 
-def override_parser(command: str, description: str) -> ArgumentParser:
-    """A parser of `overrides` and `config_dirs`. Use its `parse_intermixed_args`."""
+def override_parser(command: str, description: str, folder: str = "") -> ArgumentParser:
+    """A parser of `overrides` and `config_dirs`. Use its `parse_intermixed_args`.
+
+    `folder` describes a first argument, if the command takes one.
+    """
     parser = ArgumentParser(
         prog=f"neurank {command}",
         description=description,
         formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    if folder:
+        parser.add_argument("folder", metavar="FOLDER", help=folder)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     add_config_dirs(parser)
     return parser

@@ -1,4 +1,4 @@
-"""`neurank export`: write a job's model in RankLib's format, or in its library's own."""
+"""`neurank export`: write a model as ONNX, in RankLib's format, or in its library's own."""
 
 import logging
 from argparse import ArgumentParser
@@ -13,17 +13,20 @@ log = logging.getLogger(__name__)
 def main(argv: list[str]) -> None:
     parser = ArgumentParser(
         prog="neurank export",
-        description="Write a job's model in the format of RankLib and of the Elasticsearch and "
-        "OpenSearch LTR plugins, and print the column behind each feature number; or write its "
-        "trees in the format of LightGBM, XGBoost or CatBoost.",
+        description="Write a job's model, a refit or a blend as one ONNX file. Or write a single "
+        "ranker in the format of RankLib and of the Elasticsearch and OpenSearch LTR plugins, and "
+        "print the column behind each feature number; or its trees in the format of LightGBM, "
+        "XGBoost or CatBoost.",
     )
-    parser.add_argument("job", metavar="JOB", help="a job folder")
+    parser.add_argument("job", metavar="FOLDER", help="a job folder, a refit or a result folder")
     form = parser.add_mutually_exclusive_group(required=True)
+    form.add_argument("--onnx", metavar="FILE", help="the ONNX model to write")
     form.add_argument("--ranklib", metavar="FILE", help="the RankLib model to write")
     form.add_argument(
         "--native", metavar="DIR", help="a folder for the library's own file per fold"
     )
     parser.add_argument("--fold", type=int, help="one fold, from 1 (default: the mean of all)")
+    parser.add_argument("--trained-on", metavar="NAME", help="one of a result folder's data sets")
     add_config_dirs(parser)
     arguments = parser.parse_args(argv)
 
@@ -32,10 +35,19 @@ def main(argv: list[str]) -> None:
     from neurank.results.outputs import check_output
     from neurank.study.model import Model
 
-    inputs = [("the job", arguments.job)]
-    model = Model.load(arguments.job, arguments.config_dirs)
+    inputs = [("model", arguments.job)]
+    model = Model.load(arguments.job, arguments.config_dirs, trained_on=arguments.trained_on)
+    if arguments.onnx:
+        from neurank.study.model.onnx_file import onnx_file
+
+        with whole_file(check_output(arguments.onnx, inputs)) as draft:
+            draft.write_bytes(onnx_file(model, arguments.fold))
+        log.info("Wrote %s, whose input has %d columns.", arguments.onnx, len(model.columns))
+        return
     if not isinstance(model, Model):
-        raise UnsupportedError("A blend is no single ranker. Give one of its job folders.")
+        raise UnsupportedError(
+            "A blend is no single ranker. Give one of its job folders, or use --onnx."
+        )
     if model.learned:
         raise UnsupportedError(
             "The model reads learned features, which no exported format computes. "

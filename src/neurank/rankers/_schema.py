@@ -117,9 +117,13 @@ class Schema:
         """Another program would give the model the columns as they are, and no others."""
         if self.ranked:
             raise UnsupportedError(
-                "The model also reads each value's rank within its list, which no exported format "
-                "computes. Use neurank score, or train again with ranker.ranks=false."
+                "The model also reads each value's rank within its list, which this format never "
+                "computes. Use --onnx, or train again with ranker.ranks=false."
             )
+        self.check_scales()
+
+    def check_scales(self) -> None:
+        """An exported model takes 32-bit floats on the scale that they were given on."""
         if self.rescalings:
             raise UnsupportedError(
                 f"The model reads {listing(self.rescalings, 20)} on another scale, as 32-bit "

@@ -46,9 +46,11 @@ def training_sets(
     known = {*declared(_labelled_arrays), *declared(from_frame)} - {"rows", "frame"}
     for name in sorted(arguments.keys() - known):
         raise unknown("argument of fit called", name, sorted(known))
+    # For a frame, `group` may also name the column whose values folds keep together.
+    has_sizes = "group" in arguments and not isinstance(arguments["group"], str | bool)
     if valid is not None and not (isinstance(valid, RankingSet) or _is_frame(valid)):
         valid, arguments = None, arguments | {"y": valid}
-    elif arguments.keys() & {"group", "qid"} and "y" not in arguments:
+    elif (has_sizes or "qid" in arguments) and "y" not in arguments:
         valid, arguments = None, arguments | {"y": valid}  # Labels as a frame of one column.
     if "y" in arguments:
         return _labelled_arrays(train, **arguments)

@@ -189,10 +189,10 @@ class CatBoost(LibraryRanker):
         )
 
 
-def model_file(model: Any, form: str) -> bytes:
+def model_file(model: Any, form: str, **options: Any) -> bytes:
     """A fitted model of the library in one of its formats, which it writes only to a path."""
     with TemporaryDirectory() as folder:
-        model.save_model(str(Path(folder, "model")), format=form)
+        model.save_model(str(Path(folder, "model")), format=form, **options)
         return Path(folder, "model").read_bytes()
 
 

@@ -10,7 +10,6 @@ from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.curves import section
 from neurank.rankers.ranker import Ranker
-from neurank.rankers.ranker import is_ours as is_ours
 from neurank.rankers.validation import halves
 
 

@@ -58,9 +58,11 @@ class Attention(nn.Module):
         projected = self.project(self.norm(own)).unflatten(-1, (3, self.heads, -1))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
         visible = mask[:, None, None]
+        # An exported graph has a fixed number of parts, and must take a list of any length.
+        queries = [query] if torch.onnx.is_in_onnx_export() else query.split(ATTENTION_ROWS, 2)
         # CUDA's fused kernels add gradients in no fixed order, so a seed would not repeat.
         with sdpa_kernel(SDPBackend.MATH) if query.is_cuda else nullcontext():
-            parts = [attend(part, key, value, visible) for part in query.split(ATTENTION_ROWS, 2)]
+            parts = [attend(part, key, value, visible) for part in queries]
         context = self.mix(torch.cat(parts, 2).transpose(1, 2).flatten(2))
         # A product, as in Qin et al.'s latent cross: adding a context would move all alike.
         return self.head(own * (1 + context)).squeeze(-1)

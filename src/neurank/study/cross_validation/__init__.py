@@ -25,8 +25,8 @@ from neurank.features.feature_set import FeatureSet
 from neurank.io.mapped import freeze
 from neurank.progress import track
 from neurank.rankers.curves import section
-from neurank.rankers.fair_validation import crossed, fit_with_choices, is_ours
-from neurank.rankers.ranker import Ranker
+from neurank.rankers.fair_validation import crossed, fit_with_choices
+from neurank.rankers.ranker import Ranker, is_ours
 from neurank.rankers.teacher import teacher_set_apart
 from neurank.study.cross_validation.click_folds import ClickFolds, click_metrics, click_roles
 from neurank.study.cross_validation.descriptions import check_metrics

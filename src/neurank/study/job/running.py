@@ -29,6 +29,7 @@ from neurank.study.config.nodes import build
 from neurank.study.config.schema import JobConfig, listed
 from neurank.study.cross_validation import CrossValidation, cross_validate
 from neurank.study.cross_validation.catalogue import Matrix, cross_validate_catalogue
+from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.cross_validation.folds import splitter
 from neurank.study.job.data_cache import read_cached
 from neurank.study.job.follow_ups import outcome_of, run_with_follow_ups
@@ -111,15 +112,23 @@ def run_job(
     return job, fresh
 
 
+def job_data(
+    config: JobConfig, inputs: Inputs, features: FeatureSet | None
+) -> tuple[RankingSet, FoldFeatures | None]:
+    """The queries that a job divides into folds, and what each fold adds to them."""
+    data, per_fold = inputs.for_folds(config, features, cached=True)
+    if config.skip_empty:
+        kept = with_relevant(data.judgements(), data.scale, config.convention)
+        data = data.take(data.queries.is_in(kept.implode()).to_numpy())
+    return data, per_fold
+
+
 def _cross_validate(
     config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
 ) -> tuple[CrossValidation, Costs]:
     """The result, and what its features cost."""
     with metered(piece("matrix")) as costs:
-        data, per_fold = inputs.for_folds(config, features, cached=True)
-    if config.skip_empty:
-        kept = with_relevant(data.judgements(), data.scale, config.convention)
-        data = data.take(data.queries.is_in(kept.implode()).to_numpy())
+        data, per_fold = job_data(config, inputs, features)
     refuse_leaking_teacher(data, config, features)
     work.mkdir(exist_ok=True)
     how: dict[str, Any] = {

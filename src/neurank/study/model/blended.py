@@ -71,14 +71,10 @@ class BlendedModel(Predictor):
     @classmethod
     def of(cls, cohort: Cohort, load: Callable[[StoredJob], Predictor]) -> Self:
         """The blend of the seed that has the most configurations, and the lowest of several."""
-
-        def figures(job: StoredJob, prefix: str = "") -> QueryMetrics:
-            return QueryMetrics.of(job.queries, [cohort.metric], prefix)
-
-        jobs = [ScoredJob(job, figures(job)) for job in cohort.competitors]
+        jobs, baselines = contestants(cohort)
         repeats = sorted(grouped(competing(jobs), lambda one: one.repeat).items())
         fullest = max((r for _, r in repeats), key=lambda r: len({c.configuration for c in r}))
-        rivals = Rivals(fullest, rival_baselines(cohort, figures), cohort.metric)
+        rivals = Rivals(fullest, baselines, cohort.metric)
         folds, load = rivals.weights(), cache(load)
         members: list[Member] = []
         for name, entry in rivals.entries.items():
@@ -197,6 +193,16 @@ class BlendedModel(Predictor):
         rows = np.flatnonzero(data.matrix[:, data.columns.index(flag)] == 1)
         queries, sizes = np.unique(data.query_index[rows], return_counts=True)
         return own.rearranged(queries, rows, np.append(0, sizes.cumsum())), rows
+
+
+def contestants(cohort: Cohort) -> tuple[list[ScoredJob], list[ScoredJob]]:
+    """The jobs and the baselines that may join the blend, with the figures that weigh them."""
+
+    def figures(job: StoredJob, prefix: str = "") -> QueryMetrics:
+        return QueryMetrics.of(job.queries, [cohort.metric], prefix)
+
+    jobs = [ScoredJob(job, figures(job)) for job in cohort.competitors]
+    return jobs, rival_baselines(cohort, figures)
 
 
 def _all_candidates(data: Data, sets: Sequence[RankingSet]) -> RankingSet:

@@ -24,6 +24,7 @@ from neurank.study.config.digests import own_code_digest
 from neurank.study.config.schema import JobConfig
 from neurank.study.model.blended import BlendedModel
 from neurank.study.model.predictor import Predictor
+from neurank.study.model.refit_folder import Refit, is_refit
 from neurank.upgrade import FORMAT
 
 MODEL_KEYS = {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
@@ -42,6 +43,21 @@ def load(
     baseline: str | None,
 ) -> Predictor:
     """As `Model.load`. `build` makes one job's model from its restored parts."""
+
+    def load_member(folder: Path, has_encoder: bool) -> Predictor:
+        its_own = [text for text in given if has_encoder or not _tells_encoder(text)]
+        return _load_job(build, folder, config_dirs, its_own)
+
+    if is_refit(path):
+        if trained_on is not None or baseline is not None:
+            raise NeurankError("A refit is one model. Leave out trained_on= and baseline=.")
+        refit = Refit.read(path)
+
+        def load_part(name: str) -> Predictor:
+            has_encoder = "encoder" in _read_manifest(path / name)[0]["options"]
+            return load_member(path / name, has_encoder or not refit.members)
+
+        return refit.predictor(load_part)
     if not path.is_dir() or is_job(path) or not jobs_in(path):
         if trained_on is not None:
             raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
@@ -49,13 +65,10 @@ def load(
         return model if baseline is None else _baseline(path, model, baseline)
     if baseline is not None:
         raise NeurankError("baseline names one of a job's baselines. Give a job folder as model=.")
-
-    def load_member(job: StoredJob) -> Predictor:
-        has_encoder = "encoder" in job.summary.settings
-        its_own = [text for text in given if has_encoder or not _tells_encoder(text)]
-        return _load_job(build, job.path, config_dirs, its_own)
-
-    return BlendedModel.of(_cohort(path, trained_on), load_member)
+    cohort = cohort_of(path, trained_on)
+    return BlendedModel.of(
+        cohort, lambda job: load_member(job.path, "encoder" in job.summary.settings)
+    )
 
 
 def _baseline(folder: Path, model: Predictor, method: str) -> Predictor:
@@ -68,7 +81,7 @@ def _baseline(folder: Path, model: Predictor, method: str) -> Predictor:
     return BlendedModel.of_baseline(job, model, method)
 
 
-def _cohort(folder: Path, trained_on: str | None) -> Cohort:
+def cohort_of(folder: Path, trained_on: str | None) -> Cohort:
     """The jobs of one table of the folder's report."""
     stored, damaged = read_jobs(folder)
     if damaged:
@@ -152,7 +165,9 @@ def _read_manifest(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if folder.name == "model" and is_job(job) and (job / "metrics.json").exists():
         settings = StoredJob.open(job, only=("model/", "config.yaml")).summary.settings
     if not (folder / "model.json").exists():
-        raise FileError(folder, "has no model.json. Give a job folder or the `out` of a run.")
+        raise FileError(
+            folder, "has no model.json. Give a job folder, or the `out` of a run or a refit."
+        )
     try:
         manifest = read_checked(folder / "model.json")
     except FileError as error:
