@@ -64,13 +64,61 @@ def test_training_stops_on_our_metric_and_keeps_the_best_trees(kind, metric):
         (XGBoost(tweedie_variance_power=1.2), "tweedie_variance_power"),
         (XGBoost(objective="rank:nothing"), "XGBoost refused"),
         (XGBoost(n_jobs=2), "Use threads="),
+        (XGBoost(eta=0.3, learning_rate=0.2), "are one setting"),
+        (XGBoost(num_boost_round=0), "n_estimators must be"),
         (CatBoost(dept=3), "CatBoost refused.*dept"),
         (CatBoost(random_seed=3), "Use seed="),
+        (CatBoost(max_depth=3, depth=4), "are one setting"),
+        (CatBoost(od_pval=0.01), "acts only with"),
     ],
 )
 def test_a_setting_without_effect_is_refused(ranker, message):
     with pytest.raises(NeurankError, match=message):
         ranker.fit(TRAIN)
+
+
+@pytest.mark.parametrize(
+    ("by_alias", "by_name"),
+    [
+        (
+            XGBoost(num_boost_round=4, eta=0.3, alpha=1, **{"lambda": 2}),
+            XGBoost(n_estimators=4, learning_rate=0.3, reg_alpha=1, reg_lambda=2),
+        ),
+        (
+            CatBoost(n_estimators=4, eta=0.3, max_depth=2, objective="RMSE", od_wait=1, verbose=0),
+            CatBoost(
+                iterations=4,
+                learning_rate=0.3,
+                depth=2,
+                loss_function="RMSE",
+                early_stopping_rounds=1,
+            ),
+        ),
+    ],
+    ids=["xgboost", "catboost"],
+)
+def test_an_alias_acts_as_its_setting_and_yields_to_a_refit(by_alias, by_name):
+    assert_allclose(*(ranker.fit(TRAIN, VALID).predict(VALID) for ranker in (by_alias, by_name)))
+    again = (one.clone(**one.refit_settings()).fit(TRAIN) for one in (by_alias, by_name))
+    assert_allclose(*(ranker.predict(VALID) for ranker in again))
+
+
+@pytest.mark.skipif(xgboost.build_info()["USE_CUDA"], reason="This build may find a GPU")
+def test_xgboost_does_not_train_on_the_cpu_when_asked_for_a_gpu():
+    with pytest.raises(NeurankError, match=r"cannot use ranker\.device=cuda"):
+        XGBoost(n_estimators=1, device="cuda").fit(TRAIN)
+
+
+@pytest.mark.parametrize("sequence", [list, tuple])
+@pytest.mark.parametrize("width", [1, 3])
+def test_xgboost_takes_constraints_on_an_array_as_sequences(sequence, width):
+    rows = np.random.default_rng(0).random((200, width))
+    constraints = {
+        "monotone_constraints": sequence([-1] * width),
+        "interaction_constraints": sequence([column] for column in range(width)),
+    }
+    ranker = XGBoost(n_estimators=5, **constraints).fit(rows, rows[:, 0] > 0.5, group=[10] * 20)
+    assert np.diff(ranker.predict(np.array([[0.1] * width, [0.9] * width]))) <= 0
 
 
 @pytest.mark.parametrize("library", ["xgboost", "catboost"])

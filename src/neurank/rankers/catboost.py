@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
@@ -24,13 +24,15 @@ from neurank.settings import Amount, Count, Name, Positive, Seed, Unhashed, Whol
 catboost = import_extra("catboost", "trees")
 
 _REPLACED = {
-    **dict.fromkeys(["eval_metric", "custom_metric"], "metric"),
+    **dict.fromkeys(["eval_metric", "custom_metric", "custom_loss"], "metric"),
     **dict.fromkeys(["random_seed", "random_state"], "seed"),
     "thread_count": "threads",
     "cat_features": "data.categorical",
     "text_features": "data.document_text",
     "embedding_features": "data.features",
 }
+_LOGGING = {"logging_level", "silent", "verbose", "verbose_eval"}
+"""CatBoost takes only one of these."""
 _LOSSES_OF_SHOWN_ORDER = "StochasticFilter|FilteredDCG"
 """They learn which rows to drop from a list whose order is given."""
 
@@ -48,7 +50,7 @@ class CatBoost(LibraryRanker):
         learning_rate: The factor on each tree.
         depth: The depth of a tree.
         l2_leaf_reg: The L2 penalty on the leaves. Unset, it is CatBoost's own for the loss.
-        **others: Any other training parameter of CatBoost's.
+        **others: Any other training parameter of CatBoost's, or an alias of one.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
@@ -59,6 +61,15 @@ class CatBoost(LibraryRanker):
 
     native_suffix: ClassVar[str] = ".cbm"
     uses_openmp: ClassVar[bool] = False
+    aliases: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(["n_estimators", "num_boost_round", "num_trees"], "iterations"),
+        "objective": "loss_function",
+        "od_wait": "early_stopping_rounds",
+        "eta": "learning_rate",
+        "max_depth": "depth",
+        "reg_lambda": "l2_leaf_reg",
+        "colsample_bylevel": "rsm",
+    }
 
     def __init__(
         self,
@@ -100,7 +111,7 @@ class CatBoost(LibraryRanker):
 
     @property
     def _reads_shown_order(self) -> bool:
-        return bool(re.search(_LOSSES_OF_SHOWN_ORDER, str(self.settings["loss_function"])))
+        return bool(re.search(_LOSSES_OF_SHOWN_ORDER, str(self._resolved()["loss_function"])))
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
         given = with_positions(self._given(_REPLACED), train)
@@ -110,6 +121,8 @@ class CatBoost(LibraryRanker):
             train = in_shown_order(train, f"loss_function={given['loss_function']}")
             given["has_time"] = True  # Or CatBoost would shuffle the rows.
         patience = given.pop("early_stopping_rounds")
+        if patience and "od_pval" in given:
+            raise NeurankError("ranker.od_pval acts only with ranker.early_stopping_rounds=0.")
         self.model_, self.curves_ = b"", {}
         # CatBoost refuses data whose labels or columns are all constant.
         if not np.ptp(train.labels) or not _varies(train.matrix):
@@ -118,8 +131,9 @@ class CatBoost(LibraryRanker):
             "random_seed": self.seed,
             "thread_count": self._threads(train),
             "allow_writing_files": False,
-            "logging_level": "Silent",
         } | given
+        if not given.keys() & _LOGGING:
+            params["logging_level"] = "Silent"
         checks: dict[str, Any] = {}
         if valid:
             params["eval_metric"] = _Metric(self.judge(valid), given["iterations"])
@@ -169,7 +183,7 @@ class CatBoost(LibraryRanker):
         return model_file(named, "cbm")
 
     def refit_settings(self) -> dict[str, Any] | None:
-        return {"iterations": self._model.tree_count_ if self.model_ else 1}
+        return self._as_given({"iterations": self._model.tree_count_ if self.model_ else 1})
 
     def _pool(
         self, data: RankingSet, labels: Floats | None = None, weights: Floats | None = None

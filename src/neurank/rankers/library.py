@@ -12,6 +12,7 @@ from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranker import ADDED_SETTINGS, Ranker
 from neurank.rankers.validation import Judge
+from neurank.settings import check_settings, declared
 
 SHARED = ("metric", "seed", "threads", *ADDED_SETTINGS)
 """The settings of every ranker. All others go to the library."""
@@ -27,6 +28,8 @@ class LibraryRanker(Ranker):
     native_suffix: ClassVar[str]
     """The ending of a file in the library's own format."""
     uses_openmp: ClassVar[bool] = True
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """The main name for each other name of a setting."""
 
     def __init__(self, **settings: Any) -> None:
         self.settings: dict[str, Any] = {}
@@ -51,12 +54,41 @@ class LibraryRanker(Ranker):
                 self.settings[name] = value
         return self
 
+    def _main_name(self, name: str) -> str:
+        return self.aliases.get(name, name)
+
+    def _for_library(self) -> dict[str, Any]:
+        """The settings that are set. A `preset` is neurank's own."""
+        return {k: v for k, v in self.settings.items() if v is not None and k != "preset"}
+
+    def _resolved(self) -> dict[str, Any]:
+        """Those settings by their main names. An alias replaces only a default."""
+        declared_settings = declared(type(self))
+        given = self._for_library()
+        resolved: dict[str, Any] = {}
+        for name, value in given.items():
+            main = self._main_name(name)
+            default = declared_settings[main].default if main in declared_settings else None
+            if main in resolved and resolved[main] not in (value, default):
+                names = " and ".join(f"ranker.{n}" for n in given if self._main_name(n) == main)
+                raise NeurankError(
+                    f"{names} are one setting. Give only ranker.{main}=, which tuning then leaves."
+                )
+            resolved[main] = value
+        return resolved
+
     def _given(self, replaced: Mapping[str, str]) -> dict[str, Any]:
-        """The settings that are set. `replaced` has those to refuse, each with ours to use."""
-        given = {name: value for name, value in self.settings.items() if value is not None}
+        """As `_resolved`, and checked. `replaced` has settings to refuse, each with ours to use."""
+        given = self._resolved()
         for name in sorted(given.keys() & replaced.keys()):
             raise NeurankError(f"Use {replaced[name]}= in place of ranker.{name}=.")
+        check_settings(type(self), given, "ranker")  # Also those given by an alias.
         return given
+
+    def _as_given(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """`settings` under any aliases that were given for them, so that they replace those."""
+        names = {self._main_name(name): name for name in self._for_library()}
+        return {names.get(name, name): value for name, value in settings.items()}
 
     def _threads(self, data: RankingSet) -> int:
         return threads_for(data, self.threads, self.uses_openmp)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,8 +26,6 @@ _REPLACED = {
     **dict.fromkeys(["eval_metric", "disable_default_eval_metric"], "metric"),
     "random_state": "seed",
     **dict.fromkeys(["nthread", "n_jobs"], "threads"),
-    "eta": "ranker.learning_rate",
-    "lambda": "ranker.reg_lambda",
 }
 
 
@@ -48,7 +46,7 @@ class XGBoost(LibraryRanker):
             columns.
         min_child_weight: The least sum of second derivatives per leaf.
         reg_lambda: The L2 penalty on the leaves.
-        **others: Any other parameter of `xgboost.train`.
+        **others: Any other parameter of `xgboost.train`, or an alias of one.
 
     Example:
         >>> X, y = [[0.1], [0.9], [0.4], [0.2]] * 30, [0, 1, 1, 0] * 30
@@ -58,6 +56,13 @@ class XGBoost(LibraryRanker):
     """
 
     native_suffix: ClassVar[str] = ".ubj"
+    aliases: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(["num_boost_round", "num_round"], "n_estimators"),
+        "eta": "learning_rate",
+        "lambda": "reg_lambda",
+        "alpha": "reg_alpha",
+        "min_split_loss": "gamma",
+    }
 
     def __init__(
         self,
@@ -136,7 +141,7 @@ class XGBoost(LibraryRanker):
             max_bin = given.get("max_bin")
             rows, held_out = _binned(train, valid, ranks, max_bin, column_weights, threads)
             rows.set_label(labels)
-            _refuse_unknown(params, rows)
+            _refuse_unused(params, rows)
             checks: dict[str, Any] = {}
             if valid:
                 judge = self.judge(valid)
@@ -177,7 +182,7 @@ class XGBoost(LibraryRanker):
         return bytes(named.save_raw("ubj"))
 
     def refit_settings(self) -> dict[str, Any] | None:
-        return {"n_estimators": self._booster.num_boosted_rounds()}
+        return self._as_given({"n_estimators": self._booster.num_boosted_rounds()})
 
 
 def _in_xgboosts_form(settings: dict[str, Any]) -> dict[str, Any]:
@@ -187,7 +192,7 @@ def _in_xgboosts_form(settings: dict[str, Any]) -> dict[str, Any]:
         settings["feature_weights"] = list(settings["feature_weights"])
     if isinstance(signs := settings.get("monotone_constraints"), list):
         settings["monotone_constraints"] = tuple(signs)
-    if isinstance(groups := settings.get("interaction_constraints"), list):
+    if isinstance(groups := settings.get("interaction_constraints"), list | tuple):
         settings["interaction_constraints"] = json.dumps(groups)
     return settings
 
@@ -229,13 +234,16 @@ class _Progress(xgboost.callback.TrainingCallback):  # type: ignore[name-defined
         return False
 
 
-def _refuse_unknown(params: dict[str, Any], rows: Any) -> None:
-    """XGBoost only warns of a parameter that it does not use, and trains without it."""
-    known = {
-        "verbosity",
-        "objective",
-        *_keys(json.loads(xgboost.Booster(params, [rows]).save_config())),
-    }
+def _refuse_unused(params: dict[str, Any], rows: Any) -> None:
+    """XGBoost only warns of a parameter or a device that it does not use, and trains without it."""
+    config = json.loads(xgboost.Booster(params, [rows]).save_config())
+    device = params.get("device", "cpu")
+    if device != "cpu" and config["learner"]["generic_param"]["device"] == "cpu":
+        raise NeurankError(
+            f"XGBoost cannot use ranker.device={device} here. It needs a GPU, and the package "
+            "xgboost in place of xgboost-cpu, which the 'trees' extra installs on Linux."
+        )
+    known = {"verbosity", "objective", *_keys(config)}
     for name in sorted(params.keys() - known):
         raise unknown("XGBoost setting for this objective and booster called", name, sorted(known))
 

@@ -1,7 +1,6 @@
 """MART, LambdaMART and random forests, as LightGBM models."""
 
 import functools
-import inspect
 import re
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
@@ -22,8 +21,8 @@ from neurank.rankers.column_settings import with_positions
 from neurank.rankers.library import CELLS_PER_THREAD, LibraryRanker, column_share, leaves_for
 from neurank.rankers.ranker import require_width
 from neurank.rankers.trees.dataset import POSITION_BIAS, binned, grades
-from neurank.rankers.trees.settings import MAIN_NAMES, main_name, refuse_idle
-from neurank.settings import Count, Name, Positive, Seed, Share, Unhashed, Whole, check_settings
+from neurank.rankers.trees.settings import main_name, refuse_idle
+from neurank.settings import Count, Name, Positive, Seed, Share, Unhashed, Whole
 
 FEW_ROWS = 100
 """With fewer training rows, nothing is left to chance."""
@@ -68,8 +67,7 @@ class Trees(LibraryRanker):
             "num_iterations": booster.current_iteration(),
             "learning_rate": booster.params["learning_rate"],
         }
-        given = {MAIN_NAMES.get(name): name for name, v in self.settings.items() if v is not None}
-        return {given.get(name, name): value for name, value in chosen.items()}
+        return self._as_given(chosen)
 
     def click_treatments(self) -> list[Treatment]:
         given = self._resolved().keys()
@@ -82,27 +80,11 @@ class Trees(LibraryRanker):
         """The values of the settings that are not given."""
         return {}
 
-    def _resolved(self) -> dict[str, Any]:
-        """The settings by their main names. An alias replaces a default, but nothing else."""
-        defaults = {k: p.default for k, p in inspect.signature(type(self)).parameters.items()}
-        resolved: dict[str, Any] = {}
-        for name, value in self.settings.items():
-            if name == "preset" or value is None:
-                continue
-            main = main_name(name)
-            if main in resolved and resolved[main] not in (value, defaults.get(main)):
-                names = " and ".join(
-                    f"ranker.{n}" for n in self.settings if MAIN_NAMES.get(n) == main
-                )
-                raise NeurankError(
-                    f"{names} are one setting. Give only ranker.{main}=, which tuning then leaves."
-                )
-            resolved[main] = value
-        return resolved
+    def _main_name(self, name: str) -> str:
+        return main_name(name)
 
     def fit(self, train: RankingSet, valid: RankingSet | None = None) -> Self:
-        settings = self._resolved()
-        check_settings(type(self), settings, "ranker")  # Also those given by an alias.
+        settings = self._given({})
         refuse_idle(settings, self.implied | settings)
         settings = with_positions(settings, train)
         self._train(self._preset(train, settings) | settings, train, valid or None)
