@@ -9,6 +9,7 @@ import pytest
 from job_folders import Sweep
 from scipy import stats
 
+from neurank import run
 from neurank.data.formats.trec_files import write_run
 from neurank.errors import NeurankError
 from neurank.report.comparison import compare
@@ -328,3 +329,29 @@ def test_results_from_before_an_edit_of_the_code_join_no_row_of_later_ones_and_a
     assert rows(sweep.folder)["listnet"]["test"] == pytest.approx(fresh.summary["test"])
     assert stale.path.name in words(sweep.folder)
     assert "2 versions of neurank or its libraries: listnet; mart" in words(sweep.folder)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "shown"),
+    [
+        ([], ["ndcg@5", "p@5", "mrr"]),
+        (["metrics=[hit@10,map]"], ["ndcg@5", "hit@10", "map"]),
+        (["metric=hit@1"], ["hit@1", "ndcg@5", "p@5", "mrr"]),
+    ],
+)
+def test_the_leaderboard_has_the_jobs_metrics_and_names_the_best_column(tmp_path, overrides, shown):
+    lines = (f"{row % 2} qid:{row // 2} 1:1 2:{-(row % 2)}\n" for row in range(20))
+    (tmp_path / "a.txt").write_text("".join(lines))
+    data = "data=letor", f"data.path={tmp_path / 'a.txt'}"
+    report = compare(run(*data, "ranker=linear", f"out={tmp_path / 'out'}", *overrides))
+    assert report.boards[0].metrics == shown
+    assert "best_column is the column -2." in report.render()
+
+
+def test_a_default_that_only_some_jobs_have_names_no_baseline(tmp_path):
+    sweep = Sweep(tmp_path, size=20)
+    sweep.job("linear", baseline_skill=1)
+    sweep.job("mart", baseline_skill=2, settings={"data.clip": None}, overrides={})
+    names = [row.name for row in compare(tmp_path).boards[0].rows if row.kind == "baseline"]
+    assert len(names) == 3
+    assert "clip" not in " ".join(names)

@@ -28,6 +28,8 @@ from neurank.results.selection import ScoredJob, grouped
 from neurank.results.summary import Summary
 
 SHOWN = (DEFAULT_METRIC, "p@5", "mrr")
+STORED_BY_DEFAULT = (*SHOWN, "ndcg@10", "map", "err@10")
+"""The `metrics` of a job that asks for none."""
 
 R = TypeVar("R", bound=Row)
 
@@ -173,7 +175,7 @@ def _labels(cohorts: Sequence[Cohort]) -> list[str]:
             for key, value in (
                 cohort.jobs[0].summary.settings | {"convention": cohort.convention}
             ).items()
-            if key.startswith("data.") or key == "convention"
+            if key.startswith(("data.", "test_data.")) or key == "convention"
         }
         for cohort in cohorts
     ]
@@ -202,7 +204,9 @@ def _board(
     # Where a click log has true grades, its weighted metric only chooses.
     graded = [summary.clicks.get("graded_metric") for summary in summaries]
     first = next((m for m in graded if m in stored), cohort.metric)
-    shown = list(asked) or list(dict.fromkeys([first, *(m for m in SHOWN if m in stored)]))
+    wanted = list(dict.fromkeys(name for summary in summaries for name in _wanted(summary)))
+    shown = list(asked) or list(dict.fromkeys([first, *(m for m in wanted if m in stored)]))
+    lacking = [name for name in wanted if name not in (*stored, *unloaded, *SHOWN)]
     coverages = [name for name in shown if not Metric.parse(name).per_query]
     shown = per_query(shown) or [first]
     held = per_query(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
@@ -239,9 +243,18 @@ def _board(
         ),
         keys=keys,
         notes=[*_click_notes(summaries[0]), *_versions(cohort, named), *_caveats(selected, named)]
-        + [f"To show {m}, give --metrics {m} --config-dir DIR." for m in unloaded if not asked],
+        + [f"To show {m}, give --metrics {m} --config-dir DIR." for m in unloaded if not asked]
+        + [f"Not all jobs measured {m}. Give --metrics {m}." for m in lacking if not asked],
         coverages=coverages,
     )
+
+
+def _wanted(summary: Summary) -> list[str]:
+    """The metrics that a job asked for. Of the default ones, only some are shown."""
+    listed = summary.settings.get("metrics", ())
+    if set(STORED_BY_DEFAULT) <= set(listed):
+        return [*SHOWN, *(name for name in listed if name not in STORED_BY_DEFAULT)]
+    return list(summary.test)
 
 
 def _is_loaded(name: str) -> bool:

@@ -15,7 +15,8 @@ Curve = dict[float, Row]
 def learning_curves(board: Board) -> dict[str, Curve]:
     """The configurations that ran with several values of `split.train_share`, by name."""
     in_order = sorted(board.configurations, key=lambda row: -row.summary.train_share)
-    curves = [rows for rows in grouped(in_order, _other_settings).values() if len(rows) > 1]
+    alike = grouped(in_order, _other_settings).values()
+    curves = [rows for rows in alike if len({row.summary.train_share for row in rows}) > 1]
     fullest = [rows[0].jobs[0].job for rows in curves]
     named = names.names(fullest, [key for key in board.keys if key != TRAIN_SHARE])
     return {
