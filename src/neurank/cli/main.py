@@ -16,6 +16,7 @@ from neurank.interrupts import interruptible
 COMMANDS = {
     "run": "Cross-validate one configuration, or sweep with -m",
     "report": "Compare the jobs in a result folder",
+    "jobs": "List a result folder's jobs, compare two, or remove some",
     "features": "Write the feature matrix as a LETOR file",
     "refit": "Train what the folds chose on all the data",
     "score": "Rank new data with a saved model",

@@ -13,7 +13,6 @@ from neurank.errors import FileError, NeurankError
 from neurank.upgrade import FORMAT
 
 if TYPE_CHECKING:
-    from neurank.results.store import StoredJob
     from neurank.study.config.provenance import Origin
     from neurank.study.job.outcome import Outcome
     from neurank.study.sweeps.sweep import Sweep
@@ -57,6 +56,7 @@ def main(argv: list[str]) -> None:
 
 def _act(arguments: Namespace, argv: Sequence[str]) -> None:
     from neurank.cli.show_config import ask_hydra, show_job
+    from neurank.results.job_files import is_job
     from neurank.study.config.composer import CONF, Composer
     from neurank.study.config.provenance import Origin, note_changes
     from neurank.study.sweeps.sweep import Sweep
@@ -83,21 +83,9 @@ def _act(arguments: Namespace, argv: Sequence[str]) -> None:
         ask_hydra(sweep, ["--info", arguments.info])
     else:
         origin = Origin.of(argv)
-        note_changes(_earlier_jobs(sweep, origin), origin)
+        out = Path(sweep.config(sweep.jobs[0], complete=False).out)
+        note_changes(Path(home) if home and is_job(Path(home)) else out, origin)
         _run(sweep, origin)
-
-
-def _earlier_jobs(sweep: "Sweep", origin: "Origin") -> list["StoredJob"]:
-    """The job that `--config-path` names, or those that the same command left in `out`."""
-    from neurank.results.job_files import MODULES, is_job
-    from neurank.results.store import read_jobs
-    from neurank.results.superseded import up_to_date
-
-    if is_job(sweep.composer.home):
-        return read_jobs(sweep.composer.home, only=(MODULES,))[0]
-    out = Path(sweep.config(sweep.jobs[0], complete=False).out)
-    jobs = up_to_date(read_jobs(out, only=(MODULES,))[0])[0] if out.is_dir() else []
-    return [job for job in jobs if job.summary.origin.get("command") == origin.command]
 
 
 def _note_differences(job: Path) -> None:

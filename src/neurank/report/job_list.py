@@ -48,7 +48,8 @@ def _hash(folder: Path) -> str:
 def found(words: str, jobs: Sequence[StoredJob], damaged: Collection[Path]) -> list[Path]:
     """The jobs with this folder, with a hash that starts so, or with all of these settings."""
     folders = [*(job.path for job in jobs), *damaged]
-    matches = [folder for folder in folders if folder.name == Path(words).name]
+    place = Path(words).resolve()
+    matches = [folder for folder in folders if words == folder.name or place == folder.resolve()]
     matches = matches or [job.path for job in jobs if names.answers_to(job.summary, words)]
     if not matches and len(words) >= LEAST_HASH:
         matches = [folder for folder in folders if _hash(folder).startswith(words)]
@@ -79,6 +80,7 @@ def _facts(job: StoredJob) -> dict[str, str]:
         **{f"content of {path}": content for path, content in summary.inputs.items()},
         **{f"version of {name}": version for name, version in summary.versions.items()},
         "digest of the data": summary.sources.get("data"),
+        "digest of the test data": summary.sources.get("test_data"),
         "digest of neurank's code": summary.sources.get("code"),
         **{f"test {metric}": f"{mean:.4f}" for metric, mean in summary.test.items()},
     }

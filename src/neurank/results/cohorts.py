@@ -98,6 +98,7 @@ def cohorts(jobs: Sequence[StoredJob], convention: str | None = None) -> list[Co
         scale = str(summary.label_scale)
         return (
             summary.data_title,
+            _test_conditions(job),
             summary.judgements,
             job.grouping,
             scale,
@@ -107,6 +108,13 @@ def cohorts(jobs: Sequence[StoredJob], convention: str | None = None) -> list[Co
     in_order = sorted(jobs, key=lambda job: (job.summary.slot, job.path))
     groups = grouped(in_order, basis)
     return [Cohort(groups[key], convention=key[-1]) for key in sorted(groups)]
+
+
+def _test_conditions(job: StoredJob) -> str:
+    """How the test data was read. No validation query could choose between two ways."""
+    summary = job.summary
+    keys = sorted(summary.settings.keys() - summary.seeds.keys())
+    return str([(key, summary.settings[key]) for key in keys if key.startswith("test_data")])
 
 
 def _extras(job: StoredJob) -> tuple[bool, int]:

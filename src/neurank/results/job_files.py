@@ -16,7 +16,7 @@ FILES = (
 )
 MODULES = "modules"
 """The folder with a copy of the user's modules."""
-MODEL_FILES = r"model\.json|[^/]+\.npz|\w+/[^/]+\.npz"
+MODEL_FILES = r"model\.json|features/candidates\.json|[^/]+\.npz|\w+/[^/]+\.npz"
 
 
 def damaged(folder: Path, name: str, how: str = "is damaged or was edited") -> FileError:
@@ -46,7 +46,8 @@ def job_files(folder: Path) -> list[Path]:
     """The files that neurank writes into a job folder. Any others are the user's."""
     model = folder / "model"
     named = [*(folder / name for name in FILES), model / "model.json"]
-    return [*named, *model.rglob("*.npz"), *(folder / MODULES).rglob("*.py")]
+    arrays, modules = model.rglob("*.npz"), (folder / MODULES).rglob("*.py")
+    return [*named, *model.glob("features/candidates.json"), *arrays, *modules]
 
 
 def owning_job(file: Path) -> Path | None:

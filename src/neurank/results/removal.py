@@ -1,10 +1,12 @@
-"""Remove a job, and nothing that the user put into its folder."""
+"""Remove a job, and nothing that the user put into its folder or changed there."""
 
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from neurank.results.job_files import MODULES, job_files
+from neurank.errors import FileError
+from neurank.io.checksums import checksum, read_checked
+from neurank.results.job_files import MODULES, job_files, owning_job
 from neurank.results.store import baseline_folder
 
 
@@ -14,10 +16,37 @@ def remove_job(folder: Path) -> None:
         folder.unlink()
         return
     shutil.rmtree(baseline_folder(folder), ignore_errors=True)
-    for compiled in list((folder / MODULES).rglob("__pycache__")):
-        shutil.rmtree(compiled)
-    for file in job_files(folder):
+    set_edited_config_aside(folder)
+    written = _checksums(folder)
+    files = [file for file in job_files(folder) if _is_own(file, folder, written)]
+    files += (folder / MODULES).rglob("__pycache__/*.pyc")
+    inside = [file for file in files if file.parent.resolve().is_relative_to(folder.resolve())]
+    for file in inside:
         file.unlink(missing_ok=True)
-    for inner in [*sorted(folder.rglob("*/"), reverse=True), folder]:
+    holders = {parent for file in inside for parent in file.relative_to(folder).parents}
+    for holder in sorted(holders, reverse=True):
         with suppress(OSError):  # It is not empty.
-            inner.rmdir()
+            (folder / holder).rmdir()
+
+
+def set_edited_config_aside(folder: Path) -> None:
+    """Rename a `config.yaml` that the user may have edited to run a variant of the job."""
+    config, written = folder / "config.yaml", _checksums(folder).get("config.yaml")
+    if written is not None and config.is_file() and checksum(config) != written:
+        config.replace(folder / f"config.changed-{checksum(config):08x}.yaml")
+
+
+def _checksums(folder: Path) -> dict[str, int | None]:
+    """Those of the files that the job wrote, or none if its `metrics.json` is damaged."""
+    with suppress(FileError, OSError, KeyError, TypeError, ValueError):
+        return dict(read_checked(folder / "metrics.json")["files"])
+    return {}
+
+
+def _is_own(file: Path, folder: Path, written: dict[str, int | None]) -> bool:
+    name = file.relative_to(folder).as_posix()
+    if name.startswith(f"{MODULES}/"):
+        return checksum(file) == written.get(name)
+    if not written:
+        return owning_job(file) == folder
+    return name in written or not name.endswith(".npz")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from neurank.data.ranking_set import LabelScale
+from neurank.results.job_files import MODULES
 from neurank.upgrade import FORMAT
 
 NOT_A_DIFFERENCE = ("data.name", "metrics", "importance", "columns.first_stage")
@@ -98,6 +99,12 @@ class Summary(Mapping[str, Any]):
     @property
     def data_title(self) -> str:
         return f"{self.data} to {self.test_data}" if self.test_data else self.data
+
+    @property
+    def modules(self) -> dict[str, int | None]:
+        """The checksum of each of the user's modules that the job has a copy of, by its file."""
+        copies = (name for name in self.files if name.startswith(f"{MODULES}/"))
+        return {name.partition("/")[2]: self.files[name] for name in copies}
 
     @property
     def train_share(self) -> float:

@@ -32,9 +32,10 @@ def up_to_date(jobs: Sequence[StoredJob]) -> tuple[list[StoredJob], dict[Path, P
     current.sort(key=lambda job: job.path)
     outdated.sort(key=lambda job: job.path)
     by_slot = {job.summary.slot: job.path for job in reversed(current)}
-    by_data = {job.summary.data: job.path for job in reversed(current)}
+    by_data = {job.summary.data_title: job.path for job in reversed(current)}
     superseded = {
-        job.path: by_slot.get(job.summary.slot) or by_data[job.summary.data] for job in outdated
+        job.path: by_slot.get(job.summary.slot) or by_data[job.summary.data_title]
+        for job in outdated
     }
     return current, superseded
 
@@ -44,13 +45,14 @@ def _versions(job: StoredJob) -> dict[Hashable, object]:
     summary = job.summary
     if not summary.sources:  # A result in memory.
         return {}
-    data_set = summary.data, job.name
+    data_set = summary.data_title, job.name
     reading = str(sorted(item for item in summary.settings.items() if _is_reading(item[0])))
     data_seeds = str(sorted(item for item in summary.seeds.items() if _is_reading(item[0])))
     return {
         **{("file", data_set, path): content for path, content in summary.inputs.items()},
         # A digest of the data holds for one way to read it, and for one version of the code.
         ("data", data_set, reading, summary.sources["code"]): summary.sources["data"],
+        ("test data", data_set, reading, summary.sources["code"]): summary.sources.get("test_data"),
         # A row must not average seeds that ran on different code.
         ("configuration", data_set, summary.configuration, data_seeds): summary.sources,
     }

@@ -244,6 +244,8 @@ def _flat(config: JobConfig, kind: type | None) -> dict[str, Any]:
         if is_class or not leaf.key.endswith(("._target_", "._partial_")):
             flat[leaf.key] = leaf.value
     flat.pop("data.path", None)
+    if config.test_data and config.test_data["name"] != Path(str(_one_path(config.test_data))).name:
+        flat.pop("test_data.path", None)  # The user's own name stands for it, wherever it lies.
     return {key: value for key, value in flat.items() if value or key not in ONLY_IF_SET}
 
 

@@ -4,15 +4,18 @@ import logging
 import os
 import shlex
 import subprocess
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from neurank.errors import listing
-from neurank.results.job_files import MODULES
-from neurank.results.store import StoredJob
+from neurank.results.job_files import MODULES, is_job
+from neurank.results.store import read_jobs
+from neurank.results.superseded import up_to_date, with_distinct_names
 from neurank.study.config.credentials import argument_without_secrets
 from neurank.study.config.user_code import user_files
 
@@ -44,33 +47,36 @@ def _commit() -> str | None:
     return None
 
 
-def note_changes(jobs: Sequence[StoredJob], now: Origin) -> None:
-    """Say what has changed since the jobs that are about to be run again."""
-    recorded = [job for job in jobs if job.summary.origin]
-    if not recorded:
-        return
-    last = max(recorded, key=lambda job: job.summary.finished)
-    then = Origin(**last.summary.origin)
-    if then.command != now.command:
-        log.info("The job was first run in %s as: %s", then.directory, then.command)
-    if then.commit and then.commit != now.commit:
-        log.info("The git commit was %s, and is now %s.", then.commit, now.commit or "unknown")
-    changed = {name: job for job in recorded for name in _changed_modules(job)}
+def note_changes(folder: Path, now: Origin) -> None:
+    """Before a run, say what has changed since the jobs of its `out`, or the job that it reruns."""
+    stored = read_jobs(folder, only=())[0] if folder.is_dir() else []
+    jobs = [job for job in up_to_date(with_distinct_names(stored))[0] if job.summary.origin]
+    jobs.sort(key=lambda job: job.summary.finished)
+    rerun = [job for job in jobs if is_job(folder) or job.summary.origin["command"] == now.command]
+    if rerun:
+        then = Origin(**rerun[-1].summary.origin)
+        if then.command != now.command:
+            log.info("The job was first run in %s as: %s", then.directory, then.command)
+        if then.commit and then.commit != now.commit:
+            log.info("The git commit was %s, and is now %s.", then.commit, now.commit or "unknown")
+
+    changed, checksum_now = {}, cache(_checksum_now)
+    for job in jobs:
+        for file, written in job.summary.modules.items():
+            # Other jobs in the folder may have modules that this run is not meant to find.
+            if (found := checksum_now(file)) != written and (found is not None or job in rerun):
+                changed[file] = job
     if changed:
-        copies = next(iter(changed.values())).path / MODULES
         log.info(
-            "Changed or not found since the last run: %s. For the code that ran then, give "
+            "Changed or not found since the last run: %s. To run the old code, give "
             "--config-dir %s before any other.",
             listing(sorted(changed)),
-            copies,
+            next(iter(changed.values())).path / MODULES,
         )
 
 
-def _changed_modules(job: StoredJob) -> list[str]:
-    """Those of a job's copies that differ from what Python would import now."""
-    changed = []
-    for file, source in job.modules().items():
-        name = ".".join(Path(file).with_suffix("").parts).removesuffix(".__init__")
-        if user_files(name).get(file) != source:
-            changed.append(file)
-    return changed
+def _checksum_now(file: str) -> int | None:
+    """That of the module which Python would import in place of a job's copy."""
+    name = ".".join(Path(file).with_suffix("").parts).removesuffix(".__init__")
+    source = user_files(name).get(file)
+    return None if source is None else zlib.crc32(source)

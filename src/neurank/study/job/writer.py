@@ -18,9 +18,10 @@ from neurank.evaluation.runs import judgements_of, ranked
 from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.feature_set import ENCODER, FeatureSet
 from neurank.io.atomic import needing_room
-from neurank.io.checksums import checksum, digest, read_checked, write_checked
+from neurank.io.checksums import checksum, digest, write_checked
 from neurank.results.job_files import MODULES, job_files
 from neurank.results.query_metrics import LIST
+from neurank.results.removal import set_edited_config_aside
 from neurank.results.store import StoredJob
 from neurank.results.summary import Summary
 from neurank.results.superseded import up_to_date, with_distinct_names
@@ -171,11 +172,7 @@ def _neighbour(folder: Path, inode: int, changed: int) -> StoredJob:
 
 def _move_files(draft: Path, folder: Path) -> None:
     """The summary goes first and comes last, so an interrupted move leaves no finished job."""
-    with suppress(FileError, OSError, KeyError):
-        config = folder / "config.yaml"
-        if checksum(config) != read_checked(folder / "metrics.json")["files"][config.name]:
-            # The user may have edited it to run a variant of the job.
-            config.replace(folder / f"config.changed-{checksum(config):08x}.yaml")
+    set_edited_config_aside(folder)
     (folder / "metrics.json").unlink(missing_ok=True)
     for file in sorted(job_files(draft), key=lambda file: file.name == "metrics.json"):
         target = folder / file.relative_to(draft)
