@@ -44,6 +44,8 @@ COMMAND_CONFIGS = {
     "suggest": "suggest",
     "train-descriptions": "train_descriptions",
 }
+BASE_CLASSES = {"ranker.": neurank.Ranker}
+"""The class whose settings all options of a group take."""
 SETTING_HEADER = ("Setting", "Default", "Meaning")
 REQUIRED = inspect.Parameter.empty
 SHARED = "${encoder}"
@@ -51,13 +53,44 @@ SHARED = "${encoder}"
 
 Node = Mapping[str, Any]
 Target = Callable[..., Any]
+Row = tuple[str, str, str]
+"""A setting, its default and its meaning."""
 Blocks = Iterator[str]
 """Paragraphs, headings and tables of Markdown."""
 
 
+class Homes:
+    """Where each target and each setting is described, so that none is described twice."""
+
+    FEWEST_SHARED = 3
+    """Fewer settings than this are repeated, as a link would save the reader nothing."""
+
+    def __init__(self) -> None:
+        self.pages: dict[Target, str] = {}
+        self.links: dict[Row, str] = {}
+
+    def describe(self, header: Row, rows: Sequence[Row], here: str) -> Blocks:
+        """A table of the rows that are new, and links to the sections that have the others."""
+        by_link: dict[str, list[Row]] = {}
+        for row in rows:
+            key, default, meaning = row
+            in_any_spelling = (bare_name(key), default.strip("`'").lower(), meaning)
+            by_link.setdefault(self.links.setdefault(in_any_spelling, here), []).append(row)
+        by_link.pop(here, None)
+        shared = {to: same for to, same in by_link.items() if len(same) >= self.FEWEST_SHARED}
+        yield table(header, [row for row in rows if all(row not in x for x in shared.values())])
+        for to, same in shared.items():
+            keys = ", ".join(f"`{bare_name(key)}`" for key, _, _ in same)
+            yield f"Like {to}, it takes {keys}."
+
+
+def bare_name(key: str) -> str:
+    return key.strip("`").rpartition(".")[2]
+
+
 def pages() -> dict[str, str]:
     """The text of each page of the reference, by its file name."""
-    homes: dict[Target, str] = {}
+    homes = Homes()
     with initialize_config_dir(str(CONF), version_base="1.3"):
         blocks = {
             name: [f"# {title}", *(b for group in groups for b in group_part(group, name, homes))]
@@ -80,7 +113,7 @@ def settings_page() -> Blocks:
     )
 
 
-def commands_page(homes: dict[Target, str]) -> Blocks:
+def commands_page(homes: Homes) -> Blocks:
     yield "# Commands"
     yield table(("Command", "Job"), ((f"[`{c}`](#neurank-{c})", j) for c, j in COMMANDS.items()))
     for command in COMMANDS:
@@ -98,16 +131,16 @@ def commands_page(homes: dict[Target, str]) -> Blocks:
     )
 
 
-def python_page(homes: dict[Target, str]) -> Blocks:
+def python_page(homes: Homes) -> Blocks:
     public = {name: getattr(neurank, name) for name in sorted(dir(neurank), key=str.lower)}
-    own = {name: target for name, target in public.items() if target not in homes}
-    links = (f"[`{n}`]({homes.get(t, '')}#{n.lower()})" for n, t in public.items())
+    own = {name: target for name, target in public.items() if target not in homes.pages}
+    links = (f"[`{n}`]({homes.pages.get(t, '')}#{n.lower()})" for n, t in public.items())
     yield "# Python API"
     yield f"`from neurank import NAME` gives these: {', '.join(links)}."
     for name, target in own.items():
         yield f"## {name}"
         yield f"`{target.__module__}.{name}`"
-        yield from callable_part(target)
+        yield from callable_part(target, homes, link(f"`{name}`", "python.md", name))
         yield from methods(target)
 
 
@@ -121,13 +154,13 @@ def methods(target: Target) -> Blocks:
         call = name if isinstance(member, property) else f"{name}({', '.join(names(function))})"
         if docstring(function).meta:
             yield f"**`{target.__name__}.{call}`**"
-            yield from callable_part(function)
+            yield from callable_part(function, Homes(), "")
         else:
             rows.append((f"`{call}`", function.__doc__))
     yield table(("Member", "What it does"), rows)
 
 
-def group_part(group: str, page: str, homes: dict[Target, str]) -> Blocks:
+def group_part(group: str, page: str, homes: Homes) -> Blocks:
     """A table of a config group's options, then each class or function that they name."""
     files = sorted((CONF / group).glob("*.yaml"))
     nodes = {file: option(group, file.stem) for file in files}
@@ -157,8 +190,8 @@ def option(group: str, name: str) -> dict[str, Any]:
 def about(file: Path, node: Node) -> str:
     """What an option is: its file's comment, or else the summary of its target."""
     target = own_target(node)
-    summary = target and docstring(target).short_description
-    return required(heading_comment(file) or summary, str(file.relative_to(ROOT)))
+    first_line = target and docstring(target).short_description
+    return required(heading_comment(file) or first_line, str(file.relative_to(ROOT)))
 
 
 def makeup(node: Node, prefix: str = "") -> Iterator[str]:
@@ -174,15 +207,30 @@ def makeup(node: Node, prefix: str = "") -> Iterator[str]:
             yield f"`{prefix}{key}={spelled(value)}`"
 
 
-def sections(nodes: Iterable[Node], prefix: str, page: str, homes: dict[Target, str]) -> Blocks:
+def sections(nodes: Iterable[Node], prefix: str, page: str, homes: Homes) -> Blocks:
     """A section for each target within the nodes that has none yet, which `homes` then records."""
+    common: list[Row] = []
+    if base := BASE_CLASSES.get(prefix):
+        common = list(settings(base, prefix, {}))
+        title = f"Settings of every {prefix[:-1]}"
+        yield f"### {title}"
+        yield from homes.describe(SETTING_HEADER, common, link(f"every {prefix[:-1]}", page, title))
     found = (part for node in nodes for part in parts(node, prefix))
     for key, node in sorted(found, key=lambda part: part[1]["_target_"]):
-        if (target := get_object(node["_target_"])) not in homes:
-            homes[target] = page
-            yield f"### {target.__name__}"
-            yield f"`{node['_target_']}`"
-            yield from callable_part(target, table(SETTING_HEADER, settings(target, key, node)))
+        if (target := get_object(node["_target_"])) in homes.pages:
+            continue
+        homes.pages[target] = page
+        name = target.__name__
+        rows = [row for row in settings(target, key, node) if row not in common]
+        yield f"### {name}"
+        yield f"`{node['_target_']}`"
+        yield summary(target)
+        yield from homes.describe(SETTING_HEADER, rows, link(f"`{name}`", page, name))
+        yield attributes(target)
+
+
+def link(text: str, page: str, heading: str) -> str:
+    return f"[{text}]({page}#{heading.lower().replace(' ', '-')})"
 
 
 def parts(node: Node, prefix: str) -> Iterator[tuple[str, Node]]:
@@ -193,7 +241,7 @@ def parts(node: Node, prefix: str) -> Iterator[tuple[str, Node]]:
             yield from parts(value, f"{prefix}{key}.")
 
 
-def settings(target: Target, prefix: str, node: Node) -> Iterator[tuple[str, str, str]]:
+def settings(target: Target, prefix: str, node: Node) -> Iterator[Row]:
     """Each setting that a user can give a target, with its default and its meaning."""
     meanings = descriptions(target)
     for name, setting in declared(target).items():
@@ -201,7 +249,9 @@ def settings(target: Target, prefix: str, node: Node) -> Iterator[tuple[str, str
             continue
         meaning = required(meanings.get(name), f"{target.__name__}'s {name}")
         default = node.get(name) if setting.default is REQUIRED else setting.default
-        if (choices := literals(setting.hint)) and not all(c in meaning for c in choices):
+        if (choices := dict.fromkeys(literals(setting.hint))) and not all(
+            c in meaning for c in choices
+        ):
             meaning += f" The names are {', '.join(f'`{choice}`' for choice in choices)}."
         yield f"`{prefix}{name}`", shown(default, spelled), meaning
     for name in meanings.keys() & set(names(target)) - declared(target).keys():
@@ -219,22 +269,27 @@ def own_target(node: Node) -> Target | None:
     return get_object(name) if name.startswith("neurank.") else None
 
 
-def callable_part(target: Target, settings_table: str | None = None) -> Blocks:
-    """A docstring as Markdown. A table of settings replaces that of its arguments."""
+def summary(target: Target) -> str:
+    """A docstring up to its first section."""
+    return re.split(r"(?m)^\w+:$", inspect.cleandoc(target.__doc__ or ""))[0].rstrip()
+
+
+def attributes(target: Target) -> str:
+    found = (p for p in docstring(target).params if p.args[0] == "attribute")
+    return table(("Attribute", "Value"), ((f"`{p.arg_name}`", p.description) for p in found))
+
+
+def callable_part(target: Target, homes: Homes, here: str) -> Blocks:
+    """A whole docstring as Markdown."""
     text = docstring(target)
-    yield re.split(r"(?m)^\w+:$", inspect.cleandoc(target.__doc__ or ""))[0].rstrip()
-    rows = (
+    yield summary(target)
+    rows = [
         (f"`{name}`", shown(inspect.signature(target).parameters[name].default, repr), meaning)
         for name, meaning in descriptions(target).items()
         if name in names(target)
-    )
-    yield (
-        table(("Argument", "Default", "Meaning"), rows)
-        if settings_table is None
-        else settings_table
-    )
-    attributes = (p for p in text.params if p.args[0] == "attribute")
-    yield table(("Attribute", "Value"), ((f"`{p.arg_name}`", p.description) for p in attributes))
+    ]
+    yield from homes.describe(("Argument", "Default", "Meaning"), rows, here)
+    yield attributes(target)
     if text.returns:
         yield f"Returns: {text.returns.description}"
     for example in text.examples:
@@ -278,7 +333,7 @@ def heading_comment(file: Path) -> str:
     return " ".join(line.lstrip("# ") for line in opening[1].splitlines()) if opening else ""
 
 
-def commented_settings(file: Path) -> Iterator[tuple[str, str, str]]:
+def commented_settings(file: Path) -> Iterator[Row]:
     """Each plain key of a YAML file with the comment above it. `# a.b: null` is a key too."""
     comment: list[str] = []
     group, is_part = "", False
@@ -329,7 +384,8 @@ def spelled(value: Any) -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[str | None]]) -> str:
     """A Markdown table, or nothing if there are no rows."""
     cells = [[" ".join((cell or "").split()).replace("|", "\\|") for cell in row] for row in rows]
-    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells))
+    lines = [f"| {' | '.join(row)} |" for row in (header, *cells)]
+    lines.insert(1, "|---" * len(header) + "|")
     return "\n".join(lines) if cells else ""
 
 

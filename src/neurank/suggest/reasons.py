@@ -1,4 +1,7 @@
-"""Why a place ranks where it does: the evidence whose loss would lower its score the most."""
+"""Why a place ranks where it does: the evidence whose loss would lower its score the most.
+
+Up to three themes are named, if they weigh at least a tenth of the strongest.
+"""
 
 import re
 from collections import defaultdict

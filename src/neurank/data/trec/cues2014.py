@@ -1,4 +1,9 @@
-"""The cities and categories of TREC 2014's examples, inferred from cues in their text."""
+"""The cities and categories of TREC 2014's examples, inferred from cues in their text.
+
+The city is Chicago or Santa Fe, if the title, description or address mentions just one of them or
+its state; or else that of the nearest id, as the examples are listed by city. The coordinates are
+the city's centre. The 22 categories in 6 groups come from a model-written list of cue words.
+"""
 
 import logging
 from pathlib import Path

@@ -1,4 +1,12 @@
-"""What an embedding feature starts from: an encoder, and vectors grouped by request."""
+"""What an embedding feature starts from: an encoder, and vectors grouped by request.
+
+A venue's profile is its name, categories, keywords and description, as one text. Its vector lies
+halfway between the profile's vector and the mean of its reviews' vectors, and has length 1. The
+reviews are drawn by a hash of venue and author, after the held-out ones are removed.
+
+A person's own tags are encoded as queries. All texts of venues are encoded as documents, so
+whatever is compared with its own kind, such as two categories, is on one side.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Choose each venue's description from all the texts about it."""
+"""Choose each venue's description from all the texts about it.
+
+Each text is cut to 512 characters. A website's text that scores below -0.5 is dropped, and a place
+with no text gets a sentence that lists its categories.
+"""
 
 from collections.abc import Mapping, Sequence
 

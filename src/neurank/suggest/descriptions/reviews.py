@@ -1,4 +1,8 @@
-"""Passages of a venue's reviews that could serve as its description."""
+"""Passages of a venue's reviews that could serve as its description.
+
+Five passages come from the 40 latest positive reviews. They are whole sentences without a first
+person, a story or a complaint.
+"""
 
 import math
 import re

@@ -1,4 +1,19 @@
-"""What the description trees see of a text."""
+"""What the description trees see of a text.
+
+    exclamations, questions, dollars, length   counts of `!`, `?`, `$` and characters
+    timespan                  years between the earliest and latest year named, from 1500 to 2049
+    grammatical               the share of sentences that Link Grammar parses whole, where Xu and
+                              Callan used the Stanford parser; the built-in trees do not use it
+    PARTS_OF_SPEECH           shares of the words, by TextBlob's tagger
+    commendatory, derogatory  shares of VADER's adjectives and adverbs with a valence of 1.5 or
+                              more either way, and of a short list for places
+
+These are not in the paper:
+
+    WORD_LISTS                shares of the words
+    names_venue               the share of the venue's name that occurs
+    finished                  whether the text ends as a sentence
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,8 @@
-"""The opening of a venue's Wikipedia article."""
+"""The opening of a venue's Wikipedia article.
+
+The article is `NAME` or `NAME (CITY)`. It must lie within 500 m, or name the city and lie within 30
+km. Without coordinates, it must name the city and the kind of place.
+"""
 
 import re
 from typing import Any

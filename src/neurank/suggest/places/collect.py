@@ -1,4 +1,9 @@
-"""Gather an area's places from several sources."""
+"""Gather an area's places from several sources.
+
+A failed request is tried again, after `Retry-After` if that is longer than `web.backoff`. Overpass
+gets 30 seconds after a 429 that names no time, and what a query found before it timed out is kept.
+A host is left alone after ten failures in a row, or if it asks for a wait of over two minutes.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace

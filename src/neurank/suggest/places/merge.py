@@ -1,4 +1,9 @@
-"""Find the records, from one source or several, that are one place."""
+"""Find the records, from one source or several, that are one place.
+
+The surer and nearer pairs are joined first, within the distances below. Names are compared without
+case, accents, punctuation, "the" and "and". A record without coordinates joins the one other place
+of its name, if there is only one.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,9 @@
-"""Reads venues' home pages and their about, history and mission pages, as robots.txt allows."""
+"""Reads venues' home pages and their about, history and mission pages, as robots.txt allows.
+
+A missing robots.txt allows everything, and one that fails allows nothing. A site whose `Crawl-
+delay` is over 30 seconds is skipped. Up to five redirects are followed. A failure costs one page,
+and after 100 requests with no reply from anywhere the rest are skipped.
+"""
 
 import asyncio
 import string
