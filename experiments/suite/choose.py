@@ -11,17 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from tables import TABLES, overrides
+from folds import ONE_NETWORK, deep_and_folds
+from tables import TABLES
 
-from neurank.data.ranking_set import Role
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.fair_validation import crossed
 from neurank.rankers.neural.member_weights import member_weights
 from neurank.rankers.validation import halves
-from neurank.study.config.build import build_ranker, load_data
-from neurank.study.config.composer import compose
-from neurank.study.cross_validation.folds import assign_roles
-from neurank.study.job.inputs import Inputs
 
 CANDIDATES = {
     "A": {"loss": "gain_pairs_mse", "bins": "auto"},
@@ -34,35 +30,19 @@ CANDIDATES = {
     "H": {"loss": "ranknet", "bins": "auto", "noise": 0.03},
 }
 DEEP = "ABGH"
-UNSET = {"noise": None, "input_dropout": None, "ensemble": 1, "stop_on": "valid"}
-MOST_ROWS = 80_000
-"""Of a larger training fold, every second or third query is used, or as many as it takes."""
-
-
-def folds_of(data):
-    """Five folds of a small table, two of a middling one and one of a large one."""
-    roles = assign_roles(data).T
-    rows = len(data.labels)
-    for fold in roles[:: 1 if rows < 20_000 else 3 if rows < 100_000 else 5]:
-        train = data.take(fold == Role.TRAIN)
-        step = -(-len(train.labels) // MOST_ROWS)
-        yield train.take(np.arange(len(train)) % step == 0), data.take(fold == Role.VALIDATION)
 
 
 def figures(table, arguments):
     """The figure of each candidate alone, and of each set of as many as `deep` has."""
-    config = compose(["ranker=deep", *overrides(table, arguments.data), *arguments.overrides])
-    inputs = Inputs(load_data(config))
-    data = inputs.matrix(config, inputs.features(config), cached=True)
-    deep = build_ranker(config)
+    deep, folds = deep_and_folds(table, arguments)
     sets = [*CANDIDATES, *map("".join, combinations(CANDIDATES, len(DEEP)))]
     values = {names: [] for names in sets}
-    for number, (train, valid) in enumerate(folds_of(data)):
+    for number, (train, valid) in enumerate(folds):
         choices = {}
         for name, settings in CANDIDATES.items():
             stored = arguments.out / f"{table}-{number}-{name}.npy"
             if not stored.exists():
-                fitted = deep.clone(**UNSET | settings).fit(train, valid)
+                fitted = deep.clone(**ONE_NETWORK | settings).fit(train, valid)
                 np.save(stored, fitted.validation_choices)
             choices[name] = np.load(stored)
         measure = Measure.of(valid, deep.metric)
