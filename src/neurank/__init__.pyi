@@ -31,6 +31,7 @@ from .rankers.trees import Mart as Mart
 from .rankers.trees import RandomForest as RandomForest
 from .rankers.xgboost import XGBoost as XGBoost
 from .report.comparison import compare as compare
+from .report.run_files import compare_runs as compare_runs
 from .study.cross_validation import cross_validate as cross_validate
 from .study.job.refit import refit as refit
 from .study.job.running import run as run

@@ -4,7 +4,6 @@ from job_folders import Sweep
 from neurank.errors import NeurankError
 from neurank.report import plots
 from neurank.report.comparison import compare
-from neurank.report.render.examples import examples
 
 
 def searched(fold, *figures):
@@ -35,23 +34,6 @@ def test_the_cost_plot_also_names_a_ranker_that_is_beaten(tmp_path):
     sweep.job("mart", -100, cpu_seconds=10)
     (axes,) = plots.cost(compare(tmp_path).boards[0]).axes
     assert [text.get_text() for text in axes.texts] == ["linear", "mart"]
-
-
-@pytest.mark.parametrize("baseline", ["popularity", "selected"])
-def test_the_examples_are_the_extreme_queries_in_the_order_of_their_scores(tmp_path, baseline):
-    job = Sweep(tmp_path, size=20).job("mart", 0.5)
-    report = compare(tmp_path, baseline=baseline)
-    worst, *changed = examples(report, report.boards[0]).values()
-    tested = job.queries.filter(part="test").sort("ndcg@5", "query")
-    assert list(worst) == tested["query"].head(4).to_list()
-    assert len(changed) == (2 if baseline == "popularity" else 0)
-    for query, lists in worst.items():
-        rows = job.rows().filter(part="test", query=query)
-        other = "baseline/popularity" if baseline == "popularity" else "score"
-        for shown, by in zip(lists, ("score", other), strict=False):
-            assert shown.documents == rows.sort(by, descending=True)["document", "label"].rows()
-    for queries, sign in zip(changed, (-1, 1), strict=False):
-        assert all(sign * (own.figure - other.figure) > 0 for own, other, _ in queries.values())
 
 
 def test_long_names_that_differ_in_the_middle_stay_distinct(tmp_path):

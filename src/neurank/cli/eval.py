@@ -2,9 +2,18 @@
 
 import json
 import logging
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
+from neurank.cli.table_options import (
+    add_table_options,
+    chosen_format,
+    listed,
+    prepare,
+    show,
+    shown_options,
+)
 from neurank.errors import NeurankError
 
 log = logging.getLogger(__name__)
@@ -21,29 +30,50 @@ def main(argv: list[str]) -> None:
     add("--max-label", type=float, metavar="N", help="ERR's top label (default: the largest)")
     add("--skip-empty", action="store_true", help="leave out queries with nothing relevant")
     add("--skip-missing", action="store_true", help="leave out queries that all the runs lack")
-    add("--json", action="store_true", help="print {run file name: {metric: mean}}")
+    add("--json", action="store_true", help="print {run: {metric: mean, 'p': {metric: p}}}")
+    add("--baseline", metavar="RUN", help="the run to test the others against")
+    add("--topics", metavar="FILE", type=Path, help="the queries' texts, to show and to slice by")
+    add("--corpus", metavar="FILE", type=Path, help="the documents' texts, to show their titles")
+    add_table_options(parser, columns="metrics, change, p")
     arguments = parser.parse_intermixed_args(argv)
-    names = [path.name for path in arguments.runs]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise NeurankError(
-            f"Two runs are called {twice}, and results go by file name. Rename one, or evaluate "
-            "them one at a time. To compare jobs, use `neurank report`."
-        )
+    given = {name: getattr(arguments, name) for name in ("baseline", "topics", "corpus")}
+    inputs = [("QRELS", arguments.qrels), *(("RUN", run) for run in arguments.runs)]
+    prepare(arguments, [*inputs, *((f"--{name}", path) for name, path in given.items() if path)])
+    columns = [name for name in listed(arguments.columns) if name not in ("change", "p")]
+    options = {
+        "metrics": [*listed(arguments.metrics), *columns] or None,
+        "convention": arguments.convention,
+        "relevant_from": arguments.relevant_from,
+        "max_label": arguments.max_label,
+        "skip_empty": arguments.skip_empty,
+        "skip_missing": arguments.skip_missing,
+    }
+    if arguments.test != "t" and not arguments.baseline:
+        raise NeurankError("--test needs a run to test against. Add --baseline RUN.")
+    if arguments.json and arguments.format not in (None, "json"):
+        raise NeurankError("Give --json or --format, not both.")
+    wanted = *given.values(), arguments.format, arguments.output, arguments.per_query
+    if not (any(wanted) or shown_options(arguments)):
+        _print_means(arguments, options)
+        return
 
-    from neurank.evaluation.run_files import evaluate_files
+    from neurank.report.run_files import compare_runs
+
+    report = compare_runs(arguments.qrels, arguments.runs, test=arguments.test, **given, **options)
+    arguments.format = "json" if arguments.json else arguments.format
+    if chosen_format(arguments) in ("json", "csv"):
+        log.info("%s", report.basis)
+    show(report, arguments)
+
+
+def _print_means(arguments: Namespace, options: dict[str, Any]) -> None:
+    """Without the reports' modules, which take longer to load than a small run to measure."""
+    from neurank.evaluation.run_files import distinct_names, evaluate_files
     from neurank.report.render import text
     from neurank.report.render.cells import Cell, ReportTable
 
-    result = evaluate_files(
-        arguments.qrels,
-        arguments.runs,
-        metrics=arguments.metrics.split(",") if arguments.metrics else None,
-        convention=arguments.convention,
-        relevant_from=arguments.relevant_from,
-        max_label=arguments.max_label,
-        skip_empty=arguments.skip_empty,
-        skip_missing=arguments.skip_missing,
-    )
+    names = distinct_names(arguments.runs)
+    result = evaluate_files(arguments.qrels, arguments.runs, **options)
     if arguments.json:
         log.info("%s", result.basis)
         print(json.dumps(dict(zip(names, result.means, strict=True)), indent=2))

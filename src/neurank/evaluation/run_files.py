@@ -30,6 +30,23 @@ class Evaluation(NamedTuple):
     basis: str
 
 
+class MeasuredRuns(NamedTuple):
+    """Each run's figures on each judged query, with what they were measured against."""
+
+    figures: list[pl.DataFrame]
+    basis: str
+    convention: str
+    judgements: pl.DataFrame | None = None
+    relevant_from: float = 1
+
+    @property
+    def means(self) -> list[dict[str, float]]:
+        return [
+            {column.name: float(column.to_numpy().mean()) for column in queries.drop("query")}
+            for queries in self.figures
+        ]
+
+
 def evaluate_files(
     qrels: str | Path,
     runs: Sequence[str | Path],
@@ -56,6 +73,23 @@ def evaluate_files(
     Returns:
         Each run's means over all judged queries, and a sentence on how they were measured.
     """
+    measured = measure_files(
+        qrels, runs, metrics, convention, relevant_from, max_label, skip_empty, skip_missing
+    )
+    return Evaluation(measured.means, measured.basis)
+
+
+def measure_files(
+    qrels: str | Path,
+    runs: Sequence[str | Path],
+    metrics: Sequence[str] | None = None,
+    convention: str | None = None,
+    relevant_from: float | None = None,
+    max_label: float | None = None,
+    skip_empty: bool = False,
+    skip_missing: bool = False,
+) -> MeasuredRuns:
+    """As `evaluate_files`, with a figure for each query."""
     if trec2014.Judgements.are_at(qrels):
         skips = skip_empty or skip_missing
         if (convention, relevant_from, max_label) != (None, None, None) or skips:
@@ -73,24 +107,38 @@ def evaluate_files(
     total = judgements["query"].n_unique()
     if skip_missing:
         judgements = _of_ranked_queries(judgements, runs)
-    thresholded = any(not m.graded and m.name != "judged" for m in map(Metric.parse, names))
-    means = []
+    built_in = (metric for metric in map(Metric.parse, names) if not metric.reads_documents)
+    thresholded = any(not metric.graded and metric.name != "judged" for metric in built_in)
+    figures = []
     for path in runs:
         rows = _run(path, qrels, judgements)
         if thresholded and relevant_from is None:
             _check_threshold(qrels, judgements["label"], rows["label"])
-        figures = measure(judgements, rows, names, convention, scale, skip_empty=skip_empty)
-        means.append(_means(figures))
+        figures.append(measure(judgements, rows, names, convention, scale, skip_empty=skip_empty))
     judged = judgements["query"].n_unique()
     counted = len(with_relevant(judgements, scale, convention)) if skip_empty else judged
     reasons = [f"{total - judged:,} without candidates"] if skip_missing else []
     reasons += [f"{judged - counted:,} with nothing relevant"] if skip_empty else []
     skipped = f" ({' and '.join(reasons)} skipped)" if reasons else ""
-    return Evaluation(
-        means,
+    return MeasuredRuns(
+        figures,
         f"Means over {counted:,} judged queries{skipped}, convention {convention}, "
         f"relevant from label {scale.relevant_from:g}",
+        convention,
+        judgements,
+        scale.relevant_from,
     )
+
+
+def distinct_names(runs: Sequence[Path]) -> list[str]:
+    """The runs' file names, by which their results go."""
+    names = [path.name for path in runs]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise NeurankError(
+            f"Two runs are called {twice}, and results go by file name. Rename one, or evaluate "
+            "them one at a time. To compare jobs, use `neurank report`."
+        )
+    return names
 
 
 def _of_ranked_queries(judgements: pl.DataFrame, runs: Sequence[str | Path]) -> pl.DataFrame:
@@ -165,18 +213,17 @@ def _run(path: str | Path, qrels: str | Path, judgements: pl.DataFrame) -> pl.Da
     return run
 
 
-def _submissions(qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]) -> Evaluation:
+def _submissions(
+    qrels: str | Path, runs: Sequence[str | Path], asked: Sequence[str]
+) -> MeasuredRuns:
     spelled = (metric.strip().lower() for metric in asked)
     metrics = list(dict.fromkeys(m if m == "tbg" else str(Metric.parse(m)) for m in spelled))
     for metric in metrics:
         if metric not in trec2014.METRICS:
             raise unknown("TREC 2014 metric", metric, trec2014.METRICS)
     judgements = trec2014.Judgements.read(qrels)
-    return Evaluation(
-        [_means(judgements.evaluate(path).select(metrics)) for path in runs],
+    return MeasuredRuns(
+        [judgements.evaluate(path).select("query", *metrics) for path in runs],
         f"Means over {len(judgements.topics):,} judged topics, convention of TREC 2014, depth 5",
+        "of TREC 2014",
     )
-
-
-def _means(queries: pl.DataFrame) -> dict[str, float]:
-    return {c.name: float(c.to_numpy().mean()) for c in queries if c.name != "query"}

@@ -154,7 +154,7 @@ def row_named(board: Board, name: str) -> Row | None:
     if len(matches) > 1:
         listed = listing((f"'{row.name}'" for row in matches), 8)
         raise NeurankError(
-            f"The baseline '{name}' fits {len(matches)} rows. Name one of them: {listed}."
+            f"The name '{name}' fits {len(matches)} rows. Name one of them: {listed}."
         )
     return matches[0] if matches else _strongest(board, name)
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from neurank.evaluation.metrics import Metric
+from neurank.evaluation.own_metrics import own_metric
 from neurank.report.findings import Findings
 from neurank.report.render import sentences, tables, text
 from neurank.results.job_files import jobs_in
@@ -14,6 +16,9 @@ MOST_ROWS = 30
 
 def leaderboard(jobs: Sequence[StoredJob]) -> str:
     """The jobs beside the baselines, and any ablations beside their full model, as plain text."""
+    for metric in map(Metric.parse, {name for job in jobs for name in job.summary.test}):
+        if metric.is_own:  # The user has just named it, but perhaps only the workers imported it.
+            own_metric(metric.name)
     findings = Findings.of(with_distinct_names(jobs))
     parts = []
     for board in findings.boards:

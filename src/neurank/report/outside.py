@@ -10,9 +10,8 @@ from neurank.data.formats.trec_files import TRAINED_TAG, read_run
 from neurank.errors import FileError
 from neurank.evaluation.runs import CLICK_WEIGHT, labelled, measure
 from neurank.report.boards import Board, best_first
-from neurank.report.rows import Row
+from neurank.report.rows import RunRow
 from neurank.results.job_files import owning_job
-from neurank.results.selection import QueryMetrics
 from neurank.results.store import StoredJob
 
 
@@ -73,17 +72,14 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
         tested = board.selected.jobs[0].job.rows().filter(part="test")
         pair = ["query", "document"]
         rows = rows.join(tested.select(*pair, CLICK_WEIGHT), pair, "left", maintain_order="left")
-    values = measure(judgements, rows, metrics, board.convention, scale)
+    documents = board.selected.jobs[0].job.documents
+    values = measure(judgements, rows, metrics, board.convention, scale, documents=documents)
     aligned = board.queries.select("query").join(values, "query", "left", maintain_order="left")
-    folds = board.selected.repeats[0].test_folds
-    figures = QueryMetrics(
-        {metric: aligned[metric].to_numpy() for metric in metrics}, {}, folds, folds[:0]
-    )
     notes = list(board.notes)
     if missing := len(set(board.queries["query"]) - set(run["query"].unique())):
         notes.append(
             f"{path.name} lacks {missing:,} of the {len(aligned):,} queries; they count 0."
         )
     systems = [row for row in board.rows if row.kind != "baseline"]
-    best = best_first([*systems, Row(path.name, "run", [figures], trained=False)], board.metric)
+    best = best_first([*systems, RunRow.of(path, aligned)], board.metric)
     return replace(board, rows=[*best, *board.rows[len(systems) :]], notes=notes)

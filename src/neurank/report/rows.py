@@ -1,8 +1,9 @@
 """A row of a report, and the paired tests between rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Literal, Self
 
@@ -56,8 +57,11 @@ class Row:
 
     def spread(self, metric: str) -> float | None:
         """The standard deviation of the repeats' test means, if there are several."""
-        means = [float(repeat.test[metric].mean()) for repeat in self.repeats]
-        return stdev(means) if len(means) > 1 else None
+        return spread_of(self.means(metric))
+
+    def means(self, metric: str) -> list[float]:
+        """Each repeat's test mean."""
+        return [float(repeat.test[metric].mean()) for repeat in self.repeats]
 
     def training(self, metric: str, groups: Ints, less: "Row | None" = None) -> Variance:
         """What training adds to the variance of the row's mean, or of its lead over another."""
@@ -147,6 +151,21 @@ class BlendRow(Row):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class RunRow(Row):
+    """A run file that another system made."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, path: Path, figures: pl.DataFrame) -> Self:
+        """`figures` has a column per metric, and a row per `query` in the other rows' order."""
+        test = {column.name: column.to_numpy() for column in figures.drop("query")}
+        folds = np.ones(len(figures), np.int64)
+        repeat = QueryMetrics(test, {}, folds, folds[:0])
+        return cls(path.name, "run", [repeat], trained=False, path=path)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class BaselineRow(Row):
     """A ranking that the jobs store beside their own."""
 
@@ -157,6 +176,19 @@ class BaselineRow(Row):
     holders: Sequence[StoredJob] = field(repr=False)
     """The jobs that store it in the `column` of their rows. The first has the first repeat."""
     column: str = field(repr=False)
+
+    @property
+    def sources(self) -> list[StoredJob]:
+        """For each repeat, a job that holds its scores."""
+        if self.column == "score":
+            return list(self.holders)
+
+        def repeat(job: StoredJob) -> Hashable:
+            summary = job.summary
+            figure = round(summary.baselines[self.method][summary.metric], 10)
+            return (summary.seed, summary.split) if self.trained else figure
+
+        return [alike[0] for alike in grouped(self.holders, repeat).values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -223,6 +255,10 @@ class Contrast:
         """The row's test mean relative to the other's: 0.1 is a tenth higher."""
         ours, theirs = self.pair.row.test.get(metric), self.pair.other.test.get(metric)
         return ours / theirs - 1 if theirs and ours is not None else None
+
+
+def spread_of(figures: Sequence[float]) -> float | None:
+    return stdev(figures) if len(figures) > 1 else None
 
 
 def contrasts(pairs: Sequence[Pair], test: str = "t") -> dict[Pair, Contrast]:

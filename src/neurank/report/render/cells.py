@@ -28,6 +28,8 @@ class ReportTable:
     """Notes for the researcher that a paper should not print, such as a path."""
     label: str = ""
     """What LaTeX refers to it by."""
+    prose: bool = False
+    """Whether its cells hold words in place of figures, and so start on the left."""
 
     @property
     def rows(self) -> list[Sequence[Cell]]:

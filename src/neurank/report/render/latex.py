@@ -55,12 +55,13 @@ def labelled(tables: Sequence[ReportTable]) -> list[ReportTable]:
 def latex(table: ReportTable) -> str:
     """A `table` float, or several where the rows would overrun a page."""
     ends = {id(section[-1]) for section in table.sections if section}
-    rows, alignments = table.rows, "".join("l" if spread else "r" for spread in table.spread)
+    alignments = "".join("l" if spread or table.prose else "r" for spread in table.spread)
+    rows, written = table.rows, _name if table.prose else _figure
     floats = []
     for start in range(0, len(rows), PAGE_ROWS):
         page, last = rows[start : start + PAGE_ROWS], start + PAGE_ROWS >= len(rows)
         body = [
-            _line([_name(row[0]), *map(_figure, row[1:])])
+            _line([_name(row[0]), *map(written, row[1:])])
             + (r" \midrule" if id(row) in ends and row is not page[-1] else "")
             for row in page
         ]

@@ -3,7 +3,7 @@
 import io
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,11 +16,14 @@ from neurank.report import plots, sweeps
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.learning_curves import learning_curves
-from neurank.report.render import sentences, tables
-from neurank.report.render.examples import QUERY_TEXT, examples
+from neurank.report.lineup import QUERY_TEXT, Lineup
+from neurank.report.render import query_views, sentences, tables
 from neurank.report.render.markup import template
+from neurank.report.render.query_views import Selection, usual_selections
+from neurank.report.render.slice_tables import slice_table
 from neurank.report.render.standings import choosing, top_row
 from neurank.report.rows import Row
+from neurank.report.slices import Slicing, usual_slicings
 
 MOST_ROWS, MOST_CURVES, MOST_SETTINGS = 16, 4, 4
 
@@ -31,15 +34,28 @@ class Picture(NamedTuple):
     figure: Figure
 
 
-def page(findings: Findings) -> str:
-    """Every table and figure of a report."""
+def page(
+    findings: Findings,
+    lineups: Sequence[Lineup],
+    slicings: Sequence[Slicing],
+    selections: Sequence[Selection],
+) -> str:
+    """Every table and figure of a report. Without slices or queries, it shows the usual ones."""
+    slicings = slicings or usual_slicings(lineups)
+    slices, lists = {}, {}
+    for board, lineup in zip(findings.boards, lineups, strict=True):
+        slices[board] = [slice_table(each) for each in slicings if each.lineup is lineup]
+        asked = [each for each in selections if each.lineup is lineup]
+        lists[board] = asked if selections else usual_selections(lineup, top_row(board))
     filters = {"source": _source, "metric": lambda name: Metric.parse(name).title}
     return template("page.html", filters).render(
         findings=findings,
         tables=tables,
         sentences=sentences,
         pictures=_pictures,
-        examples=examples,
+        slices=slices,
+        selections=lists,
+        views=query_views,
         top_row=top_row,
     )
 

@@ -1,104 +1,73 @@
-"""A report that prints itself in any format."""
+"""The report on a set of jobs."""
 
 import json
-import re
-import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
-from neurank.errors import NeurankError, unknown
-from neurank.report.findings import Findings
-from neurank.report.render import latex, records, sentences, text
-from neurank.report.render.formats import FORMATS
-from neurank.report.render.standings import DIGITS, Layout, chosen
+from neurank.report.boards import Board
+from neurank.report.findings import Findings, row_named
+from neurank.report.lineup import Lineup, described_queries, document_titles, with_relevant_counts
+from neurank.report.render import records, sentences
+from neurank.report.render.base import BaseReport
+from neurank.report.render.cells import ReportTable
+from neurank.report.render.query_views import Selection
+from neurank.report.render.standings import Layout, choosing, chosen
 from neurank.report.render.tables import compared, tables
+from neurank.report.slices import Slicing
+
+NOT_STORED = (
+    "A job of an earlier release stored neither this nor titles. Run it again, or slice by a table "
+    "of your own."
+)
+NOT_IN_DATA = "A job stores what its data has. For anything else, slice by a table of your own."
 
 
-class Report(Findings):
+class Report(Findings, BaseReport):
     """Findings that print themselves."""
 
-    def __repr__(self) -> str:
-        return self.render().rstrip()
+    @cached_property
+    def lineups(self) -> list[Lineup]:
+        return [self._lineup(board) for board in self.boards]
 
-    def _repr_html_(self) -> str:
-        from neurank.report.render.markup import template
+    def _lineup(self, board: Board) -> Lineup:
+        job = board.cohort.competitors[0]
+        judgements, relevant_from = job.judgements(), job.summary.label_scale.relevant_from
+        return Lineup(
+            name=board.title,
+            convention=board.convention,
+            metrics=board.metrics,
+            rows=[*choosing(board), *board.rows],
+            find=partial(row_named, board),
+            baseline=self.baselines.get(board),
+            test=self.test,
+            tested_by=sentences.test(self.test, [board]),
+            queries=with_relevant_counts(described_queries(board), judgements, relevant_from),
+            judgements=judgements,
+            relevant_from=relevant_from,
+            titles=document_titles(board),
+            lacking=NOT_STORED if job.slices is None else NOT_IN_DATA,
+            notes=sentences.in_domain(board),
+        )
 
-        notes = sentences.left_out(self)
-        return template("notebook.html").render(tables=tables(self), notes=notes)
+    def _left_out(self) -> list[str]:
+        return sentences.left_out(self)
 
-    def render(
-        self,
-        format: str = "text",
-        *,
-        columns: Sequence[str] = (),
-        rows: Sequence[str] = (),
-        names: Mapping[str, str] | None = None,
-        caption: str | None = None,
-        label: str | None = None,
-        digits: int | None = None,
-        raw_latex: bool = False,
-    ) -> str:
-        """The report as text. With any keyword argument, it is one table to paste into a paper.
+    def _tables(self, layout: Layout | None = None) -> list[ReportTable]:
+        if not layout:
+            return tables(self)
+        shown = [chosen(self, layout)]
+        for board, comparison in self.comparisons.items():
+            for table in compared(board, comparison, self.test):
+                own = table.label.replace("tab:", f"{shown[0].label}-", 1)
+                shown.append(replace(table, label=own))
+        return shown
 
-        Args:
-            format: `text`, `md` or `latex`; for the whole report also `json`, `csv` or `html`.
-            columns: Any of the report's metrics, and `valid`, `change`, `p`, `seeds`, `trials`
-                and `cpu`. `spread` adds the standard deviation over seeds to each metric.
-            rows: The rows to show, in order, each by its name or by words that fit only it.
-            names: New names for rows, which are found in the same way.
-            caption: The table's caption, as plain text.
-            label: Its LaTeX label.
-            digits: The number of decimals. By default four.
-            raw_latex: Whether `names` and `caption` are LaTeX, to be written as they are. All other
-                text is still escaped.
-        """
-        own_latex: dict[str, str] = {}
-        if raw_latex:
-            if format != "latex" or not (names or caption):
-                raise NeurankError("Raw LaTeX is for a LaTeX table with new names or a caption.")
-            names = {row: _stand_in(name, own_latex) for row, name in (names or {}).items()}
-            caption = caption and _stand_in(caption, own_latex)
-        left_out = sentences.left_out(self)
-        if columns or rows or names or caption or label or digits is not None:
-            if format in ("json", "csv", "html"):
-                raise NeurankError(f"A table of your own is text, md or latex, not {format}.")
-            if label and re.search(latex.UNSAFE_IN_LABEL, label):
-                raise NeurankError("A label holds only ASCII letters, digits and : . _ / + -")
-            places = DIGITS if digits is None else digits
-            shown = [chosen(self, Layout(columns, rows, names or {}, caption, label, places))]
-            for board, comparison in self.comparisons.items():
-                for table in compared(board, comparison, self.test):
-                    own = table.label.replace("tab:", f"{shown[0].label}-", 1)
-                    shown.append(replace(table, label=own))
-        else:
-            shown = tables(self) if format in ("text", "md", "latex") else []
-        match format:
-            case "text":
-                parts = [*map(text.aligned, shown), "\n".join(map(text.wrapped, left_out))]
-            case "md":
-                parts = [*map(text.markdown, shown), *map(text.escaped, left_out)]
-            case "latex":
-                comments = [latex.PREAMBLE, *map(latex.escaped, left_out)]
-                parts = ["\n".join(f"% {line}" for line in comments)]
-                parts += map(latex.latex, latex.labelled(shown))
-            case "json":
-                parts = [json.dumps(records.document(self), indent=2, allow_nan=False)]
-            case "csv":
-                return records.spreadsheet(self)
-            case "html":
-                from neurank.report.render.page import page  # It loads Matplotlib.
+    def _whole(self, format: str, slices: Sequence[Slicing], lists: Sequence[Selection]) -> str:
+        if format == "json":
+            return json.dumps(records.document(self), indent=2, allow_nan=False) + "\n"
+        if format == "csv":
+            return records.spreadsheet(self)
+        from neurank.report.render.page import page  # It loads Matplotlib.
 
-                parts = [page(self)]
-            case _:
-                raise unknown("format", format, FORMATS)
-        rendered = "\n\n".join(filter(None, parts)) + "\n"
-        for word, source in own_latex.items():
-            rendered = rendered.replace(word, source)
-        return rendered
-
-
-def _stand_in(source: str, sources: dict[str, str]) -> str:
-    """A word that escaping leaves alone and that no data holds. `sources` records its meaning."""
-    word = uuid.uuid4().hex
-    sources[word] = source
-    return word
+        return page(self, self.lineups, slices, lists) + "\n"

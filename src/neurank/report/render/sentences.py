@@ -18,6 +18,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def metric_title(name: str) -> str:
+    """As papers print it. Time-biased gain is a metric of TREC 2014's run files alone."""
+    return "TBG" if name == "tbg" else Metric.parse(name).title
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 

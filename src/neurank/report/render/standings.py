@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from neurank.errors import NeurankError, unknown
 from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Findings, row_named
+from neurank.report.rankings import coverage_by_repeat
 from neurank.report.render import sentences
 from neurank.report.render.cells import Cell, ReportTable
-from neurank.report.rows import Contrast, Row
+from neurank.report.rows import Contrast, Row, spread_of
 
 DIGITS = 4
 HEADINGS = {
@@ -65,10 +67,8 @@ def overview(findings: Findings) -> ReportTable:
 
 def chosen(findings: Findings, layout: Layout) -> ReportTable:
     """The user's table. The tests are those of the whole report, whichever rows it shows."""
-    if not 1 <= layout.digits <= 10:
-        raise NeurankError(f"digits must be from 1 to 10, not {layout.digits}.")
     for name in metrics_among(layout.columns):
-        if any(name not in board.metrics for board in findings.boards):
+        if any(name not in (*board.metrics, *board.coverages) for board in findings.boards):
             raise NeurankError(f"{name} is not among the report's metrics. Give it to compare.")
     table = _table(findings, findings.boards, layout)
     scope = [f"{table.caption}."] if layout.caption and not table.groups else []
@@ -148,6 +148,8 @@ def _table(
     legend = sentences.legend(findings, boards, against, spread)
     if any(cell.text.startswith("*") for _, cells in columns for cell in cells.values()):
         legend += " * Too high: training stopped or tuned on these validation queries."
+    if any(heading.startswith("Coverage") for heading, _ in columns):
+        legend += " Coverage is one figure for all the lists, so it has no test."
     header = ["", *(heading for heading, _ in columns)]
     scopes = [sentences.scope(findings, board) for board in boards]
     notes = [legend]
@@ -168,7 +170,12 @@ def _columns(
 ) -> list[tuple[str, dict[Key, Cell]]]:
     """Each column's heading, and its cells by row."""
     rows = [row for row in (*board.leading, *board.rows) if _key(row) in shown]
-    keys = [key for key in layout.columns if key != SPREAD] or [*board.metrics, *extras]
+    keys = [key for key in layout.columns if key != SPREAD] or [
+        *board.metrics,
+        *board.coverages,
+        *extras,
+    ]
+    coverages = {row: coverage_by_repeat(board, row) for row in rows}
     columns = []
     for key in keys:
         if key in HEADINGS:
@@ -179,12 +186,14 @@ def _columns(
             continue
         name = str(metric := Metric.parse(key))
         spread = SPREAD in layout.columns if layout.columns else name == board.metric
-        texts = {row: figure(row.test[name], layout.digits) for row in rows}
+        repeats = {row: coverages[row].get(name) or row.means(name) for row in rows}
+        means = {row: row.test[name] if metric.per_query else fmean(repeats[row]) for row in rows}
+        texts = {row: figure(means[row], layout.digits) for row in rows}
         best = max(texts.values(), key=float, default="")
         cells = {
             _key(row): Cell(
                 text,
-                figure(row.spread(name), layout.digits) if spread else "",
+                figure(spread_of(repeats[row]), layout.digits) if spread else "",
                 mark(findings.marks.get((row, name))),
                 strong=text == best,
             )

@@ -57,7 +57,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
     def cells(row: Row) -> list[Cell]:
         contrast, bounds = findings.against_baseline.get(row), board.interval(row)
         interval = Cell(f"{bounds[0]:.3f} to {bounds[1]:.3f}" if bounds else "")
-        tested = _tested(contrast) if contrast else [Cell()] * len(TESTED)
+        tested = contrast_cells(contrast) if contrast else [Cell()] * len(TESTED)
         return [
             Cell(row.name),
             Cell(figure(row.test[board.metric])),
@@ -123,7 +123,7 @@ def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTabl
         for row in comparison.rows
     ]
     pairs = [
-        [Cell(f"{each.pair.row.name} against {each.pair.other.name}"), *_tested(each)]
+        [Cell(f"{each.pair.row.name} against {each.pair.other.name}"), *contrast_cells(each)]
         for each in comparison.contrasts
     ]
     where, key = f"convention {board.convention}", comparison.key
@@ -156,7 +156,10 @@ def ablation(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTa
                 _mean(own[0].pair.other, board.metric),
                 *[Cell()] * len(TESTED),
             ],
-            *([Cell(c.pair.row.name), _mean(c.pair.row, board.metric), *_tested(c)] for c in own),
+            *(
+                [Cell(c.pair.row.name), _mean(c.pair.row, board.metric), *contrast_cells(c)]
+                for c in own
+            ),
         ]
         for name, own in grouped(contrasts, lambda contrast: contrast.pair.other.name).items()
     ]
@@ -205,7 +208,7 @@ def transfer(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTa
         [
             Cell(c.pair.row.name),
             *(_mean(r, board.metric) for r in (c.pair.row, c.pair.other)),
-            *_tested(c),
+            *contrast_cells(c),
         ]
         for c in contrasts
     ]
@@ -227,7 +230,8 @@ def _mean(row: Row, metric: str) -> Cell:
     return Cell(figure(row.test[metric]), figure(row.spread(metric)))
 
 
-def _tested(contrast: Contrast) -> list[Cell]:
+def contrast_cells(contrast: Contrast) -> list[Cell]:
+    """The cells under the headings `TESTED`."""
     bounds = contrast.interval
     return [
         Cell(f"{contrast.difference:+.4f}", mark=mark(contrast)),

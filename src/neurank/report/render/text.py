@@ -27,7 +27,7 @@ def aligned(table: ReportTable) -> str:
     blocks = []
     for heading, span in table.groups or [("", len(cells))]:
         block = Table.grid(padding=(0, 2))
-        block.add_row(*(_column(*column) for column in islice(columns, span)))
+        block.add_row(*(_column(*column, table.prose) for column in islice(columns, span)))
         blocks.append(Group(printable(heading), block) if table.groups else block)
     grid.add_row(*blocks)
     figures = table_lines(grid)
@@ -65,7 +65,7 @@ def markdown(table: ReportTable) -> str:
     groups = [f"{heading}: " for heading, span in table.groups for _ in range(span)]
     prefixes = ["", *groups] if groups else [""] * len(table.header)
     header = [escaped(prefix + head) for prefix, head in zip(prefixes, table.header, strict=True)]
-    rows = [header, [":--"] + ["--:"] * (len(header) - 1)]
+    rows = [header, [":--"] + [":--" if table.prose else "--:"] * (len(header) - 1)]
     rows += [list(map(_markdown_cell, row)) for row in table.rows]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     notes = map(escaped, (*table.notes, *table.asides))
@@ -88,10 +88,12 @@ def _parts(cell: Cell) -> tuple[str, str, str]:
     return cell.text, cell.spread and f"±{cell.spread}", MARKS[cell.mark]
 
 
-def _column(heading: str, cells: Sequence[Cell]) -> Table:
+def _column(heading: str, cells: Sequence[Cell], prose: bool) -> Table:
     """The figures under their heading, with their spreads and marks lined up beside them."""
     figures, *others = zip(*map(_parts, cells), strict=True)
     parts = [(printable(heading), *figures), *(("", *part) for part in others if any(part))]
-    column = Table.grid(*(Column(justify="right") for _ in parts), padding=(0, 1))
+    column = Table.grid(
+        *(Column(justify="left" if prose else "right") for _ in parts), padding=(0, 1)
+    )
     column.add_row(*("\n".join(part) for part in parts))
     return column

@@ -10,14 +10,13 @@ from neurank.data.collection import PAIR, Collection, VenueData
 from neurank.data.groups import same_text
 from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.data.ranking_set import RankingSet, Role
-from neurank.data.text.collection import TextCollection
+from neurank.data.text.titles import titles
 from neurank.errors import UnsupportedError
 from neurank.evaluation.list_metrics import NEEDS, NO_CATALOGUE, check_documents
 from neurank.evaluation.metrics import Metric
 from neurank.evaluation.own_metrics import own_metric
 from neurank.io.mapped import row_blocks
 
-TITLE_LENGTH = 200
 LATEST_RATINGS = 5
 QUERIES_AT_ONCE = 2000
 
@@ -54,9 +53,11 @@ def document_table(
         return pl.DataFrame(schema={"document": pl.String})
     if collection.candidates["document"].equals(data.documents):
         wanted = collection.texts.documents["document"].is_in(tested["document"].implode())
-        return _titles(collection, wanted.arg_true().to_numpy())
+        return titles(collection.texts.documents.filter(wanted))
     # An id then means another text in each query.
-    return data.ids().with_columns(_titles(collection, collection.document_rows)["title"])
+    return data.ids().with_columns(
+        titles(collection.texts.documents[collection.document_rows])["title"]
+    )
 
 
 def query_table(
@@ -84,14 +85,6 @@ def _has_document_ids(data: RankingSet) -> bool:
 
 def _real(documents: pl.Series) -> pl.Series:
     return documents.filter(documents != NO_CANDIDATE)
-
-
-def _titles(collection: TextCollection, rows: NDArray[np.integer]) -> pl.DataFrame:
-    """The `title` of these documents, or else the start of their first text."""
-    texts = collection.texts
-    fields = sorted(texts.fields, key=lambda name: name.lower() != "title")
-    title = pl.coalesce(pl.col(name).str.head(TITLE_LENGTH) for name in fields)
-    return texts.documents[rows].select("document", title=title)
 
 
 def _venues(ratings: VenueData) -> pl.DataFrame:
@@ -126,11 +119,11 @@ def _histories(ratings: VenueData, documents: pl.DataFrame) -> pl.DataFrame:
     history = pl.concat(part.history for part in ratings.collections)
     requests = pl.concat(part.requests.select("query") for part in ratings.collections)
     latest_first = pl.col("venue").sort_by("date", "rating", "venue", descending=True)
-    titles = pl.element().replace(*documents.select("document", "title").drop_nulls())
+    names = pl.element().replace(*documents.select("document", "title").drop_nulls())
     found = history.group_by("query").agg(
         history_length=pl.len(), history=latest_first.head(LATEST_RATINGS)
     )
-    found = found.with_columns(pl.col("history").list.eval(titles).list.join("; "))
+    found = found.with_columns(pl.col("history").list.eval(names).list.join("; "))
     every = requests.join(found, "query", "left")
     return every.with_columns(pl.col("history_length").fill_null(0))
 
