@@ -1,8 +1,9 @@
 """The compiled core of every metric: one ranked list, with ties averaged over their orders."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from neurank.compiled import compiled
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -14,7 +15,7 @@ SHALLOW = 50
 """Up to this depth, picking a list's top rows one by one is faster than sorting it."""
 
 
-@njit(cache=True)
+@compiled()
 def list_value(kind: int, weights: Floats, scores: Floats, gains: Floats, order: Ints) -> float:
     """One list's metric before normalising. `order` lists its rows by descending score.
 
@@ -50,7 +51,7 @@ def list_value(kind: int, weights: Floats, scores: Floats, gains: Floats, order:
     return value
 
 
-@njit(cache=True)
+@compiled()
 def _chance_to_pass(stops: Floats, most: int) -> Floats:
     """For j up to `most`: the chance of reading past the first j of these rows, once shuffled."""
     passing = np.zeros(most + 1)
@@ -62,7 +63,7 @@ def _chance_to_pass(stops: Floats, most: int) -> Floats:
     return passing
 
 
-@njit(cache=True)
+@compiled()
 def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offsets: Ints) -> Floats:
     """`list_value` of each query."""
     values = np.zeros(len(offsets) - 1)
@@ -74,7 +75,7 @@ def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offse
     return values
 
 
-@njit(cache=True)
+@compiled()
 def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Ints, Ints]:
     """Each query's rows by descending score, with ties in input order.
 
@@ -97,7 +98,7 @@ def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Int
     return order, places, starts[places]
 
 
-@njit(cache=True)
+@compiled()
 def _top(scores: Floats, depth: int) -> Ints:
     """The start of `_order`, down to `depth` and to the end of the tie there."""
     if not 0 < depth < min(len(scores) // 3, SHALLOW) or np.isnan(scores.sum()):
@@ -114,7 +115,7 @@ def _top(scores: Floats, depth: int) -> Ints:
     return rows[_order(scores[rows])]
 
 
-@njit(cache=True)
+@compiled()
 def _order(scores: Floats) -> Ints:
     """A run file is in order already."""
     for row in range(1, len(scores)):

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numba import njit
 from scipy import sparse
 
+from neurank.compiled import compiled
 from neurank.data.collection import Collection, RatingScale
 from neurank.data.lookup import positions
 from neurank.errors import UnsupportedError
@@ -153,7 +153,7 @@ class GeoSoCa(Feature):
         return density
 
 
-@njit(cache=True)
+@compiled()
 def adaptive_density(places: Floats, weights: Floats, points: Floats, sensitivity: float) -> Floats:
     """At `points`, a normal kernel density of `places` whose kernels widen where those are few."""
     masses, bandwidth = weights / weights.sum(), np.empty(2)
@@ -167,7 +167,7 @@ def adaptive_density(places: Floats, weights: Floats, points: Floats, sensitivit
     return _density(points / bandwidth, places, heights, widths)
 
 
-@njit(cache=True)
+@compiled()
 def _density(points: Floats, places: Floats, heights: Floats, widths: Floats) -> Floats:
     density = np.zeros(len(points))
     for j in range(len(places)):

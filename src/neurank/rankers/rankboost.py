@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from neurank.compiled import compiled
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints
@@ -139,7 +139,7 @@ class RankBoost(Ranker):
         return stumps
 
 
-@njit(cache=True)
+@compiled()
 def stump_sum(matrix: Matrix, columns: Ints, thresholds: Floats, alphas: Floats) -> Floats:
     """For each row, the sum of the alphas whose threshold it exceeds."""
     scores = np.zeros(len(matrix))
@@ -149,7 +149,7 @@ def stump_sum(matrix: Matrix, columns: Ints, thresholds: Floats, alphas: Floats)
     return scores
 
 
-@njit(cache=True)
+@compiled()
 def _bins(matrix: Matrix, rows: Ints, cuts: Floats) -> NDArray[np.uint8]:
     """How many of its column's `cuts` each value does not exceed. Counting beats searching here."""
     bins = np.zeros(matrix.shape, np.uint8)
@@ -161,7 +161,7 @@ def _bins(matrix: Matrix, rows: Ints, cuts: Floats) -> NDArray[np.uint8]:
     return bins
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _potentials(
     scores: Floats,
     labels: Floats,

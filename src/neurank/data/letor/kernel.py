@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from neurank.compiled import compiled
 
 MAX_FEATURE = 100_000
 FINE, MALFORMED, TOO_HIGH, REPEATED = range(4)
@@ -35,7 +36,7 @@ class Scan(NamedTuple):
     """The lines without their pairs: label, query and comment."""
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def scan(text: Bytes) -> Scan:
     """Take apart a block that ends in a line feed, up to its first fault."""
     size = len(text)
@@ -87,7 +88,7 @@ def scan(text: Bytes) -> Scan:
     )
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _decimal(text: Bytes, at: int) -> tuple[float, int]:
     """A double that rounds to the same float32 as the decimal at `at`, or NaN; and its end."""
     sign = -1.0 if text[at] == _MINUS else 1.0
@@ -124,26 +125,26 @@ def _decimal(text: Bytes, at: int) -> tuple[float, int]:
     return sign * value if sure else np.nan, at
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _ends_value(byte: int) -> bool:
     return (byte == _SPACE) | (byte == _NEWLINE) | (byte == _TAB) | (byte == _HASH)
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _skip_value(text: Bytes, at: int) -> int:
     while not _ends_value(text[at]):
         at += 1
     return at
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _skip_blanks(text: Bytes, at: int) -> int:
     while text[at] == _SPACE or text[at] == _TAB:
         at += 1
     return at
 
 
-@njit(inline="always")
+@compiled(inline="always")
 def _copy(text: Bytes, start: int, end: int, out: Bytes, filled: int) -> int:
     for at in range(start, end):
         out[filled + at - start] = text[at]

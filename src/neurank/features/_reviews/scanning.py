@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.compiled import compiled
 from neurank.features._common.arrays import Ints
 
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
@@ -51,7 +51,7 @@ class Scanner:
         return Scan(codes, joined, offsets, new)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _scan(
     data: NDArray[np.uint8], eights: Ints, ends: Ints, table: Ints, known: int
 ) -> tuple[Ints, Ints, Codes, Flags, Ints]:
@@ -89,7 +89,7 @@ def _scan(
     return table, bounds[:new], codes[:count], joined[:count], offsets
 
 
-@numba.njit(cache=True, inline="always")
+@compiled(inline="always")
 def _find_edges(data: NDArray[np.uint8], first: int, stop: int, edges: Ints) -> np.int64:
     """Note where words start and end, and count those places. It has no branch to mispredict."""
     found, before = np.uint64(0), False
@@ -99,7 +99,7 @@ def _find_edges(data: NDArray[np.uint8], first: int, stop: int, edges: Ints) -> 
     return np.int64(found)
 
 
-@numba.njit(cache=True, inline="always")
+@compiled(inline="always")
 def _hash(eights: Ints, start: int, end: int) -> int:
     """Each step can be undone, so no two words of up to eight bytes share a hash."""
     key = 0
@@ -110,7 +110,7 @@ def _hash(eights: Ints, start: int, end: int) -> int:
     return key
 
 
-@numba.njit(cache=True, inline="always")
+@compiled(inline="always")
 def _slot(table: Ints, key: int) -> int:
     """Where `key` is, or else belongs. It is faster than numba's own dictionary."""
     slot = key >> 32 & len(table) - 1
@@ -119,7 +119,7 @@ def _slot(table: Ints, key: int) -> int:
     return slot
 
 
-@numba.njit(cache=True)
+@compiled()
 def _doubled(table: Ints) -> Ints:
     larger = np.full((2 * len(table), 2), -1)
     for old in np.flatnonzero(table[:, 1] >= 0):

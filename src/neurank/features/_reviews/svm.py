@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from neurank.compiled import compiled
 from neurank.features._common.arrays import Floats, Ints
 
 TOLERANCE = 1e-4
@@ -48,7 +48,7 @@ def _rows(vectors: ReviewVectors, rows: Ints) -> tuple[Values, Columns, Ints, In
     return vectors.data, columns, vectors.indptr[rows], vectors.indptr[1:][rows]
 
 
-@njit(cache=True)
+@compiled()
 def _solve(
     values: Values, columns: Columns, starts: Ints, ends: Ints, signs: Floats, weights: Values
 ) -> float:
@@ -96,7 +96,7 @@ def _solve(
     return bias
 
 
-@njit(cache=True)
+@compiled()
 def _products(
     values: Values, columns: Columns, starts: Ints, ends: Ints, weights: Values
 ) -> Floats:
@@ -107,7 +107,7 @@ def _products(
 
 
 # With unsigned indices, numba need not test each for counting from the end.
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _product(
     values: Values, columns: Columns, start: int, end: int, weights: Values
 ) -> np.floating:
@@ -117,7 +117,7 @@ def _product(
     return total
 
 
-@njit(cache=True)
+@compiled()
 def _add(
     values: Values, columns: Columns, start: int, end: int, weights: Values, factor: float
 ) -> None:
@@ -126,7 +126,7 @@ def _add(
         weights[at - first if columns is None else columns[at]] += factor * values[at]
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _square(values: Values, start: int, end: int) -> float:
     total = 0.0
     for at in range(np.uint64(start), np.uint64(end)):

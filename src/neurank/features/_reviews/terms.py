@@ -7,8 +7,8 @@ word, so arrays as long as the vocabulary do for a hash table.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from neurank.compiled import compiled
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features._reviews.scanning import Codes, Flags
 from neurank.features._reviews.tokens import Tokens
@@ -36,7 +36,7 @@ def uses_of(tokens: Tokens, venues: Ints) -> Uses:
     return Uses(starts, records, venues)
 
 
-@njit(cache=True)
+@compiled()
 def shared_terms(uses: Uses, least: int) -> tuple[Ints, Ints]:
     """The sorted terms that at least `least` venues use, and how many venues use each."""
     starts, records, venues = uses
@@ -63,7 +63,7 @@ def shared_terms(uses: Uses, least: int) -> tuple[Ints, Ints]:
     return terms[:found].copy(), counts[:found].copy()
 
 
-@njit(cache=True)
+@compiled()
 def heaviest_terms(uses: Uses, terms: Ints, idf: Floats, most: int) -> Ints:
     """For each venue, the places in `terms` of its heaviest ones, padded with -1.
 
@@ -104,7 +104,7 @@ def heaviest_terms(uses: Uses, terms: Ints, idf: Floats, most: int) -> Ints:
     return best
 
 
-@njit(cache=True)
+@compiled()
 def _run_starts(codes: Codes, joined: Flags, starts: Ints, ends: Ints, words: int) -> Ints:
     sizes = np.zeros(words + 2, np.int64)
     sizes[1] = (ends - starts).sum()
@@ -114,7 +114,7 @@ def _run_starts(codes: Codes, joined: Flags, starts: Ints, ends: Ints, words: in
     return sizes.cumsum()
 
 
-@njit(cache=True)
+@compiled()
 def _fill_runs(
     codes: Codes, joined: Flags, starts: Ints, ends: Ints, free: Ints, records: Codes
 ) -> None:

@@ -5,12 +5,12 @@ from copy import deepcopy
 from itertools import compress
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from neurank.compiled import compiled
 from neurank.data.collection import Collection
 from neurank.data.lookup import positions
 from neurank.features._common.arrays import Floats, Ints
@@ -114,7 +114,7 @@ def _room(tokens: int) -> tuple[Codes, Flags]:
     return np.empty(tokens, np.uint32), np.empty(tokens, bool)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _recode(
     codes: Codes,
     joined: Flags,
@@ -137,7 +137,7 @@ def _recode(
     return offsets
 
 
-@numba.njit(cache=True)
+@compiled()
 def _reviews_with(codes: Codes, starts: Ints, ends: Ints, words: int) -> Ints:
     state = np.zeros((words, 2), np.int32)  # A word's count, and its latest review from 1.
     for review in range(len(starts)):
@@ -147,7 +147,7 @@ def _reviews_with(codes: Codes, starts: Ints, ends: Ints, words: int) -> Ints:
     return state[:, 0].astype(np.int64)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _fill_vectors(
     codes: Codes,
     starts: Ints,

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from neurank.compiled import compiled
 from neurank.data.text.collection import Texts
 from neurank.features._common.arrays import Floats, Ints
 from neurank.features._common.derived import per_collection
@@ -109,7 +109,7 @@ def _plain(matrix: Matrix, rows: Ints) -> list[np.ndarray]:
     return [np.require(array, kind, ["C", "W"]) for array, kind in zip(arrays, kinds, strict=True)]
 
 
-@njit(cache=True)
+@compiled()
 def _dots(starts, terms, values, rows, own_starts, own_terms, own_values, others, width):  # type: ignore[no-untyped-def]
     found, dense, row = np.full(len(rows), np.nan), np.zeros(width, np.float32), 0
     for pair, other in enumerate(others):

@@ -4,8 +4,8 @@ import inspect
 import zlib
 
 import numpy as np
-from numba import njit
 
+from neurank.compiled import compiled
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation import kernels
 from neurank.evaluation.kernels import SUM, Floats, Ints, list_value
@@ -68,7 +68,7 @@ def doubling(first_step: float, count: int) -> Floats:
     return first_step * (np.exp2(np.arange(1, count + 1)) - 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _rank(
     kind: int, arrays: tuple, state: tuple, first: int, last: int, _kernels: int = KERNELS
 ) -> None:
@@ -81,7 +81,7 @@ def _rank(
             values[query] = value * norms[query]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _search(
     kind: int,
     arrays: tuple,
@@ -130,7 +130,7 @@ def _search(
     return rises
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _by_crossings(
     totals: Floats,
     scores: Floats,
@@ -176,7 +176,7 @@ def _by_crossings(
     return True
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _repair(scores: Floats, order: Ints, depth: int) -> None:
     """Sort the first `depth` places, and bring the rows that tie with the last of them next."""
     depth = min(depth, len(order))
@@ -203,7 +203,7 @@ def _repair(scores: Floats, order: Ints, depth: int) -> None:
                 end += 1
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _insert(scores: Floats, order: Ints, row: int, place: int) -> None:
     """Put a row at this free place, or as far above it as its score reaches."""
     while place > 0 and scores[row] > scores[order[np.uint32(place - 1)]]:
@@ -212,7 +212,7 @@ def _insert(scores: Floats, order: Ints, row: int, place: int) -> None:
     order[np.uint32(place)] = row
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@compiled(inline="always", error_model="numpy")
 def _slack(scores: Floats, directions: Matrix, order: Ints, depth: int, heading: float) -> float:
     """How far the scores can move, with `heading`'s sign, before the first places can change."""
     slack, sign = np.inf, np.sign(heading)

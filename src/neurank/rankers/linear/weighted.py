@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from neurank.compiled import compiled
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranker import Ranker, require_width
@@ -59,7 +59,7 @@ def _described(train: RankingSet) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     return _moments(train.matrix)
 
 
-@njit(cache=True)
+@compiled()
 def weighted_sum(matrix: Matrix, weights: Floats, fills: Floats) -> Floats:
     """`matrix @ weights` with `fills` for NaN. Unlike BLAS, it gives equal rows equal scores."""
     scores = np.zeros(len(matrix))
@@ -70,7 +70,7 @@ def weighted_sum(matrix: Matrix, weights: Floats, fills: Floats) -> Floats:
     return scores
 
 
-@njit(cache=True)
+@compiled()
 def combine(columns: Matrix, weights: Floats) -> Floats:
     """`weights @ columns` in 64 bits, for `standardised` columns."""
     scores = np.zeros(columns.shape[1])
@@ -81,7 +81,7 @@ def combine(columns: Matrix, weights: Floats) -> Floats:
     return scores
 
 
-@njit(cache=True)
+@compiled()
 def _moments(matrix: Matrix) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """Welford's running mean and deviation, which are exact for a constant column."""
     rows, columns = matrix.shape
@@ -97,7 +97,7 @@ def _moments(matrix: Matrix) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     return means, np.sqrt(squares / np.maximum(counts, 1)), counts < rows
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _standardise(matrix: Matrix, means: Floats, scales: Floats) -> Matrix:
     rows, columns = matrix.shape
     result = np.zeros((columns, rows), np.float32)

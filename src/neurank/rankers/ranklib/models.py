@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from neurank.compiled import compiled
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError
 from neurank.evaluation.kernels import Floats, Ints
@@ -116,7 +116,7 @@ class Ensembles(RankLibModel):
         return _walk(matrix, *nodes, self.roots, self.weights, self.ends)
 
 
-@njit(cache=True)
+@compiled()
 def _walk(
     matrix: Matrix,
     columns: Ints,

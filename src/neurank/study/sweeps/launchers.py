@@ -20,11 +20,11 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, read_write
 
 from neurank.errors import NeurankError
+from neurank.machine import THREAD_VARIABLES, cores
 from neurank.study.config.overrides import quote
 from neurank.study.job.outcome import Job, Outcome
 from neurank.study.sweeps.gpus import visible_gpus
 from neurank.study.sweeps.hydra_settings import Callbacks
-from neurank.study.sweeps.machine import THREAD_VARIABLES, cores
 from neurank.study.sweeps.worker import Worker
 
 

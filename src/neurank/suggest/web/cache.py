@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from neurank.home import is_writable
 from neurank.io.atomic import whole_file
 
 
@@ -28,7 +29,9 @@ class Cache:
             return None
 
     def put(self, key: str, value: Any) -> None:
-        """Store a value whole or not at all."""
+        """Store a value whole or not at all. A read-only folder is only read."""
+        if not is_writable(self.folder):
+            return
         with whole_file(self._path(key)) as draft:
             draft.write_bytes(gzip.compress(json.dumps(value).encode(), 1))
 
