@@ -15,14 +15,15 @@ MOST_ROWS = 30
 
 
 def leaderboard(jobs: Sequence[StoredJob]) -> str:
-    """The jobs beside the baselines, and any ablations beside their full model, as plain text."""
+    """The jobs beside the baselines, and any ablations and learning curves, as plain text."""
     for metric in map(Metric.parse, {name for job in jobs for name in job.summary.test}):
         if metric.is_own:  # The user has just named it, but perhaps only the workers imported it.
             own_metric(metric.name)
     findings = Findings.of(with_distinct_names(jobs))
     parts = []
     for board in findings.boards:
-        if board.deploy and len(jobs_in(board.deploy)) > len(jobs):
+        blends = board.deploy if board.cohort.has_choice else None
+        if blends and len(jobs_in(blends)) > len(jobs):
             board.notes.append(
                 "The folder also holds other jobs. `neurank score` blends all of a data set's, as "
                 "`neurank report` shows."
@@ -34,8 +35,7 @@ def leaderboard(jobs: Sequence[StoredJob]) -> str:
             sections = [selected, systems[:MOST_ROWS], baselines]
             table = replace(table, sections=sections, notes=[more, *table.notes])
         parts.append(text.aligned(table))
-        if contrasts := findings.ablations.get(board):
-            parts.append(text.aligned(tables.ablation(board, contrasts, findings.test)))
+        parts += map(text.aligned, tables.studies(findings, board))
     if left_out := sentences.left_out(findings):
         parts.append("\n".join(map(text.wrapped, left_out)))
     return "\n\n".join(parts)
