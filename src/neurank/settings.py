@@ -33,7 +33,7 @@ from typing import (
 )
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from neurank.errors import NeurankError, unknown
 
@@ -180,6 +180,17 @@ def takes(settings: type) -> Callable[[Callable[P, T]], Callable[P, T]]:
         return function
 
     return decorate
+
+
+def only_if(test: Callable[[Any], bool]) -> AfterValidator:
+    """The note for an `Annotated` type that admits the values that pass `test`."""
+
+    def validate(value: Any) -> Any:
+        if not test(value):
+            raise ValueError
+        return value
+
+    return AfterValidator(validate)
 
 
 def listed(names: object) -> list[str]:

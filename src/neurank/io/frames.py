@@ -1,13 +1,24 @@
 """A pandas or polars frame as a `Table`."""
 
 from itertools import count
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
 from neurank.errors import NeurankError
 from neurank.io.table import Table
+from neurank.settings import Means, only_if
+
+
+def is_frame(value: object) -> bool:
+    """Whether this is a frame of pandas or polars."""
+    is_polars = isinstance(value, pl.DataFrame | pl.LazyFrame)
+    return is_polars or (hasattr(value, "iloc") and hasattr(value, "columns"))
+
+
+Frame = Annotated[Any, only_if(is_frame), Means("in Python a frame")]
+"""The type of a setting that takes a frame."""
 
 
 def as_table(frame: Any, index: bool = True) -> Table:
@@ -16,7 +27,7 @@ def as_table(frame: Any, index: bool = True) -> Table:
         return frame
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return Table("The frame", frame.lazy().collect())
-    if not (hasattr(frame, "iloc") and hasattr(frame, "columns")):
+    if not is_frame(frame):
         raise NeurankError(f"Give a pandas or polars frame, not a {type(frame).__name__}.")
     if index and any(frame.index.names):
         frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])

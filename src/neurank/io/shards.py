@@ -20,6 +20,9 @@ from neurank.io.table import Table, check_size
 
 Source = str | Path | Sequence[str | Path]
 """A file, a folder or a pattern, or a list of them."""
+Part = Path | Table
+"""A file, or a frame that stands in for one."""
+Input = Source | Table | Sequence[Part]
 
 _NO_DATA = re.compile(
     r"(?i)^([._]|~\$|readme|licen[cs]e|dataset_(info|dict)s?\.json$)"
@@ -38,8 +41,10 @@ _LONGEST_NAME = 60
 log = logging.getLogger(__name__)
 
 
-def read_as_one(source: Source, read: Callable[[Path], Table]) -> Table:
+def read_as_one(source: Input, read: Callable[[Path], Table]) -> Table:
     """The rows of all files of a source. A subfolder such as `day=7` gives them a column `day`."""
+    if tables := tables_in(source):
+        return tables[0] if len(tables) == 1 else stacked(tables[0].path, tables)
     files = files_of(source)
     if files == paths_of(source) and len(files) == 1:
         return read(files[0])
@@ -74,7 +79,18 @@ def stacked(path: str | Path, tables: Sequence[Table]) -> Table:
     )
 
 
-def files_of(source: Source) -> list[Path]:
+def tables_in(source: Input) -> list[Table]:
+    """The frames that a source gives in place of files."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    return [part for part in parts if isinstance(part, Table)]
+
+
+def parts_of(source: Input) -> Sequence[Part]:
+    """The frames of one table, or else its files."""
+    return tables_in(source) or files_of(source)
+
+
+def files_of(source: Input) -> list[Path]:
     """The files of one table. Those of a folder must be named alike, apart from numbers."""
     files = []
     for path in paths_of(source):
@@ -143,16 +159,15 @@ def matches(path: str | Path) -> list[Path]:
     return sorted(map(Path, glob.glob(str(path).replace("[", "[[]"), recursive=True)))
 
 
-def paths_of(source: Source) -> list[Path]:
-    """The one path or the several that a source gives."""
-    if isinstance(source, str | os.PathLike):
-        return [Path(source)]
-    if not source:
+def paths_of(source: Input) -> list[Path]:
+    """The one path or the several that a source gives. A frame has its name for messages."""
+    parts = [source] if isinstance(source, str | os.PathLike | Table) else source
+    if not parts:
         raise NeurankError("A list of files is empty. Name one file at least.")
-    return list(map(Path, source))
+    return [Path(part.path if isinstance(part, Table) else part) for part in parts]
 
 
-def root_of(source: Source) -> Path:
+def root_of(source: Input) -> Path:
     """The innermost folder that holds all of a source, as an absolute path."""
     roots = []
     for path in paths_of(source):
@@ -164,7 +179,7 @@ def root_of(source: Source) -> Path:
     return Path(os.path.commonpath(roots))
 
 
-def name_of(source: Source) -> Path:
+def name_of(source: Input) -> Path:
     """A source as one path, such as `log/a.csv+b.csv`. Different lists get different names."""
     paths = paths_of(source)
     if len(paths) == 1:

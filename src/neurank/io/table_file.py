@@ -13,7 +13,7 @@ from neurank.io.faults import shorten
 from neurank.io.files import blocks, open_bytes
 from neurank.io.json_file import as_columns, is_json, read_objects
 from neurank.io.nested import with_named_fields
-from neurank.io.shards import Source, read_as_one
+from neurank.io.shards import Input, read_as_one
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
@@ -22,7 +22,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
 def read_table(
-    path: Source,
+    path: Input,
     *,
     expect: Iterable[str] = (),
     header: Sequence[str] | None = None,
@@ -35,7 +35,8 @@ def read_table(
     """Read a table, which is text unless its name is that of a Parquet file or a workbook.
 
     Args:
-        path: The file; or a folder, a pattern or a list of files with the same columns.
+        path: The file; or a folder, a pattern or a list of files with the same columns. A frame's
+            `Table` passes through.
         expect: Likely column names, which tell the header from a title above it. One that is the
             path of a nested field, such as `user.age`, becomes a column.
         header: The column names of a file that has no header.

@@ -13,7 +13,7 @@ from neurank.data.formats.pairs.names import QRELS, RUN, Layout
 from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import create
-from neurank.io.shards import Source, name_of
+from neurank.io.shards import Input, name_of
 from neurank.settings import LabelMap
 
 ESCAPE = "%:"
@@ -26,7 +26,7 @@ _LINE_OPENINGS = "#{["
 """Those of a comment and of JSON."""
 
 
-def read_qrels(path: Source, label_map: LabelMap | None = None) -> pl.DataFrame:
+def read_qrels(path: Input, label_map: LabelMap | None = None) -> pl.DataFrame:
     """Each `query`, `document` and `label`, in the file's order. A row given twice counts once."""
     qrels = _read(path, replace(QRELS, label_map=label_map))
     columns = ["query", "document", "label"]
@@ -36,7 +36,7 @@ def read_qrels(path: Source, label_map: LabelMap | None = None) -> pl.DataFrame:
     return qrels.select(columns)
 
 
-def read_run(path: Source, tags: bool = False) -> pl.DataFrame:
+def read_run(path: Input, tags: bool = False) -> pl.DataFrame:
     """Each `query`, `document` and `score`, and `tag` if asked for, in the file's order.
 
     Ranks count only in a run without scores, where the score of rank `r` is `-r`.
@@ -111,7 +111,7 @@ def refuse_repeats(path: str | Path, rows: pl.DataFrame) -> None:
         )
 
 
-def _read(path: Source, layout: Layout) -> pl.DataFrame:
+def _read(path: Input, layout: Layout) -> pl.DataFrame:
     rows = read_pairs(path, layout)
     if rows.is_empty():
         raise FileError(name_of(path), f"The file is empty. {layout.advice}")

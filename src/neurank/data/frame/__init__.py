@@ -36,6 +36,7 @@ from neurank.data.text.frame import FrameTexts
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, listing
 from neurank.io.frames import as_table
+from neurank.io.shards import name_of
 from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.settings import InputFiles, Name, checked, listed, takes
@@ -133,7 +134,7 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
         relevant_from: The lowest label that P@k, MRR and MAP count as relevant. By default 1. It
             must be given if no label is below 1, or if all are.
         max_label: The top of the label scale. By default the highest label.
-        qrels: A file of judgements, which win over the frame's labels.
+        qrels: A file or a frame of judgements, which win over the frame's labels.
         skip_missing: Leave out the queries of `qrels` that have no rows. By default they count 0.
         categorical: Columns of numbers or ids that are categories.
         weight: A column that says how much each query counts in training. It is a number from 0 up,
@@ -141,8 +142,9 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
         time: A column of dates or numbers that says when each query was asked, for folds in time.
         query_text: The column of the queries' text, in the frame or in `queries`.
         document_text: The columns of the documents' text, in the frame or in `corpus`.
-        queries: A file with the text of each query id.
-        corpus: A file with the text of each document id. Its other fields become columns.
+        queries: A file or a frame with the text of each query id.
+        corpus: A file or a frame with the text of each document id. Its other fields become
+            columns.
         language: Whose stemmer and stop words the text features use, or "none".
         encoding: The encoding of `queries` and `corpus`.
         model_columns: The columns of a fitted model that is to score the frame. They are features
@@ -182,6 +184,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     forced = forced_columns(table, given.features, given.model_columns)
     categories = categorical_columns(table, given.categorical, given.model_columns)
     judgements = None if given.qrels is None else read_qrels(given.qrels, given.label_map)
+    qrels = None if given.qrels is None else name_of(given.qrels)
     found = _find_roles(table, given, ignored, forced, categories, judgements)
     rows = _rows(table, found, given)
     evidence = _evidence(rows, found, judgements)
@@ -207,7 +210,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
         list(columns.info),
         given.relevant_from or (_least_rate(rows) if "impressions" in found else None),
         given.max_label,
-        given.qrels,
+        qrels,
         scoring=given.scoring,
         skip_missing=given.skip_missing,
         id_columns=_id_columns(found, columns, given),
@@ -227,10 +230,10 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     hint = None if given.scoring else "data.features"
     columns.without(texts.columns).log(table, found | texts.roles, hint)
     if not texts:
-        return with_missing_queries(data, given.qrels)
+        return with_missing_queries(data, qrels)
     with_texts = texts.added_to(data, given.model_columns)
     assert with_texts.rows is not None
-    return with_texts.with_rows(with_missing_queries(with_texts.rows, given.qrels))
+    return with_texts.with_rows(with_missing_queries(with_texts.rows, qrels))
 
 
 def _find_roles(

@@ -1,10 +1,12 @@
 """The settings of a feature table, which `read_frame` and `from_frame` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from neurank.data.columns import ModelColumns
 from neurank.data.text.collection import Language
+from neurank.errors import FileError
+from neurank.io.frames import Frame, as_table, is_frame
 from neurank.settings import InputFile, LabelMap, Name, Names, Positive, Share
 
 ColumnSetting = Name | Literal[False] | None
@@ -35,18 +37,26 @@ class FrameSettings:
     features: Names = ()
     relevant_from: Positive | None = None
     max_label: Positive | None = None
-    qrels: InputFile | None = None
+    qrels: InputFile | Frame | None = None
     skip_missing: bool = False
     categorical: Names = ()
     weight: Name | None = None
     time: Name | None = None
     query_text: Name | None = None
     document_text: Names = None
-    queries: InputFile | None = None
-    corpus: InputFile | None = None
+    queries: InputFile | Frame | None = None
+    corpus: InputFile | Frame | None = None
     language: Language = "english"
     encoding: str = "utf-8"
     model_columns: ModelColumns | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("qrels", "queries", "corpus"):
+            if is_frame(frame := getattr(self, name)):  # The readers of files take its table.
+                table = replace(as_table(frame), path=f"<{name}>")
+                if not len(table):
+                    raise FileError(table.path, "It is empty.")
+                object.__setattr__(self, name, table)
 
     @property
     def scoring(self) -> bool:

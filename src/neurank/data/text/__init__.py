@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -17,9 +17,11 @@ from neurank.data.text.candidates import read_candidates
 from neurank.data.text.collection import Language, TextCollection, Texts, including
 from neurank.data.text.corpus import check_known, read_corpus, read_queries
 from neurank.data.text.folder import by_split, files_for, needed
+from neurank.data.text.in_memory import DataSets, InMemory, is_in_memory, texts_in
 from neurank.data.text.text_data import Qrels, TextData, top_of
 from neurank.errors import FileError, listing
 from neurank.io.faults import refuse, shorten
+from neurank.io.shards import Input, Part, name_of, paths_of, tables_in
 from neurank.settings import (
     Count,
     InputFile,
@@ -29,7 +31,6 @@ from neurank.settings import (
     Names,
     Positive,
     checked,
-    listed,
 )
 
 log = logging.getLogger(__name__)
@@ -37,12 +38,12 @@ log = logging.getLogger(__name__)
 
 @checked("data")
 def read_text(
-    path: InputFile | None = None,
+    path: InputFile | DataSets | None = None,
     *,
-    corpus: InputFiles | None = None,
-    queries: InputFiles | None = None,
-    qrels: InputFiles | None = None,
-    run: InputFiles | Literal[False] | None = None,
+    corpus: InputFiles | InMemory | None = None,
+    queries: InputFiles | InMemory | None = None,
+    qrels: InputFiles | InMemory | None = None,
+    run: InputFiles | InMemory | Literal[False] | None = None,
     depth: Count | None = None,
     skip_missing: bool = False,
     ignore_identical_ids: bool | None = None,
@@ -57,8 +58,13 @@ def read_text(
 ) -> TextData:
     """Read a corpus, queries and qrels.
 
+    In Python, a pandas or polars frame may stand for any file, and a mapping from splits to frames
+    for the folder of qrels. A run's frame may carry the texts, as PyTerrier's results do, and then
+    serves as `queries` and `corpus` unless those or a `path` are given.
+
     Args:
         path: A folder in BEIR's layout: `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`.
+            In Python also a data set of ir_datasets, or a mapping from splits to data sets.
         corpus: The file of documents or its parts, in place of the folder's.
         queries: The file of queries, in place of the folder's.
         qrels: A file of judgements or a folder with one per split, in place of the folder's.
@@ -86,36 +92,38 @@ def read_text(
     Example:
         >>> data = read_text("nfcorpus", run="bm25.run", depth=50)  # doctest: +SKIP
     """
-    first, *others = parts = needed("corpus", corpus, path)
-    if others and not isinstance(corpus, list | tuple):
-        remedy = "Give data.corpus=FILE, or a pattern such as 'FOLDER/*' for all its parts."
-        raise FileError(first, f"{others[0].name} may be the corpus too. {remedy}")
-    query_files = needed("queries", queries, path)
-    files = by_split(needed("qrels", qrels, path)) if model_columns is None else {}
-    splits = {role: _qrels(file, label_map, max_label) for role, file in files.items()}
+    runs = _runs(run, path, are_new_queries=model_columns is not None and queries is not None)
+    carriers = tables_in(runs) if path is None else []
+    ranked_texts = texts_in(carriers, "corpus", document_text) if corpus is None else []
+    ranked_queries = texts_in(carriers, "queries", query_text) if queries is None else []
+    parts = ranked_texts or _corpus(corpus, path)
+    query_files = ranked_queries or needed("queries", queries, path)
+    sources = by_split(needed("qrels", qrels, path)) if model_columns is None else {}
+    files = {role: name_of(source) for role, source in sources.items()}
+    splits = {role: _qrels(source, label_map, max_label) for role, source in sources.items()}
     known = pl.concat(one["query"] for one in splits.values()) if splits else None
     asked = read_queries(query_files, query_text, encoding, known=known)
     documents, attributes = read_corpus(parts, document_text, encoding, model_columns)
-    for role, judgements in splits.items():
-        fate = "They still count in the ideal ranking."
-        check_known(files[role], "documents", judgements["document"], documents["document"], fate)
+    if not ranked_texts:
+        fate, ids = "They still count in the ideal ranking.", documents["document"]
+        for role, judgements in splits.items():
+            check_known(files[role], "documents", judgements["document"], ids, fate)
     unjudged = asked
     for judgements in splits.values():
         unjudged = unjudged.join(judgements, on="query", how="anti", maintain_order="left")
 
-    runs: Sequence[str | Path] = listed(run or None)
-    are_new_queries = model_columns is not None and queries is not None
-    if run is None and not are_new_queries and (runs := files_for("candidates", None, path)):
-        names = listing(map(str, runs), 3)
-        log.info("The candidates are those of %s. To retrieve others, give data.run=false.", names)
     candidates, judged = None, None
     if runs:
         candidates = read_candidates(runs, asked["query"], documents["document"])
-        splits = _within_run(splits, files, candidates["query"], runs[0], skip_missing)
+        splits = _within_run(splits, files, candidates["query"], name_of(runs[0]), skip_missing)
         if depth and "score" not in candidates:
-            raise FileError(runs[0], "It has no scores to cut its lists by. Leave out data.depth.")
+            message = "It has no scores to cut its lists by. Leave out data.depth."
+            raise FileError(name_of(runs[0]), message)
     for role, judgements in splits.items():
-        splits[role] = _with_text(files[role], judgements, asked, unjudged["query"], skip_missing)
+        if ranked_queries:  # A query that the run lacks counts 0, and needs no text for that.
+            asked = including(asked, judgements["query"])
+        else:
+            splits[role] = _with_text(files[role], judgements, asked, unjudged, skip_missing)
     if splits:
         judged = _joined(splits, files, relevant_from, max_label)
 
@@ -129,7 +137,12 @@ def read_text(
             candidates = candidates.filter(pl.col("query") != pl.col("document"))
         candidates = top_of(candidates, depth)
         ids = ids.append(candidates["document"])
-    texts = Texts(documents=including(documents, ids), queries=asked, language=language)
+    texts = Texts(
+        documents=including(documents, ids),
+        queries=asked,
+        language=language,
+        whole_corpus=not ranked_texts,
+    )
     data = TextData(
         common=TextCollection(texts),
         qrels=judged,
@@ -142,16 +155,37 @@ def read_text(
     return data.with_candidates(candidates, "first_stage" if "score" in candidates else None)
 
 
-def _qrels(path: Path, label_map: LabelMap | None, top: float | None) -> pl.DataFrame:
-    judgements = read_qrels(path, label_map)
+def _runs(run: Any, path: Any, are_new_queries: bool) -> Sequence[Part]:
+    """The files or frames of candidates: those given, or else the folder's own."""
+    if is_in_memory(run):
+        return needed("candidates", run, None)
+    if run is not None or are_new_queries:
+        return paths_of(run) if run else []
+    if runs := files_for("candidates", None, path):
+        names = listing(map(str, paths_of(runs)), 3)
+        log.info("The candidates are those of %s. To retrieve others, give data.run=false.", names)
+    return runs
+
+
+def _corpus(corpus: Any, path: Any) -> Sequence[Part]:
+    parts = needed("corpus", corpus, path)
+    first, *others = paths_of(parts)
+    if others and not isinstance(corpus, list | tuple):
+        remedy = "Give data.corpus=FILE, or a pattern such as 'FOLDER/*' for all its parts."
+        raise FileError(first, f"{others[0].name} may be the corpus too. {remedy}")
+    return parts
+
+
+def _qrels(source: Input, label_map: LabelMap | None, top: float | None) -> pl.DataFrame:
+    judgements = read_qrels(source, label_map)
     limit = min(top or MAX_LABEL, MAX_LABEL)
     message = f"The label {{label}} is above {limit}. Check the labels and data.max_label."
-    refuse(path, judgements.filter(pl.col("label") > limit), message)
+    refuse(name_of(source), judgements.filter(pl.col("label") > limit), message)
     return judgements
 
 
 def _with_text(
-    path: Path, judgements: pl.DataFrame, queries: pl.DataFrame, unjudged: pl.Series, skip: bool
+    path: Path, judgements: pl.DataFrame, queries: pl.DataFrame, unjudged: pl.DataFrame, skip: bool
 ) -> pl.DataFrame:
     """The judgements of the queries that have a text. All must, unless the user will `skip` them.
 
@@ -172,8 +206,8 @@ def _with_text(
         raise FileError(
             path,
             f"{problem} are not in the file of queries, which has {len(unjudged):,} that are not "
-            f"judged ({_some(unjudged)}). The files seem to be numbered differently, so that "
-            "queries would get the judgements of others. Give them the same ids. If the ids "
+            f"judged ({_some(unjudged['query'])}). The files seem to be numbered differently, so "
+            "that queries would get the judgements of others. Give them the same ids. If the ids "
             f"are right, {remedy}",
         )
     raise FileError(path, f"{problem} have no text in the file of queries. Add it, or {remedy}")

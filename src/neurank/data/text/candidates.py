@@ -1,7 +1,6 @@
 """Candidates that come in files: a first stage's run, or a reranking set's lists without scores."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +12,7 @@ from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
-from neurank.io.shards import files_of
+from neurank.io.shards import Input, Part, name_of, parts_of
 from neurank.io.table import Table, named
 from neurank.io.table_file import is_binary, read_table
 
@@ -25,15 +24,13 @@ _MS_MARCO = re.compile(rb"\d+\t\d+\t[^\t\n]*[A-Za-z][^\t\n]*\t")
 """A line of MS MARCO's `top1000` files: two ids, the query's text and the passage's."""
 
 
-def read_candidates(
-    paths: Sequence[str | Path], queries: pl.Series, corpus: pl.Series
-) -> pl.DataFrame:
+def read_candidates(source: Input, queries: pl.Series, corpus: pl.Series) -> pl.DataFrame:
     """Each `query` and `document` of these files, with its `score` if they have scores.
 
     The order of a list is never taken for a rank, as many sets put the relevant documents first.
     """
-    paths = files_of(paths)
-    parts = [_read(path) for path in paths]
+    given = parts_of(source)
+    paths, parts = list(map(name_of, given)), list(map(_read, given))
     for path, part in zip(paths, parts, strict=True):
         if part.columns != parts[0].columns:
             problem = f"Either it or {paths[0]} has scores, and the other has none."
@@ -47,13 +44,15 @@ def read_candidates(
     return candidates
 
 
-def _read(path: str | Path) -> pl.DataFrame:
-    if not is_binary(path) and _MS_MARCO.match(next(blocks(path), (0, b""))[1]):
+def _read(part: Part) -> pl.DataFrame:
+    path = name_of(part)
+    is_text = isinstance(part, Path) and not is_binary(part)
+    if is_text and _MS_MARCO.match(next(blocks(path), (0, b""))[1]):
         return _ms_marco(path)
     try:
-        run = read_run(path)
+        run = read_run(part)
     except FileError:
-        if (table := _table_of_ids(path)) is None:
+        if (table := _table_of_ids(part)) is None:
             raise
         return _pairs(table)
     refuse(path, run.filter(pl.col("score").cast(pl.Float32).is_infinite()), _INFINITE)
@@ -72,10 +71,10 @@ def _ms_marco(path: str | Path) -> pl.DataFrame:
     return with_ids(path, pl.concat(parts), "query", "document").drop("line")
 
 
-def _table_of_ids(path: str | Path) -> Table | None:
+def _table_of_ids(part: Part) -> Table | None:
     """The file as a table, if it has only queries and documents: a third column may be a score."""
     try:
-        table = read_table(path, expect=(*QUERY, *DOCUMENT, *LISTS))
+        table = read_table(part, expect=(*QUERY, *DOCUMENT, *LISTS))
     except FileError:
         return None
     columns = table.rows.columns

@@ -26,7 +26,7 @@ from neurank.data.text.sgml import AS_WRITTEN
 from neurank.data.text.text_data import Attributes
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
-from neurank.io.shards import Source, files_of
+from neurank.io.shards import Input, parts_of
 from neurank.io.table import Table, named
 from neurank.settings import Name, Names, listed
 
@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 def read_corpus(
-    path: Source,
+    path: Input,
     fields: Names,
     encoding: str,
     model_columns: ModelColumns | None,
@@ -83,7 +83,7 @@ def read_corpus(
 
 
 def read_queries(
-    paths: Sequence[str | Path],
+    source: Input,
     text: Name | None,
     encoding: str,
     key: str | None = None,
@@ -94,14 +94,14 @@ def read_queries(
     TREC's topics lose their leading zeros, unless the `known` ids of other files have them too.
     """
     parts = []
-    for path in files_of(paths):
+    for part in parts_of(source):
         expect = [
             *all_names(TEXT_NAMES["query"]),
             *all_names(QUERY_TEXT),
             *listed(text),
             *listed(key),
         ]
-        table = read_texts(path, expect, encoding)
+        table = read_texts(part, expect, encoding)
         if AS_WRITTEN in table.rows.columns:
             table = replace(table, rows=_with_topic_ids(table.rows, known))
         column = _id_column(table, table.rows.columns, TEXT_NAMES["query"], key)
@@ -112,12 +112,12 @@ def read_queries(
         if not (queries["text"] != "").any():
             others = listing(shorten(name) for name in free if name != words)
             remedy = f"Give data.query_text= one of: {others}." if others else "Check the file."
-            raise FileError(path, f"Every query is empty. {remedy}")
+            raise FileError(table.path, f"Every query is empty. {remedy}")
         parts.append(queries.filter(_first_mentions(table, column, queries)))
     queries = pl.concat(parts).unique(maintain_order=True)
     if len(twice := queries.filter(pl.col("query").is_duplicated())):
         message = f"Query '{shorten(twice['query'][0])}' has another text in another file."
-        raise FileError(paths[-1], f"{message} Give each query an id of its own.")
+        raise FileError(table.path, f"{message} Give each query an id of its own.")
     return queries
 
 

@@ -11,7 +11,7 @@ from neurank.data.text.sgml import read_sgml
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, lines_of
 from neurank.io.quotes import unquoted
-from neurank.io.shards import Source, read_as_one
+from neurank.io.shards import Input, read_as_one
 from neurank.io.table import Table, named
 from neurank.io.table_file import is_binary, read_table
 
@@ -22,7 +22,7 @@ _ID_IN_BRACKETS = re.compile(r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+>\t *[^\s
 """A line such as DBpedia's `<dbpedia:Paris>`, a tab and a text."""
 
 
-def read_texts(source: Source, names: Sequence[str], encoding: str = "utf-8") -> Table:
+def read_texts(source: Input, names: Sequence[str], encoding: str = "utf-8") -> Table:
     """A file of texts as a table. `names` are likely column names, which tell a header.
 
     Without a header, the first column is `id`, and the others are `text` or else `field2` and on.

@@ -1,12 +1,15 @@
 """Finds the corpus, the queries, each split's qrels and any candidates in a folder."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from neurank.data.formats.splits import files_by_split
 from neurank.data.ranking_set import SPLIT_WORDS, Role
+from neurank.data.text.in_memory import is_in_memory, tables_of
 from neurank.errors import FileError, NeurankError, listing
-from neurank.io.shards import Source, entries, files_of, is_one_table, paths_of
+from neurank.io.shards import Part, entries, files_of, is_one_table, name_of, paths_of, tables_in
 
 _WORDS = {
     "qrels": {"qrels", "qrel", "judgments", "judgements"},
@@ -18,11 +21,14 @@ _CANDIDATES = re.compile(r"(?i)candidates|(?<![a-z])top[-_]?(ranked|\d+)")
 """The names of MTEB's `top_ranked` and MS MARCO's `top1000`, for a file that has no other role."""
 
 
-def files_for(role: str, given: Source | None, folder: str | Path | None) -> list[Path]:
+def files_for(role: str, given: Any, folder: Any) -> Sequence[Part]:
     """The tables of `qrels`, `queries`, `corpus` or `candidates`: those `given`, or the folder's.
 
-    Each is a file, or a folder or a pattern of its parts.
+    Each is a file, or a folder or a pattern of its parts. Frames may be `given` in place of
+    files, and a data set in place of the folder.
     """
+    if is_in_memory(source := folder if given is None else given):
+        return tables_of(role, source)
     if given is not None:
         return [table for path in paths_of(given) for table in _inside(path)]
     if folder is None:
@@ -37,28 +43,31 @@ def files_for(role: str, given: Source | None, folder: str | Path | None) -> lis
     return [table for entry in found for table in _inside(entry)]
 
 
-def needed(role: str, given: Source | None, folder: str | Path | None) -> list[Path]:
+def needed(role: str, given: Any, folder: Any) -> Sequence[Part]:
     """As `files_for`, where there must be one at least."""
     if files := files_for(role, given, folder):
         return files
+    if is_in_memory(folder if given is None else given):
+        setting = "run" if role == "candidates" else role
+        raise NeurankError(f"The data set has no {role}. Give {setting}= a frame or a file.")
     if folder is None:
         raise NeurankError(f"data=text needs data.path=FOLDER or data.{role}=FILE.")
     found = listing(sorted(entry.name for entry in Path(folder).iterdir()), 10) or "nothing"
     raise FileError(folder, f"It has no {role} file. Found: {found}. Give data.{role}=FILE.")
 
 
-def by_split(files: list[Path]) -> dict[Role, Path]:
+def by_split(files: Sequence[Part]) -> dict[Role, Part]:
     """Files of qrels by the split in their names. A single file needs none."""
-    if len(files) == 1 and files_by_split(files):  # A pattern that takes in several splits.
-        files = files_of(files)
+    if len(files) == 1 and not tables_in(files) and files_by_split(name_of(files)):
+        files = files_of(files)  # A pattern that takes in several splits.
     if len(files) == 1:
         return {Role.TEST: files[0]}
-    splits: dict[Role, Path] = {}
+    splits: dict[Role, Part] = {}
     for file in files:
-        roles = {SPLIT_WORDS[word] for word in _words(file) if word in SPLIT_WORDS}
+        roles = {SPLIT_WORDS[word] for word in _words(name_of(file)) if word in SPLIT_WORDS}
         if len(roles) != 1 or roles & splits.keys():
             raise FileError(
-                file,
+                name_of(file),
                 "Several files of qrels need one each of train, dev and test in their names. "
                 "Rename it, or give data.qrels= one file, or a pattern for its parts.",
             )

@@ -1,7 +1,6 @@
 """The texts of a feature table: in columns of its own, or in files of queries and documents."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -18,6 +17,7 @@ from neurank.data.text.corpus import (
 )
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, listing
+from neurank.io.shards import Input
 from neurank.io.table import Table
 from neurank.settings import Name, Names, listed
 
@@ -31,8 +31,8 @@ class FrameTexts:
     table: Table
     query_text: Name | None
     document_text: Names
-    queries: str | Path | None
-    corpus: str | Path | None
+    queries: Input | None
+    corpus: Input | None
     language: Language
     encoding: str
 
@@ -98,9 +98,7 @@ class FrameTexts:
     def _query_texts(self, rows: RankingSet) -> pl.DataFrame:
         key = str(rows.id_columns["query"])
         if self.queries:
-            queries = read_queries(
-                [self.queries], self.query_text, self.encoding, key, rows.queries
-            )
+            queries = read_queries(self.queries, self.query_text, self.encoding, key, rows.queries)
             if not rows.queries.str.starts_with("qid:").any():  # As LETOR files spell an id.
                 queries = queries.with_columns(pl.col("query").str.strip_prefix("qid:"))
             check_known(self.table.path, "queries", rows.queries, queries["query"], _NAN)

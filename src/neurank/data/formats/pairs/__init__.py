@@ -13,14 +13,16 @@ from neurank.errors import FileError
 from neurank.io.files import blocks, numbered
 from neurank.io.headers import HEAD
 from neurank.io.json_file import is_json
-from neurank.io.shards import Source, files_of
+from neurank.io.shards import Input, files_of, tables_in
 from neurank.io.table_file import is_binary, read_table
 
 _SEPARATORS = "\t,;|"
 
 
-def read_pairs(source: Source, layout: Layout) -> pl.DataFrame:
+def read_pairs(source: Input, layout: Layout) -> pl.DataFrame:
     """Each row's `query`, `document` and the layout's value, and any `file`, `line` and `tag`."""
+    if tables_in(source):
+        return from_table(read_table(source), layout)
     files = files_of(source)
     if len(files) == 1:
         return _read_file(files[0], layout)
