@@ -38,11 +38,24 @@ MOVED_CLASSES = {
 """Each `_target_` that a stored `config.yaml` may hold, with the one that `conf/` names today."""
 
 DROPPED_SETTINGS: dict[str, tuple[str, ...]] = {
+    "Holdout": ("training_negatives",),
     "MLflow": ("_partial_",),
     "NeuralRanker": ("reuse_noise",),
     "TensorBoard": ("_partial_",),
 }
 """For a class, by its name today, the stored settings that it no longer takes."""
+
+FORMER_FEATURES = {
+    "item_neighbours": "neurank.features.collaborative.neighbours.ItemNeighbours",
+    "user_neighbours": "neurank.features.collaborative.neighbours.UserNeighbours",
+    "implicit_als": "neurank.features.collaborative.factors.ImplicitAls",
+    "biased_factors": "neurank.features.collaborative.factors.BiasedFactors",
+    "recent_popularity": "neurank.features.collaborative.recency.RecentPopularity",
+    "latest_items": "neurank.features.collaborative.recency.LatestItems",
+    "latest_short": "neurank.features.collaborative.recency.LatestItemsShort",
+    "latest_long": "neurank.features.collaborative.recency.LatestItemsLong",
+}
+"""What `features=collaborative` had in format 2. A stored job has them whatever its option."""
 
 
 def upgraded_config(node: Any) -> Any:

@@ -14,6 +14,7 @@ from neurank.data.demo import simulate
 from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError
+from neurank.features.collaborative.retrieval import with_whole_catalogue
 
 HOLDOUTS = [
     Holdout(),
@@ -278,9 +279,8 @@ def test_the_candidates_are_the_unrated_venues_that_existed_at_the_time_of_the_r
     sizes = {"size": 2, "min_ratings": 4} if kind != "leave_one_out" else {}
     whole = Collection(reviews=ratings, venues=pl.DataFrame({"venue": ["never", "rated"]}))
     sampled = Holdout(kind=kind, negatives=99, **sizes).split(whole)
-    catalogue = (
-        Holdout(kind=kind, negatives="all", cold_items=False, **sizes).split(whole).catalogue
-    )
+    asked = Holdout(kind=kind, negatives="all", cold_items=False, **sizes).split(whole)
+    every = with_whole_catalogue(asked).collections
     dates = {(person, venue): date for person, venue, _, date in ratings.rows()}
     venues, barred = pl.Series([*ratings["venue"].unique(), "never"]), 0
     for number, part in enumerate(sampled.collections):
@@ -290,8 +290,8 @@ def test_the_candidates_are_the_unrated_venues_that_existed_at_the_time_of_the_r
             now = max(min(dates[person, v] for v in held), *(dates[person, v] for v in history))
             existing = set(part.reviews.filter(pl.col("date") <= now)["venue"])
             assert set(part.candidates.filter(query=query)["venue"]) == existing - history
-            [offered] = catalogue.existing(number, pl.Series([query]), venues)
-            assert set(venues.filter(offered)) == existing
+            offered = set(every[number].candidates.filter(query=query)["venue"])
+            assert offered == (existing - history or {"(none)"})
             barred += len(venues) - 1 - len(existing)
     assert barred
 

@@ -12,6 +12,7 @@ from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import Role
 from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
+from neurank.features.collaborative.retrieval import with_whole_catalogue
 
 LEAVE_ONE_OUT = Holdout(kind="leave_one_out")
 
@@ -66,9 +67,9 @@ def test_a_sample_of_people_sees_the_same_ratings_as_everybody():
 def test_dates_do_not_narrow_the_published_catalogue_unless_asked(cold_items, everything):
     holdout = Holdout(kind="leave_one_out", cold_items=cold_items)
     data = holdout.split(Collection(reviews=simulated_ratings(each=4)))
-    test = data.collections[1]
-    offered = data.catalogue.existing(1, test.requests["query"], data.catalogue.venues[1])
-    assert offered.all() == everything
+    test = with_whole_catalogue(data).collections[1]
+    pairs = len(test.requests) * len(data.catalogue.venues[1])
+    assert (len(test.candidates) + len(test.history) == pairs) == everything
 
 
 def test_a_table_of_ids_and_steps_needs_no_other_setting(tmp_path):

@@ -97,7 +97,7 @@ def test_altering_later_ratings_and_reviews_changes_no_column(tmp_path):
             feature_set("collaborative").fit_transform(read_tables(tmp_path, holdout=TIME))
         )
     before, after = found
-    assert {"ease", "popular_5", "rating_mean"} < set(before.columns)
+    assert {"ease", "trend_5", "rating_mean"} < set(before.columns)
     assert any(column.startswith("s_rev") for column in before.columns)
     assert before.ids().equals(after.ids())
     assert not np.array_equal(before.labels, after.labels)
@@ -106,9 +106,11 @@ def test_altering_later_ratings_and_reviews_changes_no_column(tmp_path):
 
 def test_collaborative_scores_learn_from_all_of_each_periods_past():
     data = TIME.split(Collection(reviews=RATINGS))
-    ease, last = feature_set("collaborative").features["ease"], data.collections[-1]
-    early = ease.clone().fit(data.common).transform(last)["ease"]
-    assert_array_equal(early, ease.clone().fit(last).transform(last)["ease"])
+    ease = feature_set("collaborative").features["ease"]
+    fitted = ease.clone().fit_in_turn(data.collections)
+    for period in data.collections:
+        own = ease.clone().fit(period).transform(period)
+        assert_array_equal(fitted.transform(period)["ease"], own["ease"])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""Ranking the whole catalogue of simulated ratings, against trec_eval on the uncut rankings."""
+"""Retrieving from a catalogue of simulated ratings and reranking, against trec_eval."""
+
+import logging
+import zipfile
 
 import numpy as np
 import polars as pl
@@ -6,16 +9,24 @@ import pytest
 import pytrec_eval
 from rating_files import simulated_ratings
 
-from neurank import Model, compare, cross_validate, run
+from neurank import FeatureSet, Linear, Model, compare, cross_validate, run
 from neurank.cli.main import main
+from neurank.data.collection import Collection
 from neurank.data.formats.trec_files import read_run
 from neurank.data.holdout import Holdout
-from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
-from neurank.study.cross_validation import catalogue
+from neurank.features.collaborative.ease import Ease
+from neurank.features.collaborative.transitions import Transitions
 
-RATINGS = simulated_ratings()
-HOLDOUT = {"size": 3, "min_ratings": 8, "negatives": "all", "training_negatives": 6, "depth": 10}
+RATINGS = (
+    simulated_ratings()
+    .with_columns(person="somebody-" + pl.col("person"))
+    .sort("person", "date", "venue")
+    .with_columns(date=pl.datetime(2020, 1, 1) + pl.duration(days=pl.int_range(pl.len()) % 16))
+)
+IS_HELD = pl.col("date") > pl.datetime(2020, 1, 13)
+HOLDOUT = {"size": 3, "min_ratings": 8, "negatives": "all", "depth": 10}
+TREC_NAMES = {"ndcg@10": "ndcg_cut_10", "p@5": "P_5", "map@10": "map_cut_10"}
 
 
 @pytest.fixture(scope="module")
@@ -31,33 +42,76 @@ def overrides(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def job(overrides):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(catalogue, "PIECE_ROWS", 450)
-        return run(*overrides, "ranker=linear")
+    return run(*overrides, "ranker=linear")
 
 
-def test_the_figures_are_those_of_the_uncut_rankings(job, overrides):
-    # So many negatives that every unrated venue is drawn.
-    everything = Holdout(size=3, min_ratings=8, negatives=99)
-    data = read_tables(overrides[1].partition("=")[2], holdout=everything)
-    model, tested = Model.load(job.path), job.queries.filter(part="test")
-    matrix = model.matrix(data)
-    assert set(matrix.sizes) == {40 - 13}
-    folds = matrix.queries.replace_strict(tested["query"], tested["fold"]).to_numpy()
-    by_fold = [model.predict(matrix, fold) for fold in range(1, 6)]
-    own = np.choose(folds[matrix.query_index] - 1, by_fold)
+def nested(rows):
+    return {query: dict(part.drop("query").rows()) for (query,), part in rows.group_by("query")}
 
-    def nested(values):
-        rows = matrix.ids().with_columns(value=values).group_by("query")
-        return {query: dict(part.drop("query").rows()) for (query,), part in rows}
 
-    names = {"ndcg@10": "ndcg_cut_10", "p@5": "P_5", "map@10": "map_cut_10"}
-    judge = pytrec_eval.RelevanceEvaluator(nested(matrix.labels.astype(int)), set(names.values()))
-    for prefix, scores in {"": own, "baseline/popularity/": matrix.baselines["popularity"]}.items():
-        expected = judge.evaluate(nested(scores))
-        for ours, theirs in names.items():
-            right = [expected[query][theirs] for query in tested["query"]]
-            assert tested[prefix + ours].to_list() == pytest.approx(right)
+def check_against_trec_eval(job, prefix, rankings):
+    answers = nested(RATINGS.filter(IS_HELD).select(query="person", venue="venue", label=1))
+    expected = pytrec_eval.RelevanceEvaluator(answers, {*TREC_NAMES.values()}).evaluate(rankings)
+    tested = job.queries.filter(part="test")
+    for ours, theirs in TREC_NAMES.items():
+        right = [expected[query][theirs] for query in tested["query"]]
+        assert tested[prefix + ours].to_list() == pytest.approx(right)
+
+
+def test_an_answer_that_was_not_retrieved_counts_as_a_miss(job):
+    assert len(job.judgements().join(job.run(), ["query", "document"], "anti")) > 10
+    check_against_trec_eval(job, "", nested(job.run()))
+
+
+def test_the_ease_baseline_ranks_the_whole_catalogue_whatever_was_retrieved(job):
+    known = RATINGS.filter(~IS_HELD)
+    people, rows = np.unique(known["person"].to_list(), return_inverse=True)
+    venues, columns = np.unique(known["venue"].to_list(), return_inverse=True)
+    weights = np.zeros((len(people), len(venues)))
+    weights[rows, columns] = 0.5 ** ((13 - known["date"].dt.day().to_numpy()) / Ease.half_life)
+    rated = (weights > 0).astype(float)
+    inverse = np.linalg.inv(rated.T @ rated + Ease.regularisation * np.eye(len(venues)))
+    scores = weights @ (inverse / -inverse.diagonal())
+    rankings = {
+        str(person): dict(zip(venues[own == 0].tolist(), row[own == 0], strict=True))
+        for person, own, row in zip(people, rated, scores, strict=True)
+    }
+    check_against_trec_eval(job, "baseline/ease/", rankings)
+    again = job.evaluate(["ndcg@10"], "trec_eval").filter(part="test")["baseline/ease/ndcg@10"]
+    assert again.mean() == pytest.approx(job.summary.baselines["ease"]["ndcg@10"])
+
+
+def test_the_answers_have_no_say_in_the_candidates_and_the_log_gives_the_recall(caplog):
+    def matrix(ratings):
+        data = Holdout(kind="leave_one_out", depth=5).split(Collection(reviews=ratings))
+        return FeatureSet({"ease": Ease(), "next": Transitions()}).fit_transform(data)
+
+    is_last = pl.col("date") == pl.max("date")
+    other = matrix(
+        RATINGS.with_columns(venue=pl.when(is_last).then(pl.lit("?")).otherwise("venue"))
+    )
+    with caplog.at_level(logging.INFO):
+        data = matrix(RATINGS)
+    assert data.ids().equals(other.ids())
+    np.testing.assert_array_equal(data.matrix, other.matrix)
+    found = RATINGS.filter(is_last).join(
+        data.ids(), left_on=["person", "venue"], right_on=["query", "document"]
+    )
+    assert 0 < len(found) < 30
+    assert f"recall is {len(found) / 30:.3f}" in caplog.text
+    assert cross_validate(Linear(), data, metrics=["recall@5"]).test["recall@5"] == len(found) / 30
+
+
+def test_a_saved_model_names_nobody_and_holds_no_answer(job):
+    ids = ["somebody".encode(encoding) for encoding in ("utf-8", "utf-32-le")]
+    files = list((job.path / "model").rglob("*.npz"))
+    assert len(files) > 10
+    for file in files:
+        with zipfile.ZipFile(file) as arrays:
+            content = b"".join(map(arrays.read, arrays.namelist()))
+        assert not any(one in content for one in ids), file
+    rows = Model.load(job.path)._training_rows().rows
+    assert (len(rows), rows["label"].sum()) == (30, 0)
 
 
 def test_only_the_top_is_stored_and_no_deeper_metric_is_given(job, overrides):
@@ -88,11 +142,15 @@ def test_a_bad_job_does_not_spoil_the_blend(job, overrides):
     assert blended.test["ndcg@5"] == pytest.approx(job.summary.test["ndcg@5"], abs=0.06)
 
 
-def test_the_training_sample_is_not_cross_validated_as_if_it_were_the_catalogue(job, overrides):
-    model = Model.load(job.path)
-    data = read_tables(overrides[1].partition("=")[2], holdout=Holdout(**HOLDOUT))
-    with pytest.raises(NeurankError, match="only the training sample"):
-        cross_validate(model.rankers[0], model.matrix(data))
+def test_a_blend_ranks_the_candidates_of_its_jobs_and_knows_who_trained_it(overrides, tmp_path):
+    common = [*overrides, "ranker=linear", f"out={tmp_path}/out"]
+    jobs = [run(*common, f"features.ease.half_life={steps}") for steps in (0.3, 30)]
+    data = [text for text in overrides if text.startswith(("data", "convention"))]
+    assert main(["score", f"model={tmp_path}/out", *data, f"out={tmp_path / 'run'}"]) == 0
+    scored, pair = read_run(tmp_path / "run"), ["query", "document"]
+    assert set(scored["query"].value_counts()["count"]) == {10}
+    assert scored.join(pl.concat(job.run() for job in jobs), pair, "anti").is_empty()
+    assert (tmp_path / "run").read_text().count("trained") == len(scored)
 
 
 @pytest.mark.parametrize("negatives", [99, "all"])

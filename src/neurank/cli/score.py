@@ -2,7 +2,6 @@
 
 import logging
 import re
-from functools import partial
 from pathlib import Path
 
 from neurank.cli.arguments import override_parser
@@ -25,8 +24,10 @@ log = logging.getLogger(__name__)
 def main(argv: list[str]) -> None:
     arguments = override_parser("score", DESCRIPTION).parse_intermixed_args(argv)
 
+    import numpy as np
     import polars as pl
 
+    from neurank.data.collection import VenueData
     from neurank.data.formats.trec_files import TRAINED_TAG, write_run
     from neurank.data.missing_queries import NO_CANDIDATE
     from neurank.evaluation.runs import ranked
@@ -35,8 +36,7 @@ def main(argv: list[str]) -> None:
     from neurank.study.config.build import load_data
     from neurank.study.config.composer import compose
     from neurank.study.config.schema import ScoreConfig
-    from neurank.study.cross_validation.catalogue import scored_run
-    from neurank.study.job.inputs import Inputs, joined, piece_matrix
+    from neurank.study.job.inputs import Inputs, joined
     from neurank.study.model import Model
     from neurank.study.model.training_rows import sampled_queries
 
@@ -57,8 +57,7 @@ def main(argv: list[str]) -> None:
         ranklib, inputs = read_model(config.model), Inputs(load_data(config, ()))
         loaded, features, sample = inputs.data, inputs.features(config), ranklib.trained
         data = inputs.matrix(config, features)
-        matrix = piece_matrix(config, features, data.columns)
-        run = scored_run(loaded, data, matrix, ranklib.predict, config.convention)
+        scores = ranklib.predict(data)
         trained = sampled_queries(sample, data) if sample else data.queries.clear()
     else:
         model = Model.load(
@@ -69,16 +68,18 @@ def main(argv: list[str]) -> None:
             config.baseline,
         )
         kinds = model.column_kinds
-        loaded, predict = load_data(config, kinds), partial(model.predict, fold=config.fold)
+        loaded = load_data(config, kinds)
         data = joined(model.matrix(loaded, config.fold), config, kinds)
-        matrix = lambda piece: joined(model.matrix(piece), config, kinds)  # noqa: E731
-        run = scored_run(loaded, data, matrix, predict, config.convention)
+        scores = model.predict(data, config.fold)
         trained = model.trained_queries(data, config.fold)
-    run = run.filter(pl.col("document") != NO_CANDIDATE)
+    run = data.ids().with_columns(score=scores)[np.argsort(data.positions)]
+    run = ranked(run.filter(pl.col("document") != NO_CANDIDATE), config.convention)
+    if isinstance(loaded, VenueData) and loaded.catalogue:  # A blend ranks all members' candidates.
+        run = run.filter(pl.int_range(pl.len()).over("query") < loaded.catalogue.depth)
     seen = pl.col("query").is_in(trained.implode())
     tag = pl.when(seen).then(pl.lit(TRAINED_TAG)).otherwise(pl.lit("neurank"))
     with whole_file(out) as draft:
-        write_run(ranked(run, config.convention).with_columns(tag=tag), draft)
+        write_run(run.with_columns(tag=tag), draft)
     is_simulated = config.options["data"] in ("demo", "simulated_clicks")
     kind = "simulated queries" if is_simulated else "queries"
     log.info("Ranked %s %s into %s", f"{len(data):,}", kind, out)

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from neurank.data.lookup import positions
 from neurank.data.ranking_set import LabelScale, Role
 from neurank.errors import NeurankError
 from neurank.settings import check_settings
@@ -187,19 +186,6 @@ class Collection:
         earliest: datetime | None = self.requests.select(pl.min("time")).item()
         return earliest
 
-    def against(self, queries: pl.Series, venues: pl.Series) -> Self:
-        """Only these requests, each with all of `venues` outside its history as candidates."""
-        asked, other = pl.col("query").is_in(queries.implode()), copy.copy(self)
-        requests, history = self.requests.filter(asked), self.history.filter(asked)
-        candidates = (
-            requests.select("query")
-            .join(venues.sort().to_frame("venue"), how="cross", maintain_order="left_right")
-            .join(history, on=["query", "venue"], how="anti", maintain_order="left")
-        )
-        # The other tables are shared, as sorting the reviews again would take most of the time.
-        vars(other).update(requests=requests, history=history, candidates=candidates, derived={})
-        return other
-
     def has(self, need: str) -> bool:
         """Whether any value is known for `need`, one of `NEEDS`."""
         table, column = NEEDS[need]
@@ -226,7 +212,7 @@ NEEDS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Catalogue:
-    """The venues among which requests are ranked in the end. Their candidates are a sample."""
+    """The venues from which a `FeatureSet` retrieves the requests' candidates."""
 
     venues: Sequence[pl.Series]
     """Those of each collection."""
@@ -235,14 +221,7 @@ class Catalogue:
     times: pl.DataFrame
     """Each `query` with its time, `until`. It may be a held-out date, so no feature sees it."""
     depth: int
-    """How many venues of each ranking are kept."""
-
-    def existing(self, part: int, queries: pl.Series, venues: pl.Series) -> NDArray[np.bool_]:
-        """Queries by venues: whether a venue was in that collection's catalogue at the time."""
-        # A venue that is not in the catalogue has position -1, and so comes after any request.
-        since = np.append(microseconds(self.since[part], -np.inf), np.nan)
-        until = microseconds(self.times["until"], np.inf)[positions(queries, self.times["query"])]
-        return since[positions(venues, self.venues[part])] <= until[:, None]
+    """How many candidates each request gets."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -259,6 +238,8 @@ class VenueData:
     """`query`, `document` and `label`. A candidate that is absent here has label 0."""
     scale: LabelScale = LabelScale()
     catalogue: Catalogue | None = None
+    visits: bool = False
+    """Whether the task is to tell the venues that a person chose from those that they did not."""
     surplus: pl.DataFrame | None = None
     """The `query` and `document` of answers that are measured, but that no ranker may learn."""
 

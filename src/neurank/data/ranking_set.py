@@ -102,8 +102,10 @@ class RankingSet:
     pooled: bool = False
     """Whether the judgements stand apart from the candidates, as qrels do from a retrieved list.
     Results on other candidates are then comparable."""
-    sampled: bool = False
-    """Whether the candidates are only a sample to train on, of a catalogue to be ranked whole."""
+    depth: int | None = None
+    """If the candidates were retrieved from a catalogue, the rank at which all rankings end."""
+    baseline_tops: pl.DataFrame | None = None
+    """With a `depth`: each `query`, and a column per baseline with its top of the catalogue."""
     role_columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Columns that guide training and evaluation, by their role, such as `position` or `teacher`.
     Each has one value per row. They are never a model's input, and a job scores without them."""

@@ -12,6 +12,7 @@ from neurank.data.collection import CONTEXTS, VenueData
 from neurank.data.columns import ColumnInfo
 from neurank.data.groups import TEXT, same_text, with_repeats_together
 from neurank.data.ranking_set import JUDGEMENTS, RankingSet
+from neurank.data.retrieved import RetrievedData
 from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.baselines import baselines
@@ -22,32 +23,45 @@ Data = VenueData | TextData
 Block = dict[str, NDArray[np.floating[Any]]]
 """One feature's columns, over the candidates of all collections in turn. They have 32 bits, unless
 that would erase them."""
+ROWS_AT_ONCE = 1 << 14
 
 
 def assemble(
-    features: Mapping[str, Feature], blocks: Mapping[str, Block], data: Data
+    features: Mapping[str, Feature],
+    blocks: Mapping[str, Block],
+    data: Data,
+    model_baselines: Block | None = None,
 ) -> RankingSet:
     """The candidates with the columns that they came with, if any, and then the blocks."""
-    rows, order = _venue_rows(data) if isinstance(data, VenueData) else _text_rows(data)
+    if isinstance(data, VenueData):
+        rows, order = _venue_rows(data, model_baselines or {})
+    else:
+        rows, order = _text_rows(data)
     info: dict[str, ColumnInfo] = {}
     values = []
     for name, block in blocks.items():
         if shared := sorted(block.keys() & {*info, *rows.columns}):
             raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")
         info |= {c: replace(features[name].column_info(c), feature=name) for c in block}
-        values += [column[order] for column in block.values()]
+        values += block.values()
     if not blocks:  # A set may hold only learned features.
         return rows
     if not info:
         raise UnsupportedError("These features give no column on this data. Use features=full.")
-    return rows.with_columns(np.column_stack(values), info)
+    matrix = np.empty((len(order), len(values)), np.result_type(*{v.dtype for v in values}))
+    for start in range(0, len(order), ROWS_AT_ONCE):
+        some = slice(start, start + ROWS_AT_ONCE)
+        matrix[some] = np.column_stack([column[order[some]] for column in values])
+    return rows.with_columns(matrix, info)
 
 
-def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
+def _venue_rows(data: VenueData, model_baselines: Block) -> tuple[RankingSet, NDArray[np.int64]]:
     """The rows without columns, and where each stands among the collections' candidates."""
     requests = pl.concat(part.requests for part in data.collections)
     labels = JUDGEMENTS.to_frame() if data.labels is None else data.labels
     labels = labels.select(*JUDGEMENTS).cast(JUDGEMENTS)
+    if data.catalogue:  # Only the answers count as judged, whichever candidates were retrieved.
+        labels = labels.filter(pl.col("label") > 0)
     rows = (
         pl.concat(part.candidates for part in data.collections)
         .rename({"venue": "document"})
@@ -72,19 +86,21 @@ def _venue_rows(data: VenueData) -> tuple[RankingSet, NDArray[np.int64]]:
         requests, on="query", how="left", maintain_order="left"
     )
     known = [c for c in (*CONTEXTS, "city", "latitude", "longitude") if context[c].count()]
-    times = context["time"]
+    times, scores = context["time"], baselines(data, rows, model_baselines)
     return replace(
         ranking,
         unranked=labels.join(rows, on="query", how="semi", maintain_order="left").join(
             rows, on=["query", "document"], how="anti", maintain_order="left"
         ),
         id_columns={"person": None},
-        sampled=data.catalogue is not None,
+        pooled=data.catalogue is not None,
+        depth=data.catalogue.depth if data.catalogue else None,
+        baseline_tops=data.baseline_tops if isinstance(data, RetrievedData) else None,
         roles=data.roles(ranking.queries),
         group_question=data.fold_question,
         times=None if times.has_nulls() else times.dt.epoch("us").to_numpy() / 1e6,
         context=context.select(known) if known else None,
-        baselines={name: s[ranking.positions] for name, s in baselines(data, rows).items()},
+        baselines={name: s[ranking.positions] for name, s in scores.items()},
         # TREC lists candidates by id, which gives labels away, so that order breaks no tie.
         positions=np.arange(len(rows)),
     ), ranking.positions

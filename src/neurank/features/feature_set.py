@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,12 +14,22 @@ from neurank.component import Component, FilePath
 from neurank.data.collection import Collection, VenueData
 from neurank.data.precision import needed_rescaling
 from neurank.data.ranking_set import RankingSet
+from neurank.data.retrieved import RetrievedData
 from neurank.data.text.collection import TextCollection
 from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError, unknown
 from neurank.features._common.derived import share_review_work
 from neurank.features._common.known_columns import NO_VALUE
 from neurank.features.assembly import Block, Data, assemble
+from neurank.features.collaborative.base import Retriever
+from neurank.features.collaborative.ease import Ease
+from neurank.features.collaborative.retrieval import (
+    can_retrieve,
+    fits_whole,
+    log_recall,
+    retrieved_venues,
+    with_whole_catalogue,
+)
 from neurank.features.embeddings.base import EmbeddingFeature
 from neurank.features.embeddings.encoder import Encoder, TextEncoder
 from neurank.features.embeddings.encoders.lsa import Lsa
@@ -33,9 +43,12 @@ ENCODER = "encoder"
 """The name of the shared encoder, in a cache and among a model's files."""
 CANDIDATES = "candidates.json"
 """The file that says how many candidates text data had per query, and what its `corpus_` was."""
+EASE, EASE_BASELINE = "ease", "ease baseline"
+"""The baseline that visits always get, and its step in a cache if no feature gives it."""
 
 Compute = Callable[[str, Feature, Data], Block]
 """Fits a feature, given with its name, and gives its columns."""
+F = TypeVar("F", bound=Feature)
 
 _KINDS = {
     Collection: "needs people's ratings of items",
@@ -65,11 +78,16 @@ def transform(name: str, feature: Feature, data: Data) -> Block:
 
 def fit_transform(name: str, feature: Feature, data: Data) -> Block:
     """Fit a feature, on nothing that is held out, and give its columns."""
+    return transform(name, fitted_on(feature, data), data)
+
+
+def fitted_on(feature: F, data: Data) -> F:
+    """The feature, fitted on nothing that is held out."""
     if isinstance(data, VenueData) and data.common.role:
         feature.fit_in_turn(data.collections)
     else:
         feature.fit(data.common)
-    return transform(name, feature, data)
+    return feature
 
 
 @dataclass(eq=False)
@@ -88,6 +106,7 @@ class FeatureSet(Component):
         names_: The features that were fitted.
         columns_: The columns that each of them gave in `fit`.
         left_out_: Why each other feature was not fitted, and why a fitted one lacks a column.
+        retrievers_: The features that proposed the candidates of a catalogue.
         depth_: The `depth` of the text data of `fit`, which new data gets unless it has its own.
         corpus_: With learned features, checksums of some documents, which new data must match.
 
@@ -144,6 +163,8 @@ class FeatureSet(Component):
         self.names_: list[str] = []
         self.columns_: dict[str, list[str]] = {}
         self.left_out_: dict[str, str] = {}
+        self.retrievers_: list[str] = []
+        self.ranks_all_ = False
         self.depth_ = data.depth if isinstance(data, TextData) else None
         tried = self._of_kind(data)
         if not tried:
@@ -167,13 +188,17 @@ class FeatureSet(Component):
         self._share_work([data.common, *data.collections])
         reasons = _unsupported({name: self.features[name] for name in tried}, data)
         self.names_ = self._leave_out(reasons, among=tried)
+        if isinstance(data, VenueData) and data.catalogue:
+            data = self._fit_first_stage(data, compute)
         if self._uses_encoder([*self.names_, *learned]):
             compute(ENCODER, _EncoderStep(encoder=self.encoder), data)
         for feature in (self.features[name] for name in learned):
             if isinstance(feature, EmbeddingFeature) and not feature.borrows:
                 feature.encoder.fit(data.common)
         data = self.with_candidates(data, [*self.names_, *learned])
-        blocks = {name: compute(name, self.features[name], data) for name in self.names_}
+        steps = {name: self.features[name] for name in self.names_}
+        steps |= {name: _Fitted.of(steps[name]) for name in self.retrievers_}
+        blocks = {name: compute(name, step, data) for name, step in steps.items()}
         for name in self.names_:
             omissions = self.features[name].omissions()
             for reason in dict.fromkeys(omissions.values()):
@@ -182,7 +207,50 @@ class FeatureSet(Component):
                 log.log(level, "Left out: %s (%s).", ", ".join(alike), reason)
             self.left_out_ |= {f"{name}.{column}": why for column, why in omissions.items()}
         self.columns_ = {name: list(block) for name, block in blocks.items()}
-        return assemble(self.features, blocks, data)
+        return assemble(self.features, blocks, data, self._model_baselines(blocks, data, compute))
+
+    def _fit_first_stage(self, data: VenueData, compute: Compute) -> VenueData:
+        """Fit the retrievers, and give the requests their candidates."""
+        if not can_retrieve(data):
+            return with_whole_catalogue(data)
+        own = self._retrievers()
+        for name, retriever in own.items():
+            compute(name, retriever, data)  # There are no candidates yet, so this only fits.
+        self.retrievers_ = [name for name in own if own[name].gives_columns]
+        retrievers = [own[name] for name in self.retrievers_]
+        rivals = list(retrievers)
+        if not any(EASE in one.baselines for one in rivals):
+            rivals.append(Ease())
+            compute(EASE_BASELINE, rivals[-1], data)
+        found = retrieved_venues(data, retrievers or rivals, rivals)
+        log_recall(found)
+        return found
+
+    def _with_venues(self, data: VenueData) -> VenueData:
+        """The candidates of new requests. A set without retrievers has EASE learn from the data."""
+        if not can_retrieve(data) or (self.ranks_all_ and fits_whole(data)):
+            return with_whole_catalogue(data)
+        retrievers = [one for one in self._retrievers().values() if one.gives_columns]
+        return retrieved_venues(data, retrievers or [fitted_on(Ease(), data)])
+
+    def _retrievers(self) -> dict[str, Retriever]:
+        features = {name: self.features[name] for name in self.names_}
+        return {name: one for name, one in features.items() if isinstance(one, Retriever)}
+
+    def _model_baselines(self, blocks: Mapping[str, Block], data: Data, compute: Compute) -> Block:
+        """Among sampled negatives, the retrievers' baselines are some of their columns."""
+        if not isinstance(data, VenueData) or not data.visits or data.catalogue:
+            return {}
+        models = [(one, blocks[name]) for name, one in self._retrievers().items()]
+        if not any(EASE in one.baselines for one, _ in models):
+            models.append((Ease(), compute(EASE_BASELINE, Ease(), data)))
+        # Without an order, a column that weights by recency is left out, as it equals the first.
+        return {
+            name: block.get(column, next(iter(block.values())))
+            for one, block in models
+            for name, column in one.baselines.items()
+            if block
+        }
 
     def _leave_out(self, reasons: Mapping[str, str], among: list[str]) -> list[str]:
         """Those `among` that have no reason against them: all, or if `optional` at least one."""
@@ -234,9 +302,10 @@ class FeatureSet(Component):
     def with_candidates(
         self, data: Data, names: Iterable[str] | None = None, proposed: pl.DataFrame | None = None
     ) -> Data:
-        """Retrieve the candidates that text data lacks, also by the encoder if `names` use it."""
+        """Retrieve the candidates that the data lacks. Text uses the encoder if `names` do."""
         if not isinstance(data, TextData):
-            return data
+            is_open = data.catalogue and not isinstance(data, RetrievedData)
+            return self._with_venues(data) if is_open else data
         from neurank.features.text.retrieval import retrieved
 
         self._lend_encoder()
@@ -252,10 +321,11 @@ class FeatureSet(Component):
     def names_for(self, columns: Iterable[str]) -> list[str]:
         """The fitted features that give any of `columns`, or else the first, to give the rows.
 
-        Learned features always stay. On text data one that uses the encoder does too, as the
-        encoder also finds candidates.
+        Learned features and retrievers always stay. On text data one that uses the encoder does
+        too, as the encoder also finds candidates.
         """
-        wanted, given = set(columns), self.columns_
+        wanted = set(columns)
+        given = {name: own for name, own in self.columns_.items() if name not in self.retrievers_}
         needed = [n for n in self.names_ if n not in given or wanted.intersection(given[n])]
         dense = [
             n
@@ -274,7 +344,7 @@ class FeatureSet(Component):
             self.features[name].save(Path(path, f"{name}.npz"))
         if self._uses_encoder(names):
             self.encoder.save(Path(path, f"{ENCODER}.npz"))
-        if self._reads_text(names):
+        if not self.ranks_all_:
             write_checked(Path(path, CANDIDATES), {"depth": self.depth_, "corpus": self.corpus_})
 
     def restore(self, path: FilePath, names: Sequence[str] | None = None) -> Self:
@@ -288,9 +358,12 @@ class FeatureSet(Component):
             self.features[name].restore(Path(path, f"{name}.npz"))
         if self._uses_encoder(names):
             self.encoder.restore(Path(path, f"{ENCODER}.npz"))
-        of_text = read_checked(Path(path, CANDIDATES)) if self._reads_text(names) else {}
+        # Before the file was written for ratings too, a model ranked all of a catalogue.
+        self.ranks_all_ = not (self._reads_text(names) or Path(path, CANDIDATES).exists())
+        of_text = {} if self.ranks_all_ else read_checked(Path(path, CANDIDATES))
         self.depth_, self.corpus_ = of_text.get("depth"), of_text.get("corpus", {})
         self.names_, self.columns_, self.left_out_ = list(names), {}, {}
+        self.retrievers_ = []
         return self
 
     @classmethod
@@ -378,9 +451,27 @@ class _EncoderStep(EmbeddingFeature):
         return {}
 
 
+class _Fitted(Feature):
+    """Gives the columns of a feature that is fitted already, which a cache then saves only once."""
+
+    _feature: Feature
+
+    @classmethod
+    def of(cls, feature: Feature) -> Self:
+        step = cls()
+        step._feature = feature
+        return step
+
+    def transform(self, collection: Collection) -> NamedArrays:
+        return self._feature.transform(collection)
+
+    def fingerprint(self) -> str:
+        return self._feature.fingerprint()
+
+
 def _learned_objection(feature: Feature, rows: RankingSet) -> str:
-    if rows.sampled:
-        return "learns from judged candidates, and under negatives=all those are only a sample"
+    if rows.depth:
+        return "learns from judged candidates, and under negatives=all only the answers are judged"
     return _objection(feature, rows)
 
 

@@ -1,20 +1,23 @@
 """From a job's scores to each query's figures, for the ranker and the baselines alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from neurank.data.ranking_set import LabelScale
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Ints
-from neurank.evaluation.metrics import Metric
+from neurank.evaluation.metrics import TITLES, Metric
 from neurank.evaluation.runs import CLICK_WEIGHT, measure_lists, offsets_of, ranked
 from neurank.io.checksums import digest
 
 LIST = ["part", "fold", "query"]
 """The columns that tell one ranked list from another."""
 BEST_COLUMN, RANDOM = "baseline/best_column", "baseline/random"
+NAMED_RANKS = 10
 
 _latest: dict[str, pl.DataFrame] = {}
 
@@ -64,7 +67,7 @@ def own_metrics_per_query(
 def run_of(rows: pl.DataFrame, column: str = "score") -> pl.DataFrame:
     """The rows that a column ranks, as a run. `random` ties them all, unless it is stored."""
     is_drawn = column == RANDOM and column not in rows
-    scores = pl.col("score").abs() * 0 if is_drawn else pl.col(column)
+    scores = pl.col("score").abs() * 0 if is_drawn else pl.col(column).cast(pl.Float64)
     return rows.select("query", "document", score=scores.fill_nan(None)).drop_nulls()
 
 
@@ -82,8 +85,11 @@ def _baseline_figures(lists: "_Lists", columns: Sequence[str]) -> list[pl.Series
     figures = []
     for name in dict.fromkeys([RANDOM, *(c for c in columns if c.startswith("baseline/"))]):
         random = name not in columns
-        scores = pl.col("score").abs() * 0 if random else pl.col(name)
-        figures += lists.figures(scores, f"{name}/", average_ties=random)
+        if lists.has_ranks(name):
+            figures += lists.figures_at_ranks(name)
+        else:
+            scores = pl.col("score").abs() * 0 if random else pl.col(name)
+            figures += lists.figures(scores, f"{name}/", average_ties=random)
     return figures
 
 
@@ -106,27 +112,77 @@ class _Lists:
         self._rows = self._rows[lists["rows"].explode()]
         labels = self._rows["label"]
         judged = labels.drop_nulls().to_numpy(), self._offsets_among(labels.is_not_null())
+        self._metrics = metrics
         self._measure = partial(
             measure_lists,
             judged=judged,
-            metrics=metrics,
             convention=convention,
             scale=scale,
             documents=documents,
         )
 
     def figures(
-        self, scores: str | pl.Expr, prefix: str = "", average_ties: bool = False
+        self,
+        scores: str | pl.Expr,
+        prefix: str = "",
+        average_ties: bool = False,
+        metrics: Sequence[str] | None = None,
     ) -> list[pl.Series]:
         """A series per metric. A row without a score is judged, but not ranked."""
         rows = self._rows.select("query", "document", "label", f"^{CLICK_WEIGHT}$", score=scores)
         scored = rows["score"].is_not_nan().fill_null(False)
         rows = rows.filter(scored)
-        values = self._measure(rows, self._offsets_among(scored), average_ties=average_ties)
+        offsets, metrics = self._offsets_among(scored), metrics or self._metrics
+        values = self._measure(rows, offsets, metrics=metrics, average_ties=average_ties)
         return [pl.Series(prefix + name, figures) for name, figures in values.items()]
+
+    def has_ranks(self, column: str) -> bool:
+        """Whether a baseline's scores are whole numbers: the negatives of ranks in a catalogue."""
+        return column in self._rows and self._rows[column].dtype.is_integer()
+
+    def figures_at_ranks(self, column: str) -> list[pl.Series]:
+        """As `figures`. The ranks that no row has belong to documents that nobody judged."""
+        ranks = -self._rows[column].fill_null(0).to_numpy()
+        sizes = np.diff(self._offsets_among(self._rows["score"].is_not_null()))
+        offsets, stored = offsets_of(pl.Series(sizes)), np.flatnonzero(ranks)
+        owners = np.searchsorted(self._offsets, stored, "right") - 1
+        labels = np.full(offsets[-1], np.nan)
+        labels[offsets[owners] + ranks[stored] - 1] = self._rows["label"].to_numpy()[stored]
+        places = offsets[:-1].repeat(sizes) - np.arange(len(labels), dtype=np.float64)
+        rows = pl.DataFrame({"label": labels, "score": places}, nan_to_null=True)
+        of_documents = [name for name in self._metrics if Metric.parse(name).reads_documents]
+        of_labels = [name for name in self._metrics if name not in of_documents]
+        values = self._measure(rows.with_columns(document=pl.lit("")), offsets, metrics=of_labels)
+        figures = [pl.Series(f"{column}/{name}", own) for name, own in values.items()]
+        if of_documents:
+            scores = pl.col(column).cast(pl.Float64)
+            figures += self.figures(scores, f"{column}/", metrics=of_documents)
+        return figures
 
     def _offsets_among(self, kept: pl.Series) -> Ints:
         return offsets_of(kept)[self._offsets]
+
+
+def cut_at(name: str, depth: int | None) -> str:
+    """A metric of the whole list becomes that of the `depth` at which the rankings end, if any."""
+    metric = Metric.parse(name)
+    cuttable = metric.depth is None and (metric.is_own or "{}" in TITLES[metric.name])
+    return str(replace(metric, depth=depth)) if cuttable and depth else name
+
+
+def named_ranks(metrics: Iterable[str]) -> int:
+    """How many of a baseline's top documents a job with these metrics stores, relevant or not."""
+    depths = (one.depth or 0 for one in map(Metric.parse, metrics) if one.reads_documents)
+    return max([NAMED_RANKS, *depths])
+
+
+def check_named_ranks(metrics: Sequence[str], stored: Iterable[str]) -> None:
+    """Refuse a metric that needs more of the baselines' documents than the `stored` metrics did."""
+    if named_ranks(metrics) > (kept := named_ranks(stored)):
+        raise NeurankError(
+            f"The job names only the top {kept} items of each baseline, and novelty, diversity, "
+            "coverage or a metric of your own reads further. Run it again with that in metrics=."
+        )
 
 
 def check_depth(metrics: Sequence[str], depth: int | None) -> None:

@@ -135,10 +135,17 @@ class StoredJob:
     def evaluate(self, metrics: Sequence[str], convention: str) -> pl.DataFrame:
         """`queries` again, measured from the stored scores by other metrics or conventions."""
         from neurank.evaluation.metrics import Metric
-        from neurank.results.query_metrics import LIST, check_depth, metrics_per_query
+        from neurank.results.query_metrics import (
+            LIST,
+            check_depth,
+            check_named_ranks,
+            metrics_per_query,
+        )
 
         summary = self.summary
         check_depth(metrics, summary.depth)
+        if summary.depth and summary.format > 2:
+            check_named_ranks(metrics, summary.test)
         old, pooled = summary.format == 1, summary.settings.get("data.qrels")
         if old and pooled and any(Metric.parse(name).needs_judged for name in metrics):
             raise FileError(

@@ -29,7 +29,7 @@ from neurank.settings import Count, Means, Name, Seed, Whole, check_settings
 SIZE, MIN_RATINGS = 10, 20
 NOT_WITH_A_SPLIT = ("kind", "size", "min_ratings")
 ONLY_WITH = {
-    **dict.fromkeys(("training_negatives", "depth"), "negatives=all"),
+    "depth": "negatives=all",
     **dict.fromkeys(("periods", "test_from"), "kind=time"),
 }
 
@@ -64,8 +64,7 @@ class Holdout:
             rating by the request's time. If not, it only counts in the ideal ranking. Unset: only
             under `city`, under `leave_one_out` with `negatives=all`, and in an undated true
             catalogue, where most such venues have no rating at all.
-        training_negatives: With `negatives=all`, the size of the sample that rankers train on.
-        depth: With `negatives=all`, how many venues of each ranking are stored and measured.
+        depth: With `negatives=all`, how many candidates are retrieved for each request.
         periods: Under `time`, the number of periods, which have equally many ratings. The first
             is only history, the last tests, and the one before it validates.
         test_from: Under `time`, the first day of the last period, such as 2024-01-31.
@@ -83,7 +82,6 @@ class Holdout:
     seed: Seed = 0
     negatives: Negatives = 0
     cold_items: bool | None = None
-    training_negatives: Count = 200
     depth: Count = 100
     periods: Annotated[int, Field(ge=3), Means("a whole number from 3 up")] = 5
     test_from: Name | None = None
@@ -168,7 +166,7 @@ class Holdout:
             unrated = self._unrated(part, offer, np.random.default_rng([self.seed, number]))
             asked.append(among_unrated(part, offer, unrated, relevant_from))
         catalogue = _catalogue(offers, self.depth) if self.negatives == "all" else None
-        data = _joined(asked, LabelScale(), catalogue)
+        data = replace(_joined(asked, LabelScale(), catalogue), visits=True)
         return replace(data, surplus=self._surplus(data, offers, core_of(collection)))
 
     def _parts(
@@ -205,12 +203,9 @@ class Holdout:
             return True
         return self.cold_items
 
-    def _unrated(self, part: Part, offer: Offer, rng: np.random.Generator) -> pl.DataFrame:
+    def _unrated(self, part: Part, offer: Offer, rng: np.random.Generator) -> pl.DataFrame | None:
         if isinstance(self.negatives, str):
-            anywhere = pl.lit("").alias("area")
-            part = replace(part, areas=part.areas.with_columns(anywhere))
-            offer = replace(offer, venues=offer.venues.with_columns(anywhere))
-            return draw_negatives(part, offer, self.training_negatives, rng)
+            return None
         unrated = draw_negatives(part, offer, self.negatives, rng)
         if lacking := self.negatives * len(offer.times) - len(unrated):
             log.warning("Too few items are unrated: %d negatives fewer.", lacking)

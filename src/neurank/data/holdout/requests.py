@@ -70,9 +70,12 @@ def among_themselves(part: Part) -> tuple[Collection, pl.DataFrame]:
 
 
 def among_unrated(
-    part: Part, offer: Offer, unrated: pl.DataFrame, relevant_from: float | None
+    part: Part, offer: Offer, unrated: pl.DataFrame | None, relevant_from: float | None
 ) -> tuple[Collection, pl.DataFrame]:
-    """Requests that add the `unrated` venues. The label is 1 for a relevant held-out venue."""
+    """Requests that add the `unrated` venues. The label is 1 for a relevant held-out venue.
+
+    Without those the requests have no candidates, which are to be retrieved from the catalogue.
+    """
     label = pl.col("rating") >= (-np.inf if relevant_from is None else relevant_from)
     answers = part.held.select("query", "venue", label=label.cast(pl.Float64))
     offered = offer.allowed(answers)
@@ -82,6 +85,8 @@ def among_unrated(
             "no candidates, and count in the ideal ranking.",
             *(f"{missed:,}", f"{len(answers):,}"),
         )
+    if unrated is None:
+        return _asked(part, answers.clear()), answers
     unrated = unrated.with_columns(label=0.0)
     return _asked(part, pl.concat([offered, unrated])), pl.concat([answers, unrated])
 

@@ -7,13 +7,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_matrix
 
 from neurank.cost import remembered
 from neurank.data.collection import Collection
 from neurank.data.lookup import positions
 from neurank.features._common.arrays import Floats, Ints, ratio
 from neurank.features._common.derived import per_collection, rating_work
-from neurank.features.collaborative.kernels import Table, moments_outside
+from neurank.features.collaborative.kernels import Table, moments_outside, sparse_products
 from neurank.features.collaborative.matrix import (
     RatingMatrix,
     histories,
@@ -41,6 +42,11 @@ class Batch:
     columns: Ints
     now: float | None
     """The day of the requests, if they have one."""
+
+    def summed(self, histories: csr_matrix, weights: csr_matrix) -> Floats:
+        """The candidates' values in `histories @ weights`."""
+        left, right = ((one.data, one.indices, one.indptr) for one in (histories, weights))
+        return sparse_products(left, right, self.rows, self.columns, weights.shape[1])
 
     def standardised(self, scores: Table) -> Floats:
         """The candidates' standard scores among all venues that their person has not rated.
@@ -196,7 +202,7 @@ class Retriever(CollaborativeFeature):
         return lambda batch: map(batch.standardised, tables(batch.histories))
 
     def propose(self, search: Search) -> pl.DataFrame:
-        """Each `ranking`'s best venues for each request: `query`, `document` and `score`."""
+        """Each `ranking`'s best for each request, as `query` and `document`. See `Search.best`."""
         model = self._model_for(search.collection)
         tables = self.catalogue_scorer(model.learned)
         return search.best(model.venues, self.rankings or self.names, tables)

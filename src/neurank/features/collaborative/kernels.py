@@ -8,6 +8,8 @@ from neurank.features._common.arrays import Floats, Ints
 
 Table = NDArray[np.float32]
 Columns = NDArray[np.int32]
+Sparse = tuple[NDArray[np.float32], Columns, Columns]
+"""The `data`, `indices` and `indptr` of a CSR matrix."""
 
 
 @njit(cache=True, fastmath={"reassoc"})
@@ -52,3 +54,34 @@ def best_outside(
                 least = kept[-1]
         barred[history] = False
     return best
+
+
+@njit(cache=True)
+def sparse_products(left: Sparse, right: Sparse, rows: Ints, columns: Ints, width: int) -> Floats:
+    """`(left @ right)[rows, columns]`, without the rest of the product. `rows` is sorted."""
+    (weights, own, offsets), (values, others, starts) = left, right
+    products, sums = np.empty(len(rows)), np.zeros(width)
+    for cell in range(len(rows)):
+        row = rows[cell]
+        if cell == 0 or row != rows[cell - 1]:
+            end = cell
+            while end < len(rows) and rows[end] == row:
+                sums[columns[end]] = 0
+                end += 1
+            for entry in range(offsets[row], offsets[row + 1]):
+                for other in range(starts[own[entry]], starts[own[entry] + 1]):
+                    sums[others[other]] += weights[entry] * values[other]
+        products[cell] = sums[columns[cell]]
+    return products
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def dense_products(left: Table, right: Table, rows: Ints, columns: Ints) -> Floats:
+    """`(left @ right.T)[rows, columns]`, without the rest of the product."""
+    products = np.empty(len(rows))
+    for cell in range(len(rows)):
+        ours, theirs, total = left[rows[cell]], right[columns[cell]], np.float32(0)
+        for place in range(len(ours)):
+            total += ours[place] * theirs[place]
+        products[cell] = total
+    return products

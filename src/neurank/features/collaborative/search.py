@@ -48,8 +48,9 @@ class Search:
         rankings: Sequence[str],
         tables: Callable[[RatingMatrix], Iterable[Table]],
     ) -> pl.DataFrame:
-        """The `query`, `document` and `score` of each `ranking`'s best, in order.
+        """The `query`, `document` and `rank` of each `ranking`'s best, counted from 1.
 
+        `tied` marks the end of a list, whose scores are all equal, and so say nothing.
         A request gets no venue of its history, and none that the catalogue lacked at its time.
 
         Args:
@@ -62,7 +63,7 @@ class Search:
         since = np.append(self._since, np.nan)[places]
         depth, step = min(self.depth, len(venues)), batch_size(len(venues))
         columns = np.empty((len(rankings), len(asking), depth), np.int32)
-        scores = np.empty(columns.shape, np.float32)
+        tied = np.empty(columns.shape, np.bool_)
         with one_blas_thread():
             for start in range(0, len(asking), step):
                 rows = slice(start, start + step)
@@ -72,18 +73,21 @@ class Search:
                     top = best_outside(
                         table, own.offsets, own.columns, since, self._until[rows], depth
                     )
+                    scores = np.where(top >= 0, np.take_along_axis(table, top, axis=1), np.inf)
                     columns[number, rows] = top
-                    scores[number, rows] = np.take_along_axis(table, top, axis=1)
+                    tied[number, rows] = scores == scores.min(axis=1, initial=np.inf)[:, None]
         found = columns >= 0
-        sizes = found.sum(axis=2)
-        requests = np.tile(np.arange(len(asking), dtype=np.uint32), len(rankings))
-        numbers = np.arange(len(rankings), dtype=np.uint32).repeat(sizes.sum(axis=1))
+        numbers, requests, ranks = (
+            np.broadcast_to(index, found.shape)[found]
+            for index in np.indices(found.shape, np.int32, sparse=True)
+        )
         return pl.DataFrame(
             {
-                "query": _named(self.schema["query"], requests.repeat(sizes.ravel())),
+                "query": _named(self.schema["query"], requests),
                 "document": _named(self.schema["document"], places[columns[found]]),
                 "ranking": _named(pl.Enum(rankings), numbers),
-                "score": scores[found],
+                "rank": ranks + 1,
+                "tied": tied[found],
             }
         )
 

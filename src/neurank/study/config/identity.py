@@ -33,6 +33,7 @@ from neurank.study.config.nodes import (
 from neurank.study.config.overrides import key_of, search_range
 from neurank.study.config.provenance import Origin
 from neurank.study.config.schema import GROUPS, LIGHTNING_GROUPS, JobConfig, Node, listed
+from neurank.upgrade import FORMER_FEATURES
 
 ALWAYS_MEASURED = "ndcg@5"
 ONLY_IF_SET = (
@@ -261,8 +262,10 @@ def _may_be_overridden(target: Leaf) -> bool:
 
 
 def _refuse_other_classes(config: JobConfig, defaults: JobConfig, kind: type | None) -> None:
+    former = {f"features.{name}._target_": target for name, target in FORMER_FEATURES.items()}
     for group in GROUPS[1:] if kind else ("ranker",):
         known = {leaf.key: leaf.value for leaf in leaves(getattr(defaults, group), group)}
+        known = former | known
         for leaf in leaves(getattr(config, group), group):
             is_other = leaf.key.endswith("._target_") and known.get(leaf.key) != leaf.value
             if is_other and not _may_be_overridden(leaf):

@@ -28,10 +28,11 @@ from neurank.rankers.curves import section
 from neurank.rankers.fair_validation import crossed, fit_with_choices
 from neurank.rankers.ranker import Ranker, is_ours
 from neurank.rankers.teacher import teacher_set_apart
+from neurank.results.query_metrics import check_depth, cut_at
 from neurank.study.cross_validation.click_folds import ClickFolds, click_metrics, click_roles
 from neurank.study.cross_validation.descriptions import check_metrics
 from neurank.study.cross_validation.fold_features import FoldFeatures
-from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting
+from neurank.study.cross_validation.folds import Splitter, assign_roles, for_fitting, with_answers
 from neurank.study.cross_validation.importance import permutation_importance
 from neurank.study.cross_validation.learned_result import LearnedValidation
 from neurank.study.cross_validation.result import CrossValidation, FoldResult
@@ -98,13 +99,9 @@ def cross_validate(
     tuning = tuning or Tuning()
     if not data.judged:
         raise NeurankError("This data has no labels to train on. Rank it with `neurank score`.")
-    if data.sampled:
-        raise NeurankError(
-            "These candidates are only the training sample of negatives='all'. To rank the whole "
-            "catalogue, call neurank.run with data.holdout.negatives=all."
-        )
     Convention.named(convention)
-    names = metric_names((ranker.metric, *metrics), convention)
+    names = metric_names((ranker.metric, *(cut_at(m, data.depth) for m in metrics)), convention)
+    check_depth(names, data.depth)
     Metric.parse(ranker.metric).check_guides(int(data.sizes.max()))
     check_metrics(names, data, ratings)
     if not (data.labels >= data.scale.relevant_from).any():
@@ -214,7 +211,7 @@ def _for_training(data: RankingSet, roles: NDArray[np.int8]) -> list[RankingSet]
             "No training query of a fold has candidates. If they are only a sample, give "
             "data.skip_missing=true."
         )
-    return for_fitting(data, [trains, roles == Role.VALIDATION])
+    return for_fitting(data, [with_answers(data, trains), roles == Role.VALIDATION])
 
 
 def predict(ranker: Ranker, data: RankingSet) -> NDArray[np.float64]:

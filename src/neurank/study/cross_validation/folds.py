@@ -209,6 +209,17 @@ def assign_roles(
     return roles
 
 
+def with_answers(data: RankingSet, queries: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`queries` without those whose retrieval from a catalogue missed all that is relevant.
+
+    Most requests are such misses, and their candidates teach a ranker no order.
+    """
+    if not data.depth:
+        return queries
+    found = np.maximum.reduceat(data.without_surplus().labels, data.offsets[:-1]) > 0
+    return queries & found if (queries & found).any() else queries
+
+
 def for_fitting(data: RankingSet, masks: Sequence[NDArray[np.bool_]]) -> list[RankingSet]:
     """The queries of each mask, with no trace of the other labels or of the input order."""
     parts = [data.take(mask) for mask in masks]

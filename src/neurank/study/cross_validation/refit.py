@@ -17,7 +17,7 @@ from neurank.rankers.ensemble import held_out_parts
 from neurank.rankers.ranker import Ranker
 from neurank.rankers.teacher import teacher_set_apart
 from neurank.study.cross_validation.fold_features import FoldFeatures
-from neurank.study.cross_validation.folds import Roles, for_fitting
+from neurank.study.cross_validation.folds import Roles, for_fitting, with_answers
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +102,6 @@ def fit_on_all(
         data, fold = per_fold.fit(data, roles)
         learned.append(fold.features)
     data = teacher_set_apart(data, ranker._added("teacher")).select(columns)
-    parts = [(roles == Role.TRAIN) & has_candidates(data), roles == Role.VALIDATION]
-    train, valid = for_fitting(data, parts)
+    trains = with_answers(data, (roles == Role.TRAIN) & has_candidates(data))
+    train, valid = for_fitting(data, [trains, roles == Role.VALIDATION])
     return ranker.clone(**choices.settings).fit(train, valid or None), learned, roles[:, None]

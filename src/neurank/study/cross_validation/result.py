@@ -23,6 +23,7 @@ from neurank.results.query_metrics import BEST_COLUMN, coverages, means, metrics
 from neurank.results.rival_baselines import may_compete
 from neurank.results.store import CURVES
 from neurank.results.summary import Summary
+from neurank.study.cross_validation.baseline_tops import top_names, with_tops
 from neurank.study.cross_validation.best_column import (
     BestColumns,
     Choice,
@@ -85,7 +86,7 @@ class CrossValidation:
         best = ["best_column"] if self.best_columns else []
         return {
             name: self._figures("test", f"baseline/{name}")
-            for name in ("random", *self.data.baselines, *best)
+            for name in ("random", *top_names(self.data), *self.data.baselines, *best)
         }
 
     def _figures(self, part: str, column: str = "score") -> dict[str, float]:
@@ -154,6 +155,7 @@ class CrossValidation:
                     ranked = ranked.with_columns(self.clicks.measured(number - 1, role))
                 chosen = pl.col("query").is_in(data.queries.filter(roles == role).implode())
                 both = pl.concat([ranked, unranked.filter(chosen)], how="diagonal")
+                both = with_tops(both, data, self.metrics)
                 parts.append(both.with_columns(fold=number, part=pl.lit(role.name.lower())))
         return (
             pl.concat(parts).sort("position", nulls_last=True, maintain_order=True).drop("position")
@@ -188,6 +190,7 @@ class CrossValidation:
         test = self.rows.filter(part="test")
         labels = judgements_of(test) if self.data.pooled else test.select(*JUDGEMENTS)
         best = ["-" * (sign < 0) + name for name, sign in self.best_columns]
+        of_candidates = [name for name in self.baselines if name not in top_names(self.data)]
         judgements = table_digest(labels)
         if self.clicks:
             about |= {
@@ -202,9 +205,10 @@ class CrossValidation:
             scale={key: float(value) for key, value in asdict(self.data.scale).items()},
             test=self.test,
             validation=self.validation,
+            depth=self.data.depth,
             catalogue_size=catalogue_size(self.data, self.ratings),
             baselines=self.baselines,
-            rival_baselines=may_compete(self.baselines, about["settings"], self.data.columns),
+            rival_baselines=may_compete(of_candidates, about["settings"], self.data.columns),
             folds=[
                 {
                     "fold": number,

@@ -78,7 +78,7 @@ class Transfer(CrossValidation):
 
     def summarise(self, **about: Any) -> Summary:
         source = self.source.summarise(**about)
-        summary = super().summarise(**about, depth=source.depth)
+        summary = super().summarise(**about)
         return replace(
             summary,
             folds=[

@@ -41,6 +41,7 @@ class FeatureCache:
     data_digest: str
     costs: dict[str, Costs] = field(default_factory=dict)
     """What each feature cost when it was computed, whether now or earlier."""
+    digests: dict[Data, str] = field(default_factory=dict)
 
     def fit_transform(self, name: str, feature: Feature, data: Data) -> Block:
         """Restore `feature` and its columns, or compute them if the entry is absent or damaged."""
@@ -56,13 +57,14 @@ class FeatureCache:
                 with metered(piece(f"{name} {key[:6]}")) as entry.costs:
                     entry.block = fit_transform(name, feature, data)
                 entry.save(file)
-        self.costs[name] = entry.costs
+        self.costs[name] = self.costs.get(name, {}) | entry.costs  # A retriever has two steps.
         return entry.block
 
     def charge_for(self, features: FeatureSet, columns: Sequence[str]) -> None:
         """Charge the running job for the features that it needs to have these columns."""
         for name in features.names_for(columns):
-            if not set(features.columns_.get(name, ())).isdisjoint(columns):
+            is_used = not set(features.columns_.get(name, ())).isdisjoint(columns)
+            if is_used or name in features.retrievers_:
                 charge(self.costs[name])
             feature = features.features[name]
             if isinstance(feature, EmbeddingFeature) and feature.borrows:
@@ -76,6 +78,12 @@ class FeatureCache:
             nodes["encoder"] = with_defaults(self.config.encoder, "encoder")
         own = settings_digest(nodes, self.config), sources_digest(nodes, self.config)
         code = code_digest(*CODE_OF_FEATURES)
-        # Those of text data may have been retrieved with the encoder.
-        candidates = data.collections[0].candidates
-        return digest(self.data_digest, candidates, own, feature.fingerprint(), code)[:24]
+        # They may have been retrieved, by the encoder or by other features.
+        candidates = self._candidates_digest(data)
+        step = type(feature).__name__, feature.fingerprint()
+        return digest(self.data_digest, candidates, own, step, code)[:24]
+
+    def _candidates_digest(self, data: Data) -> str:
+        if data not in self.digests:
+            self.digests[data] = digest([one.candidates for one in data.collections])
+        return self.digests[data]

@@ -53,7 +53,8 @@ def _baseline_overrides(config: JobConfig, job: StoredJob) -> list[str]:
     """What turns a job into its baseline, if it learns from personal columns and from others."""
     summary = job.summary
     mixed = 0 < summary.personal_columns < len(summary.columns)
-    if not (config.without_personal and mixed) or summary.ranker == "column":
+    # Candidates that were retrieved for each person are personal whatever the columns.
+    if not (config.without_personal and mixed) or summary.depth or summary.ranker == "column":
         return []
     out = quote(str(baseline_folder(job.path)))
     return [_dropping(config, "@personal"), f"out={out}", f"cache={quote(config.cache)}"]

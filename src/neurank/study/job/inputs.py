@@ -1,13 +1,11 @@
 """From the data as it was read to the RankingSet that a ranker sees."""
 
-import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from neurank.data.clicks.impressions import is_click_log
 from neurank.data.clicks.propensities import described
-from neurank.data.collection import VenueData
 from neurank.data.columns import ModelColumns
 from neurank.data.join import join
 from neurank.data.ranking_set import RankingSet
@@ -20,7 +18,6 @@ from neurank.rankers.teacher import with_teacher_role
 from neurank.study.config.build import build_features, learns_from_tables, of_kind
 from neurank.study.config.schema import DataConfig, JobConfig, listed
 from neurank.study.cross_validation.best_column import first_stage
-from neurank.study.cross_validation.catalogue import Matrix
 from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.job.feature_cache import FeatureCache
 
@@ -121,17 +118,3 @@ def without_empty(data: RankingSet, config: JobConfig) -> RankingSet:
         return data
     kept = with_relevant(data.judgements(), data.scale, config.convention)
     return data.take(data.queries.is_in(kept.implode()).to_numpy())
-
-
-def piece_matrix(config: DataConfig, features: FeatureSet | None, columns: Sequence[str]) -> Matrix:
-    """Computes `columns` as they were for the sample, by only the features that give them."""
-
-    def matrix(piece: VenueData) -> RankingSet:
-        assert features is not None
-        needed = copy.copy(features)
-        if config.columns.first_stage is None:
-            needed.names_ = features.names_for(columns)
-        whole = replace(config, columns=replace(config.columns, keep=[], drop=[]))
-        return Inputs(needed.transform(piece)).matrix(whole, None).select(columns)
-
-    return matrix

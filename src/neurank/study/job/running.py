@@ -5,13 +5,12 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from neurank.cost import Costs, charge, metered, piece, union
+from neurank.cost import Costs, metered, piece, union
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
@@ -28,12 +27,11 @@ from neurank.study.config.ineffective_overrides import refuse_unused, refuse_unu
 from neurank.study.config.nodes import build
 from neurank.study.config.schema import JobConfig, listed
 from neurank.study.cross_validation import CrossValidation, cross_validate
-from neurank.study.cross_validation.catalogue import Matrix, cross_validate_catalogue
 from neurank.study.cross_validation.fold_features import FoldFeatures
 from neurank.study.cross_validation.folds import splitter
 from neurank.study.job.data_cache import read_cached
 from neurank.study.job.follow_ups import outcome_of, run_with_follow_ups
-from neurank.study.job.inputs import Inputs, piece_matrix
+from neurank.study.job.inputs import Inputs
 from neurank.study.job.outcome import Job, Outcome
 from neurank.study.job.teacher_leaks import refuse_leaking_teacher
 from neurank.study.job.tracking import tracked
@@ -141,19 +139,7 @@ def _cross_validate(
         "checkpoints": work,
         "ratings": inputs.data if isinstance(inputs.data, VenueData) else None,
     }
-    result: CrossValidation
     with metered("folds") as in_folds:  # Such as the vectors of a bi-encoder's documents.
-        if isinstance(inputs.data, VenueData) and inputs.data.catalogue:
-            matrix = partial(_charged, piece_matrix(config, features, data.columns))
-            result = cross_validate_catalogue(ranker, data, inputs.data, matrix, **how)
-        else:
-            result = cross_validate(ranker, data, features=per_fold, **how)
+        result = cross_validate(ranker, data, features=per_fold, **how)
     del in_folds["folds"]  # Each fold has recorded its own time.
     return result, union(costs, in_folds)
-
-
-def _charged(matrix: Matrix, part: VenueData) -> RankingSet:
-    with metered(piece("catalogue")) as costs:
-        columns = matrix(part)
-    charge(costs)
-    return columns

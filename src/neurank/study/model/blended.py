@@ -9,14 +9,16 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from neurank.data.collection import VenueData
 from neurank.data.columns import ColumnInfo, ModelColumns
 from neurank.data.lookup import positions
 from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.data.ranking_set import RankingSet
-from neurank.data.text.text_data import PAIR, TextData
+from neurank.data.text.text_data import PAIR
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.features.assembly import Data
+from neurank.features.assembly import Data, assemble
+from neurank.features.collaborative.retrieval import with_given_candidates
 from neurank.rankers.adapters import FrameLayout
 from neurank.results.blend import LAST, Rivals, standardised
 from neurank.results.cohorts import Cohort
@@ -84,9 +86,7 @@ class BlendedModel(Predictor):
         log.info(
             "Members of the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed
         )
-        # Where jobs kept the tops of a catalogue, their rows differ too, but nothing is retrieved.
-        retrievers = [] if rivals.first.job.summary.depth else _retrievers(rivals, members, load)
-        return cls(members=members, retrievers=retrievers)
+        return cls(members=members, retrievers=_retrievers(rivals, members, load))
 
     @classmethod
     def of_baseline(cls, job: StoredJob, model: Predictor, method: str) -> Self:
@@ -206,13 +206,14 @@ def contestants(cohort: Cohort) -> tuple[list[ScoredJob], list[ScoredJob]]:
 
 
 def _all_candidates(data: Data, sets: Sequence[RankingSet]) -> RankingSet:
-    """The rows that any job ranks. Only text data, whose jobs retrieve, has them differ."""
-    lists = [own.ids() for own in sets] if isinstance(data, TextData) else []
+    """The rows that any job ranks. They differ if each job retrieves its own."""
+    lists = [own.ids() for own in sets]
     if all(one.equals(lists[0]) for one in lists):
         return sets[0]
-    assert isinstance(data, TextData)
     pairs = pl.concat(lists).unique(maintain_order=True)
     pairs = pairs.filter(pl.col("document") != NO_CANDIDATE).with_columns(score=0.0)
+    if isinstance(data, VenueData):
+        return replace(assemble({}, {}, with_given_candidates(data, pairs)), depth=sets[0].depth)
     together = data.with_candidates(pairs)
     assert together.rows is not None
     return replace(together.rows, collection=together.common)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from neurank.study.config.schema import JobConfig
 from neurank.study.model.blended import BlendedModel
 from neurank.study.model.predictor import Predictor
 from neurank.study.model.refit_folder import Refit, is_refit
-from neurank.upgrade import FORMAT
+from neurank.upgrade import FORMAT, FORMER_FEATURES
 
 MODEL_KEYS = {"format", "options", "folds", "features", "columns", "numbered", "own_code"}
 OPTION = r"(ranker|features|encoder)=[\w./-]+"
@@ -130,7 +131,8 @@ def _load_job(
     rankers = [ranker.clone().restore(folder / f"fold{n}.npz") for n in range(1, folds + 1)]
     learned: list[FittedFeatures] = []
     if names is not None:
-        features = build_features(config)
+        former = {n: {"_target_": target} for n, target in FORMER_FEATURES.items() if n in names}
+        features = build_features(replace(config, features=former | config.features))
         if lacking := [name for name in names if name not in features.features]:
             raise FileError(
                 job,

@@ -22,7 +22,8 @@ class TrainingRows:
     """The rows on which any fold trained or validated.
 
     `rows` has a `key`, which is a hash of the query's and the document's id; the `label`; a
-    `fingerprint` of the features; and the fold that `tested` the row, or 0.
+    `fingerprint` of the features; and the fold that `tested` the row, or 0. Of candidates
+    from a catalogue it has one key per request and no label, so it tells nobody's choices.
     """
 
     rows: pl.DataFrame
@@ -32,8 +33,10 @@ class TrainingRows:
         """`roles` has each query's `Role` in each fold."""
         tested = (roles == Role.TEST) @ np.arange(1, roles.shape[1] + 1)
         used = np.asarray(np.isin(roles, [Role.TRAIN, Role.VALIDATION]).any(axis=1))
-        rows = _described(data).with_columns(tested=tested[data.query_index].astype(np.int32))
-        return cls(rows.filter(used[data.query_index]))
+        rows = _described(data)
+        owners = rows["number"].to_numpy()
+        rows = rows.drop("number").with_columns(tested=tested[owners].astype(np.int32))
+        return cls(rows.filter(used[owners]))
 
     @classmethod
     def of_scores(cls, scores: pl.DataFrame) -> Self:
@@ -66,7 +69,10 @@ class TrainingRows:
         have been computed anew, so it also counts if it has the same labels, as do nine in ten of
         the other queries with known ids.
         """
-        matched = _described(data).with_columns(data.ids()["query"]).join(self.rows, on="key")
+        rows = _described(data)
+        matched = rows.with_columns(query=data.queries.gather(rows["number"])).join(
+            self.rows, "key"
+        )
         now, then = pl.col("fingerprint"), pl.col("fingerprint_right")
         labels = (pl.col("label") == pl.col("label_right")).all()
         features = ((now - then).abs() <= 1e-5 * (1 + then.abs())).mean() > 0.5
@@ -108,6 +114,11 @@ def _described(data: RankingSet) -> pl.DataFrame:
     weights = np.sqrt(np.arange(len(data.columns[::step])) + 2, dtype=np.float32)
     blocks = (np.nan_to_num(block[:, ::step], nan=0.5) for block in row_blocks(data.matrix))
     fingerprints = np.concatenate([np.arcsinh(block) @ weights for block in blocks])
+    keys, labels, numbers = shuffle_keys(*data.ids()), data.labels, data.query_index
+    if data.depth:
+        starts = data.offsets[:-1]
+        keys, fingerprints = np.bitwise_xor.reduceat(keys, starts), fingerprints[starts]
+        labels, numbers = np.zeros(len(data)), np.arange(len(data))
     return pl.DataFrame(
-        {"key": shuffle_keys(*data.ids()), "label": data.labels, "fingerprint": fingerprints}
+        {"key": keys, "label": labels, "fingerprint": fingerprints, "number": numbers}
     )
