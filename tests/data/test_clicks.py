@@ -37,21 +37,22 @@ def test_documents_that_move_give_the_curve_whatever_the_logging_ranker_knows():
     assert rates[4] / rates[0] < 0.7 * CURVE[4]
 
 
-@pytest.mark.parametrize("curve", [CURVE, np.ones(5)])
-def test_where_nothing_moves_similar_documents_give_the_curve(curve):
-    source, found = estimate(sessions(topics=600, repeats=8, shuffle=0, curve=curve))
+@pytest.mark.parametrize(("curve", "step"), [(CURVE, 1), (CURVE, 10), (np.ones(5), 1)])
+def test_where_nothing_moves_similar_documents_give_the_curve(curve, step):
+    log = sessions(topics=600, repeats=8, shuffle=0, curve=curve)
+    source, found = estimate(log.with_columns(pl.col("position") * step))
     assert source == "features"
-    assert_allclose(found, curve, rtol=0.1, atol=0.02)
+    assert_allclose(found[step - 1 :: step], curve, rtol=0.1, atol=0.02)
 
 
-def test_what_the_logging_ranker_knows_beyond_the_features_hardly_passes_for_bias():
+def test_what_the_logging_ranker_knows_beyond_the_features_does_not_pass_for_bias():
     """There is no bias. It shows the better documents first, by something that is no feature."""
     log = sessions(topics=3000, repeats=1, curve=np.ones(5))
-    key = pl.col("quality") + pl.col("popular") / 30
+    key = pl.col("quality") + pl.col("popular") / 10
     log = log.with_columns(position=key.rank(descending=True).over("session")).drop("quality")
     rates = log.group_by("position").agg(pl.mean("clicked")).sort("position")["clicked"]
-    assert rates[4] / rates[0] < 0.65
-    assert estimate(log)[1][4] > 0.8
+    assert rates[4] / rates[0] < 0.8
+    assert estimate(log)[1][4] > 0.9
 
 
 def test_short_lists_that_were_kept_for_their_click_do_not_pass_for_bias():
@@ -133,6 +134,7 @@ SMALL = sessions(topics=4, repeats=3)
         (SMALL, SETTINGS | {"grades": "popular"}, "is not a grade"),
         (SMALL, SETTINGS | {"signals": ["clicked"]}, "Leave data.label out"),
         (SMALL.with_columns(impressions=3), SETTINGS, "give data.impressions=impressions"),
+        (summed(LOG), AGGREGATED | {"impressions": None}, "give data.impressions=views"),
         (summed(SMALL).with_columns(clicked=9), AGGREGATED, "more than the row's impressions"),
         (summed(SMALL).with_columns(views=0), AGGREGATED, "is no count"),
         (summed(SMALL).with_row_index("x"), AGGREGATED | {"features": "x"}, "other features"),

@@ -42,7 +42,7 @@ def logged_order(log: RankingSet, items: Ints) -> Floats:
 
 
 def expected_by_features(sums: RankingSet, ranked: np.ndarray) -> dict[str, np.ndarray]:
-    """Each pooled row's `expected_position` and `stratum`, by a linear model of the `ranked` lists.
+    """Each pooled row's `expected_rank` and `stratum`, by a linear model of the `ranked` lists.
 
     The logging ranker seems to rate the rows of one stratum alike, and their places differ with
     their rivals. Their lists are also of a like length. Otherwise, in a log that keeps only the
@@ -50,11 +50,11 @@ def expected_by_features(sums: RankingSet, ranked: np.ndarray) -> dict[str, np.n
     """
     ratings = _expected_log_positions(sums, ranked)
     by_rating = np.lexsort((ratings, sums.query_index))
-    positions = by_rating.argsort() - sums.offsets[:-1].repeat(sums.sizes) + 1
+    ranks = by_rating.argsort() - sums.offsets[:-1].repeat(sums.sizes) + 1
     bins = np.digitize(ratings, np.quantile(ratings, np.arange(1, STRATA) / STRATA))
     lengths = np.rint(2 * np.log2(sums.sizes)).repeat(sums.sizes)
     return {
-        "expected_position": positions.astype(np.float32),
+        "expected_rank": ranks.astype(np.int32),
         "stratum": (lengths * STRATA + bins).astype(np.int16),
     }
 

@@ -16,7 +16,7 @@ from neurank.data.clicks.impressions import (
 from neurank.data.clicks.logging_ranker import expected_by_features, logged_order, without_luck
 from neurank.data.clicks.pooling import pooled
 from neurank.data.means import mean_per_key
-from neurank.data.ranking_set import LabelScale, RankingSet
+from neurank.data.ranking_set import LabelScale, RankingSet, Role
 
 ENOUGH_CLICKS = 100
 """Randomised lists with fewer clicks say too little to set other evidence aside."""
@@ -53,10 +53,11 @@ def described(log: RankingSet) -> RankingSet:
         ranked[sums.query_index[items[~_is_randomised(log)]]] = True
         expected = expected_by_features(sums, ranked & was_shown(sums))
         columns |= {role: values[items] for role, values in expected.items()}
+    baselines = {} if _tests_only_random_orders(log) else {"logged_order": logged_order(log, items)}
     return replace(
         log.with_role_columns(**columns),
         least_propensity=float(clip if log.least_propensity is None else log.least_propensity),
-        baselines={"logged_order": logged_order(log, items), **log.baselines},
+        baselines={**baselines, **log.baselines},
     )
 
 
@@ -139,6 +140,12 @@ def _is_randomised(log: RankingSet) -> np.ndarray:
     return np.asarray(log.role_columns.get("randomised", np.zeros(len(log.labels))), bool)
 
 
+def _tests_only_random_orders(log: RankingSet) -> bool:
+    """If so, the logged order is chance. Having validated well, it would pass for a real rival."""
+    tested = slice(None) if log.roles is None else (log.roles == Role.TEST).any(axis=1)
+    return bool(_is_randomised(log)[log.offsets[:-1]][tested].all())
+
+
 def _has_moves(items: Impressions) -> bool:
     starts = np.flatnonzero(np.diff(items.rows, prepend=-1))
     moved = items.counts.sum() - np.maximum.reduceat(items.counts, starts).sum()
@@ -146,15 +153,15 @@ def _has_moves(items: Impressions) -> bool:
 
 
 def _curve_by_features(log: RankingSet, entries: Impressions) -> Floats:
-    """Compares documents that the logging ranker seems to rate alike, and trusts that only in part.
+    """Compares documents that the logging ranker seems to rate alike, at their expected positions.
 
-    Whatever that ranker knew beyond the features makes the higher of two such documents the better
-    one, which would pass for bias. So the curve is raised to the power of the correlation between
-    the expected and the actual positions. That leaves it whole if the features explain the order.
+    Their actual positions also show what that ranker knew beyond the features, which would pass for
+    bias. The expected ones differ only with a document's rivals. The curve is whole if the features
+    explain the order, and the less they do, the flatter it is.
     """
-    curve = examination_curve(entries.summed(log.role_columns["stratum"].astype(np.int64)))
-    expected = log.role_columns["expected_position"][entries.rows]
-    covariances = np.cov(np.log([expected, entries.positions]), aweights=entries.counts, ddof=0)
-    correlation = covariances[0, 1] / (np.sqrt(covariances.diagonal().prod()) or 1)
+    places = np.unique(entries.positions)
+    ranks = log.role_columns["expected_rank"][entries.rows]
+    expected = entries._replace(positions=places[ranks.clip(max=len(places)) - 1])
+    curve = examination_curve(expected.summed(log.role_columns["stratum"].astype(np.int64)))
     # This evidence is too weak to show that a lower place draws more looks.
-    return np.asarray(np.minimum.accumulate(curve) ** max(correlation, 0))
+    return np.minimum.accumulate(curve)

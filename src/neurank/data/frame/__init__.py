@@ -122,7 +122,7 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
             Naming it turns on the correction for position bias.
         propensity: The column with each row's chance to be examined. Unset: it is estimated.
         randomised: A column that is 1 for the lists that were shown in random order, from which
-            the propensities are then estimated.
+            the propensities are then estimated. If it is also `split`, those lists are the test.
         clip: The least propensity, which bounds a click's weight. Unset: it falls as the log grows.
         impressions: In an aggregated log, the column that says how often a document was shown for
             a query at a position. The label then counts its clicks there.
@@ -168,7 +168,7 @@ def from_frame(frame: Any, **settings: Any) -> RankingSet | TextData:
 
 def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     table, given = with_row_per_candidate(table, given)
-    clicks.check_click_settings(table, given)
+    clicks.check_click_settings(given)
     table, given = clicks.with_signals(table, given)
     table, given = with_events_merged(table, given)
     texts = FrameTexts(
@@ -341,7 +341,7 @@ def _rows(table: Table, found: Mapping[str, str], given: FrameSettings) -> pl.Da
     if "person" in found:
         rows = rows.with_columns(person=people_of(table, found["person"], found["query"]))
     if "position" in found:
-        rows = clicks.with_click_rows(table, found, rows)
+        rows = clicks.with_click_rows(table, found, rows, given)
     if "label" in found and given.names_position and not (given.scoring or given.qrels):
         remedy = "In a click log, write 0 where there was no click."
         table.refuse(rows["label"].is_null(), found["label"], "is missing", remedy)

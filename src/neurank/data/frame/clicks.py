@@ -14,20 +14,23 @@ from neurank.data.frame.settings import FrameSettings
 from neurank.data.groups import row_hashes
 from neurank.data.means import mean_per_key
 from neurank.data.ranking_set import RankingSet, shuffle_keys
+from neurank.data.roles import words
 from neurank.errors import FileError, NeurankError
 from neurank.io.table import Table, named
 from neurank.settings import listed
 
 ROLES = ("propensity", "randomised", "impressions", "grades")
 """The settings that name a column, and need `position`."""
+COUNTS = {"impressions", "impression", "views", "shows", "displays", "exposures"}
+"""Words in the name of a column that may say how often a row was shown."""
 LAST_POSITION = 500
 """Lower places count as this one."""
 
 log = logging.getLogger(__name__)
 
 
-def check_click_settings(table: Table, given: FrameSettings) -> None:
-    """Refuse settings that would have no effect, and ask about a log that may be aggregated."""
+def check_click_settings(given: FrameSettings) -> None:
+    """Refuse settings that would have no effect."""
     needing = [name for name in (*ROLES, "clip") if getattr(given, name) is not None]
     if needing and not given.names_position:
         raise NeurankError(f"data.{needing[0]} is for a click log. Add data.position=COLUMN.")
@@ -36,15 +39,6 @@ def check_click_settings(table: Table, given: FrameSettings) -> None:
     for name in ("impressions", "grades"):
         if name in needing and given.qrels is not None:
             raise NeurankError(f"data.{name} and data.qrels do not go together. Give only one.")
-    if given.names_position and given.impressions is None and not given.scoring:
-        answered = [*listed(given.ignore), *listed(given.features)]
-        for column in named(table.rows.columns, ["impressions"]):
-            if not named([column], answered):
-                raise FileError(
-                    table.path,
-                    f"Does each row sum several sessions? If so, give data.impressions={column}. "
-                    f"If not, name '{column}' in data.features or data.ignore.",
-                )
 
 
 def with_signals(table: Table, given: FrameSettings) -> tuple[Table, FrameSettings]:
@@ -61,20 +55,25 @@ def with_signals(table: Table, given: FrameSettings) -> tuple[Table, FrameSettin
     for column in counts:
         most = 1 if given.impressions is None else np.inf
         faulty = ((column < 0) | (column > most)).fill_null(False)
-        table.refuse(faulty, column.name, "is no flag", "Give 1 where it happened, and else 0.")
+        remedy = "Give 1 where it happened, and else 0. Counts need data.impressions=COLUMN."
+        table.refuse(faulty, column.name, "is no flag", remedy)
     reached = [pl.max_horizontal(signals[level:]).fill_null(0) for level in range(len(signals))]
     name = "+".join(signals)
     rows = table.rows.drop(signals).hstack(counts.select(pl.sum_horizontal(reached).alias(name)))
     return replace(table, rows=rows), replace(given, label=name)
 
 
-def with_click_rows(table: Table, found: Mapping[str, str], rows: pl.DataFrame) -> pl.DataFrame:
+def with_click_rows(
+    table: Table, found: Mapping[str, str], rows: pl.DataFrame, given: FrameSettings
+) -> pl.DataFrame:
     """`rows` with each one's `position`. An aggregated row's label becomes its click rate."""
     rows = rows.with_columns(position=_positions(table, found))
     if "grades" in found:
         unseen = pl.col("position") == NOT_SHOWN
         rows = rows.with_columns(label=pl.when(unseen).then(0.0).otherwise("label"))
     if "impressions" not in found:
+        if given.names_position and not given.scoring:
+            _ask_if_aggregated(table, found, rows["label"], given)
         return rows
     if "document" not in found or "label" not in found:
         raise NeurankError("An aggregated log needs data.document=COLUMN and data.label=COLUMN.")
@@ -120,6 +119,25 @@ def as_click_log(
     remedy = "Check data.label and data.impressions."
     table.refuse(too_many, found["label"], "is more than the row's impressions", remedy)
     return _one_row_per_document(data, table, found, rows[data.positions])
+
+
+def _ask_if_aggregated(
+    table: Table, found: Mapping[str, str], labels: pl.Series, given: FrameSettings
+) -> None:
+    """Read as a session, such a row would have its clicks as a grade and its count as an input."""
+    answered = [*found.values(), *listed(given.ignore), *listed(given.features)]
+    may_count_clicks = (labels > 1).any() and not given.signals
+    for column in table.rows.columns:
+        if named([column], answered) or not table.is_numeric(column):
+            continue
+        may_count_shows = may_count_clicks and not COUNTS.isdisjoint(words(column))
+        is_never_less = may_count_shows and (table.numbers(column) >= labels).all()
+        if is_never_less or named([column], ["impressions"]):
+            raise FileError(
+                table.path,
+                f"Does each row sum several sessions? If so, give data.impressions={column}. "
+                f"If not, name '{column}' in data.features or data.ignore.",
+            )
 
 
 def _positions(table: Table, found: Mapping[str, str]) -> pl.Series:
