@@ -61,8 +61,17 @@ def test_test_clicks_change_nothing_of_their_fold_but_its_test_figures(result):
 
 def test_an_aggregated_log_has_the_figures_of_its_sessions():
     uneven = TABLE.filter(pl.col("session") % 30 <= 5 + pl.col("topic"))
-    sums = validated(summed(uneven), query="topic", group=None, impressions="views")
-    assert sums.test["ips_dcg@5"] == pytest.approx(validated(uneven).test["ips_dcg@5"])
+    aggregated = {"query": "topic", "group": None, "impressions": "views"}
+
+    def figures(table, **settings):
+        rankers = {"corrected": Linear(), "naive": Column(column="popular")}
+        jobs = {name: validated(table, ranker, **settings) for name, ranker in rankers.items()}
+        (board,) = compare(jobs).boards
+        return {row.name: row.test["ips_dcg@5"] for row in (*board.leading, *board.rows)}
+
+    of_sessions = figures(uneven)
+    assert figures(summed(uneven), **aggregated) == pytest.approx(of_sessions)
+    assert of_sessions["blend"] != pytest.approx(of_sessions["selected"])
 
 
 def test_only_graded_lists_test_and_their_grades_train_nothing(result):
@@ -88,12 +97,14 @@ def test_randomised_lists_can_be_the_test_and_then_tell_training_nothing():
         "randomised",
     )
     assert_allclose(tested["click_weight"], 1 / CURVE.mean(), rtol=0.15)
+    assert "logged_order" not in found.baselines
 
 
 def test_the_logged_order_of_a_randomised_list_is_as_good_as_chance():
-    table = sessions(topics=200, repeats=1, shuffle=1e6).with_columns(random=1)
-    baselines = validated(table, Column(column="quality"), randomised="random").baselines
-    assert baselines["logged_order"] == pytest.approx(baselines["random"])
+    table = sessions(topics=200, repeats=1).with_columns(random=pl.col("session") < 100)
+    rows = validated(table, Column(column="quality"), randomised="random").rows
+    places = rows.group_by(pl.col("query").cast(int)).agg(pl.n_unique("baseline/logged_order"))
+    assert places.sort("query")["baseline/logged_order"].to_list() == [1] * 100 + [5] * 100
 
 
 def test_a_documents_record_counts_clicks_per_examination():

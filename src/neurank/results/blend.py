@@ -159,12 +159,20 @@ def _near_best(entries: dict[str, list[ScoredJob]], metric: str) -> dict[int, di
     names = list(entries)
     means = [mean_figures([one.figures for one in entry]) for entry in entries.values()]
     figures = np.array([each.validation[metric] for each in means])
-    folds = {}
+    job, folds = entries[names[0]][0].job, {}
     for fold in np.unique(means[0].test_folds).tolist():
-        behind = errors_behind(figures[:, means[0].validation_folds == fold])
+        own = figures[:, means[0].validation_folds == fold]
+        behind = errors_behind(_summed_by_group(own, job, fold) if job.summary.clicks else own)
         in_order = np.argsort(behind, kind="stable")
         folds[fold] = {names[at]: behind[at] for at in in_order if behind[at] <= MOST_ERRORS}
     return folds
+
+
+def _summed_by_group(figures: Floats, job: StoredJob, fold: int) -> Floats:
+    """The sessions of a query are one piece of evidence, as they are in an aggregated log."""
+    groups = job.queries.filter(part="validation", fold=fold).sort("query")["group"]
+    numbers = groups.rank("dense").to_numpy() - 1
+    return np.array([np.bincount(numbers, row) for row in figures])
 
 
 def errors_behind(figures: Floats) -> Floats:

@@ -150,6 +150,9 @@ def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
 
 
 def _has_curves(row: Row) -> bool:
+    """A job without the correction stops on plain clicks, which is not the table's metric."""
+    if row.summary.clicks and row.summary.settings.get("ranker.correction") == "none":
+        return False
     return "validation" in row.jobs[0].job.curves["curve"]
 
 
