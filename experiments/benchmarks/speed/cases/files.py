@@ -12,10 +12,10 @@ from bench import Bench, Result, cpu_seconds, sized
 
 from neurank import read_letor
 
-QUERIES, DEPTH = 5000, 1000
-WRITE = f"""
+QUERIES, FEW_QUERIES, DEPTH = 5000, 50, 1000
+WRITE = """
 import numpy as np, polars as pl
-random, shape = np.random.default_rng(0), ({QUERIES}, {DEPTH})
+random, shape = np.random.default_rng(0), ({queries}, {depth})
 ids = random.integers(8_000_000, size=(shape[0], 1)) + random.integers(1, 800, shape).cumsum(1)
 run = pl.DataFrame({{
     "query": np.arange(shape[0]).repeat(shape[1]),
@@ -26,6 +26,9 @@ run = pl.DataFrame({{
     "tag": "bm25",
 }})
 run.write_csv("run.txt", separator=" ", include_header=False)
+other = run.with_columns(score=(pl.col("score") + random.normal(size=len(run))).round(4))
+other = other.sort("query", "score", descending=[False, True])
+other.write_csv("other.txt", separator=" ", include_header=False)
 found = run.sample(fraction=0.01, seed=0).select("query", pl.lit(0), "document")
 judged = pl.concat([found, found.with_columns(document="unranked-" + pl.col("document"))])
 judged = judged.sort("query").with_columns(label=random.integers(4, size=len(judged)))
@@ -51,6 +54,23 @@ open("q", "w").write("q 0 a 1\\n"), open("r", "w").write("q Q0 a 1 1 tag\\n")
 evaluate("q", "r")  # Start-up: the imports, and loading the compiled metrics.
 start()
 result = evaluate("qrels.txt", "run.txt")
+"""
+TESTED = """
+import contextlib, io
+from neurank.cli.main import main
+options = "--metrics ndcg@10,map,mrr --convention trec_eval --baseline run.txt --json"
+with contextlib.redirect_stdout(io.StringIO()) as text:
+    main(["eval", "qrels.txt", "run.txt", "other.txt", *options.split()])
+result = list(json.loads(text.getvalue())["other.txt"]["p"].values())
+"""
+TESTED_BY_PEER = """
+import pytrec_eval
+from scipy.stats import ttest_rel
+names = ["ndcg_cut_10", "map", "recip_rank"]
+qrels = pytrec_eval.parse_qrel(open("qrels.txt"))
+evaluator = pytrec_eval.RelevanceEvaluator(qrels, set(names))
+runs = [evaluator.evaluate(pytrec_eval.parse_run(open(f))) for f in ("run.txt", "other.txt")]
+result = [ttest_rel(*([run[q][name] for q in qrels] for run in runs)).pvalue for name in names]
 """
 TIMED = """
 import json, os, re, sys, time
@@ -87,6 +107,17 @@ def eval_after_start(bench: Bench) -> Result:
     return Result(ours.work, theirs.work, "pytrec_eval", 1 / 2)
 
 
+def eval_baseline(bench: Bench) -> Result:
+    """`eval --baseline` of two runs, beside pytrec_eval and SciPy's t-test; whole processes."""
+    results = []
+    for queries in (FEW_QUERIES, QUERIES):
+        _cost(bench, WRITE.format(queries=queries, depth=DEPTH))
+        ours, theirs = _compare(bench, TESTED, TESTED_BY_PEER)
+        results.append(Result(ours.process, theirs.process, "pytrec_eval and SciPy", 1 / 2))
+    small, large = results
+    return large._replace(small=small)
+
+
 def _reading(bench: Bench, n: int) -> Result:
     file = inputs.letor(bench, n)
     ours, theirs = (cpu_seconds(partial(read, file)) for read in (read_letor, peers.read_letor))
@@ -98,7 +129,7 @@ CASES = {"read_letor": sized(_reading)}
 
 @cache
 def _evaluations(bench: Bench) -> tuple[Cost, Cost]:
-    _cost(bench, WRITE)
+    _cost(bench, WRITE.format(queries=QUERIES, depth=DEPTH))
     return _compare(bench, EVAL, PYTREC_EVAL)
 
 
