@@ -186,3 +186,18 @@ def test_topics_give_the_queries_lengths(printed, texts):
 def test_a_mistake_gets_one_message(capsys, texts, arguments, message):
     assert main(["eval", "qrels", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_trec_2014s_submissions_are_tested_too(capsys, format):
+    judged = (
+        f"{run} {person} 2 a {grade} 4 0 0\n" for run, grade in ["x4", "y0"] for person in "12"
+    )
+    Path("desc-doc.qrels").write_text("".join(judged))
+    Path("geo-nist.qrels").write_text("2 a 2\n")
+    for run in "xy":
+        Path(run).write_text("".join(f"g,{run},{person},2,1,A,Text,a,\n" for person in "12"))
+    assert main(["eval", "desc-doc.qrels", "x", "--baseline", "y", "--format", format]) == 0
+    output = capsys.readouterr().out
+    assert "TBG" in output
+    assert "+0.2000" in output

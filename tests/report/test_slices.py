@@ -1,5 +1,6 @@
 """Slices and single queries of stored jobs."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -99,3 +100,13 @@ def test_an_earlier_releases_folder_has_slices_and_lists_without_titles(format):
     assert lists["title"].null_count() == len(lists) > 0
     with pytest.raises(NeurankError, match="earlier release"):
         report.slices("history_length")
+
+
+def test_coverage_is_in_the_records_too(tmp_path):
+    sweep = Sweep(tmp_path, size=6)
+    job, _ = (sweep.job(ranker, catalogue_size=10) for ranker in ("linear", "mart"))
+    firsts = job.run().sort("score").group_by("query").last()["document"]
+    report = compare(tmp_path, metrics=["mrr", "coverage@1"], by="ranker")
+    (row,) = (row for row in json.loads(report.render("json"))["rows"] if row["name"] == "linear")
+    assert row["test"]["coverage@1"] == firsts.n_unique() / 10
+    assert "coverage@1" in report.render("csv")

@@ -13,7 +13,7 @@ from neurank.evaluation.significance import ROUNDING
 from neurank.report.boards import Board
 from neurank.report.lineup import Lineup
 from neurank.report.rows import BaselineRow, BlendRow, Row, RunRow, SelectedRow
-from neurank.results.query_metrics import coverages, run_of
+from neurank.results.query_metrics import check_depth, check_named_ranks, coverages, run_of
 from neurank.results.selection import competing, grouped
 from neurank.results.store import StoredJob
 
@@ -21,7 +21,10 @@ PAIR = ["query", "document"]
 
 
 def run_behind(row: Row, repeat: int) -> pl.DataFrame:
-    """`query`, `document` and `score` of the test candidates in one of a row's repeats."""
+    """`query`, `document` and `score` of the test candidates in one of a row's repeats.
+
+    A baseline of a whole catalogue also has their `rank`, as it stores only some of them.
+    """
     if isinstance(row, RunRow):
         return read_run(row.path).select(*PAIR, "score")
     if isinstance(row, BlendRow):
@@ -30,7 +33,10 @@ def run_behind(row: Row, repeat: int) -> pl.DataFrame:
         folds = (job.rows().filter(part="test", fold=fold) for fold, job in _winners(row)[repeat])
         return pl.concat(map(run_of, folds))
     if isinstance(row, BaselineRow):
-        return run_of(row.sources[repeat].rows().filter(part="test"), row.column)
+        rows = row.sources[repeat].rows().filter(part="test")
+        run = run_of(rows, row.column)
+        has_ranks = row.column in rows and rows[row.column].dtype.is_integer()
+        return run.with_columns(rank=-pl.col("score").cast(pl.Int64)) if has_ranks else run
     return row.jobs[repeat].job.run()
 
 
@@ -49,6 +55,9 @@ def coverage_by_repeat(board: Board, row: Row) -> dict[str, list[float]]:
     """Each of a board's coverages in each of a row's repeats, over the board's queries."""
     if not board.coverages:
         return {}
+    for summary in (job.summary for job in board.cohort.jobs if job.summary.depth):
+        check_depth(board.coverages, summary.depth)
+        check_named_ranks(board.coverages, summary.test)
     size = board.cohort.competitors[0].summary.catalogue_size
     runs = (run_behind(row, repeat) for repeat in range(len(row.repeats)))
     tested = (run.join(board.queries, "query", "semi", maintain_order="left") for run in runs)
@@ -119,4 +128,6 @@ def _ranks(row: Row, shown: pl.DataFrame, convention: str) -> pl.DataFrame:
         for (repeat,), own in shown.partition_by("repeat", as_dict=True).items()
     ]
     run = pl.concat(runs or [run_behind(row, 0).clear()]).filter(pl.col("document") != NO_CANDIDATE)
+    if "rank" in run:
+        return run.select(*PAIR, "rank")
     return ranked(run, convention).select(*PAIR, rank=pl.int_range(1, pl.len() + 1).over("query"))

@@ -140,7 +140,8 @@ class RunReport(BaseReport):
     @cached_property
     def tests(self) -> dict[tuple[Row, str], Contrast]:
         """Each other run against the baseline, by its row and the metric."""
-        lineup, found = self.lineup, {}
+        lineup = self.lineup
+        found: dict[tuple[Row, str], Contrast] = {}
         if baseline := lineup.baseline:
             others, groups = [row for row in lineup.rows if row is not baseline], lineup.groups
             for metric in lineup.metrics:

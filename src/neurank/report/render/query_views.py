@@ -166,7 +166,7 @@ def query_tables(selection: Selection, layout: Layout) -> list[ReportTable]:
 
 
 def _cell(entry: Entry) -> Cell:
-    start = f"{label_text(entry.label)} "
+    start = f"[{label_text(entry.label)}] "
     end = f" ({entry.other_rank or '-'})" if entry.relevant else ""
     title = _shortened(entry.title, ENTRY_WIDTH - len(start) - len(end) - 2)
     return Cell(f"{start}{title}{end}", strong=entry.relevant)

@@ -1,13 +1,15 @@
 """A report for programs: JSON and CSV, at full precision."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 from neurank.report.boards import Board
 from neurank.report.findings import Findings
+from neurank.report.rankings import coverage_by_repeat
 from neurank.report.render import sentences
 from neurank.report.render.spreadsheet import csv_text
-from neurank.report.rows import BlendRow, Contrast, Row, SelectedRow
+from neurank.report.rows import BlendRow, Contrast, Row, SelectedRow, spread_of
 from neurank.results.rival_baselines import BaselineJob
 
 JsonObject = dict[str, Any]
@@ -69,15 +71,19 @@ def _data_set(findings: Findings, board: Board) -> JsonObject:
 def _row(findings: Findings, board: Board, row: Row) -> JsonObject:
     contrast = findings.against_baseline.get(row)
     tested = {metric: findings.marks.get((row, metric)) for metric in board.metrics}
+    # The row of a compared value may average several runs, and so has no one list per query.
+    is_compared = isinstance(row, SelectedRow) and row is not board.selected
+    coverages = {} if is_compared else coverage_by_repeat(board, row)
     record = {
         "name": row.name,
         "kind": row.kind,
         "data": board.name,
         "simulated": board.summary.simulated,
         "convention": board.convention,
-        "test": row.test,
+        "test": row.test | {name: fmean(each) for name, each in coverages.items()},
         "validation": row.validation,
-        "spread": {metric: row.spread(metric) for metric in row.test},
+        "spread": {metric: row.spread(metric) for metric in row.test}
+        | {name: spread_of(each) for name, each in coverages.items()},
         "interval": board.interval(row),
         "repeats": len(row.repeats),
         "trials": max(row.trials, default=None),
@@ -138,7 +144,7 @@ def _lines(findings: Findings, board: Board) -> Iterator[JsonObject]:
             "kind": kind,
             **about,
             "shared_settings": " ".join(board.shared),
-            **row.test,
+            **record["test"],
             **{f"spread {metric}": value for metric, value in record["spread"].items()},
             **{f"validation {metric}": value for metric, value in row.validation.items()},
             "metric": board.metric,
