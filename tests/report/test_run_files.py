@@ -134,6 +134,13 @@ def test_one_correction_spans_the_slices_of_a_call(figures):
     ] > 6 * min(p)
 
 
+def test_a_table_is_matched_by_the_name_of_its_ids_and_any_space_is_one():
+    lines = (f"how{' ' if n % 2 else chr(0xA0)}to,{query}\n" for n, query in enumerate(QUERIES))
+    Path("about.csv").write_text("kind,qid\n" + "".join(lines), encoding="utf-8")
+    found = compare_runs("qrels", ["a"]).slices("about.csv")
+    assert found["slice", "queries"].rows() == [("how to", 40)]
+
+
 @pytest.fixture
 def texts():
     words = r"=1+1 <script>x</script> \input{y} 50%"

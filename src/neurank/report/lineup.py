@@ -86,7 +86,9 @@ def described_queries(board: Board) -> pl.DataFrame:
         new = [name for name in table.columns if name not in (*queries.columns, *SEEN)]
         queries = queries.join(table.select("query", *new), "query", "left", maintain_order="left")
     by_split = [job.slices for job in _distinct(board, lambda job: job.summary.split)]
-    if seen := [t.select("query", f"^({'|'.join(SEEN)})$") for t in by_split if t is not None]:
+    seen = [t.select("query", f"^({'|'.join(SEEN)})$") for t in by_split if t is not None]
+    # In other data than that which trained, an equal id need not mean the same thing.
+    if seen and not board.summary.test_data:
         shares = pl.concat(seen, how="diagonal").group_by("query").mean()
         queries = queries.join(shares, "query", "left", maintain_order="left")
     if "history" in queries:

@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from neurank.data.roles import TEXT_NAMES, candidates
 from neurank.errors import FileError, NeurankError, listing, unknown
 from neurank.io.ids import refuse_near_misses
+from neurank.io.table import Table
 from neurank.io.table_file import read_table
 from neurank.report.lineup import SEEN, Lineup
 from neurank.report.rows import Contrast, Pair, Row, contrasts
@@ -91,7 +93,7 @@ def _divisions(lineups: Sequence[Lineup], request: str) -> list[Division]:
         return found
     if os.path.isfile(name):
         raise FileError(
-            name, "Give it the test queries' ids in its first column, and more columns."
+            name, "It must have the ids of test queries, and a column to slice them by."
         )
     known = list(dict.fromkeys(each for lineup in lineups for each in choices(lineup)))
     reasons = " ".join(dict.fromkeys(lineup.lacking for lineup in lineups))
@@ -162,14 +164,23 @@ def _values(lineup: Lineup, name: str) -> list[pl.Series]:
     if not os.path.isfile(name):
         return []
     table = read_table(name)
-    key, *others = table.rows.columns
+    keys = candidates(table.rows.columns, TEXT_NAMES["query"])
+    if len(keys) != 1:
+        raise FileError(name, "One column must have the queries' ids. Call that one query_id.")
+    key = keys[0]
     ids = table.ids(key)
     table.refuse(~ids.is_first_distinct(), key, "is there twice", "Give each query one row.")
     queries = lineup.queries["query"]
     refuse_near_misses(name, "query", ids, queries)
     places = queries.replace_strict(ids, pl.int_range(len(ids), eager=True), default=None)
-    columns = ((table.numbers if table.is_numeric(c) else table.texts)(c).alias(c) for c in others)
+    columns = (_column(table, other) for other in table.rows.columns if other != key)
     return [values.gather(places) for values in columns] if places.count() else []
+
+
+def _column(table: Table, name: str) -> pl.Series:
+    if table.is_numeric(name):
+        return table.numbers(name).alias(name)
+    return table.texts(name).str.replace_all(r"\s+", " ").alias(name)
 
 
 def _cuts(request: str, numbers: str) -> list[float]:

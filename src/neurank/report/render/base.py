@@ -77,7 +77,7 @@ class BaseReport(ABC):
         Args:
             by: `query_length`, `history_length`, `relevant`, `query_seen`, `document_seen`,
                 `popularity`, a column or a context. `NAME=2,5` ends slices at 2 and at 5. It may
-                also be a table's path, with query ids in its first column.
+                also be a table's path, with a column `query_id`.
 
         Returns:
             A line for each data set, slice and row.
