@@ -110,8 +110,7 @@ class StoredJob:
 
     def modules(self) -> dict[str, bytes]:
         """The source of the user's modules as the job ran them, by file."""
-        files = (name for name in self.summary.files if name.startswith(f"{MODULES}/"))
-        return {name.partition("/")[2]: (self.path / name).read_bytes() for name in files}
+        return {name: (self.path / MODULES / name).read_bytes() for name in self.summary.modules}
 
     def rows(self) -> pl.DataFrame:
         """Every validation and test candidate with its label and scores."""

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from neurank.data.ranking_set import RankingSet, Role, shuffle_keys
 from neurank.errors import NeurankError
-from neurank.settings import Count, Means, Seed, check_settings
+from neurank.settings import Count, Means, PositiveShare, Seed, check_settings
 
 FOLDS = 5
 
@@ -23,7 +23,6 @@ Roles = NDArray[np.int8]
 FoldCount = Annotated[
     Annotated[int, Field(ge=3)] | Literal["people"], Means("3 or more, or 'people'")
 ]
-TrainShare = Annotated[float, Field(gt=0, le=1), Means("a number above 0, and at most 1")]
 
 log = logging.getLogger(__name__)
 
@@ -131,7 +130,7 @@ class LessTraining:
         seed: Seeds the shuffle, and those folds.
     """
 
-    share: TrainShare
+    share: PositiveShare
     folds: Any = None
     seed: Seed = 0
 

@@ -11,7 +11,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from neurank.cost import own_time
 from neurank.data.collection import VenueData
+from neurank.data.missing_queries import NO_CANDIDATE
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.results.summary import Summary
 from neurank.study.cross_validation import predict
@@ -20,7 +22,7 @@ from neurank.study.cross_validation.folds import Roles
 from neurank.study.cross_validation.result import CrossValidation
 
 SOURCE = "source/"
-"""What the ids of the validation queries start with, as the target may use the same ones."""
+"""What the ids of the validation rows start with, as the target may use the same ones."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,10 +35,12 @@ class Tested(CrossValidation):
     def of(
         cls, source: CrossValidation, data: RankingSet, roles: Roles, ratings: VenueData | None
     ) -> Self:
-        folds = [
-            replace(fold, validation=np.empty(0), test=predict(ranker, data.take(own == Role.TEST)))
-            for fold, ranker, own in zip(source.folds, source.rankers, roles.T, strict=True)
-        ]
+        folds = []
+        for fold, ranker, part in zip(source.folds, source.rankers, roles.T, strict=True):
+            start = own_time()
+            scores = predict(ranker, data.take(part == Role.TEST))
+            seconds = fold.cpu_seconds + own_time() - start
+            folds.append(replace(fold, validation=np.empty(0), test=scores, cpu_seconds=seconds))
         own = {"data": data, "roles": roles, "folds": folds, "ratings": ratings}
         return cls(**_fields(source) | own, source=source)
 
@@ -66,10 +70,18 @@ class Transfer(CrossValidation):
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        parts = [_validating(self.source.rows), self.target.rows]
+        parts = [_apart(_validating(self.source.rows)), self.target.rows]
         if any("raw_label" in part for part in parts):
             parts = [p if "raw_label" in p else p.with_columns(raw_label="label") for p in parts]
         return pl.concat(parts, how="diagonal")
+
+    @cached_property
+    def documents(self) -> pl.DataFrame:
+        """With the source's items too, as novelty and diversity read those in validation."""
+        own = self.target.documents
+        if not (self.ratings and self.source.ratings):
+            return own
+        return pl.concat([own, _apart(self.source.documents)], how="diagonal").select(own.columns)
 
     @cached_property
     def queries(self) -> pl.DataFrame:
@@ -82,7 +94,7 @@ class Transfer(CrossValidation):
         return replace(
             summary,
             folds=[
-                own | {"test": tested["test"]}
+                own | {key: tested[key] for key in ("test", "cpu_seconds")}
                 for own, tested in zip(source.folds, summary.folds, strict=True)
             ],
             validation_scale=source.scale,
@@ -96,3 +108,9 @@ def _fields(result: CrossValidation) -> dict[str, Any]:
 
 def _validating(table: pl.DataFrame) -> pl.DataFrame:
     return table.filter(part="validation").with_columns(query=SOURCE + pl.col("query"))
+
+
+def _apart(table: pl.DataFrame) -> pl.DataFrame:
+    document = pl.col("document")
+    marked = pl.when(document == NO_CANDIDATE).then(document).otherwise(SOURCE + document)
+    return table.with_columns(document=marked)

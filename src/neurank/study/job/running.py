@@ -14,27 +14,29 @@ from neurank.cost import Costs, metered, piece, union
 from neurank.data.collection import VenueData
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
-from neurank.evaluation.runs import with_relevant
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
 from neurank.rankers.ranker import Ranker
 from neurank.results.store import StoredJob
 from neurank.study.config.build import build_ranker
 from neurank.study.config.composer import compose
+from neurank.study.config.credentials import without_secrets
 from neurank.study.config.digests import code_digest
 from neurank.study.config.identity import JobIdentity
 from neurank.study.config.ineffective_overrides import refuse_unused, refuse_unused_features
 from neurank.study.config.nodes import build
+from neurank.study.config.provenance import Origin, note_changes
 from neurank.study.config.schema import JobConfig, listed
 from neurank.study.cross_validation import CrossValidation, cross_validate
 from neurank.study.cross_validation.fold_features import FoldFeatures
-from neurank.study.cross_validation.folds import splitter
+from neurank.study.cross_validation.folds import LessTraining, assign_roles, splitter
 from neurank.study.job.data_cache import read_cached
 from neurank.study.job.follow_ups import outcome_of, run_with_follow_ups
-from neurank.study.job.inputs import Inputs
+from neurank.study.job.inputs import Inputs, without_empty
 from neurank.study.job.outcome import Job, Outcome
 from neurank.study.job.teacher_leaks import refuse_leaking_teacher
 from neurank.study.job.tracking import tracked
+from neurank.study.job.transfer import Target, read_test_data
 from neurank.study.job.writer import finished_job, save_job
 from neurank.study.tuning import Tuning
 from neurank.threads import one_blas_thread
@@ -57,12 +59,15 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     """
     config = compose(overrides, JobConfig, config_dirs)
     refuse_unused([(config, overrides)], overrides)
+    folders = (word for folder in config_dirs for word in ("--config-dir", str(folder)))
+    origin = Origin.of([*folders, *overrides])
+    note_changes(Path(config.out), origin)
     inputs = Inputs(*read_cached(config.data, config.cache))
 
     def run_one(job: Job, tracks: bool = True) -> Outcome:
         own = config if job == list(overrides) else compose(job, JobConfig, config_dirs)
         own = own if tracks else replace(own, logger={})
-        return outcome_of(job, own, *run_job(own, job, config_dirs, inputs))
+        return outcome_of(job, own, *run_job(own, job, config_dirs, inputs, origin))
 
     def run_baselines(jobs: list[Job]) -> None:
         for job in jobs:
@@ -76,14 +81,20 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
 
 
 def run_job(
-    config: JobConfig, overrides: Sequence[str], config_dirs: Sequence[str | Path], inputs: Inputs
+    config: JobConfig,
+    overrides: Sequence[str],
+    config_dirs: Sequence[str | Path],
+    inputs: Inputs,
+    origin: Origin | None = None,
 ) -> tuple[StoredJob, bool]:
     """The job's folder, and whether this call had to make it."""
     features = inputs.features(config)
     if features is None:
         refuse_unused_features(config, overrides)
     identity = JobIdentity.of(config, overrides, config_dirs, inputs.kind(config))
-    identity = replace(identity, data_files=inputs.files)
+    test_inputs = read_test_data(config)
+    files = {**inputs.files, **(test_inputs.files if test_inputs else {})}
+    identity = replace(identity, origin=origin, data_files=files)
     config = identity.config
     ranker, logger = build_ranker(config), build(config.logger, "logger")
     pretrained = ranker.fingerprint(), features.fingerprint() if features else {}
@@ -92,19 +103,22 @@ def run_job(
         "code": code_digest(*CODE_OF_JOBS),
         "own": digest(identity.sources_digest, pretrained),
     }
-    words = (identity.flat[key] for key in ("data.name", "features", "ranker"))
+    words = [identity.flat[key] for key in ("data.name", "features", "ranker")]
+    if test_inputs:
+        sources["test_data"] = test_inputs.digest
+        words[1:1] = ["to", config.test_data["name"]]
     stem = "-".join(re.sub(r"[^A-Za-z0-9_.-]+", "_", word).strip(".")[:40] for word in words)
     key = digest(identity.settings_digest, sources)[:10]
     folder = Path(config.out, f"{stem}-seed{config.seed}-{key}")
     work = folder.parent / ".work" / folder.name
 
     work.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{work}.lock"), tracked(logger, folder, identity.flat):
+    with FileLock(f"{work}.lock"), tracked(logger, folder, without_secrets(identity.flat)):
         job = finished_job(folder, identity)
         fresh = job is None
         if job is None:
             with one_blas_thread():
-                result, costs = _cross_validate(config, ranker, inputs, features, work)
+                result, costs = _cross_validate(config, ranker, inputs, test_inputs, features, work)
             job = save_job(folder, work, identity, result, features, sources, costs)
         shutil.rmtree(work, ignore_errors=True)
     return job, fresh
@@ -115,23 +129,33 @@ def job_data(
 ) -> tuple[RankingSet, FoldFeatures | None]:
     """The queries that a job divides into folds, and what each fold adds to them."""
     data, per_fold = inputs.for_folds(config, features, cached=True)
-    if config.skip_empty:
-        kept = with_relevant(data.judgements(), data.scale, config.convention)
-        data = data.take(data.queries.is_in(kept.implode()).to_numpy())
-    return data, per_fold
+    return without_empty(data, config), per_fold
 
 
 def _cross_validate(
-    config: JobConfig, ranker: Ranker, inputs: Inputs, features: FeatureSet | None, work: Path
+    config: JobConfig,
+    ranker: Ranker,
+    inputs: Inputs,
+    test_inputs: Inputs | None,
+    features: FeatureSet | None,
+    work: Path,
 ) -> tuple[CrossValidation, Costs]:
     """The result, and what its features cost."""
+    split, target = config.split, None
+    folds = splitter(split.kind, split.folds, split.seed)
+    if split.train_share:
+        folds = LessTraining(split.train_share, folds, split.seed)
     with metered(piece("matrix")) as costs:
         data, per_fold = job_data(config, inputs, features)
+        if test_inputs:
+            roles = assign_roles(data, folds, split.seed)
+            target = Target.of(config, test_inputs, data, roles, features)
+            data = target.source
     refuse_leaking_teacher(data, config, features)
     work.mkdir(exist_ok=True)
     how: dict[str, Any] = {
-        "folds": splitter(config.split.kind, config.split.folds, config.split.seed),
-        "seed": config.split.seed,
+        "folds": folds,
+        "seed": split.seed,
         "metrics": listed(config.metrics),
         "convention": config.convention,
         "tuning": Tuning(space=config.ranker["space"], **asdict(config.tune)),
@@ -141,5 +165,6 @@ def _cross_validate(
     }
     with metered("folds") as in_folds:  # Such as the vectors of a bi-encoder's documents.
         result = cross_validate(ranker, data, features=per_fold, **how)
+        result = target.tested(result) if target else result
     del in_folds["folds"]  # Each fold has recorded its own time.
     return result, union(costs, in_folds)

@@ -67,7 +67,7 @@ class TrainingRows:
         Ids alone prove nothing, since many data sets number their queries and documents from 1.
         A query counts if most of its known rows also have the same features. The features may
         have been computed anew, so it also counts if it has the same labels, as do nine in ten of
-        the other queries with known ids.
+        the other queries with known ids. Most labels are 0, so those above 0 must agree as often.
         """
         rows = _described(data)
         matched = rows.with_columns(query=data.queries.gather(rows["number"])).join(
@@ -81,8 +81,11 @@ class TrainingRows:
             # Without fingerprints the labels decide, and without labels the ids must do.
             features=features.fill_null(labels & (pl.len() > 4) if data.judged else True),
             labels=labels & data.judged,
+            telling=(pl.max_horizontal("label", "label_right") > 0).any() | bool(data.depth),
         )
-        same = pl.col("features") | (pl.col("labels") & (pl.col("labels").mean() >= 0.9))
+        agree = pl.col("labels")
+        mostly = (agree.mean() >= 0.9) & (agree.filter("telling").mean().fill_null(0) >= 0.9)
+        same = pl.col("features") | (agree & mostly)
         return queries.filter(same, pl.col("tested") != (fold or -1))["query"]
 
 
