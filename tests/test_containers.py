@@ -9,6 +9,7 @@ import numba
 import numpy as np
 import pytest
 
+import neurank
 from neurank.features.embeddings.encoders.cache import VectorCache
 from neurank.home import redirect_caches, spare_folder
 from neurank.suggest.web.cache import Cache
@@ -65,6 +66,11 @@ def test_a_spare_folder_that_others_may_write_to_is_not_used():
     spare_folder().chmod(0o777)
     assert [was_cached(), was_cached()] == [False, False]
     assert not list(Path("tmp").rglob("*.nbc"))
+
+
+def test_no_kernel_uses_numbas_cache_directly():
+    sources = Path(neurank.__file__).parent.rglob("*.py")
+    assert [file.name for file in sources if "njit(cache" in file.read_text()] == []
 
 
 def test_libraries_get_another_place_unless_the_user_named_one():

@@ -1,12 +1,18 @@
-"""The cores and the memory that this process may use."""
+"""This process: the cores and the memory that it may use, its environment and its parent."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
+THREADS_AS_GIVEN = {
+    name: os.environ[name] for name in (*THREAD_VARIABLES, "MKL_NUM_THREADS") if name in os.environ
+}
+"""What the user set, before it was lowered for this machine."""
 PROC, CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 CGROUP_FILES = (
     ("", "memory.max", "memory.current", "(?:in)?active_file"),
@@ -26,6 +32,30 @@ def keep_threads_within_grant() -> None:
     for variable in (*THREAD_VARIABLES, "MKL_NUM_THREADS"):
         if _count(variable) > 1:
             os.environ[variable] = str(min(_count(variable), _granted_cores()))
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set some environment variables for the length of a block."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def end_with(parent: int) -> None:
+    """Stop this process as soon as the one that started it is gone."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _granted_cores() -> int:

@@ -52,8 +52,12 @@ def main(argv: list[str] | None = None) -> int:
 
             print(f"neurank {version('neurank')}")
         elif command in COMMANDS:
+            from neurank.home import redirect_caches
+            from neurank.machine import keep_threads_within_grant
             from neurank.progress import show_notes
 
+            redirect_caches()
+            keep_threads_within_grant()
             show_notes()
             with _interrupted_by_sigterm(), interruptible():
                 importlib.import_module(f"neurank.cli.{command.replace('-', '_')}").main(arguments)

@@ -39,6 +39,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over lists of values")
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument(
+        "--detach", action="store_true", help="submit to Slurm and leave; run again to collect"
+    )
+    shown.add_argument(
         "-c", "--cfg", choices=["job", "hydra", "all"], help="print the configuration and stop"
     )
     shown.add_argument(
@@ -59,6 +62,7 @@ def _act(arguments: Namespace, argv: Sequence[str]) -> None:
     from neurank.results.job_files import is_job
     from neurank.study.config.composer import CONF, Composer
     from neurank.study.config.provenance import Origin, note_changes
+    from neurank.study.sweeps.slurm import StillQueuedError
     from neurank.study.sweeps.sweep import Sweep
 
     name, home = (arguments.config_name or "config").removesuffix(".yaml"), arguments.config_path
@@ -82,10 +86,13 @@ def _act(arguments: Namespace, argv: Sequence[str]) -> None:
     elif arguments.info:
         ask_hydra(sweep, ["--info", arguments.info])
     else:
-        origin = Origin.of(argv)
+        origin = Origin.of([word for word in argv if word != "--detach"])
         out = Path(sweep.config(sweep.jobs[0], complete=False).out)
         note_changes(Path(home) if home and is_job(Path(home)) else out, origin)
-        _run(sweep, origin)
+        try:
+            _run(sweep, origin, arguments.detach)
+        except StillQueuedError as queued:
+            print(queued)
 
 
 def _note_differences(job: Path) -> None:
@@ -107,7 +114,7 @@ def _note_differences(job: Path) -> None:
         )
 
 
-def _run(sweep: "Sweep", origin: "Origin") -> None:
+def _run(sweep: "Sweep", origin: "Origin", detach: bool) -> None:
     from neurank.report.leaderboard import leaderboard
     from neurank.results.store import StoredJob
 
@@ -131,7 +138,7 @@ def _run(sweep: "Sweep", origin: "Origin") -> None:
                 reasons.setdefault(outcome.detail, []).append(label(outcome))
         return "\n".join(_entry(reason, labels) for reason, labels in reasons.items())
 
-    outcomes = sweep.run(show, origin)
+    outcomes = sweep.run(show, origin, detach)
     folders = dict.fromkeys(outcome.detail for outcome in outcomes if outcome.has_folder)
     if not folders and len({outcome.detail for outcome in outcomes}) == 1:
         raise NeurankError(outcomes[0].detail)

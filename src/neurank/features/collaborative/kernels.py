@@ -1,9 +1,9 @@
 """The compiled loops over a table of scores, which has a row per request and a column per venue."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from neurank.compiled import compiled
 from neurank.features._common.arrays import Floats, Ints
 
 Table = NDArray[np.float32]
@@ -12,7 +12,7 @@ Sparse = tuple[NDArray[np.float32], Columns, Columns]
 """The `data`, `indices` and `indptr` of a CSR matrix."""
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def moments_outside(table: Table, offsets: Ints, own: Columns) -> tuple[Floats, Floats]:
     """The sum of each row and that of its squares, without the row's `own` columns."""
     sums, squares = np.zeros(len(table)), np.zeros(len(table))
@@ -28,7 +28,7 @@ def moments_outside(table: Table, offsets: Ints, own: Columns) -> tuple[Floats, 
     return sums, squares
 
 
-@njit(cache=True)
+@compiled()
 def best_outside(
     table: Table, offsets: Ints, own: Columns, since: Floats, until: Floats, depth: int
 ) -> Columns:
@@ -56,7 +56,7 @@ def best_outside(
     return best
 
 
-@njit(cache=True)
+@compiled()
 def sparse_products(left: Sparse, right: Sparse, rows: Ints, columns: Ints, width: int) -> Floats:
     """`(left @ right)[rows, columns]`, without the rest of the product. `rows` is sorted."""
     (weights, own, offsets), (values, others, starts) = left, right
@@ -75,7 +75,7 @@ def sparse_products(left: Sparse, right: Sparse, rows: Ints, columns: Ints, widt
     return products
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def dense_products(left: Table, right: Table, rows: Ints, columns: Ints) -> Floats:
     """`(left @ right.T)[rows, columns]`, without the rest of the product."""
     products = np.empty(len(rows))

@@ -1,12 +1,11 @@
 """Hand the jobs of a sweep to one of Hydra's launchers, and follow them until all have ended."""
 
-import json
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,13 +18,15 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, read_write
 
-from neurank.errors import NeurankError
-from neurank.machine import THREAD_VARIABLES, cores
+from neurank.machine import THREAD_VARIABLES, cores, environment
 from neurank.study.config.overrides import quote
 from neurank.study.job.outcome import Job, Outcome
 from neurank.study.sweeps.gpus import visible_gpus
 from neurank.study.sweeps.hydra_settings import Callbacks
-from neurank.study.sweeps.worker import Worker
+from neurank.study.sweeps.slurm import SlurmQueue
+from neurank.study.sweeps.worker import Worker, outcome_file, read_outcome
+
+Follow = Callable[[Iterator[Outcome]], None]
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,8 @@ class Launch:
         """Where the launcher's logs and the jobs' outcomes go."""
         return Path(self.config.out, ".hydra", self.worker.sweep_id).resolve()
 
-    def run(self, follow: Callable[[Iterator[Outcome]], None]) -> None:
+    def run(self, follow: Follow, queue: SlurmQueue | None) -> None:
         """Launch the jobs, while `follow` takes their outcomes as they end."""
-        ended, reason = threading.Event(), ["The launcher gave no result."]
-        watcher = threading.Thread(target=follow, args=[self._watch(ended, reason)], daemon=True)
         hydra = self.config.hydra
         with self.worker.composer.hydra():
             HydraConfig.instance().set_config(self.config)
@@ -58,36 +57,52 @@ class Launch:
             callbacks = Callbacks.of(self.config, self.worker.composer)
             about = {"config": self.config, "config_name": hydra.job.config_name}
             (callbacks.on_multirun_start if self.is_sweep else callbacks.on_run_start)(**about)
-            watcher.start()
-            try:
-                returns = self._launch(callbacks, reason)
-            except BaseException:
-                reason.clear()  # Jobs that were interrupted have not failed.
-                raise
-            finally:
-                ended.set()
-                watcher.join()
+            if queue:
+                returns = self._on_slurm(follow, callbacks, queue)
+            else:
+                returns = self._on_this_machine(follow, callbacks)
             if self.is_sweep:
                 callbacks.on_multirun_end(**about)
             elif returns:
                 callbacks.on_run_end(**about, job_return=returns[0])
 
-    def _launch(self, callbacks: Any, reason: list[str]) -> Any:
+    def _launcher(self, worker: Worker, callbacks: Any) -> Any:
+        context = HydraContext(GlobalHydra.instance().config_loader(), callbacks)
+        return Plugins.instance().instantiate_launcher(
+            hydra_context=context, task_function=worker, config=self.config
+        )
+
+    def _on_slurm(self, follow: Follow, callbacks: Callbacks, queue: SlurmQueue) -> Any:
+        follow(queue.outcomes(self._launcher(self.worker, callbacks), self.jobs, self.first))
+        if callbacks.callbacks and not self.is_sweep and outcome_file(self.folder, 0).exists():
+            return queue.submitted[0].results()
+        return None
+
+    def _on_this_machine(self, follow: Follow, callbacks: Callbacks) -> Any:
+        ended, reason = threading.Event(), ["The launcher gave no result."]
+        watcher = threading.Thread(target=follow, args=[self._watch(ended, reason)], daemon=True)
+        watcher.start()
+        try:
+            return self._launch(callbacks, reason)
+        except BaseException:
+            reason.clear()  # Jobs that were interrupted have not failed.
+            raise
+        finally:
+            ended.set()
+            watcher.join()
+
+    def _launch(self, callbacks: Callbacks, reason: list[str]) -> Any:
         node, worker, variables = self.config.hydra.launcher, self.worker, {}
-        kind = node._target_.rpartition(".")[2]
-        if kind not in ("SlurmLauncher", "BasicLauncher"):
+        if not node._target_.endswith(".BasicLauncher"):
             workers = joblib.effective_n_jobs(node.get("n_jobs", len(self.jobs)))
             share = self.config.get("threads") or max(1, cores() // min(workers, len(self.jobs)))
             variables = dict.fromkeys(THREAD_VARIABLES, str(share))
             worker = replace(worker, gpus=visible_gpus())
-        submitted = Submitted(node.get("submitit_folder"), on_slurm=kind == "SlurmLauncher")
+        submitted = Submitted(node.get("submitit_folder"))
         try:
             try:
-                context = HydraContext(GlobalHydra.instance().config_loader(), callbacks)
-                launcher = Plugins.instance().instantiate_launcher(
-                    hydra_context=context, task_function=worker, config=self.config
-                )
-                with _environment(variables):
+                launcher = self._launcher(worker, callbacks)
+                with environment(variables):
                     return launcher.launch(self.jobs, initial_job_idx=self.first)
             except Exception as error:
                 reason[0] = f"The launcher stopped: {error} Run the sweep again to resume."
@@ -107,45 +122,34 @@ class Launch:
         waiting, last_look = dict(enumerate(self.jobs, self.first)), False
         while waiting and not last_look:
             last_look = ended.wait(0.5)
-            for file in sorted(self.folder.glob("[0-9]*.outcome")):
-                if waiting.pop(int(file.stem), None) is not None:
-                    yield Outcome(**json.loads(file.read_bytes()))
+            for number in list(waiting):
+                if outcome := read_outcome(outcome_file(self.folder, number)):
+                    del waiting[number]
+                    yield outcome
         yield from (Outcome(job, "failed", text) for text in reason for job in waiting.values())
 
 
 class Submitted:
-    """The jobs that submitit starts from now on. Hydra's launcher keeps their handles to itself."""
+    """The processes that submitit starts from now on. Hydra keeps their handles to itself."""
 
-    def __init__(self, folder: str | None, on_slurm: bool) -> None:
-        self.folder, self.on_slurm = folder, on_slurm
+    def __init__(self, folder: str | None) -> None:
         self.logs = Path(folder.partition("%")[0]) if folder else None
-        self.earlier: set[str] = set()
-        self.earlier = set(self.ids())
+        self.earlier: set[int] = set()
+        self.earlier = self.ids()
 
-    def ids(self) -> list[str]:
-        """Slurm's job ids, or the process ids of local jobs."""
+    def ids(self) -> set[int]:
         files = self.logs.rglob("*_submitted.pkl") if self.logs else ()
-        return sorted({file.name.removesuffix("_submitted.pkl") for file in files} - self.earlier)
+        names = (file.name.removesuffix("_submitted.pkl") for file in files)
+        return set(map(int, filter(str.isdecimal, names))) - self.earlier
 
     def wait(self) -> None:
         """Return when every job has ended."""
-        for job in self.ids():
-            if self.on_slurm:
-                from submitit import SlurmJob
-
-                SlurmJob(str(self.folder), job).wait()
-            else:
-                while _is_running(int(job)):
-                    time.sleep(0.1)
+        for process in self.ids():
+            while _is_running(process):
+                time.sleep(0.1)
 
     def abandon(self) -> None:
-        """Stop local jobs. Those on a cluster keep their place, and the user is told so."""
-        if self.on_slurm and (arrays := sorted({job.partition("_")[0] for job in self.ids()})):
-            raise NeurankError(
-                "Interrupted, but the jobs that were submitted run on and will save their results. "
-                f"Do not submit them again before they end, or before `scancel {' '.join(arrays)}`."
-            )
-        for process in filter(_is_running, map(int, self.ids())):
+        for process in filter(_is_running, self.ids()):
             os.kill(process, signal.SIGINT)  # As submitit's own `cancel` does.
         self.wait()
 
@@ -154,15 +158,3 @@ def _is_running(child: int) -> bool:
     with suppress(ChildProcessError):
         return os.waitpid(child, os.WNOHANG)[0] == 0
     return False
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            del os.environ[name]
-        os.environ.update(before)

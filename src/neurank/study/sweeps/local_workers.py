@@ -4,8 +4,6 @@ import logging
 import os
 import signal
 import sys
-import threading
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -17,6 +15,7 @@ from logging.handlers import BufferingHandler
 from joblib import Parallel, delayed, parallel_config
 
 from neurank import progress
+from neurank.machine import end_with
 from neurank.study.job.outcome import Job, Outcome
 
 DIED = "Its process was killed or crashed, also when it ran alone. It may have lacked memory."
@@ -82,14 +81,7 @@ def _prepare_worker(parent: int, threads: int, sweep_id: str) -> None:
     os.environ["POLARS_MAX_THREADS"] = str(threads)  # joblib limits the other libraries.
     logging.getLogger("neurank").setLevel(logging.INFO)
     progress.console.quiet = progress.log.disabled = True
-    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """Stop this worker if the sweep's own process was killed, which joblib does not do."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+    end_with(parent)  # joblib leaves its workers behind if the sweep is killed.
 
 
 def _with_notes(attempt: Attempt, job: Job) -> tuple[Outcome, list[Note]]:

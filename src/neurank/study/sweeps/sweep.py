@@ -27,6 +27,7 @@ from neurank.study.sweeps.grid import axes, expand, inner_numbers
 from neurank.study.sweeps.hydra_settings import check_node, check_overrides
 from neurank.study.sweeps.launchers import Launch
 from neurank.study.sweeps.local_workers import Workers
+from neurank.study.sweeps.slurm import SlurmQueue
 from neurank.study.sweeps.worker import Worker
 
 DATA_SET = ("data", "data.path")
@@ -99,15 +100,20 @@ class Sweep:
                 self._checked.append(self.config(job, complete=False))
                 seen.update(job)
         self._launched = 0
+        self._queue: SlurmQueue | None = None
         self._workers: dict[tuple[str, ...], Workers] = {}
 
-    def run(self, report: Callable[[Outcome], None], origin: Origin | None = None) -> list[Outcome]:
+    def run(
+        self, report: Callable[[Outcome], None], origin: Origin | None = None, detach: bool = False
+    ) -> list[Outcome]:
         """Run every job, whatever the others do, and `report` each as it ends.
 
-        The jobs that `ablate` asks for are added to `jobs`. The baselines come last.
+        The jobs that `ablate` asks for are added to `jobs`. The baselines come last. With
+        `detach`, a `StillQueuedError` takes the place of waiting for Slurm.
         """
         refuse_unused(self._kinds_of_job(), self.given)
         worker = Worker(self.composer, uuid.uuid4().hex[:12], origin)
+        self._queue = self._slurm_queue(worker, detach)
 
         def run_jobs(jobs: list[Job]) -> list[Outcome]:
             self.jobs = [*self.jobs[: self._launched], *jobs]
@@ -119,7 +125,22 @@ class Sweep:
                 self.master.hydra.callbacks = {}
             self._launch(jobs, replace(worker, tracks=False), _note_failure)
 
-        return run_with_follow_ups(self.jobs, run_jobs, run_baselines)
+        outcomes = run_with_follow_ups(self.jobs, run_jobs, run_baselines)
+        if self._queue:
+            self._queue.forget()
+        return outcomes
+
+    def _slurm_queue(self, worker: Worker, detach: bool) -> SlurmQueue | None:
+        if not self.master.hydra.launcher._target_.endswith(".SlurmLauncher"):
+            if detach:
+                raise NeurankError("--detach needs hydra/launcher=submitit_slurm.")
+            return None
+
+        def finished(job: Job) -> Outcome | None:
+            return worker.finished(job, partial(self.config, job))
+
+        records = Path(self.master.out, ".hydra", "submitted")
+        return SlurmQueue(records, f"{Path.cwd()} {self.composer!r}", finished, detach)
 
     def _launch(
         self, jobs: list[Job], worker: Worker, report: Callable[[Outcome], None]
@@ -137,7 +158,8 @@ class Sweep:
             with closing(self._on_this_machine(jobs, worker)) as ending:
                 follow(ending)
         else:
-            Launch(self.master, jobs, worker, self.is_multirun, self._launched).run(follow)
+            launch = Launch(self.master, jobs, worker, self.is_multirun, self._launched)
+            launch.run(follow, self._queue)
         self._launched += len(jobs)
         places = {tuple(job): place for place, job in enumerate(jobs)}
         return sorted(outcomes, key=lambda each: places.get(tuple(each.overrides), len(jobs)))

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,10 +16,12 @@ from omegaconf import DictConfig
 
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import OUT_OF_MEMORY, NeurankError, UnsupportedError
+from neurank.home import redirect_caches
 from neurank.interrupts import interruptible
 from neurank.io.atomic import whole_file
 from neurank.io.checksums import digest
 from neurank.io.mapped import is_mapped
+from neurank.machine import cores, keep_threads_within_grant, peak_memory, usable_memory
 from neurank.progress import show_notes
 from neurank.study.config.composer import Composer
 from neurank.study.config.provenance import Origin
@@ -25,8 +29,7 @@ from neurank.study.config.schema import JobConfig
 from neurank.study.job.data_cache import Reading, read_cached
 from neurank.study.job.follow_ups import outcome_of
 from neurank.study.job.outcome import Job, Outcome
-from neurank.study.sweeps.gpus import claim_gpu, free_gpu_memory
-from neurank.study.sweeps.machine import cores, peak_memory, usable_memory
+from neurank.study.sweeps.gpus import claim_gpu, free_gpu_memory, visible_gpus
 
 if TYPE_CHECKING:
     from neurank.study.job.inputs import Inputs
@@ -76,6 +79,18 @@ class Worker:
             return Outcome(overrides, "failed", traceback.format_exc())
         return outcome_of(overrides, config, job, fresh)
 
+    def finished(self, overrides: Job, configure: Callable[[], JobConfig]) -> Outcome | None:
+        """The outcome of a job that would be skipped. In a new folder, no data is read for it."""
+        with suppress(Exception):  # The job meets the error again, and reports it.
+            config = configure()
+            if any(Path(config.out).glob("*/metrics.json")):
+                from neurank.study.job.running import stored_job
+
+                inputs = _inputs(*self._source(config))
+                if job := stored_job(config, overrides, self.composer.config_dirs, inputs):
+                    return outcome_of(overrides, config, job, fresh=False)
+        return None
+
     def room(self, config: JobConfig, jobs: int, on_gpu: bool) -> tuple[int, int]:
         """How many jobs on the data of `config` can run at once, and the threads of each."""
         most = config.threads or cores()
@@ -83,7 +98,8 @@ class Worker:
             return 1, most
         memory = min(usable_memory(), free_gpu_memory()) if on_gpu else usable_memory()
         data = _read(*self._source(config)).data
-        processes = max(1, min(jobs, most, memory // _need(data)))
+        devices = _devices(config.trainer)
+        processes = max(1, min(jobs, most // devices, memory // (devices * _need(data))))
         if processes > 1:
             _read.cache_clear()  # Only the workers need the data.
         return processes, most // processes
@@ -98,15 +114,40 @@ class Worker:
         """
         hydra = HydraConfig.get()
         if os.getpid() != self.parent:
+            redirect_caches()
+            keep_threads_within_grant()
             show_notes(bars=False)
             self.composer.make_importable()
-            claim_gpu(Path(hydra.sweep.dir), tuple(self.gpus))
+            if _devices(config.get("trainer") or {}) == 1:
+                claim_gpu(Path(hydra.sweep.dir), tuple(self.gpus))
         outcome = self.attempt(list(hydra.overrides.task), lambda: self.composer.parse(config))
-        with whole_file(Path(hydra.sweep.dir, f"{hydra.job.num}.outcome")) as draft:
+        with whole_file(outcome_file(hydra.sweep.dir, hydra.job.num)) as draft:
             draft.write_text(json.dumps(asdict(outcome)))
         if not outcome.has_folder:
             raise NeurankError(outcome.detail)  # Hydra hands it to the callbacks.
         return outcome.detail
+
+
+def outcome_file(folder: str | Path, number: int) -> Path:
+    """Where a launcher's worker writes how the job with this number ended."""
+    return Path(folder, f"{number}.outcome")
+
+
+def read_outcome(file: Path) -> Outcome | None:
+    """What a worker wrote, if it has."""
+    with suppress(FileNotFoundError):
+        return Outcome(**json.loads(file.read_bytes()))
+    return None
+
+
+def _devices(trainer: Mapping[str, Any]) -> int:
+    """How many processes a fit takes."""
+    devices = trainer.get("devices")
+    if devices == -1:
+        return max(1, len(visible_gpus()))
+    if isinstance(devices, int):
+        return max(1, devices)
+    return max(1, len(re.findall(r"\d+", str(devices))))  # A list of GPUs, or auto.
 
 
 @lru_cache(maxsize=1)
