@@ -10,6 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
+from neurank.io.mapped import by_column
+from neurank.io.spill import read_rows
 
 Numbers = NDArray[np.floating[Any]]
 
@@ -233,25 +235,30 @@ def outcome_columns(data: RankingSet, first: int = 0) -> dict[str, str]:
     A booking's price is set only for clicked results. The other way round, where the label is the
     booking, the click is set for all positive rows and for few others.
     """
-    found: dict[str, str] = {}
+    suspects: list[tuple[int, float, list[float]]] = []
     for threshold in np.unique(data.labels)[1:6]:
         positive = data.labels >= threshold
-        where = "positive" if data.labels.min() == 0 == data.labels[~positive].max() else "high"
         low, high = (_sample(data, rows)[:, first:].T for rows in (~positive, positive))
         for index, (in_low, in_high) in enumerate(zip(low, high, strict=True), first):
             for blank in _blanks(in_low):
                 set_low, set_high = (~_is_among(cells, blank) for cells in (in_low, in_high))
-                if set_low.sum() >= MIN_ROWS and set_high.mean() < 2 * set_low.mean():
-                    continue  # The samples rule it out.
-                is_set = ~_is_among(data.matrix[:, index], blank)
-                if evidence := _tied_to_label(is_set, positive):
-                    found.setdefault(data.columns[index], evidence.format(where))
+                if set_low.sum() < MIN_ROWS or set_high.mean() >= 2 * set_low.mean():
+                    suspects.append((index, threshold, blank))  # The samples do not rule it out.
+
+    found: dict[str, str] = {}
+    places = sorted({index for index, _, _ in suspects})
+    columns = dict(zip(places, by_column(data.matrix, places), strict=True))
+    for index, threshold, blank in suspects:
+        positive = data.labels >= threshold
+        if evidence := _tied_to_label(~_is_among(columns[index], blank), positive):
+            where = "positive" if data.labels.min() == 0 == data.labels[~positive].max() else "high"
+            found.setdefault(data.columns[index], evidence.format(where))
     return found
 
 
 def _sample(data: RankingSet, among: NDArray[np.bool_]) -> NDArray[np.float32]:
     rows = np.flatnonzero(among)
-    return data.matrix[rows[:: len(rows) // SAMPLE + 1]]
+    return read_rows(data.matrix, rows[:: len(rows) // SAMPLE + 1])
 
 
 def _blanks(cells: Numbers) -> list[list[float]]:

@@ -6,6 +6,7 @@ it like any other.
 
 import logging
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import FileError, listing
 from neurank.io.faults import shorten
+from neurank.io.mapped import row_blocks, stacked
 
 NO_CANDIDATE = "(none)"
 """The document of a stand-in row."""
@@ -72,9 +74,11 @@ def with_stand_ins(data: RankingSet, queries: pl.Series) -> RankingSet:
     if roles is not None:
         kinds = np.unique(roles, axis=0)
         roles = np.concatenate([roles, kinds[steps % len(kinds)]])
+    width = len(data.columns)
+    blank = np.full((count, width), np.nan, np.float32)
     extended = replace(
         data,
-        matrix=padded(data.matrix, np.nan),
+        matrix=stacked(chain(row_blocks(data.matrix), [blank]), (len(data.matrix) + count, width)),
         offsets=np.append(data.offsets, data.offsets[-1] + steps),
         queries=pl.concat([data.queries, queries]),
         people=pl.concat([data.people, queries]),

@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from neurank.data.columns import ColumnInfo, narrowed
 from neurank.data.formats.splits import SPLITS
 from neurank.errors import NeurankError, UnsupportedError, listing, unknown
-from neurank.io.mapped import release, take_rows
+from neurank.io.mapped import row_blocks, stacked, take_rows
+from neurank.io.spill import mapping_of
 
 if TYPE_CHECKING:
     from neurank.data.text.collection import TextCollection
@@ -166,7 +167,7 @@ class RankingSet:
         given = np.asarray(matrix).reshape(len(rows), len(columns))
         values, info = narrowed(given, dict.fromkeys(columns, _NUMBER))
         return cls(
-            matrix=_reorder(values, positions) if overwrite else values[positions],
+            matrix=_reorder(values, positions) if overwrite else take_rows(values, positions),
             columns=tuple(columns),
             offsets=offsets,
             queries=rows["query"].gather(offsets[:-1]),
@@ -371,8 +372,9 @@ class RankingSet:
             )
         if absent:
             log.warning("The data never mentions features %s, which count as 0.", ", ".join(absent))
-        matrix = self.matrix.take([index.get(name, 0) for name in columns], axis=1)
-        release(self.matrix)
+        places = [index.get(name, 0) for name in columns]
+        blocks = (block.take(places, axis=1) for block in row_blocks(self.matrix))
+        matrix = stacked(blocks, (len(self.matrix), len(places)))
         matrix[:, [name not in index for name in columns]] = 0
         info = {name: self.info[name] for name in columns if name in self.info}
         return replace(self, matrix=matrix, columns=tuple(columns), info=info)
@@ -394,7 +396,9 @@ def shuffle_keys(*ids: pl.Series, seed: int = 0) -> NDArray[np.uint64]:
 
 
 def _reorder(matrix: NDArray[np.float32], rows: NDArray[np.int64]) -> NDArray[np.float32]:
-    """`matrix[rows]` in place, which takes only an eighth more memory."""
+    """`matrix[rows]` in place, which takes only an eighth more memory. A file is copied."""
+    if mapping_of(matrix) is not None:
+        return take_rows(matrix, rows)
     for columns in np.array_split(matrix, 8, axis=1):
         columns[:] = columns[rows]
     return matrix

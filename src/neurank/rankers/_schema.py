@@ -13,6 +13,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, listing
 from neurank.evaluation.kernels import Floats
 from neurank.features.learned.target_encoding import encoded, target_encodings
+from neurank.io.mapped import row_blocks, stacked
 from neurank.rankers import _categories as categories
 
 SAMPLE = 1000
@@ -97,7 +98,7 @@ class Schema:
         off_scale = [c for c in self.columns if data.about(c).rescaling != self._rescaling(c)]
         if not self.vocabularies and not off_scale:
             return data
-        matrix, info = data.matrix.copy(), dict(data.info)
+        matrix, info = stacked(row_blocks(data.matrix), data.matrix.shape), dict(data.info)
         for name in off_scale:
             rescaling = self._rescaling(name)
             matrix[:, data.columns.index(name)] = stored(data.given_values(name), rescaling)

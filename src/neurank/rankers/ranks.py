@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
+from neurank.io.spill import new_array
 from neurank.rankers.neural.batches import ListBatches
 
 TOP_RANK = 127
@@ -68,7 +69,7 @@ def with_ranks(data: RankingSet, columns: Sequence[str]) -> RankingSet:
     if not columns:
         return data
     places, width = [data.columns.index(name) for name in columns], len(data.columns)
-    matrix = np.empty((len(data.matrix), width + len(columns)), np.float32)
+    matrix = new_array((len(data.matrix), width + len(columns)))
     matrix[:, :width] = data.matrix
     for lists in ListBatches(data.offsets):
         values: NDArray[Any] = data.matrix[lists.rows][..., places]

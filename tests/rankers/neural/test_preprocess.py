@@ -28,7 +28,7 @@ def one_list(rows):
 def transformed(kind, train, new=None):
     new = one_list(train if new is None else new)
     *_, inputs = preprocess_fold(one_list(train), new, kind, ranks=False)
-    return new.in_input_order(inputs.values.numpy())
+    return new.in_input_order(inputs.values)
 
 
 def test_new_rows_are_standardised_by_the_training_rows():

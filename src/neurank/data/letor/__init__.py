@@ -28,6 +28,7 @@ from neurank.io.faults import refuse
 from neurank.io.files import BLOCK, create
 from neurank.io.mapped import row_blocks
 from neurank.io.shards import name_of, root_of
+from neurank.io.spill import lengthened
 from neurank.settings import InputFile, InputFiles, Names, Positive, checked, listed
 
 
@@ -163,7 +164,7 @@ def _stacked(path: Path, parts: dict[Path, LetorRows]) -> NDArray[np.float32]:
     if matrix.shape[1] < max(widths):
         matrix = widened(matrix, max(widths))
     for file, height, width in zip(others, heights[1:], widths[1:], strict=True):
-        matrix.resize((len(matrix) + height, max(widths)), refcheck=False)
+        matrix = lengthened(matrix, len(matrix) + height)
         matrix[len(matrix) - height :, :width] = parts.pop(file).matrix
     return matrix
 

@@ -19,9 +19,10 @@ from neurank.io.faults import refuse, shorten
 from neurank.io.files import blocks, numbered
 from neurank.io.ids import with_ids
 from neurank.io.missing import MISSING
+from neurank.io.spill import lengthened, new_array
 from neurank.progress import track
 
-MAX_CELLS = 1 << 32
+MAX_CELLS = 1 << 37
 MAX_SPARSENESS = 100
 """A matrix may hold this many cells for each value that its file gives, and `FREE_CELLS` more."""
 FREE_CELLS = 1 << 26
@@ -84,8 +85,7 @@ def parse(path: Path, shared: SharedFeatures, prefix: str = "") -> LetorRows:
             refuse_long_lists(path, pl.concat(parts))
         if width > matrix.shape[1]:
             matrix = widened(matrix, width)
-        # Growing in place remaps the pages, so the matrix is never held twice.
-        matrix.resize((done + len(ids), width), refcheck=False)
+        matrix = lengthened(matrix, done + len(ids))
         cells = np.repeat(np.arange(done, len(matrix)) * width, counts) + scan.numbers
         matrix.reshape(-1)[cells] = scan.values
     if not values:
@@ -96,7 +96,7 @@ def parse(path: Path, shared: SharedFeatures, prefix: str = "") -> LetorRows:
 
 def widened(matrix: NDArray[np.float32], width: int) -> NDArray[np.float32]:
     """A copy with zeros for the features that the rows never mention."""
-    wide = np.zeros((len(matrix), width), np.float32)
+    wide = new_array((len(matrix), width))
     wide[:, : matrix.shape[1]] = matrix
     return wide
 

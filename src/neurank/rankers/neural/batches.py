@@ -15,6 +15,7 @@ MAX_TRAINING_LENGTH = 2000
 """Of a longer list, each epoch trains on this many candidates."""
 SCORING_ROWS = 2048
 """The most rows in a batch of several lists that is only scored."""
+NEARBY_ROWS = 2**16
 
 
 class Lists(NamedTuple):
@@ -25,22 +26,37 @@ class Lists(NamedTuple):
     """Queries by candidates: places among the data's rows. Padding repeats the list's rows."""
     mask: NDArray[np.bool_]
 
+    def share(self, rank: int, count: int) -> tuple["Lists", int]:
+        """The lists of one of `count` devices, and the factor on their weights.
+
+        DDP averages the devices' gradients, which the factor turns into their sum. A device must
+        take part even if no list is left for it, so it then gets the first one, with weight 0.
+        """
+        has_lists = rank < len(self.queries)
+        part = slice(rank, None, count) if has_lists else slice(1)
+        return Lists(*(values[part].copy() for values in self)), count * has_lists
+
 
 class ListBatches:
-    """All lists, whole and in a fixed order. Padding at most doubles a list."""
+    """All lists, whole and in a fixed order. Padding at most doubles a list.
+
+    Only lists that lie near each other share a batch, so a pass reads a file from front to back.
+    """
 
     def __init__(self, offsets: Ints) -> None:
         self.starts, self.sizes = offsets[:-1], np.diff(offsets)
-        self.queries = np.argsort(self.sizes, kind="stable")
-        lengths = self.sizes[self.queries]
-        self.slices = _slices(lengths, most_lists=SCORING_ROWS // lengths)
+        self.batches: list[Ints] = []
+        ends = np.flatnonzero(np.diff(self.starts // NEARBY_ROWS)) + 1
+        for nearby in np.split(np.arange(len(self.sizes)), ends):
+            by_length = nearby[np.argsort(self.sizes[nearby], kind="stable")]
+            lengths = self.sizes[by_length]
+            self.batches += [by_length[part] for part in _slices(lengths, SCORING_ROWS // lengths)]
 
     def __len__(self) -> int:
-        return len(self.slices)
+        return len(self.batches)
 
     def __iter__(self) -> Iterator[Lists]:
-        for part in self.slices:
-            queries = self.queries[part]
+        for queries in self.batches:
             sizes = self.sizes[queries, None]
             places = np.arange(sizes.max())
             yield Lists(queries, self.starts[queries, None] + places % sizes, places < sizes)

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from neurank.data.means import centred, ridge_within_lists
 from neurank.data.ranking_set import RankingSet, shuffle_keys
 from neurank.evaluation.kernels import Floats, Ints
-from neurank.rankers.neural.column_statistics import nearest_quantiles
+from neurank.rankers.neural.column_statistics import PreprocessedRows, nearest_quantiles
 from neurank.rankers.neural.preprocess import ColumnStatistics, Preprocessed
 from neurank.rankers.ranks import TOP_RANK
 from neurank.settings import Whole
@@ -43,7 +43,7 @@ class Bins:
 
 
 def fit_bins(
-    statistics: ColumnStatistics, train: RankingSet, inputs: Preprocessed, count: BinCount
+    statistics: ColumnStatistics, train: RankingSet, inputs: PreprocessedRows, count: BinCount
 ) -> Bins:
     """Up to `count` bins for each column that is no part of a vector, or those that it needs."""
     in_vectors = set(chain(*statistics.query_blocks, *statistics.document_blocks))
@@ -51,11 +51,12 @@ def fit_bins(
     if not (count and columns):
         return Bins()
     rows = _sample(train)
-    counts = _needed(statistics, train, inputs, rows, columns) if count == "auto" else None
+    sample = inputs.take(rows)
+    counts = _needed(statistics, train, sample, rows, columns) if count == "auto" else None
     tables, has_peak = [Bins().table], []
     for index, place in enumerate(columns):
         most = int(count if counts is None else counts[index])
-        values = np.sort(inputs.values.numpy()[rows, place])
+        values = np.sort(sample.values.numpy()[:, place])
         edges = _edges(values, most)
         if len(edges) > 2:  # A single bin would repeat the column.
             starts, widths = edges[:-1], np.diff(edges).clip(1e-4)
@@ -68,13 +69,13 @@ def fit_bins(
 def _needed(
     statistics: ColumnStatistics,
     train: RankingSet,
-    inputs: Preprocessed,
+    sample: Preprocessed,
     rows: Ints,
     columns: list[int],
 ) -> Ints:
     """For each column, the number of bins in which it explains what a linear ranker cannot."""
-    values = inputs.values.numpy()[rows][:, columns]
-    ranks = inputs.ranks.numpy()[rows] / np.float32(TOP_RANK)
+    values = sample.values.numpy()[:, columns]
+    ranks = sample.ranks.numpy() / np.float32(TOP_RANK)
     queries = np.unique(train.query_index[rows], return_inverse=True)[1]
     linear, labels = np.hstack([values, ranks]), train.labels[rows]
     weights = ridge_within_lists(linear, labels, queries, RIDGE)

@@ -1,15 +1,17 @@
 """Fit the preprocessing on a training fold, and apply it to that fold's rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from neurank.data.ranking_set import RankingSet
-from neurank.evaluation.kernels import Floats
+from neurank.evaluation.kernels import Floats, Ints
 from neurank.features.learned.target_encoding import target_encodings
-from neurank.io.mapped import release
+from neurank.io.mapped import by_column, release
+from neurank.io.spill import new_array, read_rows
 from neurank.rankers.neural.batches import ListBatches, Lists
 from neurank.rankers.neural.preprocess import (
     ColumnStatistics,
@@ -27,10 +29,22 @@ Singles = NDArray[np.float32]
 PERCENTILES = np.linspace(0, 1, 101)
 
 
+class PreprocessedRows(NamedTuple):
+    """The parts of `Preprocessed` for all rows of a set. Large ones lie in files."""
+
+    values: Singles
+    ranks: NDArray[np.int8]
+    codes: Ints
+
+    def take(self, rows: Ints) -> Preprocessed:
+        """These rows, in the shape of `rows`."""
+        return Preprocessed(*(torch.from_numpy(read_rows(part, rows)) for part in self))
+
+
 @reused
 def preprocess_fold(
     train: RankingSet, valid: RankingSet, transform: Transform, ranks: bool
-) -> tuple[ColumnStatistics, Preprocessed, Preprocessed]:
+) -> tuple[ColumnStatistics, PreprocessedRows, PreprocessedRows]:
     """The statistics of `train`, and the preprocessed rows of both sets."""
     statistics, held_out_effects = _fit(train, transform, ranks)
     preprocess = Preprocess(statistics)
@@ -41,7 +55,7 @@ def preprocess_fold(
 
 def _fit(train: RankingSet, transform: Transform, ranks: bool) -> tuple[ColumnStatistics, Singles]:
     """The statistics, and effects for the rows' categories that owe nothing to their own labels."""
-    columns = list(train.matrix.T)
+    columns = list(by_column(train.matrix))
     categories = [train.columns.index(name) for name in train.categories]
     held_out_effects = np.empty((len(train.matrix), len(categories)), np.float32)
     tables, effects = target_encodings(train)
@@ -103,22 +117,22 @@ def nearest_quantiles(ascending: np.ndarray, levels: Floats) -> np.ndarray:
 
 def _apply(
     preprocess: Preprocess, data: RankingSet, row_effects: Singles | None = None
-) -> Preprocessed:
+) -> PreprocessedRows:
     """All rows of `data`, worked out a batch at a time."""
     count, categories = len(data.matrix), len(preprocess.categories)
-    whole = Preprocessed(
-        values=torch.empty(count, len(data.columns) + len(preprocess.flagged)),
-        ranks=torch.empty(count, len(preprocess.ranked), dtype=torch.int8),
-        codes=torch.empty(count, categories, dtype=torch.int64),
+    whole = PreprocessedRows(
+        values=new_array((count, len(data.columns) + len(preprocess.flagged))),
+        ranks=new_array((count, len(preprocess.ranked)), np.int8),
+        codes=new_array((count, categories), np.int64),
     )
 
     def fill(lists: Lists) -> None:
-        columns = torch.from_numpy(data.matrix[lists.rows])
+        columns = torch.from_numpy(read_rows(data.matrix, lists.rows))
         release(data.matrix)
         own = None if row_effects is None else torch.from_numpy(row_effects[lists.rows])
         parts = preprocess(columns, torch.from_numpy(lists.mask), own)
         for target, part in zip(whole, parts, strict=True):
-            target.numpy()[lists.rows[lists.mask]] = part.numpy()[lists.mask]
+            target[lists.rows[lists.mask]] = part.numpy()[lists.mask]
 
     each(fill, list(ListBatches(data.offsets)))
     return whole

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from neurank.evaluation.kernels import Floats, Ints
+from neurank.evaluation.kernels import Floats
 from neurank.rankers.ranks import list_ranks
 
 Transform = Literal["asinh", "log1p", "quantile", "standard"]
@@ -50,10 +50,6 @@ class Preprocessed(NamedTuple):
     """The standardised columns, then their flags. A category stands here as its mean effect."""
     ranks: Tensor
     codes: Tensor
-
-    def take(self, rows: Ints) -> "Preprocessed":
-        """These rows, in the shape of `rows`."""
-        return Preprocessed(*(torch.from_numpy(part.numpy().take(rows, axis=0)) for part in self))
 
 
 class Preprocess(nn.Module):

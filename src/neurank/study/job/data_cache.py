@@ -22,6 +22,7 @@ from neurank.errors import FileError
 from neurank.io.checksums import digest, file_digest, read_checked, write_checked
 from neurank.io.files import files_opened
 from neurank.io.shards import files_under
+from neurank.io.spill import spilling_to
 from neurank.settings import listed
 from neurank.study.config.digests import code_digest
 from neurank.study.config.nodes import STUDY_SETTINGS, build, with_absolute_paths
@@ -94,7 +95,7 @@ def read_cached(node: Node, cache: str) -> Reading:
 
 
 def _read(node: Node, cache: str) -> Reading:
-    with files_opened() as opened:
+    with files_opened() as opened, spilling_to(cache):
         data = build(node, "data")
     files = {}
     for file in sorted({Path(os.path.abspath(file)) for file in opened if file.is_file()}):
