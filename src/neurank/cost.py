@@ -26,6 +26,18 @@ class _Meter:
 _meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 
 
+_elsewhere: list[float] = []
+
+
+def add_time_elsewhere(seconds: float) -> None:
+    """Count the CPU time that another process has spent on this one's work."""
+    _elsewhere.append(seconds)
+
+
+def _clock() -> float:
+    return time.process_time() + sum(_elsewhere)
+
+
 def piece(label: str, identifier: str | None = None) -> str:
     """The name of a piece of work. Without an `identifier` it is like no other."""
     return f"{label}#{identifier or uuid.uuid4().hex}"
@@ -38,12 +50,12 @@ def metered(name: str) -> Iterator[Costs]:
     A metered block around this one pays for it only through `charge`.
     """
     outer, meter = _meter.get(), _Meter()
-    token, started = _meter.set(meter), time.process_time()
+    token, started = _meter.set(meter), _clock()
     try:
         yield meter.costs
     finally:
         _meter.reset(token)
-    seconds = time.process_time() - started
+    seconds = _clock() - started
     meter.costs[name] = seconds - meter.nested_seconds
     if outer:
         outer.nested_seconds += seconds
@@ -52,7 +64,7 @@ def metered(name: str) -> Iterator[Costs]:
 def own_time() -> float:
     """A CPU clock that stands still during reusable work, which is charged apart."""
     meter = _meter.get()
-    return time.process_time() - (meter.nested_seconds if meter else 0)
+    return _clock() - (meter.nested_seconds if meter else 0)
 
 
 def charge(costs: Mapping[str, float]) -> None:

@@ -277,10 +277,9 @@ def test_a_lightning_logger_gets_the_curves(tmp_path):
     ("trainer", "settings", "message"),
     [
         ({"max_epoch": 3}, {}, "Did you mean trainer.max_epochs"),
-        ({"devices": 2}, {}, "one device"),
-        ({"strategy": "ddp"}, {}, "one device"),
-        ({"strategy": "deepspeed"}, {}, "one device|Lightning refused"),
-        ({"num_nodes": 2}, {}, "one device"),
+        ({"devices": 2, "strategy": "ddp_fork"}, {}, "Leave trainer.strategy unset"),
+        ({"strategy": "deepspeed"}, {}, "Leave trainer.strategy unset|Lightning refused"),
+        ({"num_nodes": 2}, {}, "one machine"),
         ({"limit_test_batches": 1}, {}, "every test query"),
         ({"precision": "8-bit"}, {}, "bf16-mixed"),
         ({"profiler": "fancy"}, {}, "simple"),

@@ -238,3 +238,14 @@ def test_jobs_are_tuned_stored_and_blended(models, tmp_path):
     blend = Model.load(out)
     data = blend.matrix(read_frame(path, model_columns=blend.column_kinds, **texts))
     assert np.isfinite(blend.predict(data)).all()
+
+
+def test_two_devices_take_the_steps_of_one(unfitted, folds):
+    train, valid, test = folds
+    one, two = (
+        unfitted.clone(epochs=1, trainer={"devices": devices}).fit(train, valid)
+        for devices in (1, 2)
+    )
+    assert one.best_epoch_ == two.best_epoch_
+    assert_allclose(two.curves_["loss"], one.curves_["loss"], rtol=1e-3)
+    assert_allclose(test.centred(two.predict(test)), test.centred(one.predict(test)), atol=0.02)

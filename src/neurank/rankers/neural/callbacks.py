@@ -142,6 +142,9 @@ class BestEpoch(Callback):
     def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.epoch = trainer.current_epoch
 
+    def on_validation_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.scores[:], self.scored[:] = 0, False
+
     def on_validation_batch_end(
         self, trainer: Trainer, module: LightningModule, scores: Any, batch: Batch, *_: Any
     ) -> None:
@@ -153,6 +156,8 @@ class BestEpoch(Callback):
     def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
+        if trainer.world_size > 1:
+            self._gather(trainer, module.device)
         _require_finite(self.scores, self.epoch)
         self.validated_step = trainer.global_step
         enough_epochs = self.epoch + 1 >= (trainer.min_epochs or 0)
@@ -202,6 +207,13 @@ class BestEpoch(Callback):
         counted = counted & self.watched.all(axis=0) & self.scored[self.first_rows]
         return member_weights(scores, self.valid, self.metric, counted)
 
+    def _gather(self, trainer: Trainer, device: torch.device) -> None:
+        """Give every device the scores of all, so that all make the same choices."""
+        own = torch.from_numpy(np.vstack([self.scores, self.scored])).to(device)
+        totals = trainer.strategy.reduce(own, reduce_op="sum").numpy(force=True)
+        sums, counts = totals[:-1], totals[-1]
+        self.scores, self.scored = sums / counts.clip(min=1), counts > 0
+
     def _keep(self, member: int) -> None:
         state = self.ensemble[member].state_dict()
         self.weights[member] = {name: _array(tensor) for name, tensor in state.items()}
@@ -249,7 +261,7 @@ class LearningCurves(Callback):
             self.curves.setdefault(name, []).append(value)
             module.log(name, value, prog_bar=True, logger=False)
         # A logger gets the place in the stored curves as its step, and not Lightning's count.
-        for logger in trainer.loggers:
+        for logger in trainer.loggers if trainer.is_global_zero else ():
             logger.log_metrics(values, step=max(map(len, self.curves.values())))
 
 

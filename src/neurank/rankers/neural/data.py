@@ -68,13 +68,16 @@ class RankingData(LightningDataModule):
         return _Loader(self.valid_lists, lambda lists: self.batch("valid", lists))
 
     def batch(self, split: str, lists: Lists) -> Batch:
-        """The tensors of some lists of "train" or "valid"."""
+        """The tensors of some lists of "train" or "valid", or of this device's share of them."""
         data, inputs, weights = self.splits[split]
+        factor = 1
+        if self.trainer and self.trainer.world_size > 1:
+            lists, factor = lists.share(self.trainer.global_rank, self.trainer.world_size)
         return Batch(
             inputs=inputs.take(lists.rows),
             mask=torch.from_numpy(lists.mask),
             labels=_tensor(data.labels[lists.rows]),
-            weights=torch.from_numpy(weights[:, lists.queries].astype(np.float32)),
+            weights=torch.from_numpy(factor * weights[:, lists.queries].astype(np.float32)),
             rows=torch.from_numpy(lists.rows),
             role_columns={role: _tensor(x[lists.rows]) for role, x in data.role_columns.items()},
         )

@@ -1,8 +1,10 @@
 """Run Lightning's Trainer with the user's arguments, and leave the process as it was."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,9 +23,10 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.strategies import SingleDeviceStrategy
 
 from neurank.errors import NeurankError, unknown
-from neurank.rankers.curves import destination, log_metrics
+from neurank.rankers.curves import Destination, destination, log_metrics
 from neurank.rankers.neural.callbacks import BestEpoch, LearningCurves, WeightAverage
 from neurank.rankers.neural.data import RankingData
+from neurank.rankers.neural.devices import LocalDDP, Place, on_devices
 from neurank.rankers.neural.module import RankingModule
 from neurank.settings import Amount, Count, Means, Setting, Whole, declared
 from neurank.training import Housekeeping, contained
@@ -34,11 +37,9 @@ ON_DEVICE = {"devices", "precision", "strategy"}
 """The Trainer's arguments that may be meant for a GPU."""
 GPU_STEP = 10**8
 """With fewer rows times weights in a step, a core is done before a GPU's kernels are launched."""
-ONE_DEVICE = "a fit runs on one device. To use several, run jobs side by side"
 UNAVAILABLE = {
-    "num_nodes": ONE_DEVICE,
-    "sync_batchnorm": ONE_DEVICE,
-    "use_distributed_sampler": ONE_DEVICE,
+    "num_nodes": "a fit runs on one machine. To use several, run jobs side by side",
+    "use_distributed_sampler": "the devices divide each batch among them already",
     "limit_test_batches": "the Trainer only fits, and every test query is scored",
     "limit_predict_batches": "the Trainer only fits, and every test query is scored",
     "inference_mode": "the Trainer only fits",
@@ -69,7 +70,7 @@ def run_trainer(
     callbacks: Sequence[Any],
     from_epoch_0: bool,
 ) -> dict[str, list[float]]:
-    """Fit on one device, in this process, whatever a cluster's environment variables say.
+    """Fit in this process, with replicas for further devices, whatever a cluster's variables say.
 
     With `from_epoch_0`, the weights that training starts from compete with those of each epoch.
 
@@ -82,14 +83,16 @@ def run_trainer(
     ours = [*penalties, WeightAverage(module.ensemble), best, curves]
     may_log_steps = bool(callbacks) or type(module) is not RankingModule
     arguments = {**arguments, "accelerator": _accelerator(arguments, module, data)}
-    with closing(data), contained():
-        trainer = _trainer(arguments, [*ours, *callbacks], may_log_steps)
-        if from_epoch_0 and trainer.limit_val_batches:
-            trainer.validate(module, datamodule=data, verbose=False)
-        trainer.fit(module, datamodule=data)
-        if trainer.enable_validation and best.validated_step < trainer.global_step:
-            # Training ended between two validations, and its last weights compete too.
-            trainer.validate(module, datamodule=data, verbose=False)
+    to = replace(destination(), receive=None)
+
+    def prepare(place: Place | None = None) -> Callable[[], Trainer]:
+        with contained():
+            trainer = _trainer(arguments, [*ours, *callbacks], may_log_steps, to, place)
+        return partial(_fit, trainer, module, data, best, from_epoch_0)
+
+    with closing(data):
+        devices = _device_count(arguments)
+        trainer = on_devices(prepare, devices) if devices > 1 else prepare()()
     only_epoch_0 = from_epoch_0 and trainer.max_epochs == 0
     if batches and not trainer.global_step and not only_epoch_0:
         raise NeurankError("The trainer's limits left no training step. Raise them.")
@@ -100,6 +103,32 @@ def run_trainer(
         if isinstance(callback, ModelCheckpoint):
             log.info("Checkpoints are in %s.", callback.dirpath)
     return curves.curves
+
+
+def _fit(
+    trainer: Trainer, module: RankingModule, data: RankingData, best: BestEpoch, from_epoch_0: bool
+) -> Trainer:
+    with contained():
+        if from_epoch_0 and trainer.limit_val_batches:
+            trainer.validate(module, datamodule=data, verbose=False)
+        trainer.fit(module, datamodule=data)
+        if trainer.enable_validation and best.validated_step < trainer.global_step:
+            # Training ended between two validations, and its last weights compete too.
+            trainer.validate(module, datamodule=data, verbose=False)
+    return trainer
+
+
+def _device_count(arguments: Mapping[str, Any]) -> int:
+    """As Lightning reads `devices`, except that auto means one."""
+    if arguments.get("devices") in (None, "auto", 1):
+        return 1
+    with contained():
+        return Trainer(
+            accelerator=arguments["accelerator"],
+            devices=arguments["devices"],
+            plugins=LightningEnvironment(),
+            barebones=True,
+        ).num_devices
 
 
 def _accelerator(arguments: Mapping[str, Any], module: RankingModule, data: RankingData) -> Any:
@@ -135,18 +164,21 @@ def _check(arguments: Mapping[str, Any], callbacks: Sequence[Any]) -> None:
 
 
 def _trainer(
-    arguments: Mapping[str, Any], callbacks: Sequence[Callback], may_log_steps: bool
+    arguments: Mapping[str, Any],
+    callbacks: Sequence[Callback],
+    may_log_steps: bool,
+    to: Destination,
+    place: Place | None,
 ) -> Trainer:
     def has(kind: type) -> bool:
         return any(isinstance(callback, kind) for callback in callbacks)
 
-    to = destination()
     for callback in callbacks:
         if isinstance(callback, ModelCheckpoint) and callback.dirpath:
             callback.dirpath = str(Path(callback.dirpath, to.job, *to.sections))
     given = {name: value for name, value in arguments.items() if value is not None}
     plugins, logger = as_list(given.get("plugins")), given.get("logger", True)
-    if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+    if not place and not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
         plugins.append(LightningEnvironment())
     defaults: dict[str, Any] = {
         "enable_checkpointing": has(Checkpoint),
@@ -158,14 +190,18 @@ def _trainer(
     merged: dict[str, Any] = {
         "devices": 1 if given.get("devices", "auto") == "auto" else given["devices"],
         "plugins": plugins,
+        "use_distributed_sampler": False,
         "callbacks": [Housekeeping(), *callbacks],
         "logger": logger and [*as_list(None if logger is True else logger), _JobLogger()],
         # Never the working directory: under Slurm, Lightning resumes from any checkpoint there.
         "default_root_dir": Path(given.get("default_root_dir", to.root), to.job, *to.sections),
     }
+    is_ours = given.get("strategy", "auto") in ("auto", "ddp")
+    if is_ours:
+        merged["strategy"] = LocalDDP(place) if place else "auto"
     trainer = Trainer(**defaults | dict(arguments) | merged)
-    if not isinstance(trainer.strategy, SingleDeviceStrategy):
-        raise NeurankError(f"Leave trainer.devices and trainer.strategy unset: {ONE_DEVICE}.")
+    if not is_ours and (place or not isinstance(trainer.strategy, SingleDeviceStrategy)):
+        raise NeurankError("Leave trainer.strategy unset: trainer.devices=N trains by DDP.")
     if given.get("profiler"):
         profiler = trainer.profiler  # type: ignore[attr-defined]
         profiler.dirpath = profiler.dirpath or trainer.default_root_dir
