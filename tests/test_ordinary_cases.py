@@ -36,7 +36,7 @@ def test_a_job_gives_its_right_figure(cases, tmp_path, monkeypatch, case, overri
     monkeypatch.chdir(cases / case)
     assert main(["run", "ranker=linear", *overrides.split(), f"out={tmp_path}"]) == 0
     (metrics,) = tmp_path.glob("*/metrics.json")
-    assert json.loads(metrics.read_bytes())["test"][metric] == pytest.approx(right, abs=0.015)
+    assert json.loads(metrics.read_bytes())["test"][metric] == pytest.approx(right, abs=0.0005)
 
 
 def test_a_subfolder_per_split_is_one_fold(cases):

@@ -88,3 +88,14 @@ def test_every_pair_is_relevant_in_qrels_that_have_only_ids(qrels, separator):
 def test_a_column_of_another_name_may_be_the_label(qrels):
     with pytest.raises(FileError, match="no column 'label'"):
         qrels("qid,docno,verdict\n1,a,0\n")
+
+
+@pytest.mark.parametrize("name", ["", "0"])
+def test_labels_without_a_name_do_not_all_become_relevant(qrels, name):
+    with pytest.raises(FileError, match="no column 'label'"):
+        qrels(f"query_id,doc_id,{name}\n1,a,0\n1,b,1\n")
+
+
+def test_grades_may_differ_only_in_case():
+    data = from_frame(frame("R", "r", "n", "N"), label_map={"R": 2, "r": 1, "n": 0})
+    assert data.in_input_order(data.labels).tolist() == [2, 1, 0, 0]

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -79,18 +80,26 @@ def test_lists_side_by_side_give_a_row_for_each_place(saved):
     "records",
     [
         [{"query": "wine", "pos": ["red wine"], "neg": ["a hat", "a cap"], "pos_scores": [9]}],
-        [{"anchor": "wine", "positive": "red wine", "negative": n} for n in ("a hat", "a cap")],
+        [
+            {"anchor": "wine", "positive": "red wine", "negative": n, "negative_score": ord(n[2])}
+            for n in ("a hat", "a cap")
+        ],
+        [
+            {"query": "wine", "positive": ["red wine"], "negative": ["a hat", "a cap"]}
+            | {"positive_ids": ["d1"], "negative_ids": ["d2", "d3"]}
+        ],
+        [{"query": "wine", "positive": "['red wine']", "negative": '["a hat", "a cap"]'}],
         [{"query": "wine", "positive": "red wine", "negative_1": "a hat", "negative_2": "a cap"}],
         [
             {
                 "question": "wine",
-                "positive_ctxs": [{"text": "red wine", "gold": 1}],
-                "negative_ctxs": [{"text": "a hat"}],
-                "hard_negative_ctxs": [{"text": "a cap"}, {"text": "red wine"}],
+                "positive_ctxs": [{"text": "red wine", "gold": 1, "score": 1000}],
+                "negative_ctxs": [{"text": "a hat", "score": 0}],
+                "hard_negative_ctxs": [{"text": t, "score": 9} for t in ("a cap", "red wine")],
             }
         ],
     ],
-    ids=["lists", "triplets", "tuples", "records"],
+    ids=["lists", "triplets", "ids beside", "printed", "tuples", "records"],
 )
 def test_positives_and_negatives_become_labelled_texts(saved, records):
     data = read_frame(saved(records))
@@ -138,3 +147,33 @@ def test_clicks_without_their_impressions_are_refused_unless_they_are_few():
         from_frame(events([("a", "d1"), ("a", "d9")]), label="clicked", events="action")
     data = from_frame(events([("a", "d1")] * 10 + [("a", "d9")]), label="clicked", events="action")
     assert "d9" not in data.documents
+
+
+def test_an_event_may_be_about_no_document():
+    searches = pl.DataFrame({"qid": ["a", "b"], "action": "search"})
+    log = pl.concat([searches, events([("a", "d1"), ("b", "d3")])], how="diagonal")
+    data = from_frame(log, label="clicked", events="action")
+    assert rows_of(data) == [(q, d, min(y, 1), x) for q, d, y, x in ROWS]
+
+
+def side_by_side():
+    names = ["qid", "doc_id", "label", "x"]
+    lists = pl.DataFrame(ROWS, names, orient="row").group_by("qid", maintain_order=True).all()
+    return lists.to_dicts()
+
+
+def test_lists_may_be_in_pandas_or_printed_in_its_csv(tmp_path):
+    frame = pd.DataFrame(side_by_side())
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert rows_of(from_frame(frame)) == rows_of(read_frame(tmp_path / "t.csv")) == ROWS
+    records = [
+        {"qid": query, "shown": [{"doc_id": d, "label": y, "x": x} for _, d, y, x in rows]}
+        for query, rows in PER_QUERY.items()
+    ]
+    assert rows_of(from_frame(pd.DataFrame(records))) == ROWS
+
+
+def test_a_list_that_one_query_lacks_is_no_vector(saved):
+    records = side_by_side()
+    with pytest.raises(FileError, match="x is not as long as doc_id"):
+        read_frame(saved([*records, records[0] | {"qid": "c", "x": None}]))

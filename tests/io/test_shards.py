@@ -199,3 +199,47 @@ def test_ratings_may_lie_in_parts(folder, names):
         root = folder({name: "user,item,rating\n" + "".join(rows), "items/0.png": "no table"})
     labels = read_tables(root).labels
     assert set(labels.filter(query="u0")["document"]) == {f"i{item}" for item in range(12, 18)}
+
+
+FIRST, SECOND = table(1, 2, 3, 4), table(5, 6, 7, 8)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"t-00000-of-00003.csv": FIRST, "t-00002-of-00003.csv": SECOND}, "2 of the table's 3"),
+        ({"train-00000-of-00002.csv": FIRST, "test.csv": SECOND}, "1 of the table's 2"),
+        ({"t-00000-of-00001.csv": FIRST, "t-00000-of-00002.csv": SECOND}, "two versions"),
+        ({"t-0.csv": FIRST, "t-0 (1).csv": FIRST, "t-1.csv": SECOND}, "would count twice"),
+        ({"log.csv": table(*range(1, 9)), "log_1.csv": FIRST}, "log_1.csv: All its rows"),
+        ({"log.csv": table(*range(1, 9)), "log_2.csv": SECOND}, "log_2.csv: All its rows"),
+        ({"day1.csv": FIRST, "day2.csv.zip": "PK"}, "day2.csv.zip: .* Unpack it"),
+        ({"_delta_log/0.json": "{}", "day=1/part-0.csv": FIRST}, "Delta Lake"),
+        ({"t-0.csv": FIRST, "t-1.csv": SECOND, "notes.txt": "Hello"}, "Found: notes.txt"),
+    ],
+)
+def test_a_folder_that_has_more_or_less_than_the_table_is_refused(folder, files, message):
+    with pytest.raises(FileError, match=message):
+        read_frame(folder(files))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"t-0-of-3.csv": FIRST, "t-1-of-3.csv": "", "t-2-of-3.csv": SECOND},
+        {"t0.csv": FIRST, "t1.csv": table(), "t2.csv": table(), "t3.csv": SECOND},
+        {"t0.csv": FIRST, "t1.csv": SECOND, "t1.zip": "PK", "all.tar.gz": "x", "Thumbs.db": "x"},
+    ],
+)
+def test_empty_parts_and_leftovers_change_nothing(folder, files):
+    assert read_frame(folder(files)).sizes.tolist() == [3] * 8
+
+
+def test_qrels_may_be_partitioned_by_split_and_ids_may_have_brackets(folder):
+    files = {
+        "docs.tsv": "<wiki:A>\t\n<wiki:B>\t<b>tea</b>\n",
+        "queries.tsv": "1\ttea\n2\tcoffee\n",
+        "qrels/split=train/part-0.txt": "1 0 <wiki:B> 1\n",
+        "qrels/split=test/part-0.txt": "2 0 <wiki:A> 1\n",
+    }
+    assert read_text(folder(files)).qrels.splits.rows() == [("1", Role.TRAIN), ("2", Role.TEST)]

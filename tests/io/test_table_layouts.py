@@ -127,3 +127,8 @@ def test_a_row_of_data_is_no_header_whatever_words_it_holds(read, title, rows):
 def test_a_list_stands_for_a_text(read):
     table = read('{"about": ["Soft", "red"]}\n{"about": []}\n')
     assert table.texts("about").to_list() == ["Soft, red", None]
+
+
+def test_numpys_header_has_a_hash_that_is_no_column(read):
+    assert read("# qid x\n1 0.5\n2 0.25\n").rows.columns == ["qid", "x"]
+    assert read("# qid x\n1 1 0.5\n2 2 0.25\n").rows.columns == ["#", "qid", "x"]

@@ -48,6 +48,8 @@ def read_delimited(
         header = [*default_header, *[""] * len(opening)][: len(opening)]
     if header is None:
         _, start, header = head[header_index(path, [row for *_, row in head], expect)]
+        if header[0] == "#" and separator == " " and len(header) == len(head[-1][2]) + 1:
+            header = header[1:]  # As NumPy's savetxt writes it.
     names = column_names(path, header)
     named = max(i + 1 for i, name in enumerate(header) if name.strip())
     body = _Body(path, encoding, start, separator, named, len(header), strict)

@@ -50,7 +50,7 @@ def _from_pandas(values: Any) -> pl.Series:
     inner = getattr(values.dtype, "categories", values).dtype
     if inner.kind == "f":
         return pl.Series(values.astype(f"float{8 * inner.itemsize}").to_numpy())
-    if (whole := _texts_or_vectors(values)) is not None:
+    if (whole := _uniform(values)) is not None:
         return whole
     cells = zip(values.tolist(), values.isna(), strict=True)
     texts = pl.Series(
@@ -59,16 +59,19 @@ def _from_pandas(values: Any) -> pl.Series:
     return texts.cast(pl.Categorical) if hasattr(values.dtype, "categories") else texts
 
 
-def _texts_or_vectors(values: Any) -> pl.Series | None:
-    """A column of one of these kinds throughout, without a step in Python for each cell."""
+def _uniform(values: Any) -> pl.Series | None:
+    """A column that holds texts, vectors or records throughout. No cell takes a step in Python."""
     import pyarrow as pa
 
     try:
         column = pl.Series(pa.array(values, from_pandas=True))
     except (pa.ArrowException, pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):
         return None
-    vectors = isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric()
-    return column if vectors or column.dtype == pl.String else None
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return (
+            column if column.dtype.inner.is_numeric() or column.dtype.inner == pl.Struct else None
+        )
+    return column if column.dtype in (pl.String, pl.Struct) else None
 
 
 def _cell(value: Any) -> str:

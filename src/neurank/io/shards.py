@@ -4,10 +4,9 @@ import glob
 import logging
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import groupby, product, takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -24,12 +23,13 @@ Part = Path | Table
 """A file, or a frame that stands in for one."""
 Input = Source | Table | Sequence[Part]
 
+_ARCHIVE = r"\.(zip|tgz|tar|tar\.\w+)$"
 _NO_DATA = re.compile(
-    r"(?i)^([._]|~\$|readme|licen[cs]e|dataset_(info|dict)s?\.json$)"
-    r"|(\.(md|py|bak|crc|zip|tgz|tar|tar\.\w+)|~)$"
+    r"(?i)^([._]|~\$|readme|licen[cs]e|thumbs\.db$|desktop\.ini$|dataset_(info|dict)s?\.json$)"
+    rf"|(\.(md|py|bak|crc)|~)$|{_ARCHIVE}"
 )
 """Hidden files, Spark's `_SUCCESS`, notes, backups, and archives left beside their contents."""
-_SHARD = re.compile(r"-\d+(-of-\d+)(-[0-9a-f]{8,})?")
+_SHARD = re.compile(r"-\d+(-of-(\d+))(-[0-9a-f]{8,})?")
 """How a hub numbers the files of one table: `train-00000-of-00002.parquet`."""
 _RANDOM_ID = re.compile(r"(?<![a-z0-9])[0-9a-f]{4,}(?![a-z0-9])")
 _WORD = re.compile(r"(?:fold|split|seed|run|version|v|s)[ _-]?\d+|[a-z]+")
@@ -37,6 +37,10 @@ _WORD = re.compile(r"(?:fold|split|seed|run|version|v|s)[ _-]?\d+|[a-z]+")
 _PARTITION = re.compile(r"([^=]+)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NAME = 60
+_VERSION_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+"""The marks of a folder that keeps the files of deleted and changed rows."""
+_FEW_ROWS = 10
+"""So few rows may stand in two parts by chance."""
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +54,8 @@ def read_as_one(source: Input, read: Callable[[Path], Table]) -> Table:
         return read(files[0])
     root = root_of(source)
     tables = [_with_partitions(read(file), root) for file in files]
+    _check_columns(tables)
+    _refuse_copies(tables)
     log.info("%s: %d files are read as one table.", name_of(source), len(files))
     return stacked(name_of(source), tables)
 
@@ -105,6 +111,8 @@ def files_of(source: Input) -> list[Path]:
                 f"{names} are not named like parts of one table. Name one file, or several with "
                 f"a pattern such as '{pattern}{found[0].suffix}'.",
             )
+        if path.is_dir() or "-*-of-" in path.name:
+            _refuse_incomplete(path, found)
         files += found
     return list(dict.fromkeys(files))
 
@@ -136,10 +144,7 @@ def entries(folder: Path) -> list[Path]:
     children = sorted(filter(_is_data, folder.iterdir()))
     if children == [folder / "data"] and children[0].is_dir():
         return entries(children[0])
-    patterns = [child.with_name(_SHARD.sub(r"-*\1*", child.name)) for child in children]
-    counts = Counter(patterns)
-    found = (p if counts[p] > 1 else child for child, p in zip(children, patterns, strict=True))
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(map(_pattern, children)))
 
 
 def plain_name(entry: Path) -> str:
@@ -219,6 +224,58 @@ def _first_unlike(folder: Path, files: Sequence[Path]) -> Path | None:
 
     first = words(files[0])
     return next((file for file in files if words(file) != first), None)
+
+
+def _shard_count(file: Path) -> int:
+    """How many parts a hub's table has, by the name of one. 0 for any other name."""
+    return int(found[2]) if (found := _SHARD.search(file.name)) else 0
+
+
+def _pattern(file: Path) -> Path:
+    """For one of a hub's shards the pattern of them all, and else the file."""
+    return file.with_name(_SHARD.sub(r"-*\1*", file.name)) if _shard_count(file) > 1 else file
+
+
+def _refuse_incomplete(path: Path, files: Sequence[Path]) -> None:
+    """Refuse the parts of a table if their folder shows that they are not exactly its rows."""
+    remedy = "To read only some parts, list them."
+    for folder, grouped in groupby(files, lambda file: file.parent):
+        first, *_ = parts = list(grouped)
+        for above, (mark, kind) in product(first.parents, _VERSION_LOGS.items()):
+            if (above / mark).exists():
+                problem = f"It is a {kind} table, whose files also hold deleted and outdated rows."
+                raise FileError(above, f"{problem} Export its rows as plain Parquet.")
+        if len(set(map(_shard_count, parts))) > 1:
+            raise FileError(path, "It mixes the parts of two versions of a table. Keep one.")
+        if (present := len(matches(_pattern(first)))) < _shard_count(first):
+            problem = f"It has {present} of the table's {_shard_count(first)} parts."
+            raise FileError(path, f"{problem} Get the others. {remedy}")
+        stems = set(map(_stem, parts))
+        for other in (file for file in folder.iterdir() if re.search(_ARCHIVE, file.name)):
+            is_alike = re.sub(r"\d+", "0", _stem(other)) == re.sub(r"\d+", "0", _stem(first))
+            if is_alike and _stem(other) not in stems:
+                raise FileError(other, f"It is named like a further part. Unpack it. {remedy}")
+
+
+def _stem(file: Path) -> str:
+    return file.name.partition(".")[0]
+
+
+def _refuse_copies(tables: Sequence[Table]) -> None:
+    """Refuse a part whose rows all stand in another, as a stray copy's or a sample's do."""
+    columns = tables[0].rows.columns
+    hashes = {table: table.rows.select(columns).hash_rows() for table in tables}
+    longest_first = sorted(filter(len, tables), key=len, reverse=True)
+    by_first_row = {hashes[table][0]: table for table in longest_first}  # The shortest stays.
+    firsts = pl.Series(list(by_first_row), dtype=pl.UInt64).implode()
+    for other, theirs in hashes.items():
+        for first in theirs.filter(theirs.is_in(firsts)).unique():
+            table, ours = by_first_row[first], hashes[by_first_row[first]]
+            if table is other or ours.n_unique() < _FEW_ROWS:
+                continue
+            if ours.is_in(theirs.implode()).all():
+                problem = f"All its rows are in {Path(other.path).name} too, and would count twice."
+                raise FileError(table.path, f"{problem} Keep one of the two files.")
 
 
 def _with_partitions(table: Table, root: Path) -> Table:

@@ -174,9 +174,13 @@ class Table:
         if not label_map:
             self._refuse_words(column)
             return self.numbers(column)
-        words = self._parse_ids(column, self._text(column)).str.to_lowercase()
-        numbers = {str(word).lower(): float(grade) for word, grade in label_map.items()}
-        grades = words.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+        words = self._parse_ids(column, self._text(column))
+        exact = {str(word): float(grade) for word, grade in label_map.items()}
+        in_any_case = {word.lower(): grade for word, grade in exact.items()}
+        grades = words.str.to_lowercase().replace_strict(
+            in_any_case, default=None, return_dtype=pl.Float64
+        )
+        grades = words.replace_strict(exact, default=grades, return_dtype=pl.Float64)
         if not grades.count() and self.is_numeric(column):  # The map is for another file.
             return self.numbers(column)
         unmapped = grades.is_null() & with_nulls(words).is_not_null()
@@ -264,7 +268,7 @@ class Table:
     def _refuse_words(self, column: str) -> None:
         if self.rows[column].dtype.is_nested() or self.is_numeric(column):
             return
-        words = self._values(column).drop_nulls().unique(maintain_order=True)
+        words = self.texts(column).drop_nulls().unique(maintain_order=True)
         if len(words) <= _MOST_GRADES and read_numbers(words, ".").null_count() > 1:
             pairs = ",".join(f"{shorten(word)}:GRADE" for word in words)
             raise FileError(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from neurank.errors import FileError
+from neurank.errors import FileError, listing
 from neurank.io.shards import (
     Source,
     entries,
@@ -64,7 +64,8 @@ def split_files(folder: Path, layout: str, subset: str | None = None) -> dict[st
         if file is not None and file not in found.values():
             found[split] = file
         elif split != "validation":
-            raise FileError(folder, f"There is no {split} file. {layout}")
+            names = listing((entry.name for entry in files), 10) or "nothing"
+            raise FileError(folder, f"There is no {split} file. {layout} Found: {names}.")
     return found
 
 

@@ -32,6 +32,9 @@ def with_events_merged(table: Table, given: FrameSettings) -> tuple[Table, Frame
         return table, given
     events = table.need(str(given.events), setting="data.events")
     found = _ids_and_label(table, given, events)
+    # Some kinds of event, such as the search itself, are about no document.
+    kinds = pl.DataFrame({"kind": table.ids(events), "id": table.optional_ids(found["document"])})
+    table = table.take(kinds.select(pl.count("id").over("kind") > 0).to_series().arg_true())
     rows = pl.DataFrame(
         {
             "query": table.ids(found["query"]),

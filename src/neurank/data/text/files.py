@@ -18,7 +18,9 @@ from neurank.io.table_file import is_binary, read_table
 HEAD = 10
 """The lines in which a header is looked for."""
 
-_ID_IN_BRACKETS = re.compile(r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+>\t *[^\s<]")
+_ID_IN_BRACKETS = re.compile(
+    r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+>\t *[^\s<]|<\w+:[^<>\s]+>\t"
+)
 """A line such as DBpedia's `<dbpedia:Paris>`, a tab and a text."""
 
 

@@ -9,7 +9,7 @@ from neurank.data.formats.splits import files_by_split
 from neurank.data.ranking_set import SPLIT_WORDS, Role
 from neurank.data.text.in_memory import is_in_memory, tables_of
 from neurank.errors import FileError, NeurankError, listing
-from neurank.io.shards import Part, entries, files_of, is_one_table, name_of, paths_of, tables_in
+from neurank.io.shards import Input, Part, entries, is_one_table, name_of, paths_of, tables_in
 
 _WORDS = {
     "qrels": {"qrels", "qrel", "judgments", "judgements"},
@@ -56,13 +56,13 @@ def needed(role: str, given: Any, folder: Any) -> Sequence[Part]:
     raise FileError(folder, f"It has no {role} file. Found: {found}. Give data.{role}=FILE.")
 
 
-def by_split(files: Sequence[Part]) -> dict[Role, Part]:
+def by_split(files: Sequence[Part]) -> dict[Role, Input]:
     """Files of qrels by the split in their names. A single file needs none."""
-    if len(files) == 1 and not tables_in(files) and files_by_split(name_of(files)):
-        files = files_of(files)  # A pattern that takes in several splits.
+    if len(files) == 1 and not tables_in(files) and (found := files_by_split(name_of(files))):
+        return {SPLIT_WORDS[split]: parts for split, parts in found.items()}
     if len(files) == 1:
         return {Role.TEST: files[0]}
-    splits: dict[Role, Part] = {}
+    splits: dict[Role, Input] = {}
     for file in files:
         roles = {SPLIT_WORDS[word] for word in _words(name_of(file)) if word in SPLIT_WORDS}
         if len(roles) != 1 or roles & splits.keys():

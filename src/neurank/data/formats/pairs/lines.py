@@ -100,11 +100,12 @@ def _parse(path: str | Path, lines: pl.DataFrame, fields: Fields, value: str) ->
     rows = rows.filter(~pl.col("text").str.starts_with("#") | (like_trec & whole))
     message = f"Expected {len(fields)} fields ({', '.join(fields)}), but found '{{text}}'."
     refuse(path, rows.filter(~whole), message)
+    words = ", or give words their grades with data.label_map" if value == "label" else ""
     refuse(
         path,
         rows.filter(pl.col("number").is_null()),
-        f"The {value} '{{{value}}}' is not a number. Write it like 2 or 0.25. If the line is a "
-        "header, use the names query, document, and label, score or rank.",
+        f"The {value} '{{{value}}}' is not a number. Write it like 2 or 0.25{words}. If the line "
+        "is a header, use the names query, document, and label, score or rank.",
     )
     return rows.with_columns(pl.col("number").alias(value))
 

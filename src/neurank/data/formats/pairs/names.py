@@ -90,7 +90,12 @@ def column_of(path: str | Path, columns: Collection[str], field: str, layout: La
 
 
 def is_header(cells: Sequence[str]) -> bool:
-    """Whether the cells name a query and a document, and none is a number."""
+    """Whether the cells name a query and a document, and none is a number.
+
+    pandas heads the values of a Series without a name with 0.
+    """
+    if len(cells) == 3 and cells[2] == "0":
+        cells = cells[:2]
     if len(cells) < 2 or any(re.fullmatch(r"[-+\d.e]*\d|-?inf", cell) for cell in cells):
         return False
     return all(named(cells, names) for names in IDS.values())

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,8 @@ def from_table(table: Table, layout: Layout) -> pl.DataFrame:
     """
     are_qrels = layout.value == "label"
     ids = named(table.rows.columns, (*QUERY, *DOCUMENT))
-    if are_qrels and all(column in ids or is_index_name(column) for column in table.rows.columns):
+    row_numbers = takewhile(is_index_name, table.rows.columns)  # A later one may be the labels.
+    if are_qrels and {*ids, *row_numbers} == set(table.rows.columns):
         log.info("%s has no labels, so each of its pairs is relevant.", table.path)
         table = replace(table, rows=table.rows.with_columns(label=1))
     columns = table.rows.columns
