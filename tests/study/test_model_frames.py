@@ -65,3 +65,21 @@ def test_a_ranker_of_your_own_gets_the_frames_ids():
 def test_what_cannot_be_scored_is_refused(data, problem):
     with pytest.raises(NeurankError, match=problem):
         model_of(Linear(ranks=True)).predict(data)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_of_any_type_and_name_are_read_as_in_training(seed):
+    random = np.random.default_rng(seed)
+    types = [pl.Float32, pl.Float64, pl.Int64, pl.UInt16, pl.Boolean, pl.String]
+    columns = {
+        name: pl.Series(random.normal(5, 3, 60).clip(0)).scatter([3, 7], None).cast(kind)
+        for name, kind in zip(
+            ["a", "b c", "d.e", "f", "g"], random.permutation(types), strict=False
+        )
+    }
+    frame = FRAME.with_columns(**columns, tiny=10.0 ** -random.uniform(50, 90, 60))
+    data = from_frame(frame, query="search")
+    model = Model([Linear().fit(data)], data.columns, None, {})
+    shuffled = frame.select(random.permutation(frame.columns).tolist())
+    for given in (shuffled, shuffled.lazy(), shuffled.to_pandas().set_index("colour")):
+        assert_array_equal(model.predict(given), data.in_input_order(model.predict(data)))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -68,15 +69,12 @@ def value_codes(column: str, values: Sequence[str], known: Sequence[str]) -> Int
 
     A value such as 2100 stands for a known 02100, unless the data has both and so tells them apart.
     """
-    exact = {value: code for code, value in enumerate(known)}
-    respelled = defaultdict(list)
-    for value in sorted(exact.keys() - set(values)):
-        respelled[_plain_spelling(value)].append(value)
+    (exact, by_spelling), present = _lookups(tuple(known)), set(values)
 
     def code_of(value: str) -> int:
-        if value in exact or not respelled:
-            return exact.get(value, len(known))
-        matches = respelled.get(_plain_spelling(value), [])
+        if value in exact:
+            return exact[value]
+        matches = [one for one in by_spelling.get(_plain_spelling(value), ()) if one not in present]
         if len(matches) > 1:
             raise UnsupportedError(
                 f"'{value}' in the column '{column}' could be any of these values of training: "
@@ -85,6 +83,15 @@ def value_codes(column: str, values: Sequence[str], known: Sequence[str]) -> Int
         return exact[matches[0]] if matches else len(known)
 
     return np.array([code_of(value) for value in values], np.int64)
+
+
+@lru_cache(maxsize=128)
+def _lookups(known: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[str]]]:
+    """Each value's code, and the values by their plain spelling. Every request needs them."""
+    by_spelling = defaultdict(list)
+    for value in known:
+        by_spelling[_plain_spelling(value)].append(value)
+    return {value: code for code, value in enumerate(known)}, dict(by_spelling)
 
 
 def _plain_spelling(value: str) -> str:

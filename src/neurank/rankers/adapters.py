@@ -9,18 +9,16 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from neurank.data.columns import ColumnInfo, ModelColumns, narrowed
-from neurank.data.frame import frame_features, from_frame
+from neurank.data.frame import from_frame
 from neurank.data.ranking_set import LabelScale, RankingSet
 from neurank.errors import NeurankError, unknown
-from neurank.io.frames import as_table
 from neurank.io.table import Table
+from neurank.rankers.frames import NamedMatrix, model_features, table_with
 from neurank.rankers.teacher import teacher_column
 from neurank.settings import Name, declared
 
 ROWS_AT_ONCE = 1000
 """Rows without queries are scored in lists of this length."""
-
-NamedMatrix = tuple[Sequence[str], NDArray[np.float32], Mapping[str, ColumnInfo]]
 
 
 class FrameLayout(NamedTuple):
@@ -87,13 +85,13 @@ def scoring_set(
             )
         if layout.reads_ids:
             return from_frame(data, query=query, model_columns=layout.columns)
-        table = as_table(data)
+        table = table_with(data, query)
         if (column := table.find(query)) is None:
             raise NeurankError(
                 f"This model compares the candidates of a query, and the frame has no column "
                 f"'{query}'. Give query=COLUMN, or group=[len(frame)] for a single query."
             )
-        return _to_score(frame_features(table, layout.columns), _query_ranks(table, column))
+        return _to_score(model_features(data, layout.columns), _query_ranks(table, column))
     features = _features(data, layout.columns)
     rows = len(features[1])
     if group is None and qid is None:
@@ -184,7 +182,7 @@ def _features(rows: Any, names: ModelColumns | None = None) -> NamedMatrix:
     if _is_frame(rows):
         unnamed = names is not None and list(names) == _numbered(len(names))
         if not unnamed or set(names or ()) <= set(rows.columns):
-            return frame_features(rows, names)
+            return model_features(rows, names)
     try:
         matrix = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
         if matrix.dtype != np.float32:

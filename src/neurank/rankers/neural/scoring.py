@@ -25,7 +25,8 @@ def score(network: Network, matrix: np.ndarray, offsets: Ints, threads: int) -> 
     batches = list(ListBatches(offsets))
     with one_torch_thread(threads):
         try:
-            network.double()
+            if network.factors.dtype != torch.float64:  # The walk takes as long as a request.
+                network.double()
             each(fill, batches)
         except (RuntimeError, ValueError):
             # A user's scorer may make single-precision tensors of its own, such as a first state.

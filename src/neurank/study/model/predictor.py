@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -45,6 +46,10 @@ class Predictor(ABC):
     @abstractmethod
     def _frame_layout(self) -> FrameLayout: ...
 
+    @cached_property
+    def _layout(self) -> FrameLayout:
+        return self._frame_layout()
+
     @abstractmethod
     def trained_queries(self, data: RankingSet, fold: int | None = None) -> pl.Series: ...
 
@@ -73,7 +78,7 @@ class Predictor(ABC):
             return self._scores(data, fold)
         if isinstance(data, Data):
             raise NeurankError("Ratings or texts need their features. Give model.matrix(data).")
-        rows = scoring_set(data, self._frame_layout(), group=group, qid=qid, query=query)
+        rows = scoring_set(data, self._layout, group=group, qid=qid, query=query)
         return rows.in_input_order(self._scores(rows, fold))
 
     def check_candidates(self, data: RankingSet, fold: int | None) -> None:
