@@ -1,6 +1,7 @@
 """`neurank export --onnx`: ONNX Runtime alone gives the scores of the model."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -26,7 +27,9 @@ from neurank import (
     run,
 )
 from neurank.cli.main import main
+from neurank.data.demo.search import write_search
 from neurank.data.formats.trec_files import read_run
+from neurank.study.model.blended import BlendedModel, Member
 from neurank.study.model.onnx_file import onnx_file
 
 
@@ -124,7 +127,7 @@ class Squared(Linear):
 @pytest.mark.parametrize(
     ("ranker", "problem"),
     [
-        (Regressor(estimator=Ridge()), "cannot express a Regressor"),
+        (Regressor(estimator=Ridge()), "no ONNX export for Regressor"),
         (Mart(num_iterations=2, linear_tree=True), "linear leaves"),
         (Squared(), "gave other scores"),
     ],
@@ -132,3 +135,44 @@ class Squared(Linear):
 def test_what_has_no_exact_form_is_refused(ranker, problem):
     with pytest.raises(NeurankError, match=problem):
         onnx_file(model_of(ranker))
+
+
+def test_a_blend_that_cannot_share_one_matrix_is_refused(tmp_path):
+    write_search(tmp_path / "beir", documents=60, queries=24)
+    common = ["data=text", f"data.path={tmp_path}/beir", "data.depth=3", "split.folds=3"]
+    common += ["ranker=linear", f"out={tmp_path}/results"]
+    run(*common, "features=text")
+    run(*common, "features=embeddings", "encoder.dimensions=4")
+    refit(tmp_path / "results", out=tmp_path / "final")
+    for folder in ("results", "final"):
+        with pytest.raises(NeurankError, match="retrieve different candidates"):
+            onnx_file(Model.load(tmp_path / folder))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_blend_whose_members_read_a_column_in_two_ways_scores_but_is_refused(order):
+    plain = from_frame(table(100, 0), features=["site"])
+    models = [model_of(Linear()), Model([Linear().fit(plain)], plain.columns, None, {})]
+    blend = BlendedModel(members=[Member(model, {1: 0.5}, {}) for model in models[::order]])
+    scores = NEW.select("query", a=models[0].predict(NEW), b=models[1].predict(NEW))
+    votes = (pl.col("a", "b") - pl.col("a", "b").mean()) / pl.col("a", "b").std(ddof=0)
+    expected = scores.select(votes.over("query").fill_nan(0)).mean_horizontal()
+    assert_allclose(blend.predict(NEW), expected, atol=1e-9)
+    with pytest.raises(NeurankError, match="site both as numbers and as categories"):
+        onnx_file(blend)
+
+
+def test_a_column_that_32_bits_would_erase_is_refused():
+    data = from_frame(table(30, 0).with_columns(p=10.0 ** -(60 + pl.col("doc") / 10)), features="p")
+    with pytest.raises(NeurankError, match=r"would erase \(p\)"):
+        onnx_file(Model([Linear().fit(data)], data.columns, None, {}))
+
+
+@pytest.mark.parametrize("ranker", ["column", "mart", "svr"])
+def test_a_model_of_format_1_scores_the_same(ranker):
+    results = Path(__file__).parents[1] / "fixtures/format1/results"
+    model = Model.load(next(results.glob(f"*-{ranker}-*")))
+    rows = np.random.default_rng(1).normal(1, 2, (30, len(model.columns))).astype(np.float32)
+    expected = model.predict(rows)
+    (found,) = onnxruntime.InferenceSession(onnx_file(model)).run(None, {"features": rows})
+    assert_allclose(found, expected, rtol=0, atol=1e-4 * expected.std())

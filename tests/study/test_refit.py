@@ -1,6 +1,8 @@
 """`neurank refit`: training on all the data with what the folds chose."""
 
 import json
+import re
+import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +142,32 @@ def test_what_a_refit_cannot_do_is_refused(study, blend, tmp_path):
     write_checked(tmp_path / "refit.json", later)
     with pytest.raises(NeurankError, match="Upgrade neurank"):
         Model.load(tmp_path)
+
+
+def test_a_report_leaves_a_refit_out_and_its_commands_to_deploy_run(
+    study, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(study[0] / "results", "my results")
+    main(["report", "my results"])
+    before = capsys.readouterr().out
+    command = re.search("To deploy, .*: neurank (.*)", before)[1]
+    assert main(shlex.split(command)) == 0
+    assert main(["report", "final"]) == 1
+    shutil.move("final", "my results")
+    capsys.readouterr()
+    main(["report", "my results"])
+    assert capsys.readouterr().out == before
+
+
+def test_an_export_can_go_into_a_refit_and_replaces_none_of_its_files_or_inputs(study, blend):
+    folder = study[0] / "blend"
+    for name in ("../rows.parquet", "refit.json", "model1/fold1.npz"):
+        before = (folder / name).read_bytes()
+        assert main(["export", str(folder), "--onnx", str(folder / name)]) == 1
+        assert (folder / name).read_bytes() == before
+    for _ in range(2):
+        assert main(["export", str(folder), "--onnx", str(folder / "model.onnx")]) == 0
 
 
 def test_a_click_log_and_a_teacher_keep_their_roles(tmp_path):

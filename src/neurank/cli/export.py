@@ -43,6 +43,8 @@ def main(argv: list[str]) -> None:
         with whole_file(check_output(arguments.onnx, inputs)) as draft:
             draft.write_bytes(onnx_file(model, arguments.fold))
         log.info("Wrote %s, whose input has %d columns.", arguments.onnx, len(model.columns))
+        if model.computes_features:
+            log.info("The file computes no features. In Python, model.matrix(data) gives them.")
         return
     if not isinstance(model, Model):
         raise UnsupportedError(

@@ -34,4 +34,6 @@ def main(argv: list[str]) -> None:
     from neurank.study.job.refit import refit
 
     print(refit(arguments.folder, *overrides, config_dirs=arguments.config_dirs, **own))
-    print(f"To score: {shlex.join(['neurank', 'score', 'model=' + own['out']])}")
+    out = shlex.quote(own["out"])
+    print(f"To score: neurank score model={out}")
+    print(f"To export: neurank export {out} --onnx model.onnx")

@@ -16,6 +16,8 @@ FILES = (
 )
 MODULES = "modules"
 """The folder with a copy of the user's modules."""
+REFIT_FILE = "refit.json"
+"""It marks the folder of a refit, which is no job."""
 MODEL_FILES = r"model\.json|features/candidates\.json|[^/]+\.npz|\w+/[^/]+\.npz"
 
 

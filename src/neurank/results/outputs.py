@@ -8,8 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from neurank.errors import FileError, NeurankError
+from neurank.io.checksums import read_checked
 from neurank.io.shards import matches
-from neurank.results.job_files import is_job, job_files, jobs_in, owning_job, read_config
+from neurank.results.job_files import (
+    REFIT_FILE,
+    is_job,
+    job_files,
+    jobs_in,
+    owning_job,
+    read_config,
+)
 
 NOT_INPUTS = ("out", "cache", "options", "logger", "hydra", "decimal", "_target_")
 """Settings whose value may spell an existing path that is not read."""
@@ -79,6 +87,10 @@ def named_paths(
 def _with_job_inputs(inputs: Iterable[tuple[str, FilePath]]) -> Iterator[tuple[str, Path]]:
     for what, given in inputs:
         path = Path(given)
+        if (path / REFIT_FILE).is_file():
+            with suppress(FileError):
+                trained_from = read_checked(path / REFIT_FILE).get("inputs", {})
+                yield from ((f"a refit's {key}", Path(one)) for one, key in trained_from.items())
         blended = jobs_in(path) if what == "model" and path.is_dir() else []
         for job in blended or [owning_job(path.resolve() / "model.json") or path]:
             yield what, job
@@ -96,6 +108,8 @@ def _protected(
             yield what, path
         elif is_job(path):
             yield from ((what, file) for file in job_files(path))
+        elif (record := path / REFIT_FILE).is_file():  # Its models are guarded as jobs' are.
+            yield what, record
         elif not _is_result(out):
             yield from ((what, file) for file in _files_under(path, set()))
     for folder in config_dirs if out.resolve().suffix in (".py", ".yaml") else ():

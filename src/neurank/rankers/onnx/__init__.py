@@ -1,11 +1,11 @@
 """A fitted ranker as nodes of an ONNX graph, from one query's raw columns to 64-bit scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from neurank.rankers.column import LAST
+from neurank.rankers.column import LAST, Column
 from neurank.rankers.onnx import trees
 from neurank.rankers.onnx.columns import Numbering, prepared
 from neurank.rankers.onnx.graph import (
@@ -13,7 +13,6 @@ from neurank.rankers.onnx.graph import (
     Operators,
     Value,
     constant,
-    inexpressible,
     mean,
     take_columns,
 )
@@ -24,31 +23,35 @@ Converter = Callable[[Operators, Value, Any], Value]
 """Gives the scores of a ranker's prepared columns."""
 
 
-def ranker_scores(op: Operators, matrix: Value, ranker: Ranker, numbering: Numbering) -> Value:
-    """The ranker's scores of a matrix that has its columns of training."""
-    convert, schema = converter_of(ranker), ranker._schema()
-    matrix = prepared(op, matrix, schema, numbering)
+def ranker_scores(
+    op: Operators, matrix: Value, columns: Sequence[str], ranker: Ranker, numbering: Numbering
+) -> Value:
+    """The ranker's scores of a matrix that has the `columns` of its training."""
+    matrix = prepared(op, matrix, ranker._schema(), numbering)
+    if isinstance(ranker, Column):
+        return column_scores(op, matrix, columns.index(ranker.name_))
+    convert = _converter_of(ranker)
+    assert convert is not None
     return mean(op, [convert(op, matrix, member) for member in ranker.ensemble_members()])
 
 
-def converter_of(ranker: Ranker) -> Converter:
+def is_exportable(ranker: Ranker) -> bool:
+    """Whether rankers of its class have a converter."""
+    return isinstance(ranker, Column) or _converter_of(ranker) is not None
+
+
+def _converter_of(ranker: Ranker) -> Converter | None:
     """Classes go by name, so that a model loads only its own library."""
     for kind in type(ranker).__mro__:
         if kind.__module__.startswith("neurank.") and kind.__name__ in CONVERTERS:
             return CONVERTERS[kind.__name__]
-    raise inexpressible(
-        f"a {type(ranker).__name__}", "export a network on columns, trees or a linear ranker"
-    )
+    return None
 
 
 def column_scores(op: Operators, matrix: Value, place: int, sign: float = 1.0) -> Value:
     """A column as scores, with missing values last."""
     values = op.Mul(op.Cast(take_columns(op, matrix, place), to=DOUBLE), sign)
     return op.Where(op.IsNaN(values), LAST, values)
-
-
-def _column(op: Operators, matrix: Value, ranker: Any) -> Value:
-    return column_scores(op, matrix, ranker.feature_names_in_.tolist().index(ranker.name_))
 
 
 def _weighted_sum(op: Operators, matrix: Value, ranker: Any) -> Value:
@@ -81,7 +84,6 @@ def _network(op: Operators, matrix: Value, ranker: Any) -> Value:
 
 CONVERTERS: dict[str, Converter] = {
     "CatBoost": _catboost,
-    "Column": _column,
     "NeuralRanker": _network,
     "RankBoost": _stumps,
     "Trees": trees.lightgbm_scores,

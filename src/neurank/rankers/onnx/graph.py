@@ -81,5 +81,5 @@ def inlined(op: Operators, model: Any, matrix: Value) -> Value:
 def inexpressible(what: str, remedy: str = "") -> UnsupportedError:
     """The error for a model that has no ONNX form."""
     return UnsupportedError(
-        f"ONNX cannot express {what}. Use neurank score{remedy and ', or '}{remedy}."
+        f"There is no ONNX export for {what}. Use neurank score{remedy and ', or '}{remedy}."
     )

@@ -92,12 +92,13 @@ TRANSLATIONS: dict[Any, Any] = {
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The converter lists every optional library that it did not find."""
-    announcer = logging.getLogger("torch.onnx")
-    level = announcer.level
-    announcer.setLevel(logging.ERROR)
+    """The converter lists every optional library that it did not find, and every empty index."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("torch.onnx", "onnx_ir"))}
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        announcer.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)

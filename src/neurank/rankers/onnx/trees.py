@@ -1,7 +1,8 @@
 """The trees of LightGBM and XGBoost as one node.
 
-The converters of onnxmltools round LightGBM's thresholds to the nearest 32-bit float, by which a
-value can take the wrong branch. Here values and thresholds are compared in 64 bits.
+The converters of onnxmltools 1.16 give other scores. They round LightGBM's thresholds to 32 bits,
+so that 0.3 can take the wrong branch of a split between 0.2 and 0.4. They treat XGBoost's ranking
+objectives as classifiers, and fail on its DART. Here thresholds are compared in 64 bits.
 """
 
 import json

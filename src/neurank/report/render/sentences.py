@@ -11,6 +11,7 @@ from neurank.report.boards import Board
 from neurank.report.findings import Findings
 from neurank.report.rows import LEVEL, TESTS, BaselineRow, BlendRow, Contrast, Row, SelectedRow
 from neurank.results.selection import ScoredJob
+from neurank.upgrade import FORMAT
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -125,15 +126,24 @@ def weights(row: BlendRow, board: Board) -> dict[str, float]:
     return {name: totals[name] / whole for name in sorted(totals, key=lambda name: -totals[name])}
 
 
-def deployment(findings: Findings, board: Board) -> str:
-    """The command that scores new data with the blend, or with the only configuration."""
-    if not board.cohort.has_choice:
-        return shlex.join(["neurank", "score", f"model={board.selected.selection.deploy.path}"])
+def deployment(findings: Findings, board: Board) -> dict[str, str]:
+    """By purpose, the commands that use the blend, or the only configuration."""
+    if not board.deploy:
+        return {}
+    folder, which, out = board.selected.selection.deploy.path, [], "final"
     first = board.cohort.jobs[0].path
-    # Boards of one data set go by one of their jobs.
-    table = board.name if board.name == board.cohort.data else first.name
-    which = [f"trained_on={table}"] * (len(findings.boards) > 1 and board.deploy != first)
-    return shlex.join(["neurank", "score", f"model={board.deploy}", *which])
+    if board.cohort.has_choice:
+        # Boards of one data set go by one of their jobs.
+        table = board.name if board.name == board.cohort.data else first.name
+        folder = board.deploy
+        which = [f"trained_on={table}"] * (len(findings.boards) > 1 and folder != first)
+    if len(findings.boards) > 1:
+        out += str(findings.boards.index(board) + 1)
+    score = shlex.join(["neurank", "score", f"model={folder}", *which])
+    if board.cohort.format < FORMAT:  # Its choices do not hold for today's rankers.
+        return {"To deploy": score}
+    refit = shlex.join(["neurank", "refit", str(folder), *which, f"out={out}"])
+    return {"To deploy, train on all the data": refit, "To score with the folds' models": score}
 
 
 def origin(row: Row, board: Board) -> str:

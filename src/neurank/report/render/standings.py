@@ -55,7 +55,7 @@ def leaderboard(findings: Findings, board: Board) -> ReportTable:
         ],
         asides=[
             *(sentences.origin(row, board) for row in choosing(board)),
-            *([f"To deploy: {sentences.deployment(findings, board)}"] if board.deploy else []),
+            *map(": ".join, sentences.deployment(findings, board).items()),
         ],
     )
 

@@ -13,6 +13,7 @@ from neurank.errors import FileError, NeurankError
 from neurank.results.blend import blend
 from neurank.results.cohorts import Cohort
 from neurank.results.job_files import is_job, jobs_in
+from neurank.results.outputs import named_paths
 from neurank.results.store import StoredJob
 from neurank.study.config.build import build_ranker
 from neurank.study.config.composer import Composer
@@ -87,6 +88,7 @@ def refit(
             queries=trainer.queries,
             same_data=trainer.same_data,
             models=trainer.models,
+            inputs=trainer.paths,
             versions=versions(),
             **about,
         )
@@ -102,6 +104,7 @@ class _Trainer:
     overrides: Sequence[str]
     config_dirs: Sequence[str | Path]
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
+    paths: dict[str, str] = field(default_factory=dict)
     queries: int = 0
     same_data: bool = True
     _inputs: dict[str, Inputs] = field(default_factory=dict)
@@ -154,6 +157,7 @@ class _Trainer:
             "settings": choices.settings,
             "validated": choices.needs_validation,
         }
+        self.paths |= {str(path.absolute()): key for key, path in named_paths(config.as_dict())}
         self.queries = len(data)
         self.same_data &= inputs.digest.startswith(job.summary.sources["data"])
         return name
@@ -178,8 +182,13 @@ def _train_blend(trainer: _Trainer, cohort: Cohort) -> dict[str, Any]:
     jobs, baselines = contestants(cohort)
     repeats = blend(jobs, cohort.metric, cohort.convention, baselines).repeats
     figure = fmean(repeat.test[cohort.metric].mean() for repeat in repeats)
-    about = {"members": members, "retrievers": retrievers, "cross_validated": figure}
-    return about | {"metric": cohort.metric}
+    return {
+        "members": members,
+        "retrievers": retrievers,
+        "same_candidates": validated.same_candidates,
+        "metric": cohort.metric,
+        "cross_validated": figure,
+    }
 
 
 def _entries(trainer: _Trainer, member: Member) -> list[dict[str, Any]]:

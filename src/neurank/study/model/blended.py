@@ -62,6 +62,8 @@ class BlendedModel(Predictor):
     members: Sequence[Member]
     retrievers: Sequence[Predictor] = ()
     """The models of other jobs, whose candidates the report's blend ranks too."""
+    same_candidates: bool = True
+    """Whether every member ranked all the candidates in cross-validation."""
     features: None = None
     """Each member has its own."""
     columns: Sequence[str] = field(init=False)
@@ -86,7 +88,9 @@ class BlendedModel(Predictor):
         log.info(
             "Members of the blend: %d, of seed %d.", len(members), rivals.first.job.summary.seed
         )
-        return cls(members=members, retrievers=_retrievers(rivals, members, load))
+        retrievers = _retrievers(rivals, members, load)
+        same_candidates = not retrievers and _ranked_the_same(members)
+        return cls(members=members, retrievers=retrievers, same_candidates=same_candidates)
 
     @classmethod
     def of_baseline(cls, job: StoredJob, model: Predictor, method: str) -> Self:
@@ -102,11 +106,18 @@ class BlendedModel(Predictor):
         return self.members[0].model.folds
 
     @property
+    def computes_features(self) -> bool:
+        return any(member.model.computes_features for member in self.members)
+
+    @property
     def column_kinds(self) -> ModelColumns:
-        kinds = dict.fromkeys(self.columns, "number")
+        """Where members disagree, a column holds numbers, which serve as a category too."""
+        kinds: dict[str, Any] = {}
         for own in (member.model.column_kinds for member in self.members):
-            kinds |= own if isinstance(own, dict) else {}
-        return kinds  # type: ignore[return-value]
+            for name, kind in own.items() if isinstance(own, dict) else ():
+                if kinds.get(name, "category") == "category":
+                    kinds[name] = kind
+        return {name: kinds.get(name, "number") for name in self.columns}
 
     def matrix(self, data: Data | RankingSet, fold: int | None = None) -> RankingSet:
         """All members' features. Where member `N` computes a column otherwise, it has `NAME#N`."""
@@ -258,6 +269,13 @@ def _retrievers(
             found = pl.concat([found, new])
             retrievers.append(model)
     return retrievers
+
+
+def _ranked_the_same(members: Sequence[Member]) -> bool:
+    """Only jobs that compute features retrieve."""
+    jobs = (member.job for member in members if member.job and member.model.features)
+    pairs = [job.run().select(PAIR).sort(PAIR) for job in jobs]
+    return all(own.equals(pairs[0]) for own in pairs)
 
 
 def _recipe(job: StoredJob) -> dict[str, Any]:

@@ -2,18 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from neurank.data.columns import ColumnInfo
+from neurank.data.columns import ColumnInfo, Kind
+from neurank.data.precision import Rescaling
 from neurank.data.ranking_set import RankingSet
 from neurank.errors import UnsupportedError, import_extra, listing
 from neurank.progress import track
 from neurank.rankers.column import LAST
-from neurank.rankers.onnx import column_scores, converter_of, ranker_scores
+from neurank.rankers.onnx import column_scores, is_exportable, ranker_scores
 from neurank.rankers.onnx.columns import Numbering, numbered
 from neurank.rankers.onnx.graph import (
     DOUBLE,
@@ -39,7 +40,7 @@ CHECKED_LISTS = (1, 20, 50)
 def onnx_file(model: Predictor, fold: int | None = None) -> bytes:
     """The file that scores one query as `model.predict` does, in one fold or as the mean of all."""
     folds, trained = model.fold_numbers(fold), list(_trained_models(model))
-    _refuse_inexpressible(model, trained, fold)
+    _refuse_inexpressible(model, trained)
     vocabularies = defaultdict(list)
     for ranker in (ranker for own in trained for ranker in own.rankers):
         for name, values in ranker.vocabularies_.items():
@@ -80,7 +81,7 @@ class _Graph:
         ranker, own = model.rankers[fold - 1], self.features
         if list(model.columns) != self.columns:
             own = take_columns(op, own, [self.columns.index(name) for name in model.columns])
-        return ranker_scores(op, own, ranker, self.numbering)
+        return ranker_scores(op, own, model.columns, ranker, self.numbering)
 
 
 def _standardised(op: Operators, scores: Value) -> Value:
@@ -103,28 +104,49 @@ def _trained_models(model: Predictor) -> Iterator[Model]:
         yield from (member.model for member in model.members if isinstance(member.model, Model))
 
 
-def _refuse_inexpressible(model: Predictor, trained: Sequence[Model], fold: int | None) -> None:
+def _refuse_inexpressible(model: Predictor, trained: Sequence[Model]) -> None:
     """Before the first network has taken its seconds to convert."""
+    is_blend = isinstance(model, BlendedModel)
     for own in trained:
         if own.learned:
             raise inexpressible("learned features", "train again without them")
-        for ranker in own.of_fold(fold):
-            converter_of(ranker)
-            ranker._schema().check_scales()
-            if ranker._schema().columns is None:
-                raise inexpressible("a model of release 0.1.0", "run the job again")
-    if not isinstance(model, BlendedModel):
-        return
-    settings = defaultdict(set)
-    for member in model.members:
+        if not is_exportable(ranker := own.rankers[0]):
+            name = f"ranker={own.options['ranker']}" if own.options else type(ranker).__name__
+            raise inexpressible(
+                f"{name}, which is in the blend" if is_blend else name,
+                "export a job with trees, a linear ranker or a network on columns",
+            )
+    if rescaled := [name for name, kind in _kinds(model).items() if isinstance(kind, Rescaling)]:
+        raise inexpressible(
+            f"columns whose values 32-bit floats would erase ({listing(rescaled, 5)})",
+            "train on their logarithm or logit",
+        )
+    if isinstance(model, BlendedModel) and (how := _disagreement(model)):
+        raise inexpressible(f"a blend whose members {how}", "export one of its jobs")
+
+
+def _disagreement(blend: BlendedModel) -> str | None:
+    """Why the members cannot share one matrix, if they cannot."""
+    if not blend.same_candidates:
+        return "retrieve different candidates"
+    kinds, settings = defaultdict(set), defaultdict(set)
+    for member in blend.members:
+        for name, kind in _kinds(member.model).items():
+            kinds[name].add(kind)
         for key, value in member.recipe.items() if member.model.features else ():
             settings[key].add(str(value))
+    if mixed := [name for name in kinds if len(kinds[name]) > 1]:
+        return f"take {listing(mixed, 3)} both as numbers and as categories"
     own_to_each = ("features", "columns", "sources")
     if differ := [key for key in settings if len(settings[key]) > 1 and key not in own_to_each]:
-        raise inexpressible(
-            f"a blend whose members compute their columns in different ways ({listing(differ, 3)})",
-            "export one of its jobs",
-        )
+        return f"compute their columns in different ways ({listing(differ, 3)})"
+    return None
+
+
+def _kinds(model: Predictor) -> Mapping[str, Kind | Rescaling]:
+    """A model of format 1 knows no kinds, and has only numbers."""
+    kinds = model.column_kinds
+    return kinds if isinstance(kinds, Mapping) else {}
 
 
 def _check(file: bytes, model: Predictor, fold: int | None, numbering: Numbering) -> None:
@@ -144,8 +166,8 @@ def _check(file: bytes, model: Predictor, fold: int | None, numbering: Numbering
     except Exception as error:  # ONNX Runtime's errors have no public class.
         raise UnsupportedError(f"ONNX Runtime cannot run this model: {error}") from error
     expected = model.predict(data, fold)
-    if not np.allclose(scores, expected, rtol=1e-5, atol=1e-3 * np.ptp(expected) + 1e-9):
-        raise inexpressible("this model exactly: its file gave other scores on made-up lists")
+    if not np.allclose(scores, expected, rtol=1e-5, atol=1e-4 * np.ptp(expected) + 1e-9):
+        raise inexpressible("this model, as its file gave other scores on made-up lists")
 
 
 def _made_up_lists(columns: Sequence[str], numbering: Numbering) -> RankingSet:

@@ -81,6 +81,11 @@ class Predictor(ABC):
         rows = scoring_set(data, self._layout, group=group, qid=qid, query=query)
         return rows.in_input_order(self._scores(rows, fold))
 
+    @property
+    def computes_features(self) -> bool:
+        """Whether its columns are made from ratings or texts."""
+        return self.features is not None
+
     def check_candidates(self, data: RankingSet, fold: int | None) -> None:
         """The other folds were trained on this one's test queries, and propose their answers."""
         if fold is not None and ALL_FOLDS in data.columns:

@@ -12,12 +12,11 @@ from typing import Any, Self
 from neurank.errors import FileError
 from neurank.io.atomic import needing_room
 from neurank.io.checksums import read_checked, write_checked
+from neurank.results.job_files import REFIT_FILE, jobs_in
 from neurank.study.model.baseline import BaselineModel
 from neurank.study.model.blended import BlendedModel, Member
 from neurank.study.model.predictor import Predictor
 from neurank.upgrade import FORMAT
-
-RECORD = "refit.json"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -39,20 +38,25 @@ class Refit:
     members: list[dict[str, Any]] = field(default_factory=list)
     """Of a blend: each one's `model`, `weight` and `recipe`, and a baseline's name and `column`."""
     retrievers: list[str] = field(default_factory=list)
+    same_candidates: bool = True
+    inputs: dict[str, str]
+    """The files and folders that it was trained from, each with its setting."""
     versions: dict[str, str]
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            values = read_checked(folder / RECORD)
+            values = read_checked(folder / REFIT_FILE)
         except FileError as error:
-            raise FileError(folder, f"{RECORD} is damaged or was edited. Refit again.") from error
+            raise FileError(
+                folder, f"{REFIT_FILE} is damaged or was edited. Refit again."
+            ) from error
         if values["format"] > FORMAT:
             raise FileError(folder, f"has format {values['format']}. Upgrade neurank to read it.")
         return cls(**values)
 
     def write(self, folder: Path) -> None:
-        write_checked(folder / RECORD, asdict(self))
+        write_checked(folder / REFIT_FILE, asdict(self))
 
     def predictor(self, load: Callable[[str], Predictor]) -> Predictor:
         """The one model, or the blend. `load` opens a model by the name of its folder."""
@@ -65,20 +69,21 @@ class Refit:
             if "baseline" in member:
                 model = BaselineModel(model, member["baseline"], [member["column"]])
             members.append(Member(model, {1: member["weight"]}, member["recipe"]))
-        return BlendedModel(members=members, retrievers=[models[name] for name in self.retrievers])
+        retrievers = [models[name] for name in self.retrievers]
+        return BlendedModel(
+            members=members, retrievers=retrievers, same_candidates=self.same_candidates
+        )
 
     def __repr__(self) -> str:
         lines = [
             f"Trained on {self.queries:,} {'simulated ' * self.simulated}queries of {self.data}."
         ]
-        for name, model in self.models.items():
-            settings = " ".join(f"{key}={_short(x)}" for key, x in model["settings"].items())
-            lines.append(f"  {name}: {model['ranker']} {settings}".rstrip())
-        if self.members:
-            weights = (
-                f"{one.get('baseline', one['model'])} {one['weight']:.0%}" for one in self.members
-            )
-            lines.append(f"  Weights in the blend: {', '.join(weights)}")
+        for member in self.members:
+            name = member.get("baseline") or self._described(member["model"])
+            column = f" {member['column']}" if name == "best_column" else ""
+            lines.append(f"{member['weight']:6.0%} {name}{column}")
+        if not self.members:
+            lines += [f"  {self._described(name)}" for name in self.models]
         of = "the folds' blends" if self.members else "the folds' models"
         then = "" if self.same_data else " on the data as it was then"
         lines.append(
@@ -87,9 +92,15 @@ class Refit:
         )
         return "\n".join(lines)
 
+    def _described(self, name: str) -> str:
+        model = self.models[name]
+        settings = (f"{key}={_short(value)}" for key, value in model["settings"].items())
+        return " ".join([model["job"], *settings])
+
 
 def is_refit(folder: Path) -> bool:
-    return (folder / RECORD).is_file()
+    """A folder that jobs were later written to is a result folder."""
+    return (folder / REFIT_FILE).is_file() and not jobs_in(folder)
 
 
 def model_name(number: int) -> str:
@@ -111,11 +122,11 @@ def whole_refit(folder: Path) -> Iterator[Path]:
         folder.mkdir(exist_ok=True)
         earlier = [one.parent for one in folder.glob("model*/model.json")]
         # The record goes first and comes last, so an interrupted move leaves no refit.
-        (folder / RECORD).unlink(missing_ok=True)
+        (folder / REFIT_FILE).unlink(missing_ok=True)
         for model in earlier:
             if re.fullmatch(r"model\d+", model.name):
                 shutil.rmtree(model)
-        for part in sorted(Path(draft).iterdir(), key=lambda part: part.name == RECORD):
+        for part in sorted(Path(draft).iterdir(), key=lambda part: part.name == REFIT_FILE):
             part.rename(folder / part.name)
 
 
