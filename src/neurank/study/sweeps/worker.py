@@ -68,7 +68,7 @@ class Worker:
                 config = config if self.tracks else replace(config, logger={})
                 inputs = _inputs(*self._source(config))
                 folders = self.composer.config_dirs
-                job, fresh = run_job(config, overrides, folders, inputs)
+                job, fresh = run_job(config, overrides, folders, inputs, self.origin)
         except UnsupportedError as error:
             return Outcome(overrides, "not applicable", str(error))
         except (NeurankError, OSError) as error:
