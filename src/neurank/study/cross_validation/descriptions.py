@@ -15,10 +15,9 @@ from neurank.errors import UnsupportedError
 from neurank.evaluation.list_metrics import NEEDS, NO_CATALOGUE, check_documents
 from neurank.evaluation.metrics import Metric
 from neurank.evaluation.own_metrics import own_metric
-from neurank.io.mapped import row_blocks
+from neurank.io.mapped import BLOCK_CELLS, row_blocks
 
 LATEST_RATINGS = 5
-QUERIES_AT_ONCE = 2000
 
 
 def check_metrics(names: Sequence[str], data: RankingSet, ratings: VenueData | None) -> None:
@@ -169,7 +168,8 @@ def _column_values(data: RankingSet) -> pl.DataFrame:
     of_queries = [name for name in names if first[name].equals(last[name])]
     rows = np.flatnonzero(data.labels >= data.scale.relevant_from)
     # Whole queries at a time, as the matrix may be larger than memory.
-    cuts = np.searchsorted(rows, data.offsets[QUERIES_AT_ONCE:-1:QUERIES_AT_ONCE])
+    step = max(1, BLOCK_CELLS * len(data) // data.matrix.size)
+    cuts = np.searchsorted(rows, data.offsets[step:-1:step])
     typical = pl.selectors.float().mean(), pl.selectors.string().drop_nulls().mode().min()
     found = pl.concat(
         _frame(data, some, places).group_by("number").agg(*typical) for some in np.split(rows, cuts)

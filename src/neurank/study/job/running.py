@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
@@ -16,6 +16,7 @@ from neurank.data.ranking_set import RankingSet
 from neurank.errors import NeurankError
 from neurank.features.feature_set import FeatureSet
 from neurank.io.checksums import digest
+from neurank.io.spill import spilling_to
 from neurank.rankers.ranker import Ranker
 from neurank.results.store import StoredJob
 from neurank.study.config.build import build_ranker
@@ -80,6 +81,17 @@ def run(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> StoredJob:
     return StoredJob.open(outcomes[0].detail, only=())
 
 
+class _Plan(NamedTuple):
+    """What a job is made of, and the folder that this gives it."""
+
+    identity: JobIdentity
+    ranker: Ranker
+    features: FeatureSet | None
+    test_inputs: Inputs | None
+    sources: dict[str, str]
+    folder: Path
+
+
 def run_job(
     config: JobConfig,
     overrides: Sequence[str],
@@ -88,6 +100,39 @@ def run_job(
     origin: Origin | None = None,
 ) -> tuple[StoredJob, bool]:
     """The job's folder, and whether this call had to make it."""
+    identity, ranker, features, test_inputs, sources, folder = _plan(
+        config, overrides, config_dirs, inputs, origin
+    )
+    config, logger = identity.config, build(identity.config.logger, "logger")
+    work = folder.parent / ".work" / folder.name
+
+    work.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{work}.lock"), tracked(logger, folder, without_secrets(identity.flat)):
+        job = finished_job(folder, identity)
+        fresh = job is None
+        if job is None:
+            with one_blas_thread(), spilling_to(config.cache):
+                result, costs = _cross_validate(config, ranker, inputs, test_inputs, features, work)
+            job = save_job(folder, work, identity, result, features, sources, costs)
+        shutil.rmtree(work, ignore_errors=True)
+    return job, fresh
+
+
+def stored_job(
+    config: JobConfig, overrides: Sequence[str], config_dirs: Sequence[str | Path], inputs: Inputs
+) -> StoredJob | None:
+    """The job if `run_job` would skip it. It does not wait for one that is running."""
+    plan = _plan(config, overrides, config_dirs, inputs, origin=None)
+    return finished_job(plan.folder, plan.identity)
+
+
+def _plan(
+    config: JobConfig,
+    overrides: Sequence[str],
+    config_dirs: Sequence[str | Path],
+    inputs: Inputs,
+    origin: Origin | None,
+) -> _Plan:
     features = inputs.features(config)
     if features is None:
         refuse_unused_features(config, overrides)
@@ -96,7 +141,7 @@ def run_job(
     files = {**inputs.files, **(test_inputs.files if test_inputs else {})}
     identity = replace(identity, origin=origin, data_files=files)
     config = identity.config
-    ranker, logger = build_ranker(config), build(config.logger, "logger")
+    ranker = build_ranker(config)
     pretrained = ranker.fingerprint(), features.fingerprint() if features else {}
     sources = {
         "data": inputs.digest,
@@ -110,18 +155,7 @@ def run_job(
     stem = "-".join(re.sub(r"[^A-Za-z0-9_.-]+", "_", word).strip(".")[:40] for word in words)
     key = digest(identity.settings_digest, sources)[:10]
     folder = Path(config.out, f"{stem}-seed{config.seed}-{key}")
-    work = folder.parent / ".work" / folder.name
-
-    work.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{work}.lock"), tracked(logger, folder, without_secrets(identity.flat)):
-        job = finished_job(folder, identity)
-        fresh = job is None
-        if job is None:
-            with one_blas_thread():
-                result, costs = _cross_validate(config, ranker, inputs, test_inputs, features, work)
-            job = save_job(folder, work, identity, result, features, sources, costs)
-        shutil.rmtree(work, ignore_errors=True)
-    return job, fresh
+    return _Plan(identity, ranker, features, test_inputs, sources, folder)
 
 
 def job_data(
