@@ -154,6 +154,8 @@ def test_an_event_may_be_about_no_document():
     log = pl.concat([searches, events([("a", "d1"), ("b", "d3")])], how="diagonal")
     data = from_frame(log, label="clicked", events="action")
     assert rows_of(data) == [(q, d, min(y, 1), x) for q, d, y, x in ROWS]
+    with pytest.raises(FileError, match="no event with a document"):
+        from_frame(log.clear(), label="clicked", events="action")
 
 
 def side_by_side():

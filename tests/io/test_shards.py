@@ -213,6 +213,7 @@ FIRST, SECOND = table(1, 2, 3, 4), table(5, 6, 7, 8)
         ({"t-0.csv": FIRST, "t-0 (1).csv": FIRST, "t-1.csv": SECOND}, "would count twice"),
         ({"log.csv": table(*range(1, 9)), "log_1.csv": FIRST}, "log_1.csv: All its rows"),
         ({"log.csv": table(*range(1, 9)), "log_2.csv": SECOND}, "log_2.csv: All its rows"),
+        ({"t0.csv": FIRST, "t1.csv": SECOND.replace(",", ";")}, "decimal marks may differ"),
         ({"day1.csv": FIRST, "day2.csv.zip": "PK"}, "day2.csv.zip: .* Unpack it"),
         ({"_delta_log/0.json": "{}", "day=1/part-0.csv": FIRST}, "Delta Lake"),
         ({"t-0.csv": FIRST, "t-1.csv": SECOND, "notes.txt": "Hello"}, "Found: notes.txt"),

@@ -56,6 +56,9 @@ def read_as_one(source: Input, read: Callable[[Path], Table]) -> Table:
     tables = [_with_partitions(read(file), root) for file in files]
     _check_columns(tables)
     _refuse_copies(tables)
+    if len({table.separator == ";" for table in tables}) > 1:
+        problem = "Only some of its files have semicolons, so their decimal marks may differ."
+        raise FileError(name_of(source), f"{problem} Save them alike.")
     log.info("%s: %d files are read as one table.", name_of(source), len(files))
     return stacked(name_of(source), tables)
 

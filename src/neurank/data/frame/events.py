@@ -35,6 +35,8 @@ def with_events_merged(table: Table, given: FrameSettings) -> tuple[Table, Frame
     # Some kinds of event, such as the search itself, are about no document.
     kinds = pl.DataFrame({"kind": table.ids(events), "id": table.optional_ids(found["document"])})
     table = table.take(kinds.select(pl.count("id").over("kind") > 0).to_series().arg_true())
+    if not len(table):
+        raise FileError(table.path, "It has no event with a document. Check the file.")
     rows = pl.DataFrame(
         {
             "query": table.ids(found["query"]),

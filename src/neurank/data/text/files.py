@@ -19,7 +19,7 @@ HEAD = 10
 """The lines in which a header is looked for."""
 
 _ID_IN_BRACKETS = re.compile(
-    r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+>\t *[^\s<]|<\w+:[^<>\s]+>\t"
+    r"(?i)<(?!(doc|top|topics?)\b[ >])[^<>\t]+> *\t *[^\s<]|<\w+:[^<>\s]+> *\t"
 )
 """A line such as DBpedia's `<dbpedia:Paris>`, a tab and a text."""
 
