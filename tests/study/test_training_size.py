@@ -6,6 +6,7 @@ import pytest
 from job_folders import Sweep
 
 from neurank import run
+from neurank.cli.main import main
 from neurank.data.ranking_set import RankingSet, Role
 from neurank.errors import NeurankError
 from neurank.report import plots
@@ -100,3 +101,11 @@ def test_the_report_has_the_curve_as_a_table_a_figure_and_tests(report):
     line = plots.by_training_size(report.boards[0]).axes[0].lines[0]
     assert line.get_xdata().tolist() == [3, 12]
     assert line.get_ydata()[0] == 1
+
+
+def test_the_figures_are_written_as_pdfs_with_fonts_that_publishers_take(report, tmp_path):
+    results = report.boards[0].cohort.jobs[0].path.parent
+    assert main(["report", str(results), "--figures", str(tmp_path / "figures")]) == 0
+    (curve,) = (tmp_path / "figures").glob("*-learning-curves.pdf")
+    assert curve.read_bytes().startswith(b"%PDF")
+    assert b"/Type3" not in curve.read_bytes()

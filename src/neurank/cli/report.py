@@ -3,8 +3,12 @@
 import logging
 from argparse import ArgumentParser
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neurank.cli.table_options import add_table_options, chosen_format, listed, prepare, show
+
+if TYPE_CHECKING:
+    from neurank.report.findings import Findings
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +23,7 @@ def main(argv: list[str]) -> None:
     add("--convention", metavar="NAME", help="default, trec_eval, trec_eval10, ranklib or lightgbm")
     add("--skip-empty", action="store_true", help="leave out queries with nothing relevant")
     add("--run", metavar="FILE", action="append", default=[], help="add a TREC run; repeatable")
+    add("--figures", metavar="DIR", type=Path, help="also write the HTML page's figures as PDFs")
     add_table_options(parser, columns="metrics, spread, valid, change, p, seeds, trials, cpu")
     arguments = parser.parse_args(argv)
 
@@ -40,6 +45,18 @@ def main(argv: list[str]) -> None:
         skip_empty=arguments.skip_empty,
     )
     show(report, arguments)
+    if arguments.figures:
+        _write_figures(report, arguments.figures)
     if arguments.output or chosen_format(arguments) != "text":
         for note in (*left_out(report), *(n for board in report.boards for n in board.notes)):
             log.warning("%s", note)
+
+
+def _write_figures(findings: "Findings", folder: Path) -> None:
+    from neurank.io.atomic import whole_file
+    from neurank.report.render.page import figure_files
+
+    for name, content in figure_files(findings).items():
+        with whole_file(folder / name) as draft:
+            draft.write_bytes(content)
+        log.info("Wrote %s", folder / name)

@@ -62,8 +62,8 @@ RELEASES = (
         STARS,
         "latin-1",
         {
-            "ratings": ("person", "venue", "rating", "date"),
-            "venues": ("venue", "name", "released", "on_video", "imdb", *GENRES),
+            "ratings": ("person", "item", "rating", "date"),
+            "venues": ("item", "name", "released", "on_video", "imdb", *GENRES),
             "people": ("person", "age", "gender", "occupation", "zip"),
         },
     ),

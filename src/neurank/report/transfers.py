@@ -6,8 +6,6 @@ from neurank.report import names
 from neurank.report.boards import Board
 from neurank.report.rows import Pair, Row
 
-OF_DATA = ("data", "test_data")
-
 
 def transfer_pairs(board: Board, boards: Sequence[Board]) -> list[Pair]:
     """The competitors of a board with `test_data`, each with its twin among the other boards."""
@@ -25,6 +23,16 @@ def _test(board: Board) -> tuple[object, ...]:
     return summary.judgements, summary.label_scale, grouping, board.convention, board.metric
 
 
-def _method(row: Row) -> frozenset[tuple[str, str]]:
-    chosen = names.choices(row.summary).items()
-    return frozenset((key, value) for key, value in chosen if key.split(".")[0] not in OF_DATA)
+def _method(row: Row) -> tuple[object, ...]:
+    """All that makes a row but its training data: the data as it was tested, and the settings."""
+    summary = row.summary
+    tested = "test_data" if summary.test_data else "data"
+    chosen = set()
+    for key, value in names.choices(summary).items():
+        group, _, setting = key.partition(".")
+        if group == tested:
+            chosen.add((f"data.{setting}", value))
+        elif group != "data":
+            chosen.add((key, value))
+    contents = frozenset(one.job.summary.sources.get(tested) for one in row.jobs)
+    return contents, frozenset(chosen)

@@ -25,8 +25,8 @@ SYNONYMS = {key: all_names(names) for key, names in NAMES.items()}
 """The names under which each column is found without a setting."""
 
 COLON_HEADERS = {
-    "ratings": ("person", "venue", "rating", "date"),
-    "venues": ("venue", "name", "categories"),
+    "ratings": ("person", "item", "rating", "date"),
+    "venues": ("item", "name", "categories"),
 }
 """The columns of files with `::` between fields and no header, as MovieLens has them."""
 

@@ -1,6 +1,7 @@
 """The HTML report: one file, with no script and nothing to fetch."""
 
 import io
+import re
 import warnings
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
@@ -58,6 +59,20 @@ def page(
         views=query_views,
         top_row=top_row,
     )
+
+
+def figure_files(findings: Findings) -> dict[str, bytes]:
+    """The page's figures as PDFs, by a file name that is made of the data set and the title."""
+    files: dict[str, bytes] = {}
+    for board in findings.boards:
+        for picture in _pictures(findings, board):
+            stem = "-".join(re.findall(r"\w+", f"{board.name} {picture.title}".lower()))[:100]
+            name = f"{stem}-{len(files)}.pdf" if f"{stem}.pdf" in files else f"{stem}.pdf"
+            pdf = io.BytesIO()
+            with rc_context({"pdf.fonttype": 42}):  # Publishers refuse the default, Type 3.
+                picture.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+            files[name] = pdf.getvalue()
+    return files
 
 
 def _source(figure: Figure) -> str:

@@ -117,7 +117,8 @@ def _refuse_unsupported(data: RankingSet, features: FeatureSet | None) -> None:
 def _shared_columns(source: RankingSet, data: RankingSet, features: FeatureSet | None) -> list[str]:
     """The columns of `source` that mean the same in the test data."""
     lacking = [name for name in source.columns if name not in data.columns]
-    if given := [name for name in lacking if not source.about(name).feature]:
+    needed = (name for name in lacking if not (source.collection and name == "first_stage"))
+    if given := [name for name in needed if not source.about(name).feature]:
         raise UnsupportedError(
             f"The test data lacks the columns {listing(given, 10)}. Add them, or leave them out "
             "with columns.drop."
