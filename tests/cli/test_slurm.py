@@ -64,7 +64,7 @@ def test_a_sweep_is_left_collected_and_resumed_without_submitting_anything_twice
     Path("queue").write_text("")
     assert main([*ON_SLURM, "--detach"]) == 1
     printed = capsys.readouterr()
-    assert "ndcg@5" in printed.out
+    assert "nDCG@5" in printed.out
     assert "1 of 3 jobs failed:\n  split.folds=2\n    split.folds must be" in printed.err
     assert submitted() == [3]
 

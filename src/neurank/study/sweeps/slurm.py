@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class SlurmQueue:
             elif outcome and not outcome.has_folder:
                 yield outcome
             elif stored := self.finished(job):
-                yield stored
+                yield replace(stored, status=outcome.status) if outcome else stored
             else:
                 if task and not outcome:
                     log.info("Task %s left no result; see %s.", task.id, task.logs)
