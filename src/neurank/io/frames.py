@@ -26,7 +26,7 @@ def as_table(frame: Any, index: bool = True) -> Table:
     if isinstance(frame, Table):
         return frame
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return Table("The frame", frame.lazy().collect())
+        return Table("The frame", frame.collect() if isinstance(frame, pl.LazyFrame) else frame)
     if not is_frame(frame):
         raise NeurankError(f"Give a pandas or polars frame, not a {type(frame).__name__}.")
     if index and any(frame.index.names):

@@ -61,11 +61,12 @@ class Trees(LibraryRanker):
     def refit_settings(self) -> dict[str, Any] | None:
         if self.averaged_:
             return {}
-        booster = load_booster(self.model_)
+        # LightGBM 4.6 reads no settings from a model's text.
+        *_, rate = re.findall(r"(?m)^\[learning_rate: (.*)\]$", self.model_)
         # The number of trees holds only at its learning rate, which the preset changes with size.
         chosen = {
-            "num_iterations": booster.current_iteration(),
-            "learning_rate": booster.params["learning_rate"],
+            "num_iterations": load_booster(self.model_).current_iteration(),
+            "learning_rate": float(rate),
         }
         return self._as_given(chosen)
 
