@@ -17,6 +17,7 @@ from neurank.errors import NeurankError
 from neurank.progress import track
 from neurank.study.config.composer import Composer
 from neurank.study.config.ineffective_overrides import refuse_unused
+from neurank.study.config.nodes import DATA_NODES
 from neurank.study.config.overrides import key_of
 from neurank.study.config.provenance import Origin
 from neurank.study.config.schema import GROUPS, OPTIONAL_GROUPS, JobConfig
@@ -87,10 +88,12 @@ class Sweep:
             )
             self.master.hydra.mode = RunMode.MULTIRUN if self.is_multirun else RunMode.RUN
             self.jobs = expand(given, shared, grids, composer.rewritten)
-        if "data.path" in self.swept and "data.name" in given.keys() - self.swept:
-            raise NeurankError(
-                "One data.name for several paths would keep the results of only one. Leave it out."
-            )
+        for group in DATA_NODES:
+            if f"{group}.path" in self.swept and f"{group}.name" in given.keys() - self.swept:
+                raise NeurankError(
+                    f"One {group}.name for several paths would keep the results of only one. "
+                    "Leave it out."
+                )
         composed = {tuple(self.given): self.master}
         self.config = JobConfigs(composer, self.master, self.hydra_overrides, composed)
         self._checked: list[JobConfig] = []
