@@ -38,6 +38,10 @@ LIBRARY_BYTES = 5 * 10**8
 """What the rankers' libraries take in each process."""
 GROWTH = 4
 """Beyond that, a job is expected to need this many times the memory that reading its data took."""
+OUT_OF_TIME = (
+    "The job reached its time limit. Run the sweep again to resume from its finished folds, "
+    "perhaps with a higher hydra.launcher.timeout_min."
+)
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,10 @@ class Worker:
             return Outcome(overrides, "failed", str(error))
         except MemoryError:
             return Outcome(overrides, "failed", OUT_OF_MEMORY)
-        except Exception:  # A fault in code, maybe the user's own: its traceback is the message.
+        except Exception as error:
+            if type(error).__name__ == "UncompletedJobError":  # submitit's, from a signal handler.
+                return Outcome(overrides, "failed", OUT_OF_TIME)
+            # A fault in code, maybe the user's own: its traceback is the message.
             return Outcome(overrides, "failed", traceback.format_exc())
         return outcome_of(overrides, config, job, fresh)
 
