@@ -170,6 +170,20 @@ def test_an_export_can_go_into_a_refit_and_replaces_none_of_its_files_or_inputs(
         assert main(["export", str(folder), "--onnx", str(folder / "model.onnx")]) == 0
 
 
+def test_a_job_that_was_tested_elsewhere_says_so_and_trains_on_its_own_data(study, tmp_path):
+    table(1).write_parquet(tmp_path / "other.parquet")
+    job = run(
+        *("data=frame", f"data.path={study[0]}/rows.parquet", "ranker=linear", "split.folds=3"),
+        *("test_data=frame", f"test_data.path={tmp_path}/other.parquet", f"out={tmp_path}/results"),
+    )
+    moved = shutil.move(tmp_path / "results", tmp_path / "a=[1,2]")
+    shown = repr(refit(Path(moved, job.path.name), out=tmp_path / "final"))
+    assert "60 queries of rows.parquet." in shown
+    assert f"{job.summary.test['ndcg@5']:.4f} on other.parquet" in shown
+    expected = Linear().fit(table(0)).predict(table(2))
+    assert_allclose(Model.load(tmp_path / "final").predict(table(2)), expected)
+
+
 def test_a_click_log_and_a_teacher_keep_their_roles(tmp_path):
     log = sessions(topics=12, repeats=5).with_columns(t=pl.col("quality") + pl.col("popular"))
     log.write_parquet(tmp_path / "log.parquet")

@@ -1,9 +1,10 @@
 """A neural ranker's network, converted by `torch.onnx` from the `forward` that also trains it."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import Any
 
 import torch
@@ -92,12 +93,12 @@ TRANSLATIONS: dict[Any, Any] = {
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The converter lists every optional library that it did not find, and every empty index."""
+    """The converter lists absent libraries and empty indices, and on failure its whole graph."""
     levels = {logger: logger.level for logger in map(logging.getLogger, ("torch.onnx", "onnx_ir"))}
     for logger in levels:
         logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             yield
     finally:
         for logger, level in levels.items():

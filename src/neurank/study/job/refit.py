@@ -18,7 +18,7 @@ from neurank.results.store import StoredJob
 from neurank.study.config.build import build_ranker
 from neurank.study.config.composer import Composer
 from neurank.study.config.digests import own_code_digest, versions
-from neurank.study.config.overrides import key_of
+from neurank.study.config.overrides import key_of, quote
 from neurank.study.config.schema import JobConfig
 from neurank.study.cross_validation.refit import FoldChoices, fit_on_all
 from neurank.study.job.data_cache import read_cached
@@ -83,6 +83,7 @@ def refit(
             job, about = cohort.jobs[0], _train_blend(trainer, cohort)
         record = Refit(
             data=job.summary.data,
+            tested_on=job.summary.test_data,
             simulated=job.summary.simulated,
             convention=job.summary.convention,
             queries=trainer.queries,
@@ -163,9 +164,13 @@ class _Trainer:
         return name
 
     def _config(self, job: StoredJob) -> JobConfig:
-        """`out` is given again, as the cache lies under it and the folder may have moved."""
+        """`out` is given again, as the cache lies under it and the folder may have moved.
+
+        Nothing is logged, so the secrets that a stored logger lacks are not asked for.
+        """
         composer: Composer[JobConfig] = Composer("config", self.config_dirs, job.path)
-        return composer.compose([f"out={job.path.absolute().parent}", *self.overrides])
+        out = quote(str(job.path.absolute().parent))
+        return composer.compose([f"out={out}", "logger=none", *self.overrides])
 
     def _read(self, config: JobConfig) -> Inputs:
         if (key := repr(config.data)) not in self._inputs:

@@ -31,6 +31,8 @@ class Refit:
     convention: str
     cross_validated: float
     """The test figure of the folds' models, which is no measurement of this one."""
+    tested_on: str | None = None
+    """The data set of that figure, if the job had `test_data`."""
     same_data: bool
     """Whether the data is still that on which they were cross-validated."""
     models: dict[str, dict[str, Any]]
@@ -86,9 +88,10 @@ class Refit:
             lines += [f"  {self._described(name)}" for name in self.models]
         of = "the folds' blends" if self.members else "the folds' models"
         then = "" if self.same_data else " on the data as it was then"
+        there = f" on {self.tested_on}" if self.tested_on else ""
         lines.append(
             f"A refit has no test figure of its own. In cross-validation{then}, {of} reached "
-            f"{self.metric} {self.cross_validated:.4f} ({self.convention} convention)."
+            f"{self.metric} {self.cross_validated:.4f}{there} ({self.convention} convention)."
         )
         return "\n".join(lines)
 
