@@ -83,3 +83,21 @@ def test_columns_of_any_type_and_name_are_read_as_in_training(seed):
     shuffled = frame.select(random.permutation(frame.columns).tolist())
     for given in (shuffled, shuffled.lazy(), shuffled.to_pandas().set_index("colour")):
         assert_array_equal(model.predict(given), data.in_input_order(model.predict(data)))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["red", "dark blue", "é", "007", None],
+        [5, -1, 2**60, None],
+        ["red", "red ", "n/a", "", "blue"],
+        ["12.0", "12", "1e+05", "100000", "NA"],
+        [True, False, None],
+    ],
+)
+def test_a_category_is_read_as_in_training(values):
+    frame = FRAME.with_columns(kind=pl.Series(values).gather(np.arange(60) % len(values)))
+    data = from_frame(frame, query="search", categorical=["kind"])
+    model = Model([Linear().fit(data)], data.columns, None, {})
+    assert len(model.rankers[0].vocabularies_["kind"]) > 1
+    assert_array_equal(model.predict(frame), data.in_input_order(model.predict(data)))

@@ -19,13 +19,13 @@ import polars as pl
 from neurank import Model, read_letor, refit, run
 from neurank.cli.main import main as neurank
 
-RANKERS = ("lambdamart", "deep", "linear")
+RANKERS = ("lambdamart", "xgboost", "deep", "linear")
 CANDIDATES = 100
 TURNS, CALLS = 15, 10
 
 
 def prepare(letor: Path, folder: Path) -> None:
-    """Write the data as a table with its first fold's split, and refit each ranker and the blend."""
+    """Write the data as a table with its first fold, and refit each ranker and the blend."""
     data = read_letor(letor)
     table = pl.from_numpy(data.matrix.astype(float), [f"f{name}" for name in data.columns])
     parts = np.array(["", "train", "validation", "test"])[data.roles[:, 0]]

@@ -121,10 +121,6 @@ class Schema:
                 "The model also reads each value's rank within its list, which this format never "
                 "computes. Use --onnx, or train again with ranker.ranks=false."
             )
-        self.check_scales()
-
-    def check_scales(self) -> None:
-        """An exported model takes 32-bit floats on the scale that they were given on."""
         if self.rescalings:
             raise UnsupportedError(
                 f"The model reads {listing(self.rescalings, 20)} on another scale, as 32-bit "
@@ -148,10 +144,11 @@ class Schema:
 def report_unseen_values(schemas: Sequence[Schema], data: RankingSet) -> None:
     """Say how many values of each category have a code in none of the schemas."""
     for name in schemas[0].vocabularies:
-        known = sorted({value for schema in schemas for value in schema.vocabularies[name]})
         values, index = categories.values_of(data, name)
         counts = np.bincount(index, minlength=len(values))[: len(values)]
-        unseen = (categories.value_codes(name, values, known) == len(known)) & (counts > 0)
+        unseen = counts > 0
+        for known in (schema.vocabularies[name] for schema in schemas):
+            unseen &= categories.value_codes(name, values, known) == len(known)
         if unseen.any():
             log.warning(
                 "%s of %s rows have a value of '%s' that was unseen or rare in training: %s. "
