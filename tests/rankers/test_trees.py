@@ -141,6 +141,7 @@ def test_on_macos_with_torch_loaded_there_is_one_thread(monkeypatch):
 def test_the_tables_of_settings_are_lightgbms_own():
     aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
     theirs = {alias: main for main, names in aliases.items() for alias in names}
+    theirs.setdefault("gpu_device_id_list", "gpu_device_id_list")  # New in LightGBM 4.7.
     assert {name: main for name, main in theirs.items() if name not in IDLE} == MAIN_NAMES
     assert IDLE.keys() <= theirs.keys()
 

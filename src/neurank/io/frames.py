@@ -17,7 +17,7 @@ def is_frame(value: object) -> bool:
     return is_polars or (hasattr(value, "iloc") and hasattr(value, "columns"))
 
 
-Frame = Annotated[Any, only_if(is_frame), Means("in Python a frame")]
+Frame = Annotated[Any, only_if(is_frame), Means("(in Python) a frame")]
 """The type of a setting that takes a frame."""
 
 

@@ -40,8 +40,8 @@ def is_in_memory(value: object) -> bool:
     return {is_frame(part) or _has_records(part) for part in _parts(value)} == {True}
 
 
-DataSets = Annotated[Any, only_if(is_data_set), Means("in Python a data set of ir_datasets")]
-InMemory = Annotated[Any, only_if(is_in_memory), Means("in Python a frame")]
+DataSets = Annotated[Any, only_if(is_data_set), Means("(in Python) a data set of ir_datasets")]
+InMemory = Annotated[Any, only_if(is_in_memory), Means("(in Python) a frame")]
 
 
 def tables_of(role: str, source: Any) -> list[Table]:
