@@ -303,8 +303,8 @@ def _click_notes(summary: Summary) -> list[str]:
     ]
     if "features" in clicks["fold_sources"]:
         notes.append(
-            "The training clicks cannot identify the position bias, as hardly any document changes "
-            "its place. It is estimated with caution from documents with similar features."
+            "The training clicks cannot identify the position bias. Its estimate is cautious, so "
+            "the figures may still favour the logged order."
         )
     return notes
 

@@ -75,9 +75,9 @@ class ClickFolds:
         if any(fold.source == "features" for fold in self.of_folds):
             log.warning(
                 "The training clicks cannot identify the position bias, as hardly any document "
-                "changes its place. It is estimated with caution from documents with similar "
-                "features. To be surer, train on some lists of data.randomised, or give "
-                "data.propensity."
+                "is shown at two positions with the same query and features. A cautious estimate "
+                "comes from similar documents. To be surer, train on some lists of "
+                "data.randomised, or give data.propensity."
             )
 
     def for_fitting(self, data: RankingSet, fold: int) -> RankingSet:
