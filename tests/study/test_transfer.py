@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from neurank import run
+from neurank.cli.main import main
 from neurank.errors import NeurankError
 from neurank.report.comparison import compare
 
@@ -149,3 +150,10 @@ def test_versions_of_the_test_data_supersede_each_other_and_namesakes_never_comp
     report = compare(tmp_path / "out", metrics=["p@1"])
     assert report.superseded == {first.path: edited.path}
     assert sorted(board.selected.test["p@1"] for board in report.boards) == [0, 1]
+
+
+def test_a_rerun_from_its_folder_is_the_same_job(tmp_path, capsys):
+    job = transfer(tmp_path, table(1), "split.train_share=0.5")
+    assert job.summary.origin["command"].endswith(" split.train_share=0.5")
+    assert main(["run", "--config-path", str(job.path)]) == 0
+    assert f"Skipped, as it is finished: {job.path}" in capsys.readouterr().err

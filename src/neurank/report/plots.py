@@ -243,7 +243,8 @@ def setting_curve(board: Board, setting: str, lines: Sequence[str] | None = None
     styles = _styles([own[0].row for own in by_line.values()])
     for (line, own), style in zip(by_line.items(), styles, strict=True):
         for point in (point for point in own if point.x is None):
-            level = axes.axhline(point.row.test[board.metric], lw=1, **style | {"marker": ""})
+            level = axes.axhline(point.row.test[board.metric], lw=1, **style)
+            level.set_marker("")
             handles[f"{line} (unset)".strip()] = level
         if placed := [point for point in own if point.x is not None]:
             handles[line] = _band(axes, placed, board.metric, style)

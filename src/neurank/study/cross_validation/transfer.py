@@ -41,7 +41,7 @@ class Tested(CrossValidation):
             scores = predict(ranker, data.take(part == Role.TEST))
             seconds = fold.cpu_seconds + own_time() - start
             folds.append(replace(fold, validation=np.empty(0), test=scores, cpu_seconds=seconds))
-        own = {"data": data, "roles": roles, "folds": folds, "ratings": ratings}
+        own: dict[str, Any] = {"data": data, "roles": roles, "folds": folds, "ratings": ratings}
         return cls(**_fields(source) | own, source=source)
 
     @cached_property
