@@ -55,6 +55,11 @@ def test_what_the_logging_ranker_knows_beyond_the_features_does_not_pass_for_bia
     assert estimate(log)[1][4] > 0.9
 
 
+def test_a_dip_in_a_curve_that_rises_again_is_no_bias():
+    log = sessions(topics=600, repeats=8, shuffle=0, curve=np.array([1, 0.6, 1.3, 1.3, 1.3]))
+    assert_allclose(estimate(log)[1], 1)
+
+
 def test_short_lists_that_were_kept_for_their_click_do_not_pass_for_bias():
     """Each list has one click, on any of its two or five rows alike."""
     log = sessions(topics=2000, repeats=1, shuffle=0)

@@ -159,9 +159,12 @@ def _curve_by_features(log: RankingSet, entries: Impressions) -> Floats:
     bias. The expected ones differ only with a document's rivals. The curve is whole if the features
     explain the order, and the less they do, the flatter it is.
     """
+    from scipy.optimize import isotonic_regression
+
     places = np.unique(entries.positions)
     ranks = log.role_columns["expected_rank"][entries.rows]
     expected = entries._replace(positions=places[ranks.clip(max=len(places)) - 1])
     curve = examination_curve(expected.summed(log.role_columns["stratum"].astype(np.int64)))
     # This evidence is too weak to show that a lower place draws more looks.
-    return np.minimum.accumulate(curve)
+    falling = isotonic_regression(np.log(curve), increasing=False).x
+    return np.asarray(np.exp(falling - falling[0]))
