@@ -283,7 +283,7 @@ class NeuralRanker(LightningRanker):
     def _scoring_network(self) -> Network:
         """The trained network, which is built and checked again only if an attribute changes."""
         sources = [value for name, value in vars(self).items() if not name.startswith("_")]
-        network, built_from = vars(self).get("_built", (None, ()))
+        network, built_from = vars(self).get("_network_cache", (None, ()))
         if list(map(id, sources)) == list(map(id, built_from)):
             return network
         network = self.network()
@@ -293,7 +293,7 @@ class NeuralRanker(LightningRanker):
                 "The network no longer gives the scores that it gave after training, so its code "
                 "or its arguments have changed. Undo the change, or train again."
             )
-        self._built = network, sources
+        self._network_cache = network, sources
         return network
 
     def _recipe(self, train: RankingSet, validated: bool) -> Recipe:

@@ -85,7 +85,7 @@ class _Features:
             codes = (self.codes[value] for value in feature.get("values", ()))
             splits += [Split(column, "BRANCH_EQ", [code], 0, 0, False) for code in codes]
         for column, counter in enumerate(self.counters, self.width):
-            borders = np.float32(counter["borders"]).tolist()
+            borders = np.array(counter["borders"], np.float32).tolist()
             splits += [Split(column, "BRANCH_GT", [border], 0, 0, False) for border in borders]
         return splits
 

@@ -115,7 +115,8 @@ def _lightgbm_codes(fields: dict[str, list[str]], number: int) -> list[float]:
     """The codes that go left, which the text holds as the bits of 32-bit words."""
     first, last = map(int, fields["cat_boundaries"][number : number + 2])
     words = np.array(fields["cat_threshold"][first:last], "<u4")
-    return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little")).tolist()
+    bits = np.unpackbits(words.view(np.uint8), bitorder="little")
+    return list(map(float, np.flatnonzero(bits)))
 
 
 def xgboost_scores(op: Operators, matrix: Value, ranker: Any) -> Value:

@@ -72,6 +72,7 @@ def refit(
         raise FileError(folder, "has no job to refit. Give a job folder or the `out` of a run.")
     if is_job(folder) and trained_on is not None:
         raise NeurankError("trained_on chooses among a result folder's jobs. Leave it out.")
+    about: dict[str, Any]
     with whole_refit(Path(out)) as draft, one_blas_thread():
         trainer = _Trainer(draft, overrides, config_dirs)
         if is_job(folder):

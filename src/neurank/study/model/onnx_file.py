@@ -41,7 +41,7 @@ def onnx_file(model: Predictor, fold: int | None = None) -> bytes:
     """The file that scores one query as `model.predict` does, in one fold or as the mean of all."""
     folds, trained = model.fold_numbers(fold), list(_trained_models(model))
     _refuse_inexpressible(model, trained)
-    vocabularies = defaultdict(list)
+    vocabularies: dict[str, list[str]] = defaultdict(list)
     for ranker in (ranker for own in trained for ranker in own.rankers):
         for name, values in ranker.vocabularies_.items():
             vocabularies[name] += values
