@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from neurank.errors import FileError, NeurankError
+from neurank.io.spill import spilling_to
 from neurank.results.blend import blend
 from neurank.results.cohorts import Cohort
 from neurank.results.job_files import is_job, jobs_in
@@ -134,14 +135,16 @@ class _Trainer:
         config = self._config(job)
         ranker, inputs = build_ranker(config), self._read(config)
         features = inputs.features(config)
-        data, per_fold = job_data(config, inputs, features)
         # The saved rankers lack the settings that are code, which the configured one has.
         files = (job.path / "model" / f"fold{number}.npz" for number in validated.fold_numbers())
         folds = [ranker.clone().restore(file) for file in files]
         choices = FoldChoices.of(folds, [fold["tuned"] for fold in job.summary.folds])
-        fitted, learned, roles = fit_on_all(ranker, data, job.summary.columns, per_fold, choices)
+        with spilling_to(config.cache):
+            data, per_fold = job_data(config, inputs, features)
+            columns = job.summary.columns
+            fitted, learned, roles = fit_on_all(ranker, data, columns, per_fold, choices)
+            shared = data.select(validated.columns)
 
-        shared = data.select(validated.columns)
         name = model_name(len(self.models) + 1)
         replace(
             validated,
