@@ -38,6 +38,7 @@ FEATURES = {
 }
 for slow in [f for f in FEATURES.values() if isinstance(f, TensorFactorisation)]:
     slow.set_params(steps=10)
+FEATURES["sequential/transformer"].set_params(epochs=2)
 
 
 class TestBuiltInFeatures(FeatureContract):
