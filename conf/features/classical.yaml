@@ -8,6 +8,8 @@ item_neighbours:
   _target_: neurank.features.collaborative.neighbours.ItemNeighbours
 user_neighbours:
   _target_: neurank.features.collaborative.neighbours.UserNeighbours
+implicit_als:
+  _target_: neurank.features.collaborative.factors.ImplicitAls
 biased_factors:
   _target_: neurank.features.collaborative.factors.BiasedFactors
 recent_popularity:

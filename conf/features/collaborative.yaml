@@ -9,8 +9,8 @@ transitions:
   _target_: neurank.features.collaborative.transitions.Transitions
 transition_factors:
   _target_: neurank.features.collaborative.transitions.TransitionFactors
-implicit_als:
-  _target_: neurank.features.collaborative.factors.ImplicitAls
+audiences:
+  _target_: neurank.features.collaborative.audiences.Audiences
 trends:
   _target_: neurank.features.collaborative.trends.Trends
 habits:

@@ -13,13 +13,20 @@ from small_collections import columns_of, table
 
 from neurank.data.collection import Collection
 from neurank.data.holdout import Holdout
+from neurank.features.collaborative.audiences import Audiences
 from neurank.features.collaborative.ease import Ease
 from neurank.features.collaborative.factors import BiasedFactors, ImplicitAls
 from neurank.features.collaborative.habits import Habits
 from neurank.features.collaborative.neighbours import ItemNeighbours, UserNeighbours
 from neurank.features.collaborative.recency import LatestItems, RecentPopularity
+from neurank.features.collaborative.transitions import TransitionFactors, Transitions
+from neurank.features.collaborative.trends import Trends
 
 KINDS = (
+    Transitions,
+    TransitionFactors,
+    Audiences,
+    Trends,
     ItemNeighbours,
     UserNeighbours,
     Ease,
@@ -119,6 +126,57 @@ def test_the_latest_venues_count_most_and_habits_follow_them():
     collection = asking(pairs, [("a", 4, day(5)), ("b", 4, day(6))], ["with a", "with b"])
     assert_allclose(columns_of(LatestItems(), collection)["latest"], np.arcsinh([-1, 1]), atol=1e-5)
     assert_allclose(columns_of(Habits(), collection)["popularity_gap"], np.log(4 / 5), atol=1e-6)
+
+
+def of_sequences(feature, sequences, history, candidates):
+    """Each letter is a venue, and each sequence a person's."""
+    reviews = [
+        (f"p{p}", v, 4, day(n)) for p, own in enumerate(sequences) for n, v in enumerate(own)
+    ]
+    history = [(venue, 4, day(n)) for n, venue in enumerate(history)]
+    return columns_of(feature, asking(reviews, history, candidates))
+
+
+def test_transitions_count_what_follows_by_its_distance():
+    # With the person's own: a has 3 raters, b and c have 3 and 2, d has 2, and there are 11 in all.
+    found = of_sequences(Transitions(shrinkage=1), ["abc", "dac", "bd", "b"], "xa", "bcd")
+    soon = np.array([1, 1 + 0.5**0.5, 0])
+    assert_allclose(found["next_last"] ** 2, np.array([1, 1, 0]) / 2, atol=1e-6)
+    assert_allclose(found["soon_last"] ** 2, soon / 2, atol=1e-6)
+    assert_allclose(found["before_last"] ** 2, [0, 0, 1 / 2], atol=1e-6)
+    assert_allclose(found["soon_previous"], 0)
+    assert_allclose(found["lift_long"], np.log1p(soon * 11 / 4 / np.array([4, 3, 3])), atol=1e-6)
+
+
+def test_factors_link_venues_that_never_followed_each_other():
+    sequences = ["ax", "ay", "bx", "by", "bz", "cu", "cv", "du", "dv", "dw"] * 3
+    w, z = of_sequences(TransitionFactors(factors=4), sequences, "a", "wz")["cosine_last"]
+    assert z > 0.9
+    assert w == pytest.approx(0, abs=0.01)
+
+
+def test_audiences_are_cosines_in_the_svd_without_its_first_component():
+    scaled = X / np.sqrt(np.outer(X.sum(axis=1) + 2, X.sum(axis=0) + 5))
+    _, values, right = np.linalg.svd(scaled, full_matrices=False)
+    vectors = (right.T * values)[:, 1:]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    own = vectors[OWN].sum(axis=0)
+    expected = vectors[~OWN] @ own / np.linalg.norm(own)
+    assert_allclose(of_matrix(Audiences())["audience_all"], expected, atol=1e-4)
+
+
+def test_a_venues_stage_counts_the_steps_between_neighbours():
+    found = of_sequences(Habits(), ["ab", "bc", "cd"] * 300, "b", "acd")
+    assert_allclose(found["stage_step"], [-1, 1, 2], atol=0.01)
+
+
+def test_trends_count_only_what_came_before_the_request():
+    days = {"old": range(100), "new": range(100, 160), "later": range(161, 200)}
+    reviews = [(f"p{n}", venue, 4, day(n)) for venue in days for n in days[venue]]
+    found = columns_of(Trends(), asking(reviews, [("own", 4, day(160))], days))
+    # The candidates are sorted: later, new, old. Each window includes the person's own rating.
+    assert_allclose(np.expm1(found["trend_5"]), [0, 9, 0], atol=1e-4)
+    assert_allclose(np.expm1(found["trend_25"]), [0, 49, 0], atol=1e-4)
 
 
 @pytest.fixture(scope="module")

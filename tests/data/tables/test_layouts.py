@@ -55,7 +55,7 @@ def test_each_layout_gives_the_same_labels(read, files, categories):
 
 def test_rows_without_a_rating_are_visits_among_the_whole_catalogue(read):
     data = read({"ratings.csv": CLICKS})
-    assert data.labels.rows() == [("1", "b", 1), ("1", "c", 0)]
+    assert data.labels.rows() == [("1", "b", 1)]
     assert data.catalogue.venues[0].to_list() == ["a", "c"]  # Only a held-out row names b.
 
 

@@ -14,7 +14,12 @@ from neurank.data.collection import Collection
 from neurank.data.lookup import positions
 from neurank.features._common.arrays import Floats, Ints, ratio
 from neurank.features._common.derived import per_collection, rating_work
-from neurank.features.collaborative.kernels import Table, moments_outside, sparse_products
+from neurank.features.collaborative.kernels import (
+    Table,
+    dense_products,
+    moments_outside,
+    sparse_products,
+)
 from neurank.features.collaborative.matrix import (
     RatingMatrix,
     histories,
@@ -47,6 +52,10 @@ class Batch:
         """The candidates' values in `histories @ weights`."""
         left, right = ((one.data, one.indices, one.indptr) for one in (histories, weights))
         return sparse_products(left, right, self.rows, self.columns, weights.shape[1])
+
+    def products(self, people: Table, venues: Table) -> Floats:
+        """The candidates' values in `people @ venues.T`."""
+        return dense_products(people, venues, self.rows, self.columns)
 
     def standardised(self, scores: Table) -> Floats:
         """The candidates' standard scores among all venues that their person has not rated.

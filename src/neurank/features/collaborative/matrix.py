@@ -144,6 +144,13 @@ class RatingMatrix:
         matrix.eliminate_zeros()
         return matrix
 
+    def of_age(self, age: int) -> csr_matrix:
+        """The matrix with a 1 for the entry of each ordered row that has `age` later ones."""
+        has_one = self.has_order & (self.sizes > age)
+        columns = self.columns[self.offsets[1:][has_one] - 1 - age]
+        arrays = np.ones(len(columns), np.float32), columns, np.append(0, has_one.cumsum())
+        return csr_matrix(arrays, (len(self), len(self.venues)))
+
     def rows_in(self, other: "RatingMatrix") -> Ints:
         """The row that each of these people has in a matrix `of_people`; -1 if they have none."""
         rows = np.searchsorted(other.people, self.people).clip(max=len(other) - 1)

@@ -19,7 +19,7 @@ from neurank.features.collaborative.base import (
     Retriever,
     Scorer,
 )
-from neurank.features.collaborative.kernels import Table, dense_products
+from neurank.features.collaborative.kernels import Table
 from neurank.features.collaborative.matrix import RatingMatrix
 from neurank.features.collaborative.weights import packed, strongest, unpacked
 from neurank.settings import Amount, Count, Seed
@@ -34,6 +34,7 @@ AROUND: Gaps = {**SOON, **{gap: weight / 2 for gap, weight in BEFORE.items()}}
 
 HALF_LIVES = {"latest": 1, "recent": 4, "long": 16}
 AGES = {"last": 0, "previous": 1}
+BEST_OF = 8
 
 
 def pair_counts(ratings: RatingMatrix, gaps: Gaps, kept: int) -> csr_matrix:
@@ -56,14 +57,11 @@ def pair_counts(ratings: RatingMatrix, gaps: Gaps, kept: int) -> csr_matrix:
     return strongest(counts, (size, size), kept)
 
 
-def _weighted(histories: RatingMatrix, stretch: str) -> csr_matrix:
+def weighted(histories: RatingMatrix, stretch: str) -> csr_matrix:
     """The histories with the weights that a column's last word names."""
     if stretch in HALF_LIVES:
         return histories.decayed(HALF_LIVES[stretch])
-    is_chosen = (histories.ages == AGES[stretch]) & histories.has_order[histories.rows]
-    chosen = histories.sparse(is_chosen)
-    chosen.eliminate_zeros()
-    return chosen
+    return histories.of_age(AGES[stretch])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -71,11 +69,14 @@ class Transitions(Retriever):
     """How often people rated a candidate just after the person's venues, or just before them.
 
         soon(u, v) = sum of 2^(-(gap - 1) / 2) / sqrt(n(u) + shrinkage)
-        soon_recent(v) = sum of 2^(-later(u) / 4) * soon(u, v) over the person's venues u
+        soon_latest(v) = sum of 2^(-later(u)) * soon(u, v) over the person's venues u
 
     The first sum is over the people who rated v up to ten steps after u, and gap counts those
     steps. n counts a venue's raters, and later(u) the venues that the person rated after u. `next`
-    counts only a gap of one, and `before` looks ten steps back.
+    counts only a gap of one, and `before` looks ten steps back. These columns hold the square root.
+    `lift` rewards a venue that follows many of the person's venues more often than by chance:
+
+        lift(u, v) = ln(1 + that first sum * all ratings / (n(u) + shrinkage) / (n(v) + shrinkage))
 
     A column's last word says which of the person's venues count: the `last` or the `previous` one
     alone, or all with a half-life of 1 (`latest`), 4 (`recent`) or 16 (`long`) venues.
@@ -92,13 +93,14 @@ class Transitions(Retriever):
         ['next_last', 'next_recent']
     """
 
-    kept: Count = 200
+    kept: Count = 1000
     shrinkage: Amount = 3
 
     names = (
         *("next_last", "next_recent"),
-        *("soon_last", "soon_previous", "soon_latest", "soon_recent", "soon_long"),
+        *("soon_last", "soon_previous", "soon_latest"),
         *("before_last", "before_recent"),
+        *("lift_latest", "lift_recent", "lift_long"),
     )
     rankings = ("soon_latest",)
 
@@ -106,23 +108,27 @@ class Transitions(Retriever):
         return {} if ratings.ordered else dict.fromkeys(self.names, UNORDERED)
 
     def learn(self, ratings: RatingMatrix) -> Learned:
-        scales = sparse.diags((ratings.counts + self.shrinkage).astype(np.float32) ** -0.5)
-        kinds = {"next": NEXT, "soon": SOON, "before": BEFORE}
-        return {
-            kind: packed((scales @ pair_counts(ratings, gaps, self.kept)).tocsr())
-            for kind, gaps in kinds.items()
-        }
+        scales = (ratings.counts + self.shrinkage).astype(np.float32) ** -0.5
+        learned: Learned = {"scales": scales, "ratings": len(ratings.columns)}
+        for kind, gaps in {"next": NEXT, "soon": SOON, "before": BEFORE}.items():
+            counts = pair_counts(ratings, gaps, self.kept)
+            learned[kind] = packed((sparse.diags(scales) @ counts).tocsr())
+        return learned
 
     def catalogue_scorer(self, learned: Learned) -> CatalogueScorer:
         soon = unpacked(learned["soon"])
-        return lambda histories: [(_weighted(histories, "latest") @ soon).toarray()]
+        return lambda histories: [(weighted(histories, "latest") @ soon).toarray()]
 
     def scorer(self, learned: Learned) -> Scorer:
-        counts = {kind: unpacked(arrays) for kind, arrays in learned.items()}
+        weights = {kind: unpacked(learned[kind]) for kind in ("next", "soon", "before")}
+        scales = learned["scales"]
+        lifts = sparse.diags(scales) @ weights["soon"] @ sparse.diags(scales**2)
+        weights["lift"] = (lifts.tocsr() * np.float32(learned["ratings"])).log1p()
 
         def score(batch: Batch) -> Iterator[Floats]:
             for kind, stretch in (name.split("_") for name in self.names):
-                yield np.sqrt(batch.summed(_weighted(batch.histories, stretch), counts[kind]))
+                sums = batch.summed(weighted(batch.histories, stretch), weights[kind])
+                yield sums if kind == "lift" else np.sqrt(sums)
 
         return score
 
@@ -140,7 +146,9 @@ class TransitionFactors(Retriever):
 
     `cosine` scales both vectors to length 1, which leaves out how popular the venues are, and
     `coarse` is the cosine of their first 48 values. The last words are those of `Transitions`.
-    `factors_latest` and `cosine_recent` propose candidates.
+    `cosine_best` is the highest cosine with one of the person's last eight venues. `coherence` is
+    the cosine with which their last venue followed the previous one, which says how far to trust
+    it. `factors_latest` and `cosine_recent` propose candidates.
 
     Args:
         factors: The length of the vectors.
@@ -151,7 +159,7 @@ class TransitionFactors(Retriever):
         >>> from neurank.data.demo import simulate
         >>> venues = simulate(people=8, venues=80, history=12, candidates=5).collections[0]
         >>> list(TransitionFactors().fit(venues).transform(venues))[:2]
-        ['factors_latest', 'factors_long']
+        ['factors_latest', 'cosine_last']
     """
 
     factors: Count = 256
@@ -159,9 +167,8 @@ class TransitionFactors(Retriever):
     seed: Seed = 0
 
     names = (
-        *("factors_latest", "factors_long"),
-        *("cosine_last", "cosine_recent", "cosine_long"),
-        *("coarse_last", "coarse_recent"),
+        *("factors_latest", "cosine_last", "cosine_previous", "cosine_recent"),
+        *("coarse_last", "coarse_recent", "cosine_best", "coherence"),
     )
     rankings = ("factors_latest", "cosine_recent")
 
@@ -185,7 +192,7 @@ class TransitionFactors(Retriever):
         def score(histories: RatingMatrix) -> Iterator[Table]:
             for kind, stretch in (name.split("_") for name in self.rankings):
                 lead, follow = vectors[kind]
-                yield (_weighted(histories, stretch) @ lead) @ follow.T
+                yield (weighted(histories, stretch) @ lead) @ follow.T
 
         return score
 
@@ -193,10 +200,14 @@ class TransitionFactors(Retriever):
         vectors = _vectors(learned)
 
         def score(batch: Batch) -> Iterator[Floats]:
-            for kind, stretch in (name.split("_") for name in self.names):
+            own = batch.histories
+            for kind, stretch in (name.split("_") for name in self.names[:-2]):
                 lead, follow = vectors[kind]
-                person = _weighted(batch.histories, stretch) @ lead
-                yield dense_products(person, follow, batch.rows, batch.columns)
+                yield batch.products(weighted(own, stretch) @ lead, follow)
+            lead, follow = vectors["cosine"]
+            latest = [own.of_age(age) for age in range(BEST_OF)]
+            yield np.max([batch.products(one @ lead, follow) for one in latest], axis=0)
+            yield ((latest[1] @ lead) * (latest[0] @ follow)).sum(axis=1)[batch.rows]
 
         return score
 

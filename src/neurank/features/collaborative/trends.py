@@ -51,8 +51,9 @@ class Trends(Retriever):
 
     def learn(self, ratings: RatingMatrix) -> Learned:
         is_dated = ~np.isnan(ratings.days)
-        days, shares = ratings.days[is_dated], np.arange(1, STRETCHES + 1) / STRETCHES
-        ends = np.quantile(days if len(days) else [0.0], shares, method="inverted_cdf")
+        days = ratings.days[is_dated]
+        last_ones = (np.arange(1, STRETCHES + 1) * len(days) - 1) // STRETCHES
+        ends = np.sort(days)[last_ones] if len(days) else np.zeros(STRETCHES)
         cells = np.searchsorted(ends, days) + 1, ratings.columns[is_dated]
         shape = STRETCHES + 1, len(ratings.venues)
         counts = csr_matrix((np.ones(len(days), np.float32), cells), shape).toarray()
