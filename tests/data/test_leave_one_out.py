@@ -72,6 +72,15 @@ def test_dates_do_not_narrow_the_published_catalogue_unless_asked(cold_items, ev
     assert (len(test.candidates) + len(test.history) == pairs) == everything
 
 
+def test_fewer_training_people_change_neither_the_test_nor_what_features_see():
+    ratings = Collection(reviews=simulated_ratings())
+    train, test = Holdout(kind="leave_one_out", training_people=7).split(ratings).collections
+    everybody = LEAVE_ONE_OUT.split(ratings).collections[1]
+    assert (len(train.requests), len(test.requests)) == (7, 30)
+    assert test.history.equals(everybody.history)
+    assert train.reviews.equals(everybody.reviews)
+
+
 def test_a_table_of_ids_and_steps_needs_no_other_setting(tmp_path):
     (tmp_path / "ratings.csv").write_text("user,item,step\n1,c,10\n1,a,9\n1,b,2\n2,d,1\n")
     assert answers(read_tables(tmp_path, holdout=LEAVE_ONE_OUT)) == {"1": "c", "1@train": "a"}

@@ -12,11 +12,16 @@ from rating_files import simulated_ratings
 from neurank import FeatureSet, Linear, Model, compare, cross_validate, run
 from neurank.cli.main import main
 from neurank.data.collection import Collection
+from neurank.data.demo import simulate
 from neurank.data.formats.trec_files import read_run
 from neurank.data.holdout import Holdout
 from neurank.errors import NeurankError
+from neurank.features import assembly
+from neurank.features._common import slices
 from neurank.features.collaborative.ease import Ease
 from neurank.features.collaborative.transitions import Transitions
+from neurank.results import query_metrics
+from neurank.study.parts import feature_set
 
 RATINGS = (
     simulated_ratings()
@@ -112,6 +117,22 @@ def test_a_saved_model_names_nobody_and_holds_no_answer(job):
         assert not any(one in content for one in ids), file
     rows = Model.load(job.path)._training_rows().rows
     assert (len(rows), rows["label"].sum()) == (30, 0)
+
+
+def test_working_in_slices_and_files_changes_no_column_and_no_figure(monkeypatch):
+    def outcome():
+        data = simulate(people=9, venues=80, history=12, candidates=5).collections[0]
+        data = Holdout(kind="leave_one_out", depth=20).split(data)
+        matrix = feature_set("collaborative").fit_transform(data)
+        return matrix.matrix, cross_validate(Linear(), matrix, metrics=["ndcg@20"]).queries
+
+    matrix, figures = outcome()
+    monkeypatch.setattr(slices, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(query_metrics, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(assembly, "fits", lambda size, held: False)
+    sliced_matrix, sliced_figures = outcome()
+    np.testing.assert_array_equal(sliced_matrix, matrix)
+    assert sliced_figures.equals(figures)
 
 
 def test_only_the_top_is_stored_and_no_deeper_metric_is_given(job, overrides):

@@ -1,7 +1,7 @@
 """The Collection: venues, reviews, people and requests, without the candidates' labels."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -148,6 +148,19 @@ class Collection:
         vars(other).update(changes, derived={})
         other._settle({name: getattr(other, name) for name in SCHEMAS if name in changes})
         return other
+
+    def slices(self, count: int) -> Iterator[Self]:
+        """About `count` collections, which share out the requests in order and copy no table."""
+        for requests in self.requests.iter_slices(-(-len(self.requests) // count)):
+            other, queries = copy.copy(self), requests["query"]
+            vars(other).update(requests=requests, derived={})
+            for name in ("history", "candidates"):
+                table = getattr(self, name)
+                start = table["query"].search_sorted(queries[0], "left")
+                vars(other)[name] = table[
+                    start : table["query"].search_sorted(queries[-1], "right")
+                ]
+            yield other
 
     def _settle(self, tables: dict[str, pl.DataFrame]) -> None:
         """Take these tables, completed and sorted."""

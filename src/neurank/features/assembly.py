@@ -1,6 +1,6 @@
 """Puts features' columns beside the candidates' ids, labels and baselines."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from neurank.data.text.text_data import TextData
 from neurank.errors import NeurankError, UnsupportedError
 from neurank.features.baselines import baselines
 from neurank.features.feature import Feature
+from neurank.io.spill import fits, new_array, set_aside
 
 Data = VenueData | TextData
 """Data that features turn into a matrix."""
@@ -24,6 +25,18 @@ Block = dict[str, NDArray[np.floating[Any]]]
 """One feature's columns, over the candidates of all collections in turn. They have 32 bits, unless
 that would erase them."""
 ROWS_AT_ONCE = 1 << 14
+
+
+def gathered(blocks: Iterable[tuple[str, Block]]) -> dict[str, Block]:
+    """The blocks by name. Once they are too large for memory together, they lie in files."""
+    kept: dict[str, Block] = {}
+    held = 0
+    for name, block in blocks:
+        size = sum(values.nbytes for values in block.values())
+        if size and not fits(held + size, held):
+            block, size = {column: set_aside(values) for column, values in block.items()}, 0
+        kept[name], held = block, held + size
+    return kept
 
 
 def assemble(
@@ -48,7 +61,7 @@ def assemble(
         return rows
     if not info:
         raise UnsupportedError("These features give no column on this data. Use features=full.")
-    matrix = np.empty((len(order), len(values)), np.result_type(*{v.dtype for v in values}))
+    matrix = new_array((len(order), len(values)), np.result_type(*{v.dtype for v in values}))
     for start in range(0, len(order), ROWS_AT_ONCE):
         some = slice(start, start + ROWS_AT_ONCE)
         matrix[some] = np.column_stack([column[order[some]] for column in values])

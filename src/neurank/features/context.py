@@ -10,6 +10,7 @@ from neurank.data.collection import CONTEXTS, Collection
 from neurank.features._common.arrays import Floats, Grouping, ratio
 from neurank.features._common.cities import destinations, in_metropolis, metropolises
 from neurank.features._common.known_columns import KnownColumns
+from neurank.features._common.slices import in_slices
 from neurank.features.feature import CONTEXT, PERSONAL
 
 TRAVELLERS = {"alone": "solo", "friends": "friends", "family": "families"}
@@ -56,6 +57,7 @@ class ContextFeatures(KnownColumns):
         self.cities_ = metropolises() if placed else {}
         return super().fit(collection)
 
+    @in_slices
     def all_columns(self, collection: Collection) -> dict[str, Floats]:
         trips = collection.candidates.join(
             collection.requests, on="query", how="left", maintain_order="left"

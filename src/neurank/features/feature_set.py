@@ -20,7 +20,7 @@ from neurank.data.text.text_data import TextData
 from neurank.errors import FileError, NeurankError, UnsupportedError, unknown
 from neurank.features._common.derived import share_review_work
 from neurank.features._common.known_columns import NO_VALUE
-from neurank.features.assembly import Block, Data, assemble
+from neurank.features.assembly import Block, Data, assemble, gathered
 from neurank.features.collaborative.base import Retriever
 from neurank.features.collaborative.ease import Ease
 from neurank.features.collaborative.retrieval import (
@@ -198,7 +198,7 @@ class FeatureSet(Component):
         data = self.with_candidates(data, [*self.names_, *learned])
         steps = {name: self.features[name] for name in self.names_}
         steps |= {name: _Fitted.of(steps[name]) for name in self.retrievers_}
-        blocks = {name: compute(name, step, data) for name, step in steps.items()}
+        blocks = gathered((name, compute(name, step, data)) for name, step in steps.items())
         for name in self.names_:
             omissions = self.features[name].omissions()
             for reason in dict.fromkeys(omissions.values()):
@@ -296,7 +296,7 @@ class FeatureSet(Component):
         if isinstance(data, TextData) and self.corpus_:
             check_same_corpus(data.common.texts, self.corpus_)
         data = self.with_candidates(data, proposed=proposed)
-        blocks = {name: transform(name, feature, data) for name, feature in fitted.items()}
+        blocks = gathered((name, transform(name, one, data)) for name, one in fitted.items())
         return assemble(fitted, blocks, data)
 
     def with_candidates(

@@ -9,6 +9,7 @@ import polars as pl
 from neurank.data.collection import Collection
 from neurank.features._common.arrays import Floats, Grouping, mean_by, ratio
 from neurank.features._common.core_category import category_sizes, core_categories
+from neurank.features._common.slices import in_slices
 from neurank.features._common.sources import merged_categories
 from neurank.features.feature import Feature, NamedArrays
 from neurank.settings import Amount
@@ -52,6 +53,7 @@ class RatingMoments(Feature):
         self.sizes_ = category_sizes(collection) if self.core else {}
         return self
 
+    @in_slices
     def transform(self, collection: Collection) -> NamedArrays:
         history = collection.history.select("query", "venue", "rating").drop_nulls()
         by_query = Grouping.of(history["query"])

@@ -6,6 +6,7 @@ from typing import Self
 from neurank.data.collection import Collection
 from neurank.errors import NeurankError
 from neurank.features._common.frequency import frequency_score, item_profiles
+from neurank.features._common.slices import in_slices
 from neurank.features._common.sources import lacking, listed_items, merged_categories
 from neurank.features.feature import Feature, NamedArrays
 
@@ -57,6 +58,7 @@ class CategoryScore(Feature):
         ]
         return self
 
+    @in_slices
     def transform(self, collection: Collection) -> NamedArrays:
         if self.merged:
             categories = {"s_cat": merged_categories(collection)}

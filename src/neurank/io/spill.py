@@ -62,6 +62,14 @@ def new_array(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> NDArray[
         return _mapped(file.fileno(), shape, dtype)
 
 
+def set_aside(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy of the array in a file."""
+    with tempfile.TemporaryFile(dir=spill_folder()) as file:
+        copy = _mapped(file.fileno(), array.shape, array.dtype)
+    copy[:] = array
+    return copy
+
+
 def lengthened(matrix: NDArray[Any], rows: int) -> NDArray[Any]:
     """A matrix from `new_array`, with zeros up to so many rows. It must have no other users."""
     shape = rows, matrix.shape[1]

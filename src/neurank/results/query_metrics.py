@@ -18,6 +18,7 @@ LIST = ["part", "fold", "query"]
 """The columns that tell one ranked list from another."""
 BEST_COLUMN, RANDOM = "baseline/best_column", "baseline/random"
 NAMED_RANKS = 10
+ROWS_AT_ONCE = 500_000
 
 _latest: dict[str, pl.DataFrame] = {}
 
@@ -30,6 +31,24 @@ def metrics_per_query(
     documents: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """One row per list in `scores` (see docs/results.md), with its and the baselines' metrics."""
+    how = metrics, convention, scale, documents
+    earlier, count = _latest.copy(), len(scores) // ROWS_AT_ONCE
+    _latest.clear()
+    if count < 2:
+        return _all_figures(scores, earlier, *how)
+    shares = scores["query"].hash() % count
+    parts = (_all_figures(scores.filter(shares == one), earlier, *how) for one in shares.unique())
+    return pl.concat(parts).sort(LIST)
+
+
+def _all_figures(
+    scores: pl.DataFrame,
+    earlier: dict[str, pl.DataFrame],
+    metrics: Sequence[str],
+    convention: str,
+    scale: LabelScale,
+    documents: pl.DataFrame | None,
+) -> pl.DataFrame:
     lists = _Lists(scores, LIST, metrics, convention, scale, documents)
     figures = lists.keys.hstack(lists.figures("score"))
     if CLICK_WEIGHT in scores.columns:  # The weights differ from fold to fold.
@@ -45,8 +64,9 @@ def metrics_per_query(
     once = once.unique(["query", "document"], keep="first", maintain_order=True)
     once = once.with_columns(score=pl.col("score").abs() * 0)
     key = digest(once, metrics, convention, scale)
-    if key not in _latest or any(Metric.parse(name).reads_documents for name in metrics):
-        _latest.clear()
+    if key in earlier and not any(Metric.parse(name).reads_documents for name in metrics):
+        _latest[key] = earlier[key]
+    else:
         lists = _Lists(once, ["query"], metrics, convention, scale, documents)
         _latest[key] = lists.keys.hstack(_baseline_figures(lists, once.columns))
     return figures.join(_latest[key], on="query", maintain_order="left")

@@ -30,6 +30,7 @@ SIZE, MIN_RATINGS = 10, 20
 NOT_WITH_A_SPLIT = ("kind", "size", "min_ratings")
 ONLY_WITH = {
     "depth": "negatives=all",
+    "training_people": "kind=leave_one_out",
     **dict.fromkeys(("periods", "test_from"), "kind=time"),
 }
 
@@ -65,6 +66,8 @@ class Holdout:
             under `city`, under `leave_one_out` with `negatives=all`, and in an undated true
             catalogue, where most such venues have no rating at all.
         depth: With `negatives=all`, how many candidates are retrieved for each request.
+        training_people: Under `leave_one_out`, the ranker learns from a seeded draw of at most this
+            many people. All are tested, and the features learn from all.
         periods: Under `time`, the number of periods, which have equally many ratings. The first
             is only history, the last tests, and the one before it validates.
         test_from: Under `time`, the first day of the last period, such as 2024-01-31.
@@ -83,6 +86,7 @@ class Holdout:
     negatives: Negatives = 0
     cold_items: bool | None = None
     depth: Count = 100
+    training_people: Count = 25_000
     periods: Annotated[int, Field(ge=3), Means("a whole number from 3 up")] = 5
     test_from: Name | None = None
 
@@ -178,7 +182,8 @@ class Holdout:
             self._refuse_own_split()
             return by_given_split(collection, ratings, is_asked, size, min_held, self.seed)
         if self.kind == "leave_one_out":
-            return leave_one_out(collection, ratings, is_asked, min_ratings)
+            most = self.training_people
+            return leave_one_out(collection, ratings, is_asked, min_ratings, most, self.seed)
         ratings = ratings.filter(is_asked)
         if self.kind == "city":
             return by_city(collection, ratings)

@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 import polars as pl
 
 from neurank.data.collection import PAIR, Collection
@@ -16,7 +17,7 @@ from neurank.data.holdout.parts import (
     shuffled,
     split_off_last,
 )
-from neurank.data.ranking_set import Role
+from neurank.data.ranking_set import Role, shuffle_keys
 from neurank.errors import NeurankError
 
 LEAVE_ONE_OUT_RATINGS = 3
@@ -26,7 +27,12 @@ log = logging.getLogger(__name__)
 
 
 def leave_one_out(
-    collection: Collection, ratings: pl.DataFrame, is_asked: pl.Expr, min_ratings: int
+    collection: Collection,
+    ratings: pl.DataFrame,
+    is_asked: pl.Expr,
+    min_ratings: int,
+    most_training: int,
+    seed: int,
 ) -> list[Part]:
     """Each person's last item tests, and the one before it is the ranker's label.
 
@@ -38,9 +44,12 @@ def leave_one_out(
     visible = hide(collection, pl.concat([validation, test]), PAIR)
     asked = of_active_people(ratings.filter(is_asked), min_ratings).select("person").unique()
     validation, test = (held.join(asked, on="person") for held in (validation, test))
+    keys = shuffle_keys(validation["person"], validation["person"], seed=seed)
+    validation = validation[np.sort(np.argsort(keys, kind="stable")[:most_training])]
     log.info(
-        "The last item of %s people tests, and the ranker learns from the one before it.",
+        "The last item of %s people tests, and the ranker learns from the one before it%s.",
         f"{len(test):,}",
+        f", of {len(validation):,} of them" * (len(validation) < len(test)),
     )
     areas = areas_of(collection)
     return [
@@ -95,6 +104,7 @@ def _of_queries(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both with a `query`, which is the person's id and `suffix`."""
     query = pl.col("person") + suffix
+    history = history.filter(pl.col("person").is_in(held["person"].unique().implode()))
     return held.with_columns(query=query), history.with_columns(query=query)
 
 

@@ -19,6 +19,7 @@ from neurank.data.ranking_set import Role
 from neurank.data.retrieved import RetrievedData
 from neurank.features._common.arrays import Floats
 from neurank.features._common.derived import rating_work
+from neurank.features._common.fusion import FUSION
 from neurank.features.collaborative.base import Retriever
 from neurank.features.collaborative.kernels import Table
 from neurank.features.collaborative.matrix import RatingMatrix, shuffled
@@ -26,8 +27,6 @@ from neurank.features.collaborative.search import Search
 from neurank.features.ratings import rating_count, rating_mean
 
 PAIR = ["query", "document"]
-FUSION = 60
-"""The constant of reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
 FILLER = 1e-6
 """The weight of popularity, which only fills the lists that the retrievers leave short."""
 MOST_PAIRS = 10_000_000

@@ -10,13 +10,12 @@ from neurank.data.lookup import positions
 from neurank.data.text.collection import Texts
 from neurank.data.text.text_data import PAIR, TextData
 from neurank.features._common.arrays import Floats, Ints
+from neurank.features._common.fusion import FUSION
 from neurank.features.embeddings.encoder import TextEncoder
 from neurank.features.text.dense import document_vectors, query_vectors
 from neurank.features.text.index import bm25_weights, index_of
 
 DEPTH = 100
-FUSION = 60
-"""The constant of reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
 SCORES_AT_ONCE = 1 << 24
 
 Scored = Iterator[tuple[Ints, Floats]]
