@@ -200,9 +200,9 @@ def _top(best: pl.DataFrame, name: str, ranking: str, search: Search, ids: pl.En
 
 def log_recall(data: RetrievedData) -> None:
     """Say how many of the tested answers are among the candidates."""
-    if data.labels is None or data.catalogue is None:
-        return
     tested = [one for one in data.collections if one.role in (None, Role.TEST)]
+    if data.labels is None or data.catalogue is None or not tested:
+        return
     queries = pl.concat(one.requests["query"] for one in tested)
     relevant = data.labels.filter(pl.col("query").is_in(queries.implode()), pl.col("label") > 0)
     candidates = pl.concat(one.candidates for one in tested).rename({"venue": "document"})
