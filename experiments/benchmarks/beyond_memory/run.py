@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import os
 import re
+import runpy
 import threading
 import time
 from collections import defaultdict
@@ -17,6 +18,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 JOB = ["data=letor", "ranker=ranknet", "ranker.epochs=2", "threads=1"]
+
+
+def simulate(folder: Path, rows: int) -> None:
+    scripts = Path(__file__).parent.parent / "real_sizes"
+    folder.mkdir(parents=True)
+    runpy.run_path(str(scripts / "generate.py"))["generate"](folder / "all", rows)
+    runpy.run_path(str(scripts / "run.py"))["cut"](folder / "all", folder)
+    (folder / "all").unlink()
 
 
 def own_cgroup() -> Path:
@@ -102,7 +111,10 @@ def main() -> None:
     parser.add_argument("fold", type=Path, help="a folder with train.txt, vali.txt and test.txt")
     parser.add_argument("--times", type=float, default=3, help="the files' size over the cap")
     parser.add_argument("--cgroup", type=Path, default=own_cgroup())
+    parser.add_argument("--simulate", type=int, metavar="ROWS", help="first make such a folder")
     arguments = parser.parse_args()
+    if arguments.simulate:
+        simulate(arguments.fold, arguments.simulate)
     files = sorted(arguments.fold.resolve().glob("*.txt"))
     size = sum(file.stat().st_size for file in files)
     with capped(arguments.cgroup, int(size / arguments.times)) as group:

@@ -121,6 +121,7 @@ def on_devices(prepare: Callable[[Place], Callable[[], T]], count: int) -> T:
                 replica.send(_Order(copy, replace(place, rank=rank), seed, threads))
             for replica in replicas:
                 replica.answer()  # It is ready. Otherwise we would wait for it in vain.
+            copy.file.unlink()  # It stays mapped, and a crash now leaves nothing large behind.
             result = _run(fit, threads)
             add_time_elsewhere(sum(replica.answer() for replica in replicas))
         except BaseException as error:
