@@ -34,7 +34,8 @@ class Lists(NamedTuple):
         """
         has_lists = rank < len(self.queries)
         part = slice(rank, None, count) if has_lists else slice(1)
-        return Lists(*(values[part].copy() for values in self)), count * has_lists
+        own = Lists(self.queries[part], self.rows[part].copy(), self.mask[part].copy())
+        return own, count * has_lists
 
 
 class ListBatches:

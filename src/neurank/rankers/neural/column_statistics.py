@@ -132,7 +132,7 @@ def _apply(
         own = None if row_effects is None else torch.from_numpy(row_effects[lists.rows])
         parts = preprocess(columns, torch.from_numpy(lists.mask), own)
         for target, part in zip(whole, parts, strict=True):
-            target[lists.rows[lists.mask]] = part.numpy()[lists.mask]
+            np.asarray(target)[lists.rows[lists.mask]] = part.numpy()[lists.mask]
 
     each(fill, list(ListBatches(data.offsets)))
     return whole
