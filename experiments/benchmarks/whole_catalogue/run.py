@@ -1,12 +1,14 @@
-"""Time and memory of retrieving from a catalogue and reranking, on simulated ratings.
+"""Time and memory of retrieving from a catalogue and reranking, on simulated ratings, on Linux.
 
 python experiments/benchmarks/whole_catalogue/run.py PEOPLE [PEOPLE ...] [OVERRIDE ...]
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +19,17 @@ FILMS, RATINGS_EACH, FEWEST = 87_585, 159, 20
 GENRES = 18
 JOB = ("data=movielens", "data.holdout.kind=leave_one_out", "features=collaborative")
 JOB += ("ranker=linear", "metric=ndcg@10", "threads=1")
+TRAINING_SHARE = 25_000 / 200_948
+"""The share of the people who train the ranker at the full size."""
+SHORT_OF_MEMORY = """
+import sys, neurank.io.spill, neurank.cli.main
+neurank.io.spill.usable_memory = lambda: 0
+sys.exit(neurank.cli.main.main(sys.argv[1:]))
+"""
+"""Runs a job whose matrices lie in files, as they do at the full size in 24 GB."""
 
 
-def simulate(folder: Path, people: int) -> pl.DataFrame:
+def simulate(folder: Path, people: int) -> tuple[int, int]:
     """Write a MovieLens folder. Popularity has a long tail, and each person a favourite genre."""
     rng = np.random.default_rng(0)
     activity = rng.lognormal(sigma=1.2, size=people)
@@ -39,22 +49,31 @@ def simulate(folder: Path, people: int) -> pl.DataFrame:
     second = rng.integers(GENRES, size=FILMS)
     listed = [f"genre {film % GENRES}|genre {other}" for film, other in enumerate(second)]
     pl.DataFrame({"movieId": range(FILMS), "genres": listed}).write_csv(folder / "movies.csv")
-    return ratings
+    return len(ratings), ratings["movieId"].n_unique()
+
+
+def held_bytes(process: int) -> int:
+    """Its resident memory without mapped files, whose pages the system can take back."""
+    found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
 
 
 def measure(people: int, overrides: list[str]) -> str:
     """A row of the table. The job has its own process, so that the simulation does not count."""
+    training = f"data.holdout.training_people={round(people * TRAINING_SHARE)}"
     with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as out:
-        ratings = simulate(Path(data), people)
-        sizes = people, len(ratings), ratings["movieId"].n_unique()
-        command = ["neurank", "run", *JOB, f"data.path={data}", f"out={out}", *overrides]
-        job = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(job.pid, 0)
+        sizes = people, *simulate(Path(data), people)
+        job = [*JOB, training, f"data.path={data}", f"out={out}", *overrides]
+        process = subprocess.Popen([sys.executable, "-c", SHORT_OF_MEMORY, "run", *job], stdout=2)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, held_bytes(process.pid))
+            time.sleep(0.05)
+    _, status, usage = ended
     if status:
         sys.exit("The job failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     figures = *(f"{size:,}" for size in sizes), f"{usage.ru_utime + usage.ru_stime:.0f}"
-    return f"| {' | '.join(figures)} | {peak:.1f} |"
+    return f"| {' | '.join(figures)} | {peak / 1e9:.1f} |"
 
 
 def main() -> None:

@@ -101,7 +101,8 @@ class CrossValidation:
     @cached_property
     def documents(self) -> pl.DataFrame:
         """What is known of the documents, as in `documents.parquet`."""
-        return document_table(self.data, self.ratings, self.rows.filter(part="test"))
+        tested = self.rows.select("part", "document").filter(part="test")
+        return document_table(self.data, self.ratings, tested)
 
     @cached_property
     def slices(self) -> pl.DataFrame:

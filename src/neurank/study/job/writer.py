@@ -81,11 +81,15 @@ def save_job(
     return StoredJob.open(folder)
 
 
-def _write_results(folder: Path, result: CrossValidation) -> None:
-    test = result.rows.filter(part="test")
+def _write_trec_files(folder: Path, result: CrossValidation) -> None:
+    test = result.rows.drop("^baseline/.*$").filter(part="test")
     run = test.select("query", "document", "score").drop_nulls()
     write_run(ranked(run, result.convention), folder / "run.txt")
     write_qrels(judgements_of(test), folder / "qrels.txt")
+
+
+def _write_results(folder: Path, result: CrossValidation) -> None:
+    _write_trec_files(folder, result)
     tables = {
         "scores.parquet": result.rows,
         "queries.parquet": result.queries,
