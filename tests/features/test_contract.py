@@ -38,7 +38,7 @@ FEATURES = {
 }
 for slow in [f for f in FEATURES.values() if isinstance(f, TensorFactorisation)]:
     slow.set_params(steps=10)
-FEATURES["sequential/transformer"].set_params(epochs=2)
+FEATURES["sequential/transformer"].set_params(members=2, epochs=1)
 
 
 class TestBuiltInFeatures(FeatureContract):

@@ -26,7 +26,7 @@ from neurank.features.sequential.network import CausalTransformer
 from neurank.features.sequential.scoring import next_item_scores
 from neurank.features.standing import Standing
 
-SMALL = Transformer(width=16, heads=2, epochs=2, batch_size=128, precision="float32")
+SMALL = Transformer(members=1, width=16, heads=2, epochs=2, batch_size=128, precision="float32")
 LEAVE_ONE_OUT = Holdout(kind="leave_one_out", depth=5)
 HISTORIES = st.lists(
     st.lists(st.integers(0, 11), min_size=2, max_size=9, unique=True), min_size=1, max_size=6
@@ -53,7 +53,8 @@ def network(items):
 
 
 def weights(feature, histories):
-    return feature.clone().fit_in_turn(LEAVE_ONE_OUT.split(visits(histories)).collections).learned_
+    fitted = feature.clone().fit_in_turn(LEAVE_ONE_OUT.split(visits(histories)).collections)
+    return fitted.learned_["members"][0]
 
 
 def assert_same_weights(one, other):
@@ -146,6 +147,15 @@ def test_only_the_seed_and_the_training_items_decide_the_weights():
     assert_same_weights(weights(SMALL, others), expected)
     with pytest.raises(AssertionError):
         assert_same_weights(weights(SMALL.clone(seed=1), histories), expected)
+
+
+def test_few_ratings_get_four_networks_that_differ_and_whose_scores_are_summed():
+    collection = visits(walks(20))
+    feature = SMALL.clone(members=None, epochs=1).fit(collection)
+    ratings, members = public_ratings(collection), feature.learned_["members"]
+    alone = [feature.catalogue_scorer({"members": [one]})(ratings)[0] for one in members]
+    assert len({scores.tobytes() for scores in alone}) == 4
+    assert_allclose(feature.catalogue_scorer(feature.learned_)(ratings)[0], sum(alone), atol=1e-5)
 
 
 def test_a_saved_model_holds_nothing_about_people(tmp_path):
