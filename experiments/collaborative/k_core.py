@@ -15,7 +15,7 @@ from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import RankingSet
 from neurank.study.parts import feature_set
 
-PEOPLE, EACH = 1200, 12
+PEOPLE, EACH, DRAWS = 1200, 12, 4
 SOME = {"size": 2, "min_ratings": 5}
 HOLDOUTS = {
     "leave_one_out, all": Holdout(kind="leave_one_out"),
@@ -28,9 +28,9 @@ HOLDOUTS = {
 RANKERS = LambdaMart(num_iterations=30), NeuralRanker(epochs=4)
 
 
-def random_core(k: int) -> Collection:
+def random_core(k: int, draw: int) -> Collection:
     """The items have about k ratings each before they are filtered."""
-    rng, items = np.random.default_rng(k), PEOPLE * EACH // k
+    rng, items = np.random.default_rng([k, draw]), PEOPLE * EACH // k
     chosen = np.concatenate([rng.choice(items, EACH, replace=False) for _ in range(PEOPLE)])
     ratings = pl.DataFrame({"person": np.arange(PEOPLE).repeat(EACH), "venue": chosen})
     hours = pl.Series(rng.integers(10_000, size=len(ratings)))
@@ -38,8 +38,8 @@ def random_core(k: int) -> Collection:
     return Collection(reviews=ratings.filter(pl.len().over("venue") >= k))
 
 
-def times_chance(ranker: Ranker, data: VenueData, matrix: RankingSet) -> float:
-    """The answers in the top ten, over those that a random ranking is expected to have there."""
+def hits(ranker: Ranker, data: VenueData, matrix: RankingSet) -> tuple[float, float]:
+    """The answers in the top ten, and those that a random ranking is expected to have there."""
     result = cross_validate(ranker, matrix, folds=3 if matrix.roles is None else None)
     found = result.rows.filter(part="test")
     top = found.filter(pl.col("score").rank("ordinal", descending=True).over("query") <= 10)
@@ -48,18 +48,23 @@ def times_chance(ranker: Ranker, data: VenueData, matrix: RankingSet) -> float:
     else:
         offered = found.drop_nulls("score").group_by("query").agg(pl.mean("label"))
         chance = offered["label"].sum() * 10
-    return top["label"].sum() / chance
+    return top["label"].sum(), chance
+
+
+def counts(holdout: Holdout, ratings: Collection) -> list[float]:
+    """The hits of chance, of each ranker, and of trees that learn from all answers."""
+    data = holdout.split(ratings)
+    matrix = feature_set("collaborative").fit_transform(data)
+    unprotected, chance = hits(RANKERS[0], data, replace(matrix, role_columns={}))
+    return [chance, *(hits(ranker, data, matrix)[0] for ranker in RANKERS), unprotected]
 
 
 def main() -> None:
-    print("| k | Holdout, negatives | Trees | Network | Trees, unprotected |")
+    print("| k | Holdout, negatives | Chance | Trees | Network | Trees, unprotected |")
     for k in (5, 10):
         for name, holdout in HOLDOUTS.items():
-            data = holdout.split(random_core(k))
-            matrix = feature_set("collaborative").fit_transform(data)
-            figures = [times_chance(ranker, data, matrix) for ranker in RANKERS]
-            figures.append(times_chance(RANKERS[0], data, replace(matrix, role_columns={})))
-            print(f"| {k} | {name} | {' | '.join(f'{x:.2f}' for x in figures)} |", flush=True)
+            totals = np.sum([counts(holdout, random_core(k, n)) for n in range(DRAWS)], axis=0)
+            print(f"| {k} | {name} | {' | '.join(f'{x:,.0f}' for x in totals)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ def public_ratings(collection: Collection) -> RatingMatrix:
         return _reviewed(collection)
     rated = _entries(collection.reviews, collection.review_scale)
     own = _entries(with_person(collection.history, collection), collection.scale)
-    return _unasked(pl.concat([rated, own]), collection)
+    return RatingMatrix.of_people(_unasked(pl.concat([rated, own]), collection))
 
 
 @per_ratings
@@ -204,7 +204,10 @@ def updated(collection: Collection, ratings: RatingMatrix) -> RatingMatrix:
     entries = pl.concat([pl.DataFrame(own), reviewed], how="diagonal")
     if (now := today(collection)) is not None:
         entries = entries.filter(pl.col("day") < now)
-    return _unasked(entries, collection)
+    entries = _unasked(entries, collection)
+    # Format 2 had the venues in the order of their ids, on which ALS's first factors depend.
+    people, venues = (entries[name].unique().sort() for name in PAIR)
+    return RatingMatrix.of(_placed(entries, people, venues), people, venues)
 
 
 @per_ratings
@@ -238,6 +241,6 @@ def _placed(entries: pl.DataFrame, people: pl.Series, venues: pl.Series) -> pl.D
     return entries.drop(PAIR).with_columns(row=rows, column=columns)
 
 
-def _unasked(entries: pl.DataFrame, collection: Collection) -> RatingMatrix:
+def _unasked(entries: pl.DataFrame, collection: Collection) -> pl.DataFrame:
     asked = with_person(collection.candidates, collection)
-    return RatingMatrix.of_people(entries.join(asked, on=PAIR, how="anti"))
+    return entries.join(asked, on=PAIR, how="anti")
