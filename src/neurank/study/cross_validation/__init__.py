@@ -115,7 +115,8 @@ def cross_validate(
         clicks = ClickFolds(data, roles)
         clicks.warn_if_unidentified()
         if ranker._added("correction") == "auto" and teacher is None:
-            log.info("For position bias, ranker.correction is %s.", ranker.click_treatments()[0])
+            method = ranker.click_treatments()[0].replace("sessions", "the library's own")
+            log.info("For position bias, ranker.correction is %s.", method)
     rankers, results, learned = [], [], []
     for number in track(range(1, roles.shape[1] + 1), "Folds"):
         stem = checkpoints / f"fold{number}" if checkpoints else None
