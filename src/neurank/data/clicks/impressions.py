@@ -52,7 +52,7 @@ class Impressions(NamedTuple):
         return cls(rows, positions, np.ones(len(rows)), data.labels[rows])
 
     def where(self, kept: NDArray[np.bool_]) -> Self:
-        return self._make(values[kept] for values in self)
+        return type(self)(*(column[kept] for column in self._asdict().values()))
 
     def summed(self, new_rows: Ints) -> Self:
         """One entry for each new row and position. `new_rows` has one for each present row."""
