@@ -1,6 +1,7 @@
 """The LightningModule: the network learns by cross-entropy to predict each next item."""
 
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
@@ -46,7 +47,10 @@ class NextItemModule(LightningModule):
         others = [weights for weights in self.parameters() if weights is not embeddings]
         # More ratings give more steps and need no more decay, so the steps share a fixed amount.
         decay = self.weight_decay / max(steps, FEWEST_STEPS) / self.learning_rate
-        groups = [{"params": [embeddings], "weight_decay": decay}, {"params": others}]
+        groups: list[dict[str, Any]] = [
+            {"params": [embeddings], "weight_decay": decay},
+            {"params": others},
+        ]
         optimizer = torch.optim.AdamW(
             groups, self.learning_rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True
         )
@@ -56,7 +60,10 @@ class NextItemModule(LightningModule):
             return min(rising, falling, 1)
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
-        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
 
 
 def train(
@@ -64,9 +71,10 @@ def train(
 ) -> None:
     """Fit on one device, in this process, and write no file."""
     if accelerator == "auto":
-        accelerator = "gpu" if torch.cuda.is_available() or torch.mps.is_available() else "cpu"
+        has_gpu = torch.cuda.is_available() or torch.backends.mps.is_available()
+        accelerator = "gpu" if has_gpu else "cpu"
     if precision == "auto":
-        precision = default_precision("cpu" if accelerator == "cpu" else None)
+        precision = default_precision("cpu" if accelerator == "cpu" else "cuda")
     with contained(), TemporaryDirectory() as empty:
         trainer = Trainer(
             max_epochs=epochs,
