@@ -2,6 +2,10 @@
 
 A column is left out only where that is certain: by an exact name, by its values, or by a word of
 its name that its values bear out. Any other suspicion is a doubt, which the user settles.
+
+By its values, in 10 rows or more, a column is left out if it equals the query, document or person;
+is fixed by the label, as `2 * label` is; counts the rows, even after a filter or a shuffle; holds
+dates; or is text with more distinct values than half its rows.
 """
 
 import logging

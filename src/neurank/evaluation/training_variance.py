@@ -2,6 +2,10 @@
 
 A test over people takes their figures as independent. They are not: the people of one fold share
 a fitted model, which was lucky or not, and each person's data trains the other folds' models.
+
+The folds' estimate has Nadeau and Bengio's correction for overlapping training sets. Seeds on the
+same folds count as one draw of the training data. Fixed baselines and outside runs add no variance,
+and two rows with different seeds or folds each add their own.
 """
 
 from collections import defaultdict

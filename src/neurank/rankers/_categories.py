@@ -1,4 +1,8 @@
-"""Category columns, with a vocabulary that is fitted on the training queries alone."""
+"""Category columns, with a vocabulary that is fitted on the training queries alone.
+
+A value that differs from a known one only in case, outer spaces or a number's outer zeros, as 2100
+does from 02100, is read as that one, unless the data has both.
+"""
 
 import re
 from collections import defaultdict

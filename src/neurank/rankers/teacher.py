@@ -1,4 +1,9 @@
-"""Distillation: a column's scores take the place of the training labels."""
+"""Distillation: a column's scores take the place of the training labels.
+
+A row's target is its margin over the lowest score of its list, in units of the median standard
+deviation of a list. Lists whose scores are all equal do not train. Where training asks which rows
+are relevant, as for `metric=map`, they are the teacher's best, as many as by the labels.
+"""
 
 import logging
 from dataclasses import replace

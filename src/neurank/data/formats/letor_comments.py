@@ -2,6 +2,10 @@
 
 LETOR 3 and 4 write `#docid = GX001 inc = 1`, RankLib `# 1A`, and Elasticsearch LTR `# 7555 rambo`,
 where the query's keywords follow the id.
+
+After `docid =`, the id runs to the next key, tab or line end. Otherwise it is the first word if
+such words hold digits or the rest is the same throughout a query, and else the whole comment, up to
+a tab. A repeat in a query becomes `ID#2`.
 """
 
 import logging

@@ -1,4 +1,13 @@
-"""Checks that a held-out rating's review can be found, so that it is held out too."""
+"""Checks that a held-out rating's review can be found, so that it is held out too.
+
+The raters seem to be among the reviewers under other ids if:
+
+- a review misses its rating only by letter case or leading zeros;
+- no reviewer is a rater, unless both tables have ids of one form and dates that seldom coincide;
+- a reviewer shares five or more visits with one rater, by venue and day or as exactly the same
+  venues;
+- a tenth of the reviewers with five or more reviews each keep to one rater's venues, beyond chance.
+"""
 
 import logging
 from pathlib import Path

@@ -1,4 +1,14 @@
-"""Quantile bins for numeric columns, and the test that finds the columns that need them."""
+"""Quantile bins for numeric columns, and the test that finds the columns that need them.
+
+A value fills the bins below it and part of its own (Gorishniy et al., 2022). `noise` does not reach
+the bins. `bins=auto` fits a linear ranker on at most 40,000 rows, and asks whether the errors that
+it makes for different groups of queries agree within a bin.
+
+- With 3 standard errors in 16 bins, or fewer in a sample, a column gets 16. If a tenth of the
+  columns pass, and at least three, all get them.
+- With 5 standard errors in 128 bins beyond those 16, it gets 128, and an input that peaks at each
+  of their edges. At most six columns get these.
+"""
 
 from dataclasses import dataclass, field
 from itertools import chain

@@ -1,4 +1,10 @@
-"""The fitted preprocessing: raw columns become small, finite values, flags, ranks and codes."""
+"""The fitted preprocessing: raw columns become small, finite values, flags, ranks and codes.
+
+The default transform is asinh((x - median) / d), where d is a typical distance from the median, so
+a column's unit does not matter. The column is then standardised and clipped to 5. One with only two
+values is centred and given a range of 1, which keeps rare flags quiet. A missing value becomes the
+mean, and sets a flag if the column had gaps in training.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

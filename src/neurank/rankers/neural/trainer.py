@@ -1,4 +1,8 @@
-"""Run Lightning's Trainer with the user's arguments, and leave the process as it was."""
+"""Run Lightning's Trainer with the user's arguments, and leave the process as it was.
+
+The last weights are always validated and compete, unless `limit_val_batches=0`. That setting
+affects only stopping: a job's figures cover all queries.
+"""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
