@@ -52,7 +52,7 @@ def test_cfg_resolves_on_request_and_shows_python_defaults(printed):
     written = yaml.safe_load(printed(*LETOR, "seed=4", "--cfg", "job"))
     assert (written["split"]["seed"], "l2" in written["ranker"]) == ("${seed}", True)
     part = printed(*LETOR, "seed=4", "--cfg", "job", "--resolve", "--package", "split")
-    assert yaml.safe_load(part) == {"kind": None, "folds": 3, "seed": 4}
+    assert yaml.safe_load(part) == {"kind": None, "folds": 3, "seed": 4, "train_share": None}
 
 
 def test_hydra_shows_its_own_config_and_how_it_composed(printed):
@@ -189,6 +189,6 @@ def test_a_rerun_takes_overrides_but_keeps_the_jobs_options(printed, capsys):
     (first,), (again,) = stored(), stored("again")
     assert again["ranker"]["l2"] == 3
     assert again["data"] == first["data"]
-    assert again["split"] == {"kind": None, "folds": 3, "seed": 2}
+    assert again["split"] == {"kind": None, "folds": 3, "seed": 2, "train_share": None}
     assert main(["run", "-cp", job, "ranker=mart"]) == 1
     assert "keeps the stored job's ranker" in capsys.readouterr().err

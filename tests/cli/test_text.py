@@ -99,6 +99,7 @@ def test_a_member_that_retrieved_nothing_leaves_the_ranking_to_the_others(study)
 
 def test_the_scored_blend_ranks_what_only_a_non_member_retrieved(study, tmp_path, monkeypatch):
     monkeypatch.setattr("neurank.results.blend.MOST_MEMBERS", 1)
+    monkeypatch.setattr("neurank.results.rival_baselines.REPRODUCIBLE", ())
     common = "data=text", f"data.path={study[0]}/beir", f"out={tmp_path}", "features=text"
     run(*common, "data.depth=10", "ranker=linear")
     run(*common, "data.depth=30", "ranker=linear", "columns.keep=[@lengths]")

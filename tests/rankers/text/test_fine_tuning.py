@@ -234,7 +234,7 @@ def test_jobs_are_tuned_stored_and_blended(models, tmp_path):
         assert len(scored) == len(job.run()) > 0
         assert_allclose(scored["again"], scored["score"], atol=1e-4)
     curves = learning_curves(compare(out).boards[0].configurations).axes[0].lines
-    assert [line.get_marker() for line in curves] == ["o", "o"]  # Each has a single epoch.
+    assert [line.get_marker() for line in curves] == ["o", "D"]  # A single epoch needs a marker.
     blend = Model.load(out)
     data = blend.matrix(read_frame(path, model_columns=blend.column_kinds, **texts))
     assert np.isfinite(blend.predict(data)).all()
