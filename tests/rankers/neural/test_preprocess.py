@@ -99,7 +99,7 @@ def test_a_value_fills_the_bins_below_it_and_blocks_get_neither_bins_nor_ranks()
     network = NeuralRanker(transform="standard", ranks=True, bins=2, epochs=1).fit(data).network()
     columns = torch.arange(5.0)[None, :, None].expand(1, 5, 2)
     preprocessed = network.preprocess(columns, torch.ones(1, 5, dtype=bool))
-    (features,), _ = network.input_layers[0](preprocessed)
+    (features,), _ = network.input_layers[0](preprocessed, {})
     assert features.shape[1] == 2 + 1 + 2
     expected = torch.tensor([[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1]])
     torch.testing.assert_close(features[:, 3:] - features[0, 3:], expected)

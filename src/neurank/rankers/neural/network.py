@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from neurank.errors import NeurankError
-from neurank.rankers.neural.bins import Bins
+from neurank.rankers.neural.bins import BinCount, Bins
 from neurank.rankers.neural.embeddings import CategoryEmbeddings, Interaction
 from neurank.rankers.neural.noise import NoisePool
 from neurank.rankers.neural.preprocess import ColumnStatistics, Preprocess, Preprocessed
@@ -14,6 +14,9 @@ from neurank.rankers.neural.recipe import Recipe, Regime
 from neurank.rankers.ranks import TOP_RANK
 
 PEAK_HEIGHT = 2.0
+
+FilledBins = dict[BinCount, list[Tensor]]
+"""One batch's bins by the setting `bins`, for the input layers that have the same."""
 
 
 class Network(nn.Module):
@@ -43,9 +46,10 @@ class Network(nn.Module):
         super().__init__()
         self.preprocess = Preprocess(statistics)
         regimes = recipe.regimes(len(bins))
+        bin_layers = {regime.bins: BinLayer(own) for regime, own in zip(regimes, bins, strict=True)}
         layers = {
-            regime: InputLayer(statistics, own_bins, regime, recipe.column_dropout)
-            for regime, own_bins in zip(regimes, bins, strict=True)
+            regime: InputLayer(statistics, bin_layers[regime.bins], regime, recipe.column_dropout)
+            for regime in regimes
         }
         self.input_layers = nn.ModuleList(layers.values())
         self.layer_of_member = [list(layers).index(regime) for regime in regimes]
@@ -65,7 +69,8 @@ class Network(nn.Module):
         """
         if not isinstance(inputs, Preprocessed):
             inputs = self.preprocess(inputs, mask)
-        features = [layer(inputs) for layer in self.input_layers]
+        filled: FilledBins = {}
+        features = [layer(inputs, filled) for layer in self.input_layers]
         members = zip(self.ensemble, self.layer_of_member, strict=True)
         scores = torch.stack([member(*features[layer], mask) for member, layer in members])
         return (scores * self.factors[:, None, None]).where(mask, 0)
@@ -108,40 +113,59 @@ class Member(nn.Module):
         return next(iter(matrices or fitting), None)
 
 
+class BinLayer(nn.Module):
+    """Encodes preprocessed columns piecewise-linearly. It learns nothing."""
+
+    columns: Tensor
+    peaks: Tensor
+    starts: Tensor
+    scales: Tensor
+    means: Tensor
+
+    def __init__(self, bins: Bins) -> None:
+        super().__init__()
+        self.width = len(bins.table) + len(bins.peaks)
+        columns, starts, widths, means = torch.tensor(bins.table).T
+        self.register_buffer("columns", columns.long())
+        self.register_buffer("peaks", torch.tensor(bins.peaks).long())
+        self.register_buffer("starts", starts.float())
+        self.register_buffer("scales", (1 / widths).float())
+        self.register_buffer("means", means.float())
+
+    def forward(self, values: Tensor) -> list[Tensor]:
+        """How full each bin is, and the peaks, which are differences between neighbouring bins."""
+        bins = values.flatten(0, 1).index_select(1, self.columns)
+        bins -= self.starts
+        bins *= self.scales
+        bins.clamp_(0, 1)
+        bins -= self.means
+        peaks = bins.index_select(1, self.peaks) - bins.index_select(1, self.peaks + 1)
+        return [part.unflatten(0, values.shape[:2]) for part in (bins, PEAK_HEIGHT * peaks)]
+
+
 class InputLayer(nn.Module):
     """Adds the bins to preprocessed columns, and in training noise and dropout.
 
     It learns nothing, and members with the same regime share what it gives.
     """
 
-    binned: Tensor
-    peaks: Tensor
-    bin_starts: Tensor
-    bin_scales: Tensor
-    bin_means: Tensor
     sources: Tensor
     when_missing: Tensor
     missing_codes: Tensor
 
     def __init__(
-        self, statistics: ColumnStatistics, bins: Bins, regime: Regime, column_dropout: float
+        self, statistics: ColumnStatistics, bins: BinLayer, regime: Regime, column_dropout: float
     ) -> None:
         super().__init__()
-        self.regime, self.column_dropout = regime, column_dropout
+        self.bins, self.regime, self.column_dropout = bins, regime, column_dropout
         self.columns = len(statistics.centres)
         self.categories = list(statistics.categories)
         sources = [*range(self.columns), *statistics.flagged, *statistics.ranked]
         flags = range(self.columns, self.columns + len(statistics.flagged))
         indicators = self.columns if column_dropout else 0
-        self.width = len(sources) + indicators + len(bins.table) + len(bins.peaks)
+        self.width = len(sources) + indicators + bins.width
 
-        binned, starts, widths, means = torch.tensor(bins.table).T
         buffers = {
-            "binned": binned.long(),
-            "peaks": torch.tensor(bins.peaks).long(),
-            "bin_starts": starts.float(),
-            "bin_scales": (1 / widths).float(),
-            "bin_means": means.float(),
             "sources": torch.tensor(sources).long(),
             "when_missing": torch.tensor([place in flags for place in range(len(sources))]).float(),
             "missing_codes": torch.tensor(statistics.category_sizes).long() - 1,
@@ -152,37 +176,30 @@ class InputLayer(nn.Module):
         self.noise = NoisePool(torch.randn_like)
         self.dropout_mask = NoisePool(lambda like: torch.empty_like(like).bernoulli_(keep) / keep)
 
-    def forward(self, inputs: Preprocessed) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Preprocessed, filled: FilledBins) -> tuple[Tensor, Tensor]:
         """The features (values, flags, ranks, indicators of gaps, bins), and categories' codes."""
         regime, codes = self.regime, inputs.codes
-        values = inputs.values.to(self.bin_means.dtype)
+        values = inputs.values.to(self.when_missing.dtype)
         if inputs.ranks.shape[-1]:
             values = torch.cat([values, inputs.ranks.to(values.dtype) / TOP_RANK], -1)
         if self.training and self.column_dropout:
             values, codes = self._drop_columns(values, codes)
+            filled = {}  # These values are no other layer's.
         parts = [values]
         if self.training and regime.noise:
             parts = [values.add(self.noise.like(values), alpha=regime.noise)]
         if self.column_dropout:
             # A missing value is exactly the mean, and must differ from a middling one.
             parts.append(values[..., : self.columns] == 0)
-        if len(self.binned):
-            parts += self._bins(values)  # Without the noise, which would blur them.
+        if self.bins.width:
+            if regime.bins not in filled:
+                filled[regime.bins] = self.bins(values)  # Without the noise, which would blur them.
+            parts += filled[regime.bins]
         features = torch.cat(parts, -1)
         if self.training and regime.input_dropout:
             features *= self.dropout_mask.like(features)
             codes = self._drop_codes(codes)
         return features, codes
-
-    def _bins(self, values: Tensor) -> list[Tensor]:
-        """How full each bin is, and the peaks, which are differences between neighbouring bins."""
-        bins = values.flatten(0, 1).index_select(1, self.binned)
-        bins -= self.bin_starts
-        bins *= self.bin_scales
-        bins.clamp_(0, 1)
-        bins -= self.bin_means
-        peaks = bins.index_select(1, self.peaks) - bins.index_select(1, self.peaks + 1)
-        return [part.unflatten(0, values.shape[:2]) for part in (bins, PEAK_HEIGHT * peaks)]
 
     def _drop_codes(self, codes: Tensor) -> Tensor:
         """Some of the categories' values are taken as unseen."""
