@@ -1,5 +1,7 @@
 """The `neurank` command: dispatch on the first word, and print errors without a traceback."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -41,6 +43,8 @@ USAGE = "\n".join(
 def main(argv: list[str] | None = None) -> int:
     """Run a command and return its exit status."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None:
+        atexit.register(_collect_once)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Tables hold signs that other encodings lack.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
@@ -76,6 +80,12 @@ def main(argv: list[str] | None = None) -> int:
         )
         return 143 if isinstance(interrupt, _Terminated) else 130
     return 0
+
+
+def _collect_once() -> None:
+    """At its exit, Python would search the libraries' objects for cycles several times over."""
+    gc.collect()
+    gc.freeze()
 
 
 class _Terminated(KeyboardInterrupt):
