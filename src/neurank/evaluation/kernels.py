@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neurank.compiled import compiled
+from neurank.compiled import compiled_for_many_rows
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -15,7 +15,6 @@ SHALLOW = 50
 """Up to this depth, picking a list's top rows one by one is faster than sorting it."""
 
 
-@compiled()
 def list_value(kind: int, weights: Floats, scores: Floats, gains: Floats, order: Ints) -> float:
     """One list's metric before normalising. `order` lists its rows by descending score.
 
@@ -43,7 +42,7 @@ def list_value(kind: int, weights: Floats, scores: Floats, gains: Floats, order:
             value += weights[start] * reach * mass
             reach *= 1 - mass
         else:
-            passing = _chance_to_pass(gains[order[start:end]], stop - start)
+            passing = chance_to_pass(gains[order[start:end]], stop - start)
             for rank in range(start, stop):
                 value += weights[rank] * reach * (passing[rank - start] - passing[rank - start + 1])
             reach *= passing[-1]
@@ -51,8 +50,7 @@ def list_value(kind: int, weights: Floats, scores: Floats, gains: Floats, order:
     return value
 
 
-@compiled()
-def _chance_to_pass(stops: Floats, most: int) -> Floats:
+def chance_to_pass(stops: Floats, most: int) -> Floats:
     """For j up to `most`: the chance of reading past the first j of these rows, once shuffled."""
     passing = np.zeros(most + 1)
     passing[0] = 1.0
@@ -63,7 +61,31 @@ def _chance_to_pass(stops: Floats, most: int) -> Floats:
     return passing
 
 
-@compiled()
+def _top(scores: Floats, depth: int) -> Ints:
+    """The start of `_order`, down to `depth` and to the end of the tie there."""
+    if not 0 < depth < min(len(scores) // 3, SHALLOW) or np.isnan(scores).any():
+        return _order(scores)
+    best = np.full(depth, -np.inf)
+    for score in scores:
+        if score > best[-1]:
+            place = depth - 1
+            while place and score > best[place - 1]:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = score
+    rows = np.flatnonzero(scores >= best[-1])
+    return rows[_order(scores[rows])]
+
+
+def _order(scores: Floats) -> Ints:
+    """A run file is in order already."""
+    for row in range(1, len(scores)):
+        if scores[row] > scores[row - 1]:
+            return np.argsort(-scores, kind="mergesort")
+    return np.arange(len(scores))
+
+
+@compiled_for_many_rows(list_value, chance_to_pass, _top, _order)
 def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offsets: Ints) -> Floats:
     """`list_value` of each query."""
     values = np.zeros(len(offsets) - 1)
@@ -75,7 +97,7 @@ def list_values(kind: int, weights: Floats, scores: Floats, gains: Floats, offse
     return values
 
 
-@compiled()
+@compiled_for_many_rows(_order)
 def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Ints, Ints]:
     """Each query's rows by descending score, with ties in input order.
 
@@ -96,29 +118,3 @@ def descending(scores: Floats, labels: Floats, offsets: Ints) -> tuple[Ints, Int
             start = end
     places = np.flatnonzero(telling)
     return order, places, starts[places]
-
-
-@compiled()
-def _top(scores: Floats, depth: int) -> Ints:
-    """The start of `_order`, down to `depth` and to the end of the tie there."""
-    if not 0 < depth < min(len(scores) // 3, SHALLOW) or np.isnan(scores.sum()):
-        return _order(scores)
-    best = np.full(depth, -np.inf)
-    for score in scores:
-        if score > best[-1]:
-            place = depth - 1
-            while place and score > best[place - 1]:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = score
-    rows = np.flatnonzero(scores >= best[-1])
-    return rows[_order(scores[rows])]
-
-
-@compiled()
-def _order(scores: Floats) -> Ints:
-    """A run file is in order already."""
-    for row in range(1, len(scores)):
-        if scores[row] > scores[row - 1]:
-            return np.argsort(-scores, kind="mergesort")
-    return np.arange(len(scores))

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from neurank.compiled import FEW_ROWS, start_numba
 from neurank.data.ranking_set import LabelScale, shuffle_keys
 from neurank.errors import NeurankError
 from neurank.evaluation.kernels import Floats, Ints, descending
@@ -128,6 +129,8 @@ def measure_lists(
     names = [name for name in asked if not Metric.parse(name).reads_documents]
     rules = replace(rules, ties="average") if average_ties else rules
     values: dict[str, list[Floats]] = {name: [np.empty(0)] for name in names}
+    if len(rows) * len(names) > FEW_ROWS:
+        start_numba()
     cuts = np.unique(offsets[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
     for first, last in pairwise([*cuts, len(offsets) - 1]):
         own, pooled = offsets[first : last + 1], judged[1][first : last + 1]

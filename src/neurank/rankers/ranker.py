@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from neurank.compiled import start_numba
 from neurank.component import Component, NotFittedError
 from neurank.data.clicks.impressions import is_click_log
 from neurank.data.ranking_set import LabelScale, RankingSet
@@ -227,6 +228,7 @@ class Ranker(Component, ABC):
 
     def warm_up(self) -> None:
         """Load what `fit` needs, so that start-up does not count as one job's CPU time."""
+        start_numba()
         Measure(self.metric, [1], [0, 1], LabelScale())([0])
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -5,10 +5,10 @@ import zlib
 
 import numpy as np
 
-from neurank.compiled import compiled
+from neurank.compiled import allow_in_kernels, compiled
 from neurank.data.ranking_set import RankingSet
 from neurank.evaluation import kernels
-from neurank.evaluation.kernels import SUM, Floats, Ints, list_value
+from neurank.evaluation.kernels import SUM, Floats, Ints, chance_to_pass, list_value
 from neurank.evaluation.metrics import Measure
 from neurank.rankers.blocks import map_blocks
 from neurank.rankers.linear.weighted import Matrix
@@ -19,6 +19,8 @@ KERNELS = zlib.crc32(inspect.getsource(kernels).encode())
 """numba's cache misses an edit to a callee in another file, but notices a changed default."""
 FRACTION_BITS, EXPONENT_OF_ONE = 52, 1023
 """The layout of a 64-bit float."""
+
+allow_in_kernels(list_value, chance_to_pass)
 
 
 class RankedLists:
