@@ -32,13 +32,13 @@ lightgbm.train({"objective": "lambdarank", "num_threads": 1, "verbosity": -1}, r
 """
 
 
-def simulate(file: Path, rows: int) -> None:
+def simulate(file: Path, rows: int, queries: int = QUERIES) -> None:
     """Sessions of a noisy linear ranker, with position-based clicks."""
-    random, sessions, tables = np.random.default_rng(0), rows // SHOWN // QUERIES, []
-    features = random.normal(size=(QUERIES, CANDIDATES, COLUMNS)).astype(np.float32)
+    random, sessions, tables = np.random.default_rng(0), rows // SHOWN // queries, []
+    features = random.normal(size=(queries, CANDIDATES, COLUMNS)).astype(np.float32)
     quality = features[..., :5].sum(axis=-1) + features[..., 5] * features[..., 6]
     attraction = 1 / (1 + np.exp(2 - quality / 2))
-    for query in np.array_split(np.arange(QUERIES), 50):
+    for query in np.array_split(np.arange(queries), 50):
         noise = random.normal(size=(len(query), sessions, CANDIDATES))
         shown = np.argsort(-features[query, None, :, 0] - noise / 2)[..., :SHOWN]
         place, session, position = (index.ravel() for index in np.indices(shown.shape))

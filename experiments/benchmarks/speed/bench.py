@@ -46,7 +46,6 @@ class Bench:
 
     scratch: Path
     data_folder: Path | None
-    release_folder: Path | None
     scale: int = 1
 
     def data(self, name: str) -> Path:
@@ -54,20 +53,14 @@ class Bench:
             raise MissingInputError(f"--data with {name}")
         return self.data_folder / name
 
-    @property
-    def release(self) -> Path:
-        if not self.release_folder:
-            raise MissingInputError("--release")
-        return self.release_folder
-
     def folder(self) -> Path:
         """A new, empty folder."""
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def python(self, *arguments: object, checkout: Path = CHECKOUT, cores: int = 1) -> Run:
-        """Run Python on the neurank of a checkout."""
+    def python(self, *arguments: object, cores: int = 1) -> Run:
+        """Run Python on the neurank of this checkout."""
         variables = os.environ | dict.fromkeys(THREAD_VARIABLES, str(cores))
-        folders = str(checkout.resolve() / "src"), os.environ.get("PYTHONPATH")
+        folders = str(CHECKOUT.resolve() / "src"), os.environ.get("PYTHONPATH")
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         command = [sys.executable, *map(str, arguments)]
         cpu, wall = _children_seconds(), time.perf_counter()
@@ -76,14 +69,14 @@ class Bench:
             sys.exit(done.stderr[-2000:])
         return Run(_children_seconds() - cpu, time.perf_counter() - wall, done.stdout)
 
-    def neurank(self, *arguments: object, checkout: Path = CHECKOUT, cores: int = 1) -> Run:
+    def neurank(self, *arguments: object, cores: int = 1) -> Run:
         """Run a command, start-up included."""
-        return self.python("-c", NEURANK, *arguments, checkout=checkout, cores=cores)
+        return self.python("-c", NEURANK, *arguments, cores=cores)
 
-    def sweep(self, *overrides: str, checkout: Path = CHECKOUT, cores: int = 1) -> Run:
+    def sweep(self, *overrides: str, cores: int = 1) -> Run:
         """Run `neurank run -m` into a new folder."""
         out = f"out={self.folder()}"
-        return self.neurank("run", "-m", *overrides, out, checkout=checkout, cores=cores)
+        return self.neurank("run", "-m", *overrides, out, cores=cores)
 
 
 def sized(case: Callable[[Bench, int], Result], warm: bool = True) -> Callable[[Bench], Result]:

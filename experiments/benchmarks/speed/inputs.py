@@ -22,10 +22,10 @@ FULL = ("features=full", "ranker=linear", "without_personal=false")
 
 
 @cache
-def letor(bench: Bench, n: int) -> Path:
+def letor(bench: Bench, n: int, seed: int = 0) -> Path:
     """3,000 n rows of MSLR-WEB30K's shape."""
     file = bench.folder() / "letor.txt"
-    runpy.run_path(str(HERE.parent / "real_sizes/generate.py"))["generate"](file, 3000 * n)
+    runpy.run_path(str(HERE.parent / "real_sizes/generate.py"))["generate"](file, 3000 * n, seed)
     return file
 
 
@@ -37,15 +37,15 @@ def web30k(bench: Bench, tenths: int) -> list:
     return [data.take(np.tile(np.flatnonzero(part), tenths)) for part in (fifth < 3, fifth == 3)]
 
 
-def epoch(ranker: str, train, valid, **settings) -> tuple[float, np.ndarray]:
-    """The wall time of a network's second epoch, and its scores after it."""
+def epoch(ranker: str, train, valid, clock=time.perf_counter, **settings) -> tuple[float, object]:
+    """The time of a network's second epoch with its validation, and the fitted ranker."""
     from pytorch_lightning.callbacks import LambdaCallback
 
     ends = []
-    clock = LambdaCallback(on_train_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    timer = LambdaCallback(on_train_epoch_end=lambda *_: ends.append(clock()))
     network = build_ranker(compose([f"ranker={ranker}"]))
-    network.set_params(epochs=2, callbacks=[clock], **settings).fit(train, valid)
-    return ends[1] - ends[0], network.predict(valid.take(range(100)))
+    network.set_params(epochs=2, callbacks=[timer], **settings).fit(train, valid)
+    return ends[1] - ends[0], network
 
 
 @cache
@@ -60,6 +60,25 @@ def tables(bench: Bench, n: int) -> Path:
     write = runpy.run_path(str(HERE.parent / "scaling/files.py"))["write_tables"]
     write(venues(n).collections[0], folder := bench.folder() / "tables")
     return folder
+
+
+@cache
+def ratings(bench: Bench, n: int) -> Path:
+    """The same with only who rated what, how and when."""
+    collection, folder = venues(n).collections[0], bench.folder()
+    rated = collection.reviews.select("person", "venue", "rating", "date").drop_nulls()
+    rated.unique(["person", "venue"], maintain_order=True).write_csv(folder / "ratings.csv")
+    collection.venues.select("venue").write_csv(folder / "venues.csv")
+    return folder
+
+
+@cache
+def clicks(bench: Bench, n: int) -> Path:
+    """A log of 10,000 n rows and 50 features, with ten sessions for each query."""
+    simulate = runpy.run_path(str(HERE.parent / "click_log/run.py"))["simulate"]
+    simulate(file := bench.folder() / "log.parquet", 10_000 * n, queries=100 * n)
+    pl.read_parquet(file).drop("split").write_parquet(file)  # So it gets five folds.
+    return file
 
 
 @cache

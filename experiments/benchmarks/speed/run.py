@@ -1,4 +1,4 @@
-"""Time neurank beside a peer, a floor or release 0.2.0, and print a row of the table per case."""
+"""Time neurank beside a peer or a floor, and print a row of the table per case."""
 
 import argparse
 import fnmatch
@@ -42,7 +42,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=["*"], help="names or globs; by default all")
     parser.add_argument("--data", type=Path, help="a folder that holds the data sets")
-    parser.add_argument("--release", type=Path, help="a checkout of release 0.2.0")
     parser.add_argument("--scale", type=int, default=1, help="a factor on the larger inputs")
     parser.add_argument("--list", action="store_true", help="describe the cases, and run none")
     options, chosen = parser.parse_args(), {}
@@ -59,7 +58,7 @@ def main() -> None:
     print("| Case | Seconds | Other | Against | Ratio | Target | Small: seconds | Ratio |")
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), options.data, options.release, options.scale)
+        bench = Bench(Path(scratch), options.data, options.scale)
         for name, case in chosen.items():
             print(f"| `{name}` | {row(case, bench)} |", flush=True)
 

@@ -4,22 +4,25 @@ from functools import cache, partial
 
 import inputs
 import numpy as np
+import peers
 import polars as pl
 from bench import Bench, Result, cpu_seconds, sized
-from scipy.sparse import csr_matrix
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from neurank import FeatureSet, feature_set, read_text
 from neurank.data.collection import Collection
 from neurank.features.feature_set import ENCODER, fit_transform
+from neurank.features.learned.cross_fitting import CrossFit
 
 FEATURES = {
     name: feature
-    for option in ("embeddings_raw", "geosoca", "ndtf")
+    for option in ("embeddings_raw", "classical", "sequential", "geosoca", "ndtf")
     for name, feature in feature_set(option).features.items()
 } | {"standing": feature_set("portable").features["venue"]}
+FEATURES["transformer"].set_params(epochs=1, members=1)
 OF_TEXT = [name for name, feature in FEATURES.items() if feature.reads is not Collection]
+LEARNED = [name for name in feature_set("learned").features if name not in FEATURES]
 
 
 def _pairs(bench: Bench, n: int) -> None:
@@ -39,30 +42,22 @@ def _lsa(bench: Bench, n: int) -> None:
 
 
 def _als(bench: Bench, n: int) -> None:
-    from implicit.als import AlternatingLeastSquares
+    peers.recommend(inputs.ratings(bench, n), top=0)
 
-    rated = inputs.venues(n).collections[0].reviews.select("person", "venue").drop_nulls()
-    places = rated.select(pl.all().rank("dense") - 1).to_numpy().T
-    model = AlternatingLeastSquares(64, num_threads=1, use_gpu=False)
-    model.fit(csr_matrix((np.ones(len(rated)), tuple(places))), show_progress=False)
+
+def _transformer(bench: Bench, n: int) -> None:
+    peers.next_items(inputs.ratings(bench, n))
 
 
 def _bm25s(bench: Bench, n: int) -> None:
-    import bm25s
-    from Stemmer import Stemmer
-
-    stemmer, index, quiet = Stemmer("english"), bm25s.BM25(), {"show_progress": False}
-    documents, queries = (
-        pl.read_ndjson(inputs.corpus(bench, n) / f"{name}.jsonl")["text"].to_list()
-        for name in ("corpus", "queries")
-    )
-    index.index(bm25s.tokenize(documents, stemmer=stemmer, **quiet), **quiet)
-    index.retrieve(bm25s.tokenize(queries, stemmer=stemmer, **quiet), k=100, **quiet)
+    peers.retrieve(inputs.corpus(bench, n))
 
 
 def _peer_of(name: str) -> tuple:
     if name in OF_TEXT or name == "retrieval":
         return _bm25s, "bm25s"
+    if name == "transformer":
+        return _transformer, "PyTorch's transformer"
     if name == ENCODER:
         return _lsa, "TF-IDF and SVD"
     if name in ("s_key", "s_rev") or name.startswith("emb_"):
@@ -98,11 +93,26 @@ def _seconds(bench: Bench, n: int, of_text: bool) -> dict[str, float]:
 
 def _computing(name: str, bench: Bench, n: int) -> Result:
     peer, against = _peer_of(name)
-    inputs.venues(n)
+    inputs.ratings(bench, n)
     ours = _seconds(bench, n, peer is _bm25s)[name]
     return Result(ours, _peer_seconds(peer, bench, n), against)
 
 
+@cache
+def _learned_features(bench: Bench, n: int):
+    features = feature_set("learned")
+    rows = features.fit_without_labels(read_text(inputs.corpus(bench, n)))
+    return features.learned, rows
+
+
+def _learning(name: str, bench: Bench, n: int) -> Result:
+    """One fold: a fit on its training queries, five more for their own columns, and all rows."""
+    features, rows = _learned_features(bench, n)
+    trains = np.arange(len(rows)) % 5 < 3
+    ours = cpu_seconds(lambda: CrossFit(features[name], rows.take(trains)).columns(rows, trains))
+    return Result(ours, _peer_seconds(_bm25s, bench, n), "bm25s")
+
+
 CASES = {
     name: sized(partial(_computing, name), warm=False) for name in (ENCODER, *FEATURES, "retrieval")
-}
+} | {name: sized(partial(_learning, name)) for name in LEARNED}

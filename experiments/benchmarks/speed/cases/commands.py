@@ -14,7 +14,16 @@ from neurank.data.letor import write_letor
 from neurank.evaluation.run_files import evaluate_files
 from neurank.rankers.native import native_files
 from neurank.rankers.ranklib.writing import write_model
+from neurank.rankers.trees import load_booster
+from neurank.report.job_list import listed
+from neurank.results.store import read_jobs
+from neurank.study.model.onnx_file import onnx_file
 from neurank.suggest.suggestions import suggest
+
+CLICK_LOG = ("data=frame", "data.query=session", "data.group=search", "data.label=clicked")
+CLICK_LOG += ("data.position=position",)
+LEAVE_ONE_OUT = ("data=tables", "data.holdout.kind=leave_one_out", "ranker=linear")
+ONE_EPOCH = ("features.transformer.epochs=1", "features.transformer.members=1")
 
 
 class _Task(NamedTuple):
@@ -26,12 +35,57 @@ class _Task(NamedTuple):
     against: str
 
 
+def _job(bench: Bench, settings: tuple[str, ...], peer: tuple, against: str) -> _Task:
+    twin = lambda: neurank.run(*settings, f"out={bench.folder()}")  # noqa: E731
+    return _Task(("run", *settings, f"out={bench.folder()}"), twin, peer, against)
+
+
 def _run(bench: Bench, n: int) -> _Task:
     settings = (*inputs.letor_data(bench, n), *inputs.lambdamart())
+    peer = "cross_validate", inputs.letor(bench, n), inputs.TREES
+    return _job(bench, settings, peer, "scikit-learn and LightGBM")
+
+
+def _transfer(bench: Bench, n: int) -> _Task:
+    other = inputs.letor(bench, n, seed=1)
+    data = (*inputs.letor_data(bench, n), "test_data=letor", f"test_data.path={other}")
+    peer = "cross_validate", inputs.letor(bench, n), inputs.TREES, other
+    return _job(bench, (*data, *inputs.lambdamart()), peer, "scikit-learn and LightGBM")
+
+
+def _clicks(bench: Bench, n: int) -> _Task:
+    log = inputs.clicks(bench, n)
+    settings = (*CLICK_LOG, f"data.path={log}", *inputs.lambdamart())
+    return _job(bench, settings, ("clicks", log, inputs.TREES), "LightGBM with positions")
+
+
+def _leave_one_out(bench: Bench, n: int) -> _Task:
+    ratings = inputs.ratings(bench, n)
+    settings = (*LEAVE_ONE_OUT, f"data.path={ratings}", "features=collaborative")
+    return _job(bench, settings, ("recommend", ratings), "implicit's ALS alone")
+
+
+def _sequential(bench: Bench, n: int) -> _Task:
+    ratings = inputs.ratings(bench, n)
+    settings = (*LEAVE_ONE_OUT, f"data.path={ratings}", "features=sequential", *ONE_EPOCH)
+    return _job(bench, settings, ("next_items", ratings), "PyTorch's transformer alone")
+
+
+def _learned(bench: Bench, n: int) -> _Task:
+    corpus = inputs.corpus(bench, n)
+    settings = ("data=text", f"data.path={corpus}", "features=learned", "ranker=linear")
+    peer = "retrieve_and_embed", corpus, neurank.FeatureSet({}).encoder.dimensions
+    return _job(bench, settings, peer, "bm25s and LSA alone")
+
+
+def _refit(bench: Bench, n: int) -> _Task:
+    job = _trees(bench, n)
+    rankers = neurank.Model.load(job).rankers
+    trees = sum(load_booster(ranker.model_).num_trees() for ranker in rankers) // len(rankers)
     return _Task(
-        ("run", *settings, f"out={bench.folder()}"),
-        lambda: neurank.run(*settings, f"out={bench.folder()}"),
-        ("cross_validate", inputs.letor(bench, n), inputs.TREES),
+        ("refit", job, f"out={bench.folder()}/final"),
+        lambda: neurank.refit(job, out=bench.folder() / "final"),
+        ("refit", inputs.letor(bench, n), trees),
         "scikit-learn and LightGBM",
     )
 
@@ -73,10 +127,23 @@ def _report(bench: Bench, n: int, form: str = "text", convention: str | None = N
     )
 
 
+def _view(option: str, argument: str, values: list[str], bench: Bench, n: int) -> _Task:
+    """A report with an `option` of the command, which is an `argument` of `render`."""
+    report, folder = _report(bench, n), inputs.results(bench, n)
+    return report._replace(
+        command=(*report.command, option, *values),
+        twin=lambda: neurank.compare(folder).render("text", **{argument: values}),
+    )
+
+
+def _jobs(bench: Bench, n: int) -> _Task:
+    folder = inputs.results(bench, n)
+    twin = lambda: listed(read_jobs(folder)[0], (), {})  # noqa: E731
+    return _Task(("jobs", folder), twin, ("read_summaries", folder), "reading the summaries")
+
+
 def _export(bench: Bench, n: int) -> _Task:
-    trees = inputs.lambdamart(inputs.TREES * n)
-    job = inputs.job(bench, *inputs.letor_data(bench, 1), *trees)
-    out = bench.folder() / "model.txt"
+    job, out = _many_trees(bench, n), bench.folder() / "model.txt"
 
     def twin() -> None:
         model = neurank.Model.load(job)
@@ -84,6 +151,24 @@ def _export(bench: Bench, n: int) -> _Task:
 
     peer = "dump", _native(bench, job)
     return _Task(("export", job, "--ranklib", out), twin, peer, "LightGBM's JSON")
+
+
+def _onnx(bench: Bench, job: Path, peer: tuple, against: str) -> _Task:
+    twin = lambda: onnx_file(neurank.Model.load(job))  # noqa: E731
+    return _Task(("export", job, "--onnx", bench.folder() / "model.onnx"), twin, peer, against)
+
+
+def _onnx_trees(bench: Bench, n: int) -> _Task:
+    job = _many_trees(bench, n)
+    return _onnx(bench, job, ("dump", _native(bench, job)), "LightGBM's JSON")
+
+
+def _onnx_network(bench: Bench, n: int) -> _Task:
+    width = 32 * n
+    network = "ranker=ranknet", "ranker.epochs=1", f"ranker.width={width}"
+    job, final = inputs.job(bench, *inputs.letor_data(bench, 1), *network), bench.folder() / "final"
+    neurank.refit(job, out=final)
+    return _onnx(bench, final, ("export_perceptron", width), "torch.onnx")
 
 
 def _suggest(bench: Bench, n: int) -> _Task:
@@ -99,6 +184,10 @@ def _suggest(bench: Bench, n: int) -> _Task:
 
 def _trees(bench: Bench, n: int) -> Path:
     return inputs.job(bench, *inputs.letor_data(bench, n), *inputs.lambdamart())
+
+
+def _many_trees(bench: Bench, n: int) -> Path:
+    return inputs.job(bench, *inputs.letor_data(bench, 1), *inputs.lambdamart(inputs.TREES * n))
 
 
 @cache
@@ -129,6 +218,17 @@ _TASKS = {
     "report": _report,
     "export": _export,
     "suggest": _suggest,
+    "refit": _refit,
+    "onnx_trees": _onnx_trees,
+    "onnx_network": _onnx_network,
+    "jobs": _jobs,
+    "report_slice": partial(_view, "--slice", "slices", ["history_length"]),
+    "report_losses": partial(_view, "--losses", "losses", ["listnet size=1", "lambdamart size=1"]),
+    "transfer": _transfer,
+    "clicks": _clicks,
+    "leave_one_out": _leave_one_out,
+    "sequential": _sequential,
+    "learned": _learned,
 }
 _REPORTS = {
     "report_html": partial(_report, form="html"),

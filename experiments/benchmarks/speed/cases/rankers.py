@@ -1,5 +1,6 @@
 """Each ranker fits and scores one fold, with a fixed number of steps."""
 
+import time
 from dataclasses import replace
 from functools import cache, partial
 
@@ -75,6 +76,14 @@ def _scikit_learn(estimator, fitted, train, valid, test) -> None:
     model.fit(train.matrix.astype(float), train.labels).predict(test.matrix)
 
 
+def _perceptron(inputs: int, recipe: dict):
+    from torch import nn
+
+    widths = [inputs, *[recipe["width"]] * recipe["layers"]]
+    hidden = (nn.Sequential(nn.Linear(w, recipe["width"]), nn.ReLU()) for w in widths[:-1])
+    return nn.Sequential(*hidden, nn.Linear(widths[-1], 1))
+
+
 def _torch(fitted, train, valid, test) -> None:
     """As many perceptrons of the same size, on the raw columns alone and with squared error."""
     import torch
@@ -83,9 +92,7 @@ def _torch(fitted, train, valid, test) -> None:
     recipe = fitted.recipe_
     rows, labels = torch.tensor(train.matrix), torch.tensor(train.labels).float()[:, None]
     for _ in range(fitted.ensemble):
-        widths = [rows.shape[1], *[recipe["width"]] * recipe["layers"]]
-        hidden = (nn.Sequential(nn.Linear(w, recipe["width"]), nn.ReLU()) for w in widths[:-1])
-        network = nn.Sequential(*hidden, nn.Linear(widths[-1], 1))
+        network = _perceptron(rows.shape[1], recipe)
         optimizer = torch.optim.AdamW(network.parameters())
         for data in (*[valid] * (EPOCHS - 1), test):
             for batch in torch.randperm(len(rows)).chunk(-(-len(train) // recipe["batch_size"])):
@@ -162,8 +169,40 @@ def _fitting(name: str, bench: Bench, n: int) -> Result:
     return Result(ours, cpu_seconds(lambda: peer(ranker, train, valid, test)), *about)
 
 
+def _bare_epoch(fitted, train, valid) -> None:
+    """The members' layers with as many inputs, which need no preparing, and a trivial loss."""
+    import torch
+
+    steps = -(-len(train) // fitted.recipe_["batch_size"])
+    for member in fitted.network().ensemble:
+        network = _perceptron(member.inputs, fitted.recipe_)
+        optimizer = torch.optim.AdamW(network.parameters())
+        batch = torch.ones(len(train.labels) // steps, member.inputs)
+        for _ in range(steps):
+            optimizer.zero_grad()
+            network(batch).square().mean().backward()
+            optimizer.step()
+        with torch.no_grad():
+            for _ in range(round(len(valid.labels) / len(batch))):
+                network(batch)
+
+
+def _epoch(name: str, preset: str, bench: Bench, n: int) -> Result:
+    train, valid, _ = _fold(bench, 10 * n)
+    ours, fitted = inputs.epoch(name, train, valid, time.process_time, preset=preset, threads=1)
+    widest = max(member.inputs for member in fitted.network().ensemble)
+    theirs = cpu_seconds(partial(_bare_epoch, fitted, train, valid))
+    return Result(ours, theirs, f"its layers alone, on {widest:,} inputs")
+
+
+EPOCHS_OF = {
+    "ranknet_epoch": ("ranknet", "auto"),
+    "ranknet_plain_epoch": ("ranknet", "plain"),
+    "listnet_epoch": ("listnet", "auto"),
+    "deep_epoch": ("deep", "auto"),
+}
 CASES = {
     file.stem: sized(partial(_fitting, file.stem))
     for file in sorted(CONF.glob("ranker/*.yaml"))
     if not file.stem.endswith("_encoder")  # They need text, and are timed under `fine_tuning`.
-}
+} | {case: sized(partial(_epoch, *of), warm=False) for case, of in EPOCHS_OF.items()}
