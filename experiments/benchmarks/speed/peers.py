@@ -66,9 +66,8 @@ def next_items(ratings):
     rows = items.unfold(0, 65, 64)  # The histories lie end to end, so none is padded.
     for batch in rows.split(16):
         states = encoder(embedding(batch[:, :-1]), mask, is_causal=True).flatten(0, 1)
-        candidates = torch.cat(
-            [batch[:, 1:].flatten(), torch.randint(len(embedding.weight), (256,))]
-        )
+        negatives = torch.randint(len(embedding.weight), (256,))
+        candidates = torch.cat([batch[:, 1:].flatten(), negatives])
         optimizer.zero_grad()
         scores = states @ embedding(candidates).T
         nn.functional.cross_entropy(scores, torch.arange(len(states))).backward()
