@@ -14,6 +14,10 @@ from neurank.io.atomic import whole_file
 
 DAMAGED = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 """What `zipfile` and NumPy raise, depending on the byte that is wrong."""
+PIECES, PIECE_VALUES = 16, 2048
+"""The sample of an array by which its compression is tried."""
+WORTH_COMPRESSING = 0.5
+"""An array is stored as it is unless it shrinks to this share."""
 
 
 def read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
@@ -30,11 +34,23 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, NDArray[Any]]:
 
 
 def write_arrays(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
-    """As `np.savez_compressed`, but whole or not at all, at a level several times faster."""
+    """As `np.savez_compressed`, but whole or not at all, and compressed only where that pays."""
     with (
         whole_file(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+            member = f"{name}.npy"
+            entry = zipfile.ZipInfo(member) if _hardly_shrinks(array) else member
+            with archive.open(entry, "w", force_zip64=True) as file:
                 np.save(file, array)
+
+
+def _hardly_shrinks(array: Any) -> bool:
+    """Whether it is large and dense, as weights are. Compressing those takes longer than a fit."""
+    values = np.asarray(array)
+    if values.size < PIECES * PIECE_VALUES:
+        return False
+    starts = np.arange(PIECES) * (values.size // PIECES)
+    sample = b"".join(values.flat[start : start + PIECE_VALUES].tobytes() for start in starts)
+    return len(zlib.compress(sample, 1)) > WORTH_COMPRESSING * len(sample)
