@@ -244,3 +244,43 @@ def test_qrels_may_be_partitioned_by_split_and_ids_may_have_brackets(folder):
         "qrels/split=test/part-0.txt": "2 0 <wiki:A> 1\n",
     }
     assert read_text(folder(files)).qrels.splits.rows() == [("1", Role.TRAIN), ("2", Role.TEST)]
+
+
+def shards_of(folder, column, *parts):
+    """A file for each part, which has the `qid` and the `column` of its rows."""
+    header = f"qid,{column},bm25,label\n"
+    lines = (
+        (f"{row},0.{n}{at}5,{at % 2}\n" for at, row in enumerate(part))
+        for n, part in enumerate(parts)
+    )
+    folder({f"log/part-{n}.csv": header + "".join(own) for n, own in enumerate(lines)})
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ("query_text", r"part-1.csv: Query '1' is 'milk' here, but 'tea' in .*part-0.csv. If each"),
+        ("doc_id", r"part-1.csv, line 3: .*twice.* is in .*part-0.csv. If each file numbers"),
+    ],
+)
+def test_shards_that_each_number_their_queries_are_refused(folder, column, message):
+    second = ["1,milk", "1,milk" if column == "query_text" else "1,tea"]
+    first = ["1,tea", "1,tea" if column == "query_text" else "1,jam"]
+    shards_of(folder, column, first, second)
+    with pytest.raises(FileError, match=message):
+        read_frame("log")
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (["1,tea", "1,tea", "2,jam"], ["2,Jam ", "3,milk", "3,milk"]),
+        (["1,tea", "2,jam", "3,milk"], ["3,milk", "1,", "2,jam"]),
+        (["1,tea", "2,jam", "3,milk"], ["3,milk", "1,teas", "2,jam"]),
+        (["1,tea", "1,teas", "2,jam"], ["2,jams", "3,milk", "3,milk"]),
+    ],
+    ids=["continued", "scattered", "one is spelt otherwise", "the spelling varies everywhere"],
+)
+def test_a_query_may_lie_in_several_shards(folder, parts):
+    shards_of(folder, "query_text", *parts)
+    assert read_frame("log").sizes.tolist() == [2, 2, 2]

@@ -72,11 +72,13 @@ OTHER_PEOPLE = (
 )
 """The person, in a table that has none of the usual names, if each list has only one value."""
 
-REPEATS = (
-    "query query_id qid query_text query_string raw_query normalized_query normalised_query "
-    "user_query search_query search_term search_terms search_text question_id question_text "
-    "session_id"
+QUERY_TEXTS = (
+    "query query_text query_string raw_query normalized_query normalised_query user_query "
+    "search_query search_term search_terms search_text question_text"
 )
+"""The words of a query, beside its id."""
+
+REPEATS = f"{QUERY_TEXTS} query_id qid question_id session_id"
 """What stands behind several lists, so that folds and tests keep those together."""
 
 NO_FEATURES = {

@@ -25,6 +25,7 @@ from neurank.data.frame import clicks
 from neurank.data.frame.events import refuse_repeated_rows, with_events_merged
 from neurank.data.frame.lists import with_row_per_candidate
 from neurank.data.frame.queries import log_divided_groups, with_query_columns, with_repeated_queries
+from neurank.data.frame.renumbering import refuse_other_texts
 from neurank.data.frame.roles import FrameRoles, people_of
 from neurank.data.frame.settings import FrameSettings
 from neurank.data.labelling import ranking_set, refuse_long_lists
@@ -186,6 +187,7 @@ def _from_table(table: Table, given: FrameSettings) -> RankingSet | TextData:
     judgements = None if given.qrels is None else read_qrels(given.qrels, given.label_map)
     qrels = None if given.qrels is None else name_of(given.qrels)
     found = _find_roles(table, given, ignored, forced, categories, judgements)
+    refuse_other_texts(table, found["query"], texts.query_columns, ignored)
     rows = _rows(table, found, given)
     evidence = _evidence(rows, found, judgements)
     if not evidence.labels and not given.scoring:

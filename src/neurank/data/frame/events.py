@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from neurank.data.formats.trec_files import refuse_repeats
+from neurank.data.frame.renumbering import note_on_repeats
 from neurank.data.frame.roles import FrameRoles
 from neurank.data.frame.settings import FrameSettings
 from neurank.data.roles import cells
@@ -87,7 +88,8 @@ def refuse_repeated_rows(table: Table, found: Mapping[str, str], rows: pl.DataFr
             if pairs.with_columns(kind=kinds).n_unique() > pairs.n_unique()
         ]
         settings = " or ".join(f"data.events={column}" for column in columns[:3] or ["COLUMN"])
-        remedy = f"If impressions and clicks have separate rows, give {settings}."
+        remedy = note_on_repeats(rows)
+        remedy += f"If impressions and clicks have separate rows, give {settings}."
         raise FileError(error.path, f"{error.message} {remedy}", error.line) from None
 
 
