@@ -52,6 +52,14 @@ def test_random_choices_stay_at_chance(k, ranker, settings):
     assert 0.5 < recall(ranker, data) < 1.1
 
 
+def test_a_refit_does_not_learn_the_filter_from_the_queries_that_tested():
+    held = Holdout(kind="leave_one_out", negatives=40).split(random_core(5))
+    data = FeatureSet({"standing": Standing()}).fit_transform(held)
+    tested = replace(data.take(data.roles[:, 0] == Role.TEST), roles=None)
+    assert recall(Linear(), replace(tested, role_columns={})) > 1.3
+    assert recall(Linear(), tested) < 1.1
+
+
 def test_rare_items_keep_as_many_answers_per_visible_rating_as_the_others():
     # Each item has 5 ratings. Ten have 2 visible, and four have 5 visible and 1 answer each.
     rows = []

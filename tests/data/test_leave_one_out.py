@@ -11,6 +11,7 @@ from neurank.data.collection import Collection
 from neurank.data.holdout import Holdout
 from neurank.data.ranking_set import Role
 from neurank.data.tables import read_tables
+from neurank.data.tables.folder import ColumnNames
 from neurank.errors import NeurankError
 from neurank.features.collaborative.retrieval import with_whole_catalogue
 
@@ -96,3 +97,16 @@ def test_the_order_of_the_file_is_not_taken_for_the_order_in_time(tmp_path):
 def test_other_sizes_are_refused(setting):
     with pytest.raises(NeurankError, match="tests on one item"):
         Holdout(kind="leave_one_out", **setting)
+
+
+def test_histories_that_are_too_short_are_refused_with_a_remedy_that_works():
+    with pytest.raises(NeurankError, match=r"the most is 2\. .* longer histories"):
+        LEAVE_ONE_OUT.split(visits(p="ab"))
+    with pytest.raises(NeurankError, match=r"the most is 3\. Lower data.holdout.min_ratings\.$"):
+        Holdout(kind="leave_one_out", min_ratings=4).split(visits(p="abc"))
+
+
+def test_a_misspelt_column_of_the_order_is_named(tmp_path):
+    (tmp_path / "ratings.csv").write_text("user,item,step\n1,c,3\n1,a,2\n1,b,1\n")
+    with pytest.raises(NeurankError, match=r"'stpe'.*data\.columns\.order"):
+        read_tables(tmp_path, columns=ColumnNames(order="stpe"), holdout=LEAVE_ONE_OUT)

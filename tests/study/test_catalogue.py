@@ -140,8 +140,8 @@ def test_only_the_top_is_stored_and_no_deeper_metric_is_given(job, overrides):
     assert len(job.judgements()) == 30 * 3
     assert job.summary.baselines["random"]["p@5"] == pytest.approx(3 / 27, abs=0.06)
     assert job.summary.test["p@5"] > job.summary.baselines["random"]["p@5"]
-    for metric in ("map", "recall@20", "rprec"):
-        with pytest.raises(NeurankError, match=f"top 10 .* {metric} reads further"):
+    for metric, instead in {"mrr": "mrr", "recall@20": "recall", "rprec": "map"}.items():
+        with pytest.raises(NeurankError, match=f"top 10 .* {metric} reads .* as {instead}@10"):
             job.evaluate([metric], "default")
     with pytest.raises(NeurankError, match="map@10"):
         run(*overrides, "ranker=linear", "metric=map")
@@ -186,3 +186,36 @@ def test_a_venue_that_only_a_held_out_rating_names_is_missed_but_counts(tmp_path
     assert not job.run()["document"].str.starts_with("only").any()
     assert job.judgements()["document"].str.starts_with("only").sum() == 30
     assert job.evaluate(["recall@100"], "default").filter(part="test")["recall@100"].mean() == 0.5
+
+
+def scored_for_newcomer(job, folder, others):
+    own = RATINGS.filter(person="somebody-p0").with_columns(person=pl.lit("new")).head(3)
+    pl.concat([own, others]).write_csv(folder / "ratings.csv")
+    data = ["data=tables", f"data.path={folder}", "data.holdout.kind=nothing"]
+    assert main(["score", f"model={job.path}", *data, f"out={folder / 'run'}"]) == 0
+    return set(own["venue"]), set(read_run(folder / "run").filter(query="new")["document"])
+
+
+def test_a_newcomer_gets_every_item_outside_their_whole_history(job, tmp_path, capsys):
+    history, ranked = scored_for_newcomer(job, tmp_path, RATINGS)
+    assert ranked == set(RATINGS["venue"]) - history
+    assert "add the earlier ratings" not in capsys.readouterr().err
+
+
+def test_scoring_without_the_earlier_ratings_says_what_is_lost(job, tmp_path, capsys):
+    scored_for_newcomer(job, tmp_path, RATINGS.filter(person="somebody-p0"))
+    assert "knows 40 items, and this data has ratings of only 16" in capsys.readouterr().err
+
+
+def test_nothing_held_out_leaves_nothing_to_train_on(overrides):
+    given = [text for text in overrides if not text.startswith("data.holdout")]
+    with pytest.raises(NeurankError, match="no labels to train on"):
+        run(*given, "data.holdout.kind=nothing", "ranker=linear")
+
+
+def test_a_request_is_described_by_its_latest_items_in_their_order():
+    ratings = RATINGS.with_columns(order=-pl.int_range(pl.len())).drop("date")
+    data = Holdout(kind="leave_one_out", depth=5).split(Collection(reviews=ratings))
+    result = cross_validate(Linear(), data, features=FeatureSet({"ease": Ease()}))
+    latest = ratings.filter(person="somebody-p0")["venue"][1:6]
+    assert result.slices.filter(query="somebody-p0")["history"].item() == "; ".join(latest)

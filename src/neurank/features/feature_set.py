@@ -28,6 +28,7 @@ from neurank.features.collaborative.retrieval import (
     fits_whole,
     log_recall,
     retrieved_venues,
+    warn_of_unrated,
     with_whole_catalogue,
 )
 from neurank.features.embeddings.base import EmbeddingFeature
@@ -231,6 +232,8 @@ class FeatureSet(Component):
         if not can_retrieve(data) or (self.ranks_all_ and fits_whole(data)):
             return with_whole_catalogue(data)
         retrievers = [one for one in self._retrievers().values() if one.gives_columns]
+        if retrievers:
+            warn_of_unrated(data, retrievers[0])
         return retrieved_venues(data, retrievers or [fitted_on(Ease(), data)])
 
     def _retrievers(self) -> dict[str, Retriever]:

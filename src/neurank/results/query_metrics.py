@@ -186,8 +186,13 @@ class _Lists:
 def cut_at(name: str, depth: int | None) -> str:
     """A metric of the whole list becomes that of the `depth` at which the rankings end, if any."""
     metric = Metric.parse(name)
-    cuttable = metric.depth is None and (metric.is_own or "{}" in TITLES[metric.name])
+    cuttable = metric.depth is None and _has_depth(metric)
     return str(replace(metric, depth=depth)) if cuttable and depth else name
+
+
+def _has_depth(metric: Metric) -> bool:
+    """Whether it may be cut at a depth, as MAP may and R-precision may not."""
+    return metric.is_own or "{}" in TITLES[metric.name]
 
 
 def named_ranks(metrics: Iterable[str]) -> int:
@@ -211,9 +216,11 @@ def check_depth(metrics: Sequence[str], depth: int | None) -> None:
         return
     for metric in map(Metric.parse, metrics):
         if (metric.depth or depth + 1) > depth:
+            shallower = replace(metric, depth=depth) if _has_depth(metric) else f"map@{depth}"
+            remedy = ", or raise data.holdout.depth" if metric.depth else ""
             raise NeurankError(
                 f"Only the top {depth} of the whole catalogue are kept, and {metric} reads "
-                f"further. Use a metric such as map@{depth}, or raise data.holdout.depth."
+                f"further. Use a metric such as {shallower}{remedy}."
             )
 
 

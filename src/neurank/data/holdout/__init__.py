@@ -14,6 +14,7 @@ from neurank.data.holdout.by_person import by_person
 from neurank.data.holdout.by_split import LEAVE_ONE_OUT_RATINGS, by_given_split, leave_one_out
 from neurank.data.holdout.by_time import by_time, period_starts
 from neurank.data.holdout.k_core import core_of, rater_counts, surplus_answers
+from neurank.data.holdout.nothing import with_whole_histories
 from neurank.data.holdout.parts import Part
 from neurank.data.holdout.requests import (
     Offer,
@@ -22,7 +23,7 @@ from neurank.data.holdout.requests import (
     draw_negatives,
     offer_of,
 )
-from neurank.data.ranking_set import LabelScale, Role
+from neurank.data.ranking_set import LabelScale
 from neurank.errors import NeurankError
 from neurank.settings import Count, Means, Name, Seed, Whole, check_settings
 
@@ -52,12 +53,13 @@ class Holdout:
             `leave_one_out` tests on each person's last item, and trains the ranker on the one
             before it. None is `last` if the ratings have dates or an order, and `random` if not.
             Ratings of one date and order are ordered by a hash of the person and the venue.
+            `nothing` is for scoring: it ranks the whole catalogue for each whole history.
         size: The number of venues held out per person, by default 10. Under `time` it is the most
             per period, by default all.
         min_ratings: The distinct venues that a person must have rated: by default 20, under
-            `leave_one_out` 3, and under `time` without a `size` 2. Under `time`, all but `size`
-            of them, or else all but one, must precede the period. `city` has no minimum and no
-            size.
+            `leave_one_out` 3, under `nothing` 1, and under `time` without a `size` 2. Under `time`,
+            all but `size` of them, or else all but one, must precede the period. `city` has no
+            minimum and no size.
         seed: Seeds the `random` draw and the negatives.
         negatives: Unvisited venues to add to each request, or `all` to rank the whole catalogue,
             as `leave_one_out` does by default. The label is then 1 for visited and 0 for not.
@@ -79,7 +81,7 @@ class Holdout:
         (1, 2)
     """
 
-    kind: Literal["last", "leave_one_out", "city", "random", "time"] | None = None
+    kind: Literal["last", "leave_one_out", "city", "random", "time", "nothing"] | None = None
     size: Count | None = None
     min_ratings: Count | None = None
     seed: Seed = 0
@@ -92,7 +94,7 @@ class Holdout:
 
     def __post_init__(self) -> None:
         check_settings(Holdout, vars(self), "data.holdout")
-        if self.kind == "leave_one_out":
+        if self.kind in ("leave_one_out", "nothing"):
             object.__setattr__(self, "negatives", self.negatives or "all")
         self._check_size()
         if self.cold_items is not None and not self.negatives:
@@ -108,7 +110,14 @@ class Holdout:
                 raise NeurankError(f"data.holdout.{name} needs data.holdout.{needed}.")
 
     def _check_size(self) -> None:
-        if self.kind == "leave_one_out":
+        if self.kind == "nothing":
+            if self.size is not None or self.cold_items is not None or self.negatives != "all":
+                raise NeurankError(
+                    "data.holdout.kind=nothing ranks the whole catalogue for whole histories. "
+                    "Leave out data.holdout.size, data.holdout.negatives and "
+                    "data.holdout.cold_items."
+                )
+        elif self.kind == "leave_one_out":
             if self.size not in (None, 1) or self.fewest_ratings < LEAVE_ONE_OUT_RATINGS:
                 raise NeurankError(
                     "leave_one_out tests on one item of each person who has three or more. "
@@ -137,6 +146,8 @@ class Holdout:
             return self.min_ratings
         if self.kind == "leave_one_out":
             return LEAVE_ONE_OUT_RATINGS
+        if self.kind == "nothing":
+            return 1
         return 2 if self._holds_whole_periods else MIN_RATINGS
 
     def split(
@@ -159,6 +170,9 @@ class Holdout:
         """
         ratings = _usable(collection.reviews if ratings is None else ratings)
         is_asked = pl.lit(True) if people is None else pl.col("person").is_in(people.implode())
+        if self.kind == "nothing":
+            own = ratings.filter(is_asked)
+            return with_whole_histories(collection, own, self.fewest_ratings, self.depth)
         parts = self._parts(collection, ratings, is_asked)
         if not self.negatives:
             scale = _label_scale(collection.review_scale, ratings.filter(is_asked), relevant_from)
@@ -217,17 +231,16 @@ class Holdout:
         return unrated
 
     def _surplus(self, data: VenueData, offers: list[Offer], core: int) -> pl.DataFrame:
-        """The answers that the parts which train or validate owe to a k-core filter."""
+        """The answers that each part owes to a k-core filter. A refit trains on the test's too."""
         # Elsewhere, items without a visible rating are candidates only if they are truly new.
         fewest = 0 if self._is_published and self.cold_items is None else 1
         assert data.labels is not None
         relevant = data.labels.filter(label=1).select("query", venue="document")
         found = []
         for part, offer in zip(data.collections, offers, strict=True):
-            if part.role != Role.TEST:
-                venues = offer.venues.select("venue").join(rater_counts(part), "venue", "left")
-                venues = venues.fill_null(0).filter(pl.col("count") >= fewest)
-                found.append(surplus_answers(offer.allowed(relevant), venues, core, self.seed))
+            venues = offer.venues.select("venue").join(rater_counts(part), "venue", "left")
+            venues = venues.fill_null(0).filter(pl.col("count") >= fewest)
+            found.append(surplus_answers(offer.allowed(relevant), venues, core, self.seed))
         surplus = pl.concat(found).rename({"venue": "document"}).sort("query", "document")
         if len(surplus) and core > 1:
             log.info(

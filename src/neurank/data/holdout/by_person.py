@@ -36,22 +36,20 @@ def by_person(
             "If a table has dates, name their column in data.columns.date."
         )
         kind = "random"
-    active = of_active_people(distinct(ratings), min_ratings).with_columns(query="person")
+    remedy = "Lower data.holdout.min_ratings and data.holdout.size."
+    active = of_active_people(distinct(ratings), min_ratings, remedy).with_columns(query="person")
     in_turn = shuffled(active, seed) if kind == "random" else in_known_order(active)
     held, history = split_off_last(in_turn, size)
     return [at_home(hide(collection, held, PAIR), held, history, areas_of(collection))]
 
 
-def of_active_people(ratings: pl.DataFrame, min_ratings: int) -> pl.DataFrame:
-    """The ratings of those who have at least `min_ratings`."""
+def of_active_people(ratings: pl.DataFrame, min_ratings: int, remedy: str) -> pl.DataFrame:
+    """The ratings of those who have at least `min_ratings`. If nobody has, it refuses."""
     count = pl.len().over("person")
     active = ratings.filter(count >= min_ratings)
     if active.is_empty():
         most = ratings.select(count.max()).item() or 0
-        raise NeurankError(
-            f"Nobody rated {min_ratings} items; the most is {most}. "
-            "Lower data.holdout.min_ratings and data.holdout.size."
-        )
+        raise NeurankError(f"Nobody rated {min_ratings} items; the most is {most}. {remedy}")
     return active
 
 

@@ -38,12 +38,17 @@ def leave_one_out(
 
     Both are hidden for those who are not asked too, so that a sample estimates the whole figure.
     """
-    ratings = of_active_people(distinct(ratings.drop("split")), LEAVE_ONE_OUT_RATINGS)
+    needs = (
+        "leave_one_out needs one to test, one to train and one as history. Give longer histories."
+    )
+    ratings = of_active_people(distinct(ratings.drop("split")), LEAVE_ONE_OUT_RATINGS, needs)
     test, known = split_off_last(in_known_order(ratings), 1)
     validation, train = split_off_last(known, 1)
     visible = hide(collection, pl.concat([validation, test]), PAIR)
-    asked = of_active_people(ratings.filter(is_asked), min_ratings).select("person").unique()
-    validation, test = (held.join(asked, on="person") for held in (validation, test))
+    asked = of_active_people(
+        ratings.filter(is_asked), min_ratings, "Lower data.holdout.min_ratings."
+    )
+    validation, test = (held.join(asked, "person", "semi") for held in (validation, test))
     keys = shuffle_keys(validation["person"], validation["person"], seed=seed)
     validation = validation[np.sort(np.argsort(keys, kind="stable")[:most_training])]
     log.info(

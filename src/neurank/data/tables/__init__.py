@@ -151,7 +151,7 @@ def _read(
     if is_rated:
         check_scale(ratings["rating"], scale, folder.strict)
     if not ratings["date"].count():
-        for table in tables if holdout.kind in (None, "last", "leave_one_out") else ():
+        for table in tables if holdout.kind in (None, "last", "leave_one_out", "nothing") else ():
             check_undated(folder, table)
         if not ratings["order"].count():
             check_repeats(folder, ratings, folder.strict and is_rated)
@@ -189,7 +189,7 @@ def _sampled(ratings: pl.DataFrame, holdout: Holdout, sample: int | None) -> pl.
     """A draw of the people who may get a request, unless all are to get one."""
     if sample is None:
         return None
-    if ratings["split"].count():
+    if ratings["split"].count() and holdout.kind != "nothing":
         active = ratings.filter(split="test")
     else:
         least = 1 if holdout.kind in ("city", "time") else holdout.fewest_ratings

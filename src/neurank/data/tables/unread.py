@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 def order_column(folder: Folder, table: Table) -> str | None:
     """The column of numbers that orders each person's ratings. Dates make one needless."""
     if folder.columns.order is not None:
-        return folder.find(table, "order")
+        return None if folder.columns.order is False else folder.need(table, "order")
     if folder.find(table, "date"):
         return None
     numeric = [c for c in named(folder.unread(table), ORDER_NAMES) if table.is_numeric(c)]

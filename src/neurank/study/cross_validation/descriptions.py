@@ -117,7 +117,8 @@ def _histories(ratings: VenueData, documents: pl.DataFrame) -> pl.DataFrame:
     """Each request's `history_length`, and the titles of its latest ratings as its `history`."""
     history = pl.concat(part.history for part in ratings.collections)
     requests = pl.concat(part.requests.select("query") for part in ratings.collections)
-    latest_first = pl.col("venue").sort_by("date", "rating", "venue", descending=True)
+    by_age = "date", "order", "rating", "venue"
+    latest_first = pl.col("venue").sort_by(*by_age, descending=True, nulls_last=True)
     names = pl.element().replace(*documents.select("document", "title").drop_nulls())
     found = history.group_by("query").agg(
         history_length=pl.len(), history=latest_first.head(LATEST_RATINGS)
