@@ -47,7 +47,7 @@ def test_the_sets_encoder_is_saved_once(data, tmp_path):
     features = mixed()
     expected = features.fit_transform(data).matrix
     features.save(tmp_path)
-    with_arrays = [file.stem for file in sorted(tmp_path.iterdir()) if len(np.load(file)) > 1]
+    with_arrays = [file.stem for file in sorted(tmp_path.glob("*.npz")) if len(np.load(file)) > 1]
     assert with_arrays == ["encoder", "knn"]
     blank = {"near": Similarity(), "knn": Neighbours(), "raw": RawVectors()}
     restored = FeatureSet.load(tmp_path, features=blank)
@@ -58,7 +58,7 @@ def test_the_sets_encoder_is_saved_once(data, tmp_path):
 def test_only_the_features_behind_the_wanted_columns_need_saving(data, tmp_path):
     features = mixed().fit(data)
     features.save(tmp_path, features.names_for(["emb_taste", "joined"]))
-    assert [file.name for file in tmp_path.iterdir()] == ["knn.npz"]
+    assert [file.name for file in tmp_path.glob("*.npz")] == ["knn.npz"]
 
 
 def test_a_clone_of_a_fitted_set_is_unfitted_and_still_shares_its_encoder(data):

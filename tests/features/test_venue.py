@@ -76,16 +76,16 @@ def test_a_column_that_is_empty_in_the_fitted_data_is_left_out_for_good(collecti
 
 
 def test_baselines_put_unknown_venues_last_and_exist_only_where_the_data_has_them(collection):
-    found = baselines(VenueData([collection]), collection.candidates)
+    found = baselines(VenueData([collection]), collection.candidates, {})
     assert_allclose([found["mean_rating"], found["popularity"]], [[3, 4.5, 2], [3, 32, 2]])
     bare = one_request({"h": 5}, "x")
-    assert baselines(VenueData([bare]), bare.candidates) == {}
+    assert baselines(VenueData([bare]), bare.candidates, {}) == {}
 
 
 def test_without_ratings_other_peoples_labels_of_a_venue_are_a_baseline():
     rows = pl.DataFrame({"person": [*"aabcc"], "document": [*"xxxxy"], "label": [4, 4, 1, 2, 3]})
     bare = Collection(candidates=rows.select(query="person", venue="document"))
-    found = baselines(VenueData([bare], rows), rows)
+    found = baselines(VenueData([bare], rows), rows, {})
     assert_allclose(found["mean_label"], [1.5, 1.5, 10 / 3, 3, 0.5])
 
 

@@ -363,8 +363,8 @@ class FeatureSet(Component):
             self.encoder.restore(Path(path, f"{ENCODER}.npz"))
         # Before the file was written for ratings too, a model ranked all of a catalogue.
         self.ranks_all_ = not (self._reads_text(names) or Path(path, CANDIDATES).exists())
-        of_text = {} if self.ranks_all_ else read_checked(Path(path, CANDIDATES))
-        self.depth_, self.corpus_ = of_text.get("depth"), of_text.get("corpus", {})
+        stored = {} if self.ranks_all_ else read_checked(Path(path, CANDIDATES))
+        self.depth_, self.corpus_ = stored.get("depth"), stored.get("corpus", {})
         self.names_, self.columns_, self.left_out_ = list(names), {}, {}
         self.retrievers_ = []
         return self

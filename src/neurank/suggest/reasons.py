@@ -28,8 +28,11 @@ THEMES = {
     "emb_taste emb_tags emb_s_*",
     "people like this sort": "emb_crowd* *_appeal",
     "fits where you go and what is visited there": "geosoca*",
-    "people with your ratings like it": "ndtf* item_knn user_knn ease* als* mf_* latest*",
-    "popular lately": "popular_*",
+    "people with your ratings like it": "ndtf* item_knn user_knn ease* als* mf_* latest* "
+    "audience_* genre_*",
+    "people go there after the places you rated": "next_* soon_* lift_* factors_* cosine_* "
+    "coarse_* transformer",
+    "popular lately": "popular_* trend_*",
     RATED: "rating_mean rating_unit rating_shrunk rating_liked rating_recent "
     "rating_debiased awards baseline/mean_rating",
     POPULAR: "rating_count* popularity_quantile baseline/popularity",
@@ -39,7 +42,8 @@ THEMES = {
 """A reason, and the columns whose high values it puts into words."""
 UNEXPLAINED = (
     "*_variance *_third *_is_* metropolis core_idf category_count emb_disliked emb_vector_* "
-    "venue_age history_size mainstream *_gap"
+    "venue_age time_known history_size mainstream *_gap *_step stage stage_distance finality "
+    "coherence before_*"
 )
 """Columns that make no reason that a traveller could use."""
 MAX_REASONS, MIN_SHARE = 3, 0.1
