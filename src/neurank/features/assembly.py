@@ -51,7 +51,7 @@ def assemble(
     else:
         rows, order = _text_rows(data)
     info: dict[str, ColumnInfo] = {}
-    values = []
+    values: list[NDArray[np.floating[Any]]] = []
     for name, block in blocks.items():
         if shared := sorted(block.keys() & {*info, *rows.columns}):
             raise NeurankError(f"{name} repeats the column {shared[0]}. Give it another name.")

@@ -87,8 +87,9 @@ def retrieved_venues(
         collections.append(_with_candidates(search.collection, best))
         scores.append(_aligned(best, collections[-1]))
     given = {field.name: getattr(data, field.name) for field in fields(VenueData)}
+    given["collections"] = collections
     return RetrievedData(
-        **given | {"collections": collections},
+        **given,
         fused=np.concatenate(scores),
         baseline_tops=pl.concat(tops, how="diagonal") if tops else None,
     )
@@ -129,7 +130,7 @@ def _searches(data: VenueData) -> Iterator[Search]:
 
 def _by_score(search: Search, name: str, scores: Floats | float) -> pl.DataFrame:
     """The best by a score that is the same for everybody. A venue without one comes last."""
-    row = np.nan_to_num(np.float32(scores), nan=np.finfo(np.float32).min)
+    row = np.nan_to_num(np.asarray(scores, np.float32), nan=float(np.finfo(np.float32).min))
 
     def tables(histories: RatingMatrix) -> list[Table]:
         return [np.broadcast_to(row, (len(histories), len(search.venues)))]

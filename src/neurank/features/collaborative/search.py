@@ -77,10 +77,9 @@ class Search:
                     columns[number, rows] = top
                     tied[number, rows] = scores == scores.min(axis=1, initial=np.inf)[:, None]
         found = columns >= 0
-        numbers, requests, ranks = (
-            np.broadcast_to(index, found.shape)[found]
-            for index in np.indices(found.shape, np.int32, sparse=True)
-        )
+        # As `np.nonzero`, in half the memory.
+        axes: Iterable[np.ndarray] = np.indices(found.shape, np.int32, sparse=True)
+        numbers, requests, ranks = (np.broadcast_to(axis, found.shape)[found] for axis in axes)
         return pl.DataFrame(
             {
                 "query": _named(self.schema["query"], requests),

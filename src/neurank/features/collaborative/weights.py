@@ -21,8 +21,8 @@ def strongest(
     blocks, step = [], step or batch_size(shape[1])
     for start in range(0, shape[0], step):
         block = weights(slice(start, start + step)).astype(np.float32)
-        is_dense = isinstance(block, np.ndarray)
-        for values in block if is_dense else np.split(block.data, block.indptr[1:-1]):
+        rows = block if isinstance(block, np.ndarray) else np.split(block.data, block.indptr[1:-1])
+        for values in rows:
             if len(values) > kept:
                 values[np.argpartition(-np.abs(values), kept)[kept:]] = 0
         block = csr_matrix(block)
