@@ -27,7 +27,7 @@ def centred(values: np.ndarray, keys: Ints) -> Floats:
 
 def ridge_within_lists(columns: np.ndarray, targets: Floats, lists: Ints, penalty: float) -> Floats:
     """The weights of a ridge regression in which each list has an intercept of its own."""
-    inputs = np.empty(columns.shape)
+    inputs: np.ndarray = np.empty(columns.shape)
     for place, column in enumerate(columns.T):
         inputs[:, place] = centred(column, lists)
     curvature = inputs.T @ inputs + penalty * np.eye(inputs.shape[1])

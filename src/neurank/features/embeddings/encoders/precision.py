@@ -20,7 +20,8 @@ def default_precision(device: Device) -> Precision:
     except RuntimeError as error:
         raise NeurankError(f"PyTorch has no device '{device}'. Give cpu, cuda or mps.") from error
     if where.type == "cpu":
-        capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # From PyTorch 2.11 on.
+        # PyTorch has this function from 2.11 on.
+        capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
         return "bfloat16" if capabilities.get("avx512_bf16") else "float32"
     has_cuda = where.type == "cuda" and torch.cuda.is_available()
     if has_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
