@@ -199,12 +199,27 @@ def scored_for_newcomer(job, folder, others):
 def test_a_newcomer_gets_every_item_outside_their_whole_history(job, tmp_path, capsys):
     history, ranked = scored_for_newcomer(job, tmp_path, RATINGS)
     assert ranked == set(RATINGS["venue"]) - history
-    assert "add the earlier ratings" not in capsys.readouterr().err
+    assert "come from the model" not in capsys.readouterr().err
 
 
-def test_scoring_without_the_earlier_ratings_says_what_is_lost(job, tmp_path, capsys):
-    scored_for_newcomer(job, tmp_path, RATINGS.filter(person="somebody-p0"))
-    assert "knows 40 items, and this data has ratings of only 16" in capsys.readouterr().err
+def test_a_shared_model_recommends_without_the_earlier_ratings(job, tmp_path):
+    history, ranked = scored_for_newcomer(job, tmp_path, RATINGS.clear())
+    assert ranked == set(RATINGS["venue"]) - history
+
+
+def test_a_shared_models_counts_are_those_of_its_training(job):
+    own = Collection(reviews=RATINGS.filter(person="somebody-p0").head(3))
+    rows = Model.load(job.path).matrix(Holdout(kind="nothing").split(own))
+    counts = rows.ids().with_columns(count=rows.select(["rating_count"]).matrix[:, 0] ** (1 / 0.3))
+    stored = counts.join(job.documents, "document")
+    assert len(stored) == len(counts) > 30
+    assert stored["count"].to_list() == pytest.approx(stored["raters"].to_list(), rel=1e-4)
+
+
+def test_a_test_without_the_earlier_ratings_says_what_is_lost(job, caplog):
+    own = Collection(reviews=RATINGS.filter(person="somebody-p0"))
+    Model.load(job.path).matrix(Holdout(kind="leave_one_out").split(own))
+    assert "Add the earlier ratings to test on the whole catalogue" in caplog.text
 
 
 def test_nothing_held_out_leaves_nothing_to_train_on(overrides):

@@ -23,12 +23,12 @@ from neurank.features._common.known_columns import NO_VALUE
 from neurank.features.assembly import Block, Data, assemble, gathered
 from neurank.features.collaborative.base import Retriever
 from neurank.features.collaborative.ease import Ease
+from neurank.features.collaborative.known_items import Items, known_items, with_known_items
 from neurank.features.collaborative.retrieval import (
     can_retrieve,
     fits_whole,
     log_recall,
     retrieved_venues,
-    warn_of_unrated,
     with_whole_catalogue,
 )
 from neurank.features.embeddings.base import EmbeddingFeature
@@ -43,7 +43,7 @@ from neurank.settings import check_settings
 ENCODER = "encoder"
 """The name of the shared encoder, in a cache and among a model's files."""
 CANDIDATES = "candidates.json"
-"""The file that says how many candidates text data had per query, and what its `corpus_` was."""
+"""The file that holds `depth_`, `corpus_` and `items_`."""
 EASE, EASE_BASELINE = "ease", "ease baseline"
 """The baseline that visits always get, and its step in a cache if no feature gives it."""
 
@@ -108,6 +108,7 @@ class FeatureSet(Component):
         columns_: The columns that each of them gave in `fit`.
         left_out_: Why each other feature was not fitted, and why a fitted one lacks a column.
         retrievers_: The features that proposed the candidates of a catalogue.
+        items_: That catalogue's rated items, with their counts and mean ratings.
         depth_: The `depth` of the text data of `fit`, which new data gets unless it has its own.
         corpus_: With learned features, checksums of some documents, which new data must match.
 
@@ -165,6 +166,7 @@ class FeatureSet(Component):
         self.columns_: dict[str, list[str]] = {}
         self.left_out_: dict[str, str] = {}
         self.retrievers_: list[str] = []
+        self.items_: Items = {}
         self.ranks_all_ = False
         self.depth_ = data.depth if isinstance(data, TextData) else None
         tried = self._of_kind(data)
@@ -219,6 +221,7 @@ class FeatureSet(Component):
             compute(name, retriever, data)  # There are no candidates yet, so this only fits.
         self.retrievers_ = [name for name in own if own[name].gives_columns]
         retrievers = [own[name] for name in self.retrievers_]
+        self.items_ = known_items(data.collections[-1]) if retrievers else {}
         rivals = list(retrievers)
         if not any(EASE in one.baselines for one in rivals):
             rivals.append(Ease())
@@ -232,8 +235,8 @@ class FeatureSet(Component):
         if not can_retrieve(data) or (self.ranks_all_ and fits_whole(data)):
             return with_whole_catalogue(data)
         retrievers = [one for one in self._retrievers().values() if one.gives_columns]
-        if retrievers:
-            warn_of_unrated(data, retrievers[0])
+        if retrievers and self.items_:
+            data = with_known_items(data, self.items_)
         return retrieved_venues(data, retrievers or [fitted_on(Ease(), data)])
 
     def _retrievers(self) -> dict[str, Retriever]:
@@ -348,7 +351,8 @@ class FeatureSet(Component):
         if self._uses_encoder(names):
             self.encoder.save(Path(path, f"{ENCODER}.npz"))
         if not self.ranks_all_:
-            write_checked(Path(path, CANDIDATES), {"depth": self.depth_, "corpus": self.corpus_})
+            stored = {"depth": self.depth_, "corpus": self.corpus_, "items": self.items_}
+            write_checked(Path(path, CANDIDATES), stored)
 
     def restore(self, path: FilePath, names: Sequence[str] | None = None) -> Self:
         """Take what `save` wrote: the features in `names`, or else all that the folder has."""
@@ -366,7 +370,7 @@ class FeatureSet(Component):
         stored = {} if self.ranks_all_ else read_checked(Path(path, CANDIDATES))
         self.depth_, self.corpus_ = stored.get("depth"), stored.get("corpus", {})
         self.names_, self.columns_, self.left_out_ = list(names), {}, {}
-        self.retrievers_ = []
+        self.retrievers_, self.items_ = [], stored.get("items", {})
         return self
 
     @classmethod

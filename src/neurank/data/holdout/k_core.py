@@ -3,6 +3,9 @@
 In k-core data every item has k ratings or more, so one with fewer visible ratings must be
 somebody's answer. Nearly any feature reveals that count. So the answers that such items have in
 excess are marked, and rankers take them as not relevant. No candidate or test label changes.
+
+Such items keep as many answers per visible rating as items with k to 2k ratings have, by a seeded
+draw. k is the commonest count among the least rated tenth of the file's items.
 """
 
 import polars as pl

@@ -30,8 +30,6 @@ PAIR = ["query", "document"]
 FILLER = 1e-6
 """The weight of popularity, which only fills the lists that the retrievers leave short."""
 MOST_PAIRS = 10_000_000
-FEWEST_RATED = 0.8
-"""Of a model's venues, new data has ratings of this share if it holds the earlier ratings too."""
 
 log = logging.getLogger(__name__)
 
@@ -199,18 +197,6 @@ def _top(best: pl.DataFrame, name: str, ranking: str, search: Search, ids: pl.En
     lists = best.filter(ranking=ranking).group_by("query").agg(pl.col("document").cast(ids))
     requests = search.collection.requests.select(pl.col("query").cast(search.schema["query"]))
     return requests.join(lists, "query", "left", maintain_order="left")["document"].alias(name)
-
-
-def warn_of_unrated(data: VenueData, retriever: Retriever) -> None:
-    """Say so if new data lacks the ratings from which its catalogue and its counts are to come."""
-    known = pl.Series(retriever.venues_, dtype=pl.String)
-    rated = known.is_in(data.collections[-1].reviews["venue"].unique().implode()).sum()
-    if rated < FEWEST_RATED * len(known):
-        log.warning(
-            "The model knows %s items, and this data has ratings of only %s of them. The catalogue "
-            "and the items' counts and means come from the data, so add the earlier ratings to it.",
-            *(f"{len(known):,}", f"{rated:,}"),
-        )
 
 
 def log_recall(data: RetrievedData) -> None:
