@@ -366,9 +366,11 @@ class RankingSet:
         index = {name: i for i, name in enumerate(self.columns)}
         absent = [name for name in columns if name not in index]
         if lacking := [name for name in absent if not (self.sparse and name.isdecimal())]:
+            remedy = "Score data of the kind it was trained on."
+            if self.collection and lacking == ["first_stage"]:
+                remedy = "It was trained on a run's scores, so give such a run as data.run=FILE."
             raise UnsupportedError(
-                f"The model needs columns that this data lacks: {listing(lacking, 20)}. "
-                "Score data of the kind it was trained on."
+                f"The model needs columns that this data lacks: {listing(lacking, 20)}. {remedy}"
             )
         if absent:
             log.warning("The data never mentions features %s, which count as 0.", ", ".join(absent))

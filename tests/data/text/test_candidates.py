@@ -151,3 +151,32 @@ def test_the_case_of_shifted_queries_is_refused(case, tmp_path, capsys):
     assert case("shifted-queries", f"{TREC} data.queries=gaps.tsv") != 0
     assert "numbered differently" in capsys.readouterr().err
     assert not list(tmp_path.glob("out/*/metrics.json"))
+
+
+def run_of(scores):
+    return "".join(f"{q} Q0 {d} 1 {s} pool\n" for (q, d), s in zip(PAIRS, scores, strict=True))
+
+
+def test_a_run_with_one_score_for_all_is_no_first_stage(folder):
+    path = folder({"candidates.run": run_of([0, 0, 0, 0])})
+    data = matrix(path)
+    assert sorted(data.ids().rows()) == PAIRS
+    assert "first_stage" not in {*data.columns, *data.baselines}
+    assert "first_stage" in matrix(path, model_columns=["first_stage"]).columns
+
+
+def test_a_model_that_reads_a_first_stage_asks_for_its_run(folder):
+    with pytest.raises(NeurankError, match=r"first_stage.*data\.run=FILE"):
+        matrix(folder({})).select(["first_stage", "lex_bm25"])
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"queries.tsv": "green tea\t1\nblack coffee\t2"}, "a text and then an id"),
+        ({"collection.tsv": "id\ttext\n"}, "a header and no rows"),
+    ],
+)
+def test_a_file_of_texts_in_another_shape_is_refused(folder, files, message):
+    with pytest.raises(NeurankError, match=message):
+        read_text(folder(files), model_columns=["lex_bm25"])

@@ -135,7 +135,7 @@ def read_text(
         candidates = candidates.join(asked, on="query", how="semi", maintain_order="left")
         if apart:
             candidates = candidates.filter(pl.col("query") != pl.col("document"))
-        candidates = top_of(candidates, depth)
+        candidates = _without_constant_score(top_of(candidates, depth), model_columns)
         ids = ids.append(candidates["document"])
     texts = Texts(
         documents=including(documents, ids),
@@ -165,6 +165,13 @@ def _runs(run: Any, path: Any, are_new_queries: bool) -> Sequence[Part]:
         names = listing(map(str, paths_of(runs)), 3)
         log.info("The candidates are those of %s. To retrieve others, give data.run=false.", names)
     return runs
+
+
+def _without_constant_score(run: pl.DataFrame, model_columns: ModelColumns | None) -> pl.DataFrame:
+    """A run whose scores are all equal only lists candidates, unless a model reads those scores."""
+    if "score" not in run or "first_stage" in (model_columns or ()):
+        return run
+    return run.drop("score") if run["score"].n_unique() == 1 else run
 
 
 def _corpus(corpus: Any, path: Any) -> Sequence[Part]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from neurank.data.roles import is_id_name
 from neurank.data.text.sgml import read_sgml
+from neurank.errors import FileError
 from neurank.io.faults import refuse
 from neurank.io.files import blocks, lines_of
 from neurank.io.quotes import unquoted
@@ -29,7 +30,10 @@ def read_texts(source: Input, names: Sequence[str], encoding: str = "utf-8") -> 
 
     Without a header, the first column is `id`, and the others are `text` or else `field2` and on.
     """
-    return read_as_one(source, lambda file: _read_file(file, names, encoding))
+    table = read_as_one(source, lambda file: _read_file(file, names, encoding))
+    if not len(table):
+        raise FileError(table.path, "It has a header and no rows. Give it an id and a text a row.")
+    return table
 
 
 def _read_file(path: Path, names: Sequence[str], encoding: str) -> Table:
@@ -72,4 +76,18 @@ def _tab_separated(path: str | Path, encoding: str, header: list[str] | None) ->
     refuse(path, lines.filter(counts == 1), message)
     lines = lines[bool(header) :]
     rows = lines["text"].str.splitn("\t", width).struct.rename_fields(names).struct.unnest()
+    if not header and width == 2:
+        _check_order(path, rows)
     return Table(path, rows.select(unquoted(pl.all())), lines["line"], "\t")
+
+
+def _check_order(path: str | Path, rows: pl.DataFrame) -> None:
+    """Refuse lines of a text and then an id, which no header tells apart."""
+    has_words = pl.all().str.contains(r"\S\s+\S")
+    first, second = rows.head(1000).select(has_words.mean()).row(0)
+    if first > 0.5 and second == 0:
+        raise FileError(
+            path,
+            "Its lines seem to hold a text and then an id. Put the id first, or add a header that "
+            "names the columns text and id.",
+        )
