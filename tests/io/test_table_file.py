@@ -187,3 +187,9 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
 
 def test_a_pandas_index_and_one_column_have_a_header(read):
     assert read(",score\n7,0.5\n8,0.25\n").rows.columns == ["Unnamed: 0", "score"]
+
+
+def test_json_lines_below_a_comment_are_not_taken_for_csv(tmp_path):
+    (tmp_path / "t.jsonl").write_text(f"// exported today\n{LINES}")
+    with pytest.raises(FileError, match="line 1: This is not valid JSON"):
+        read_table(tmp_path / "t.jsonl")

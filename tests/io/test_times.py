@@ -73,3 +73,8 @@ def test_the_time_as_number_case(shared, name, date_format, missing):
     found = read_table(folder / f"{name}.csv", date_format=date_format).times("when")
     assert found.null_count() == missing
     assert (found // 86_400 == right // 86_400).all()
+
+
+def test_a_spreadsheets_rounded_serial_keeps_its_second():
+    table = Table("t", pl.DataFrame({"when": ["45518.6041666667", "45518.5833333333"]}))
+    assert table.dates("when").to_list() == [datetime(2024, 8, 14, 14, m) for m in (30, 0)]

@@ -140,12 +140,17 @@ def _from_digits(text: pl.Series, date_format: str | None) -> pl.Series:
 def _counted(text: pl.Series, counts: dict[str, tuple[float, datetime]]) -> pl.Series:
     count = pl.lit(text).cast(pl.Float64, strict=False)
     readings = (
-        pl.when(text.str.contains(pattern)).then(
-            origin + pl.duration(microseconds=(count * unit).round().cast(pl.Int64, strict=False))
-        )
+        pl.when(text.str.contains(pattern)).then(origin + _duration(count, unit))
         for pattern, (unit, origin) in counts.items()
     )
     return pl.select(pl.coalesce(readings).alias(text.name)).to_series()
+
+
+def _duration(count: pl.Expr, unit: float) -> pl.Expr:
+    """A spreadsheet rounds its fractions of a day, so they are good only to the millisecond."""
+    step = 1000 if unit > 1e6 else 1
+    steps = (count * (unit / step)).round().cast(pl.Int64, strict=False)
+    return pl.duration(microseconds=steps * step)
 
 
 def _days(days: pl.Series, date_format: str | None) -> pl.Series:

@@ -97,7 +97,9 @@ class Table:
         if (column := self.find(*names)) is not None:
             return column
         found = listing(map(shorten, self.rows.columns))
-        remedy = f"Name the right one with {setting}=NAME." if setting else "Rename one of them."
+        remedy = "Give the file a header with that name."
+        if setting:
+            remedy = f"Name the right one with {setting}=NAME."
         raise FileError(self.path, f"There is no column '{names[0]}'. Found: {found}. {remedy}")
 
     def refuse(self, faulty: pl.Series, column: str, problem: str, remedy: str = "") -> None:

@@ -17,6 +17,7 @@ from neurank.io.shards import Input, read_as_one
 from neurank.io.table import Table, check_size
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
+JSON_LINES = {".jsonl", ".ndjson"}
 PARQUET = {".parquet", ".parq", ".pq"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
@@ -63,7 +64,8 @@ def read_table(
         first = next((block for block in blocks(file, encoding) if block[1].strip()), None)
         if first is None:
             raise FileError(file, "The file is empty.")
-        if is_json(first[1]):
+        has_later_objects = _is_named(file, JSON_LINES) and b'\n{"' in first[1]
+        if is_json(first[1]) or has_later_objects:
             return Table(file, *as_columns(file, read_objects(file, blocks(file, encoding))))
         return read_delimited(file, encoding, first, expect, header, default_header, strict)
 
