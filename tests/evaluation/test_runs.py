@@ -163,3 +163,9 @@ def test_the_ranklib_convention_gives_ranklibs_ndcg_on_its_own_scores(shared):
         run = qrels.select("query", "document", score=scores)
         ours = evaluate(qrels, run, ["ndcg@10"], "ranklib")["ndcg@10"].mean()
         assert f"{ours:.4f}" == figure, name
+
+
+def test_the_hit_rate_of_papers_on_recommendation_is_known():
+    qrels = frame({"a": {"x": 1}, "b": {"y": 1}}, "label")
+    run = frame({query: {"x": 2.0, "y": 1.0} for query in "ab"}, "score")
+    assert evaluate(qrels, run, ["HR@1"]).sort("query")["hit@1"].to_list() == [1, 0]

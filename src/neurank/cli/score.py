@@ -81,7 +81,8 @@ def main(argv: list[str]) -> None:
     with whole_file(out) as draft:
         write_run(run.with_columns(tag=tag), draft)
     is_simulated = config.options["data"] in ("demo", "simulated_clicks")
-    kind = "simulated queries" if is_simulated else "queries"
+    noun = "query" if len(data) == 1 else "queries"
+    kind = f"simulated {noun}" if is_simulated else noun
     log.info("Ranked %s %s into %s", f"{len(data):,}", kind, out)
     if len(trained):
         log.warning(
