@@ -136,3 +136,9 @@ def test_jobs_share_their_test_weights_whatever_their_seeds_and_columns(tmp_path
     assert "cannot identify" in caplog.text
     (board,) = compare(tmp_path / "out").boards
     assert board.title == "graded.txt (simulated)"
+
+
+def test_too_few_randomised_lists_are_not_asked_for_as_if_there_were_none(caplog):
+    table = sessions(topics=6, repeats=1).with_columns(shuffled=pl.col("topic") == 0)
+    validated(table, Column(column="quality"), randomised="shuffled")
+    assert "add randomised lists, until they give each fold 100 clicks" in caplog.text

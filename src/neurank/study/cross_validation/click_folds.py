@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from neurank.data.clicks.impressions import Floats, was_shown
 from neurank.data.clicks.pooling import pooled
 from neurank.data.clicks.propensities import (
+    ENOUGH_CLICKS,
     Examination,
     click_weights,
     examination_of,
@@ -73,11 +74,14 @@ class ClickFolds:
 
     def warn_if_unidentified(self) -> None:
         if any(fold.source == "features" for fold in self.of_folds):
+            remedy = "train on some lists of data.randomised"
+            if "randomised" in self._bare.role_columns:
+                remedy = f"add randomised lists, until they give each fold {ENOUGH_CLICKS} clicks"
             log.warning(
                 "The training clicks cannot identify the position bias, as hardly any document "
                 "is shown at two positions with the same query and features. A cautious estimate "
-                "comes from similar documents. To be surer, train on some lists of "
-                "data.randomised, or give data.propensity."
+                "comes from similar documents. To be surer, %s, or give data.propensity.",
+                remedy,
             )
 
     def for_fitting(self, data: RankingSet, fold: int) -> RankingSet:
