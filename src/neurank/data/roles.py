@@ -117,9 +117,10 @@ VENUE_NAMES = {
     "> author_id author",
     "venue": "venue_id place_id business_id item_id poi_id restaurant_id "
     "venue place business item poi restaurant > location_id "
-    "> movie_id film_id book_id product_id track_id song_id artist_id game_id asin isbn movie",
-    "rating": "rating stars score user_rating > value count visits",
-    "date": "date datetime timestamp created_at rated_at visited_at > time",
+    "> movie_id film_id book_id product_id track_id song_id artist_id game_id "
+    "parent_asin asin isbn movie",
+    "rating": "rating stars score user_rating > overall > value count visits",
+    "date": "date datetime timestamp created_at rated_at visited_at unix_review_time > time",
     "text": "text > review_text > review > comment > body > content",
     "name": "name > title > venue_name > movie_title",
     "url": "url > website",

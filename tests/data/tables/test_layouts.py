@@ -60,8 +60,8 @@ def test_rows_without_a_rating_are_visits_among_the_whole_catalogue(read):
 
 
 def test_a_column_that_may_be_the_rating_is_not_passed_over(read):
-    files = {"ratings.csv": HEADER.replace("rating", "overall") + ROWS}
-    with pytest.raises(FileError, match=r"overall.*data\.columns\.rating=NAME.*data\.counts=true"):
+    files = {"ratings.csv": HEADER.replace("rating", "liking") + ROWS}
+    with pytest.raises(FileError, match=r"liking.*data\.columns\.rating=NAME.*data\.counts=true"):
         read(files)
 
 

@@ -129,7 +129,7 @@ def test_the_time_of_day_orders_ratings_of_one_date(read, time):
 
 @pytest.mark.parametrize(
     "dates",
-    [pl.col("date").alias("posted"), pl.col("date").dt.epoch("s").alias("unixReviewTime")],
+    [pl.col("date").alias("posted"), pl.col("date").dt.epoch("s").alias("unixPostTime")],
 )
 def test_dates_under_an_unknown_name_do_not_give_a_random_holdout(read, dates):
     ratings = RATINGS.with_columns(dates).drop("date")
