@@ -1,3 +1,4 @@
+import logging
 import pickle
 from dataclasses import dataclass, replace
 
@@ -5,11 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from rating_files import simulated_ratings
 from sklearn.base import clone
 
 from neurank import feature_set
 from neurank.component import NotFittedError
 from neurank.data.demo import simulate
+from neurank.data.tables import read_tables
 from neurank.errors import NeurankError
 from neurank.features._reviews import scanning
 from neurank.features.embeddings.encoder import TextEncoder
@@ -19,6 +22,7 @@ from neurank.features.embeddings.raw import RawVectors
 from neurank.features.feature import Feature
 from neurank.features.feature_set import FeatureSet
 from neurank.features.s_rev import ReviewScore
+from neurank.results.ablation import column_groups
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +167,14 @@ def test_a_pickle_holds_no_review_and_gives_the_same_columns(data):
     matrix, saved = features.fit_transform(data).matrix, pickle.dumps(features)
     assert data.common.reviews["text"].drop_nulls()[0].encode() not in saved
     assert_array_equal(pickle.loads(saved).transform(afresh(data)).matrix, matrix)
+
+
+def test_plain_ratings_get_one_line_on_what_they_lack_and_no_venue(data, tmp_path, caplog):
+    simulated_ratings(people=6, each=22).write_csv(tmp_path / "ratings.csv")
+    with caplog.at_level(logging.INFO, "neurank"):
+        films = feature_set("full").fit_transform(read_tables(tmp_path))
+    (line,) = (message for message in caplog.messages if message.startswith("Left out"))
+    assert line.startswith("Left out: s_cat, appeal, moments (needs categories); s_key (needs ")
+    assert {"@item", "@venue"}.intersection(column_groups(films)) == {"@item"}
+    assert films.find("@item") == films.find("@venue")
+    assert "@venue" in column_groups(feature_set("portable").fit_transform(data))

@@ -12,6 +12,8 @@ from neurank.data.precision import Rescaling, needed_rescaling, stored
 Kind = Literal["number", "category"]
 ModelColumns = Sequence[str] | Mapping[str, Kind | Rescaling]
 """The columns that a fitted model needs, perhaps with their kinds, or their scales if rescaled."""
+ITEM_NAMES = {"venue": "item"}
+"""The second name of a feature whose own suits only places."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class ColumnInfo:
     @property
     def groups(self) -> list[str]:
         """The names under which `@NAME` finds the column: its feature, its block and its tags."""
-        return [name for name in (self.feature, self.block, *self.tags) if name]
+        alias = ITEM_NAMES.get(self.feature or "")
+        return [name for name in (self.feature, alias, self.block, *self.tags) if name]
 
 
 def rescaling_of(

@@ -261,12 +261,12 @@ class FeatureSet(Component):
     def _leave_out(self, reasons: Mapping[str, str], among: list[str]) -> list[str]:
         """Those `among` that have no reason against them: all, or if `optional` at least one."""
         left_out = {name: reason for name, reason in reasons.items() if reason}
-        sentences = [f"{name} {reason}." for name, reason in left_out.items()]
         if left_out and (not self.optional or len(left_out) == len(among)):
+            sentences = [f"{name} {reason}." for name, reason in left_out.items()]
             remedy = "" if self.optional else " Use features=full, which takes what the data has."
             raise UnsupportedError(" ".join(sentences) + remedy)
-        for sentence in sentences:
-            log.info("Left out: %s", sentence)
+        if left_out:
+            log.info("Left out: %s.", _by_reason(left_out))
         self.left_out_ |= left_out
         return [name for name in among if name not in left_out]
 
@@ -489,6 +489,14 @@ def _objection(feature: Feature, data: object) -> str:
     except UnsupportedError as error:
         return str(error).rstrip(".")
     return ""
+
+
+def _by_reason(left_out: Mapping[str, str]) -> str:
+    """Such as `s_cat, appeal (needs categories); s_rev (needs reviews)`."""
+    names: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        names.setdefault(reason.removesuffix(", and this collection has none"), []).append(name)
+    return "; ".join(f"{', '.join(alike)} ({reason})" for reason, alike in names.items())
 
 
 def _unsupported(features: Mapping[str, Feature], data: Data) -> dict[str, str]:

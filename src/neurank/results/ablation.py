@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from neurank.data.columns import ITEM_NAMES
 from neurank.data.ranking_set import RankingSet
 from neurank.results.summary import NOT_A_DIFFERENCE, Summary
 
@@ -11,6 +12,12 @@ DROP = "columns.drop"
 def column_groups(data: RankingSet) -> list[str]:
     """A pattern for each feature, and for each vector or other column that came with the data."""
     owners = {name: data.about(name).feature or data.about(name).block for name in data.columns}
+    context = [] if data.context is None else data.context.columns
+    if not {"city", "latitude"}.intersection(context):
+        aliases = {
+            name: alias for name, alias in ITEM_NAMES.items() if alias not in owners.values()
+        }
+        owners = {name: owner and aliases.get(owner, owner) for name, owner in owners.items()}
     return list(dict.fromkeys(f"@{owner}" if owner else name for name, owner in owners.items()))
 
 
