@@ -43,3 +43,16 @@ def test_the_lists_have_the_ranks_that_the_metrics_saw(job, row):
 def test_coverage_below_what_was_stored_is_refused(job, depth, message):
     with pytest.raises(NeurankError, match=message):
         compare(job, metrics=[f"coverage@{depth}"]).render()
+
+
+def test_a_baseline_validates_on_the_same_queries_as_the_rows_beside_it(tmp_path):
+    simulated_ratings().write_csv(tmp_path / "ratings.csv")
+    given = "data=tables", f"data.path={tmp_path}", "data.holdout.kind=leave_one_out"
+    out = f"out={tmp_path.with_name('leave_one_out')}"
+    jobs = [run(*given, "ranker=linear", f"seed={seed}", out) for seed in (0, 1)]
+    stored = [job.queries.filter(part="validation")["baseline/ease/ndcg@5"].mean() for job in jobs]
+    assert abs(stored[0] - stored[1]) > 0.01
+    board = compare(jobs).boards[0]
+    (ease,) = (row for row in board.rows if row.name == "ease")
+    assert ease.validation["ndcg@5"] == pytest.approx(np.mean(stored))
+    assert "mrr@100" in board.metrics

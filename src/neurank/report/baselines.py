@@ -36,6 +36,8 @@ class Variant:
     repeats: dict[Hashable, QueryMetrics]
     """Its distinct figures, by `_identity`."""
     holders: list[StoredJob]
+    validated: dict[Hashable, QueryMetrics]
+    """Its figures in each seed and split. Equal test figures may have other validation queries."""
 
 
 def baselines(measurer: Measurer, configurations: Sequence[Row]) -> list[BaselineRow]:
@@ -48,24 +50,29 @@ def baselines(measurer: Measurer, configurations: Sequence[Row]) -> list[Baselin
         holders = [job for job in jobs if method in job.summary.baselines]
         variants = _variants(method, holders, measurer)
         for variant, label in zip(variants, _labels(variants), strict=True):
-            repeats = list(variant.repeats.values())
-            rows.append(_row(method, label, repeats, variant.holders))
+            repeats, validated = list(variant.repeats.values()), list(variant.validated.values())
+            rows.append(_row(method, label, repeats, validated, variant.holders))
     return rows + _without_personal(jobs, configurations, measurer)
 
 
 def strongest(rows: Sequence[BaselineRow], metric: str) -> BaselineRow:
     """The baseline that validates best. `random` comes last, and a fixed one wins a tie."""
-    return min(
-        rows,
-        key=lambda row: (row.method == "random", -row.strength[metric], row.trained, row.name),
-    )
+
+    def weakness(row: BaselineRow) -> tuple[bool, float, bool, str]:
+        return row.method == "random", -round(row.strength[metric], 10), row.trained, row.name
+
+    return min(rows, key=weakness)
 
 
 def _row(
-    method: str, label: str, repeats: list[QueryMetrics], holders: Sequence[StoredJob]
+    method: str,
+    label: str,
+    repeats: list[QueryMetrics],
+    validated: Sequence[QueryMetrics],
+    holders: Sequence[StoredJob],
 ) -> BaselineRow:
     strength = {
-        metric: round(fmean(each.validation[metric].mean() for each in repeats), 10)
+        metric: fmean(each.validation[metric].mean() for each in validated)
         for metric in repeats[0].validation
     }
     return BaselineRow(
@@ -86,18 +93,21 @@ def _variants(method: str, jobs: Sequence[StoredJob], measurer: Measurer) -> lis
     """Jobs with the same settings hold repeats of one variant. Equal variants are merged."""
     found = []
     for holders in grouped(jobs, _recipe).values():
-        repeats: dict[Hashable, QueryMetrics] = {}
+        variant = Variant({}, holders, {})
         # Most holders have the same means, and reading one of those is enough.
         alike = alike_holders(method, holders)
         for job, *_ in alike:
             figures = measurer.figures(job, f"baseline/{method}/")
-            repeats.setdefault(_identity(method, job, figures), figures)
-        found.append(Variant(repeats, holders))
+            identity = _identity(method, job, figures)
+            variant.repeats.setdefault(identity, figures)
+            variant.validated.setdefault((identity, job.summary.seed, job.summary.split), figures)
+        found.append(variant)
     distinct: list[Variant] = []
     for variant in sorted(found, key=lambda variant: -len(variant.repeats)):
         same = next((d for d in distinct if variant.repeats.keys() <= d.repeats.keys()), None)
         if same:
             same.holders.extend(variant.holders)
+            same.validated.update(variant.validated | same.validated)
         else:
             distinct.append(variant)
     return distinct
@@ -166,5 +176,6 @@ def _without_personal(
     for row in sorted(configurations, key=lambda row: -row.validation[measurer.cohort.metric]):
         slots = (one.job.summary.slot for one in row.jobs)
         if found := [by_slot[slot] for slot in slots if slot in by_slot]:
-            return [_row(WITHOUT_PERSONAL, "", list(map(measurer.figures, found)), found)]
+            repeats = list(map(measurer.figures, found))
+            return [_row(WITHOUT_PERSONAL, "", repeats, repeats, found)]
     return []

@@ -23,6 +23,7 @@ from neurank.report.rows import BaselineRow, BlendRow, Pair, Row, SelectedRow
 from neurank.results.blend import blend
 from neurank.results.cohorts import Cohort
 from neurank.results.job_files import jobs_in
+from neurank.results.query_metrics import cut_at
 from neurank.results.rival_baselines import rival_baselines, rival_name
 from neurank.results.selection import ScoredJob, grouped
 from neurank.results.summary import Summary
@@ -206,7 +207,8 @@ def _board(
     first = next((m for m in graded if m in stored), cohort.metric)
     wanted = list(dict.fromkeys(name for summary in summaries for name in _wanted(summary)))
     shown = list(asked) or list(dict.fromkeys([first, *(m for m in wanted if m in stored)]))
-    lacking = [name for name in wanted if name not in (*stored, *unloaded, *SHOWN)]
+    usual = [cut_at(name, summary.depth) for summary in summaries for name in SHOWN]
+    lacking = [name for name in wanted if name not in (*stored, *unloaded, *usual)]
     coverages = [name for name in shown if not Metric.parse(name).per_query]
     shown = per_query(shown) or [first]
     held = per_query(dict.fromkeys([*shown, cohort.metric, *(() if asked else stored)]))
@@ -253,7 +255,8 @@ def _wanted(summary: Summary) -> list[str]:
     """The metrics that a job asked for. Of the default ones, only some are shown."""
     listed = summary.settings.get("metrics", ())
     if set(STORED_BY_DEFAULT) <= set(listed):
-        return [*SHOWN, *(name for name in listed if name not in STORED_BY_DEFAULT)]
+        wanted = [*SHOWN, *(name for name in listed if name not in STORED_BY_DEFAULT)]
+        return [cut_at(name, summary.depth) for name in wanted]
     return list(summary.test)
 
 

@@ -172,10 +172,14 @@ class BaselineRow(Row):
     method: str
     """Such as `bm25`. The name adds what tells it from other rows of that method."""
     strength: dict[str, float] = field(repr=False)
-    """The validation means, by which the baseline to test against is chosen."""
+    """The validation means over all seeds, by which the baseline to test against is chosen."""
     holders: Sequence[StoredJob] = field(repr=False)
     """The jobs that store it in the `column` of their rows. The first has the first repeat."""
     column: str = field(repr=False)
+
+    @cached_property
+    def validation(self) -> dict[str, float]:
+        return {} if self.flattered else self.strength
 
     @property
     def sources(self) -> list[StoredJob]:
