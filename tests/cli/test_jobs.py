@@ -158,3 +158,18 @@ def test_removal_leaves_nothing_of_a_job_but_what_the_user_added_or_edited(tmp_p
 def test_a_namesake_in_another_folder_names_no_job(jobs, tmp_path):
     assert main(["jobs", str(tmp_path), "--remove", f"other/{jobs[0].path.name}", "--yes"]) == 1
     assert jobs[0].path.exists()
+
+
+def test_a_diff_takes_the_job_without_further_settings_on_the_data_that_is_named(tmp_path, capsys):
+    town, city = Sweep(tmp_path, size=10), Sweep(tmp_path, "city", size=10)
+    plain = town.job("linear", settings={"ranker.l2": 1})
+    town.job("linear", settings={"ranker.l2": 1, "columns.drop": ["a"]})
+    city.job("linear", settings={"ranker.l2": 1})
+    other = town.job("mart", 1, settings={"ranker.depth": 3, "ranker.leaves": None})
+    assert main(["jobs", str(tmp_path), "--diff", "town linear", "mart"]) == 0
+    assert capsys.readouterr().out.partition("- test")[0].splitlines() == [
+        *(f"--- {plain.path.name}", f"+++ {other.path.name}"),
+        *("- ranker: linear", "+ ranker: mart", "- ranker.l2: 1", "+ ranker.depth: 3"),
+    ]
+    assert main(["jobs", str(tmp_path), "--diff", "linear", "mart"]) == 1
+    assert "linear drop=[a]" in capsys.readouterr().err

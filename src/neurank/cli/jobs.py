@@ -15,7 +15,7 @@ List the jobs of a result folder, show what differs between two, or remove some.
   neurank jobs results --remove 3f9a lambdamart
   neurank jobs results --remove-superseded
 
-A JOB is the start of its hash, its folder, or words that fit its settings."""
+A JOB is the start of its hash, its folder, or words that fit its data and settings."""
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--yes", action="store_true", help="remove without asking")
     arguments = parser.parse_args(argv)
 
-    from neurank.report.job_list import differences, found, listed
+    from neurank.report.job_list import differences, found, listed, only
     from neurank.results.store import StoredJob, read_jobs
     from neurank.results.superseded import up_to_date, with_distinct_names
 
@@ -46,7 +46,7 @@ def main(argv: list[str]) -> None:
     superseded = up_to_date(jobs)[1]
 
     if arguments.diff:
-        first, second = (_only(words, found(words, jobs, damaged)) for words in arguments.diff)
+        first, second = (only(words, jobs, superseded, damaged) for words in arguments.diff)
         print(differences(StoredJob.open(first), StoredJob.open(second)))
     elif arguments.remove or arguments.remove_superseded:
         named = {path for words in arguments.remove or () for path in found(words, jobs, damaged)}
@@ -69,13 +69,6 @@ def main(argv: list[str]) -> None:
         print(listed(jobs, superseded, damaged))
 
 
-def _only(words: str, folders: Sequence[Path]) -> Path:
-    if len(folders) > 1:
-        names = listing((folder.name for folder in folders), 6)
-        raise NeurankError(f"'{words}' fits {len(folders)} jobs. Name one of them: {names}.")
-    return folders[0]
-
-
 def _remove(folders: Sequence[Path], agreed: bool) -> None:
     from neurank.report.render.sentences import counted
     from neurank.results.removal import remove_job
@@ -84,6 +77,7 @@ def _remove(folders: Sequence[Path], agreed: bool) -> None:
     try:
         agreed = agreed or input(f"Remove {count}? [y/N] ").strip().lower() in ("y", "yes")
     except EOFError:
+        print()
         raise NeurankError("There was no answer, so nothing was removed. Add --yes.") from None
     if not agreed:
         log.info("Nothing was removed.")

@@ -46,11 +46,11 @@ def _hash(folder: Path) -> str:
 
 
 def found(words: str, jobs: Sequence[StoredJob], damaged: Collection[Path]) -> list[Path]:
-    """The jobs with this folder, with a hash that starts so, or with all of these settings."""
+    """The jobs with this folder, with a hash that starts so, or with this data and settings."""
     folders = [*(job.path for job in jobs), *damaged]
     place = Path(words).resolve()
     matches = [folder for folder in folders if words == folder.name or place == folder.resolve()]
-    matches = matches or [job.path for job in jobs if names.answers_to(job.summary, words)]
+    matches = matches or [job.path for job in jobs if _fits(job, words)]
     if not matches and len(words) >= LEAST_HASH:
         matches = [folder for folder in folders if _hash(folder).startswith(words)]
     if not matches:
@@ -61,30 +61,55 @@ def found(words: str, jobs: Sequence[StoredJob], damaged: Collection[Path]) -> l
     return matches
 
 
+def _fits(job: StoredJob, words: str) -> bool:
+    settings = [word for word in words.split() if word != job.summary.data]
+    return names.answers_to(job.summary, " ".join(settings)) if settings else bool(words.split())
+
+
+def only(
+    words: str, jobs: Sequence[StoredJob], superseded: Collection[Path], damaged: Mapping[Path, str]
+) -> Path:
+    """The one job that the words fit, or the one to which all others that fit add settings."""
+    folders = found(words, jobs, damaged)
+    if len(folders) == 1:
+        return folders[0]
+    fitting = [job for job in jobs if job.path in folders]
+    chosen = {
+        job.path: {job.summary.data_title, job.summary.seed, *names.choices(job.summary).items()}
+        for job in fitting
+    }
+    for folder, own in chosen.items():
+        if sum(own < others for others in chosen.values()) == len(folders) - 1:
+            return folder
+    table = listed(fitting, superseded, {p: why for p, why in damaged.items() if p in folders})
+    raise NeurankError(f"'{words}' fits {len(folders)} jobs. Give one's hash.\n\n{table}")
+
+
 def differences(first: StoredJob, second: StoredJob) -> str:
     """The settings, origins, inputs, versions and figures that differ, and then the modules."""
-    ours, theirs = _facts(first), _facts(second)
     lines = [f"--- {first.path.name}", f"+++ {second.path.name}"]
-    for key in ours | theirs:
-        if ours.get(key) != theirs.get(key):
-            sides = (("-", ours), ("+", theirs))
-            lines += [f"{sign} {key}: {facts[key]}" for sign, facts in sides if key in facts]
+    for ours, theirs in zip(_facts(first), _facts(second), strict=True):
+        for key in ours | theirs:
+            # A setting that one job lacks and the other leaves unset is no difference.
+            if names.spelled(ours.get(key)) != names.spelled(theirs.get(key)):
+                sides = (side for side in (("-", ours), ("+", theirs)) if key in side[1])
+                lines += [f"{sign} {key}: {names.spelled(facts[key])}" for sign, facts in sides]
     return "\n".join(map(printable, [*lines, *_module_changes(first, second)]))
 
 
-def _facts(job: StoredJob) -> dict[str, str]:
+def _facts(job: StoredJob) -> list[Mapping[str, object]]:
+    """The settings, what the job was made from, and its figures."""
     summary = job.summary
-    facts = {
-        **summary.settings,
+    sources = {
         **summary.origin,
         **{f"content of {path}": content for path, content in summary.inputs.items()},
         **{f"version of {name}": version for name, version in summary.versions.items()},
         "digest of the data": summary.sources.get("data"),
         "digest of the test data": summary.sources.get("test_data"),
         "digest of neurank's code": summary.sources.get("code"),
-        **{f"test {metric}": f"{mean:.4f}" for metric, mean in summary.test.items()},
     }
-    return {key: names.spelled(value) for key, value in facts.items()}
+    figures = {f"test {metric}": f"{mean:.4f}" for metric, mean in summary.test.items()}
+    return [summary.settings, sources, figures]
 
 
 def _module_changes(first: StoredJob, second: StoredJob) -> Iterator[str]:
