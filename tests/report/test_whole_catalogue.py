@@ -45,6 +45,12 @@ def test_coverage_below_what_was_stored_is_refused(job, depth, message):
         compare(job, metrics=[f"coverage@{depth}"]).render()
 
 
+def test_a_metric_of_the_whole_list_is_shown_at_the_depth_of_the_lists(job):
+    table = compare(job, metrics=["mrr"]).render("md", columns=["mrr"], rows=["linear"])
+    assert "| MRR@25 |" in table
+    assert f"{job.summary.test['mrr@25']:.4f}" in table
+
+
 def test_a_baseline_validates_on_the_same_queries_as_the_rows_beside_it(tmp_path):
     simulated_ratings().write_csv(tmp_path / "ratings.csv")
     given = "data=tables", f"data.path={tmp_path}", "data.holdout.kind=leave_one_out"

@@ -24,7 +24,8 @@ def main(argv: list[str]) -> None:
     add("--skip-empty", action="store_true", help="leave out queries with nothing relevant")
     add("--run", metavar="FILE", action="append", default=[], help="add a TREC run; repeatable")
     add("--figures", metavar="DIR", type=Path, help="also write the HTML page's figures as PDFs")
-    add_table_options(parser, columns="metrics, spread, valid, change, p, seeds, trials, cpu")
+    columns = "metrics, spread, valid, change, p, seeds, trials, cpu"
+    add_table_options(parser, columns, of_jobs=True)
     arguments = parser.parse_args(argv)
 
     from neurank.report.comparison import compare

@@ -1,6 +1,7 @@
 """The options by which `report` and `eval` choose what to show, and where it goes."""
 
 import logging
+import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from neurank.cli.arguments import add_config_dirs
 from neurank.errors import NeurankError
 from neurank.io.modules import make_importable
-from neurank.report.render.formats import FORMATS
+from neurank.report.render.formats import FORMATS, STUDIES
 
 if TYPE_CHECKING:
     from neurank.report.render.base import BaseReport
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def add_table_options(parser: ArgumentParser, columns: str) -> None:
-    """`columns` names those that the command's tables can have."""
+def add_table_options(parser: ArgumentParser, columns: str, of_jobs: bool = False) -> None:
+    """`columns` names those that the command's tables can have. Jobs have further tables."""
     add = parser.add_argument
     add("--test", choices=["t", "randomisation"], default="t", help="the paired test (default: t)")
     add("--format", choices=FORMATS, help="default: by the ending of --output, or else text")
@@ -26,6 +27,10 @@ def add_table_options(parser: ArgumentParser, columns: str) -> None:
     add("--per-query", metavar="FILE", type=Path, help="also write each query's figures as CSV")
     add_config_dirs(parser)
     add = parser.add_argument_group("a table to paste, as text, md or latex").add_argument
+    parser.set_defaults(data=None, table=None)
+    if of_jobs:
+        add("--data", metavar="NAME", action="append", help="show this data set; repeatable")
+        add("--table", choices=STUDIES, help="show this table instead")
     add("--columns", metavar="A,B", help=columns)
     add("--row", metavar="NAME", action="append", default=[], help="show this row; repeatable")
     add("--rename", metavar=("ROW", "NAME"), nargs=2, action="append", help="rename; repeatable")
@@ -48,6 +53,8 @@ def listed(text: str | None) -> list[str]:
 def shown_options(arguments: Namespace) -> dict[str, Any]:
     """The arguments of `render` that the user gave."""
     given = {
+        "data": arguments.data,
+        "table": arguments.table,
         "columns": listed(arguments.columns),
         "rows": arguments.row,
         "names": dict(arguments.rename or ()),
@@ -90,6 +97,10 @@ def show(report: "BaseReport", arguments: Namespace) -> None:
     from neurank.report.render.spreadsheet import csv_text
 
     rendered = report.render(chosen_format(arguments), **shown_options(arguments))
+    own_text = [*(name for _, name in arguments.rename or ()), arguments.caption or ""]
+    is_escaped = chosen_format(arguments) == "latex" and not arguments.raw_latex
+    if is_escaped and any(re.search(r"\\|\$.+\$", text) for text in own_text):
+        log.warning("Your names and caption were escaped. If they are LaTeX, add --raw-latex.")
     if arguments.per_query:
         _write(arguments.per_query, csv_text(report.per_query().to_dicts()))
     if arguments.output:

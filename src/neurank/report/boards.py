@@ -199,6 +199,7 @@ def _board(
     name: str, cohort: Cohort, keys: list[str], asked: Sequence[str], skip_empty: bool
 ) -> Board:
     summaries = [job.summary for job in cohort.jobs]
+    asked = list(dict.fromkeys(cut_at(name, summaries[0].depth) for name in asked))
     stored = [m for m in summaries[0].test if all(m in each.test for each in summaries)]
     unloaded = [name for name in stored if not (name in asked or _is_loaded(name))]
     stored = [name for name in stored if name not in unloaded]
@@ -289,8 +290,8 @@ def _caveats(selected: SelectedRow, named: dict[str, str]) -> list[str]:
         )
     if len(selection.choices) == 1:
         notes.append(
-            "One fold and one seed cannot show how training varies, so the tests are about these "
-            "fitted models only. To compare methods, run seed=0,1,2."
+            "One fold and one seed test only these fitted models. To compare methods, run "
+            "seed=0,1,2."
         )
     return notes
 

@@ -12,6 +12,7 @@ from neurank.report import names
 from neurank.report.baselines import strongest
 from neurank.report.boards import Board, boards
 from neurank.report.contests import Comparison, by_value, contest
+from neurank.report.learning_curves import learning_curves
 from neurank.report.outside import with_runs
 from neurank.report.rows import BaselineRow, Contrast, Pair, Row, contrasts
 from neurank.report.transfers import transfer_pairs
@@ -80,6 +81,9 @@ class Findings:
             damaged=unreadable,
         )
 
+    def listed(self, board: Board) -> list[Row]:
+        return listed_rows(board, self.baselines.get(board))
+
     @cached_property
     def marks(self) -> dict[tuple[Row, str], Contrast]:
         """Each row against the baseline on each shown metric. Every metric is a Holm family."""
@@ -91,20 +95,31 @@ class Findings:
         return marks
 
 
+def listed_rows(board: Board, baseline: Row | None = None) -> list[Row]:
+    """The rows of a leaderboard. The others are shown on request.
+
+    `blend` and `selected` need a choice. Ablations and the lower points of learning curves have
+    tables of their own.
+    """
+    cohort = board.cohort
+    apart = {row for row in board.configurations if row.summary.configuration in cohort.ablations}
+    points = (row for curve in learning_curves(board).values() for row in curve.values())
+    apart |= {row for row in points if row.summary.train_share < cohort.train_share}
+    leading = board.leading if cohort.has_choice else []
+    return [*leading, *(row for row in board.rows if row is baseline or row not in apart)]
+
+
 def _against(
     baselines: Mapping[Board, Row], test: str, metric: str | None = None
 ) -> dict[Row, Contrast]:
-    """A row that is shown only on request is corrected for the others, but not they for it."""
     pairs = [
         board.pair(row, other, metric)
         for board, other in baselines.items()
         for row in (*board.rows, *board.leading)
         if row is not other
     ]
-    hidden = {row for board in baselines for row in board.leading if not board.cohort.has_choice}
-    tested = contrasts(pairs, test)
-    if hidden:
-        tested |= contrasts([pair for pair in pairs if pair.row not in hidden], test)
+    listed = {row for board, other in baselines.items() for row in listed_rows(board, other)}
+    tested = contrasts(pairs, test, {pair for pair in pairs if pair.row not in listed})
     return {pair.row: each for pair, each in tested.items()}
 
 

@@ -34,8 +34,11 @@ def leaderboard(jobs: Sequence[StoredJob]) -> str:
             more = f"neurank report also shows {sentences.counted(hidden, 'lower row')}."
             sections = [selected, systems[:MOST_ROWS], baselines]
             table = replace(table, sections=sections, notes=[more, *table.notes])
+        if len(systems) == 1 and len(board.competitors[0].repeats) == 1:
+            legend = sentences.brief_legend(findings.baselines.get(board))
+            table = replace(table, notes=[legend, *table.notes[1:]], asides=table.asides[:1])
         parts.append(text.aligned(table))
-        parts += map(text.aligned, tables.studies(findings, board))
+        parts += map(text.aligned, tables.studies(findings, board).values())
     if left_out := sentences.left_out(findings):
         parts.append("\n".join(map(text.wrapped, left_out)))
     return "\n\n".join(parts)

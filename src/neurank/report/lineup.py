@@ -3,7 +3,7 @@
 Slices and the views of single queries start from here, for jobs and for run files alike.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,6 +29,8 @@ class Lineup:
     convention: str
     metrics: Sequence[str]
     rows: Sequence[Row]
+    on_request: Collection[Row] = ()
+    """Those of the rows that a table shows only if they are named."""
     find: Callable[[str], Row | None]
     """Gives the row that a user's words name."""
     baseline: Row | None
@@ -52,6 +54,15 @@ class Lineup:
     @cached_property
     def groups(self) -> Ints:
         return self.queries["group"].rank("dense").to_numpy().astype(np.int64)
+
+
+def lineups_named(lineups: Sequence[Lineup], names: Sequence[str]) -> list[Lineup]:
+    """The lineups of these data sets, in this order. Without names, all of them."""
+    known = {lineup.name.removesuffix(" (simulated)"): lineup for lineup in lineups}
+    for name in names:
+        if name not in known:
+            raise unknown("data set", name, known)
+    return [known[name] for name in names] or list(lineups)
 
 
 def check_rows(lineups: Sequence[Lineup], names: Iterable[str]) -> None:

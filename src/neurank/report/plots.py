@@ -271,6 +271,11 @@ def by_training_size(board: Board, baseline: Row | None = None) -> Figure:
         level = baseline.test[board.metric]
         handles[baseline.name] = axes.axhline(level, color=GREY, linestyle="--", linewidth=1)
     _logarithmic(axes)
+    rows = (row for line in lines.values() for row in line.values())
+    sizes = sorted({round(curves.training_queries(row)) for row in rows})
+    gaps = np.diff(np.log(sizes))
+    if (gaps > gaps.sum() / 10).all():  # Each size has room for its own label.
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.set(xlabel="Training queries per fold", ylabel=_measured(board))
     _legend(figure, handles)
     return figure

@@ -1,6 +1,6 @@
 """A row of a report, and the paired tests between rows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -265,11 +265,17 @@ def spread_of(figures: Sequence[float]) -> float | None:
     return stdev(figures) if len(figures) > 1 else None
 
 
-def contrasts(pairs: Sequence[Pair], test: str = "t") -> dict[Pair, Contrast]:
+def contrasts(
+    pairs: Sequence[Pair], test: str = "t", on_request: Collection[Pair] = ()
+) -> dict[Pair, Contrast]:
     """Test the pairs as one family, with Holm's correction across the distinct ones.
 
     A pair with the same differences as another counts once, and a pair of equal rows not at all.
+    A pair that is shown only `on_request` is corrected for the others, but not they for it.
     """
+    if on_request:
+        usual = [pair for pair in pairs if pair not in on_request]
+        return contrasts(pairs, test) | contrasts(usual, test)
     if test not in TESTS:
         raise unknown("test", test, TESTS)
     differing = (pair for pair in pairs if abs(pair.differences).max() >= significance.ROUNDING)

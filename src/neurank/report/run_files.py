@@ -150,6 +150,8 @@ class RunReport(BaseReport):
         return found
 
     def _tables(self, layout: Layout | None = None) -> list[ReportTable]:
+        if layout and layout.table:
+            raise NeurankError(f"Run files have no {layout.table} table. Compare jobs.")
         if layout or not self.tests:
             return [self._means(layout or Layout())]
         return [self._means(Layout()), self._evidence()]
@@ -207,7 +209,7 @@ class RunReport(BaseReport):
         ]
         assert lineup.baseline
         caption = f"Against {lineup.baseline.name}, convention {lineup.convention}"
-        notes = ["Only p is corrected."]
+        notes = ["Only p is corrected."] if len(lineup.rows) > 2 else []
         return ReportTable(caption, ["", *TESTED], sections, notes, label="tab:runs-tests")
 
     def _whole(self, format: str, slices: Sequence[Slicing], lists: Sequence[Selection]) -> str:

@@ -122,8 +122,10 @@ def _sliced(divisions: Sequence[Division]) -> list[Slicing]:
         [_Part.of(lineup, name, kept) for name, kept in _parts(values, cuts)]
         for lineup, values, cuts in divisions
     ]
-    pairs = [pair for own in parts for part in own for pair in part.pairs.values()]
-    tested = contrasts(pairs, divisions[0].lineup.test)
+    pairs = [each for own in parts for part in own for each in part.pairs.items()]
+    unlisted = {row for division in divisions for row in division.lineup.on_request}
+    on_request = {pair for row, pair in pairs if row in unlisted}
+    tested = contrasts([pair for _, pair in pairs], divisions[0].lineup.test, on_request)
     return [
         Slicing(division.lineup, division.values.name, [part.slice(tested) for part in own])
         for division, own in zip(divisions, parts, strict=True)

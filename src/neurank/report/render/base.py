@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from neurank.errors import NeurankError, unknown
-from neurank.report.lineup import Lineup, check_rows
+from neurank.report.lineup import Lineup, check_rows, lineups_named
 from neurank.report.render import latex, query_views, text
 from neurank.report.render.cells import ReportTable
 from neurank.report.render.formats import FORMATS
@@ -100,12 +100,15 @@ class BaseReport(ABC):
             `rank`, `title` and `label`. `figure` is the row's mean over seeds. The list is that of
             the seed whose own `list_figure` is nearest to it.
         """
-        return pl.concat(each.frame() for each in self._selections((row, other), queries, depth))
+        selections = _selections(self.lineups, (row, other), queries, depth)
+        return pl.concat(each.frame() for each in selections)
 
     def render(
         self,
         format: str = "text",
         *,
+        data: Sequence[str] = (),
+        table: str | None = None,
         columns: Sequence[str] = (),
         rows: Sequence[str] = (),
         names: Mapping[str, str] | None = None,
@@ -122,6 +125,8 @@ class BaseReport(ABC):
 
         Args:
             format: `text`, `md` or `latex`; without a layout also `json`, `csv` or `html`.
+            data: The data sets to show, in order. By default all.
+            table: `ablation`, `curve` or `transfer`, in place of the table of test means.
             columns: Any of the report's metrics, and `valid`, `change`, `p`, `seeds`, `trials`
                 and `cpu`. `spread` adds the standard deviation over seeds to each metric.
             rows: The rows to show, in order, each by its name or by words that fit only it.
@@ -145,12 +150,17 @@ class BaseReport(ABC):
             names = {row: _stand_in(name, own_latex) for row, name in (names or {}).items()}
             caption = caption and _stand_in(caption, own_latex)
         layout = None
-        if columns or rows or names or caption or label or digits is not None:
+        if data or table or columns or rows or names or caption or label or digits is not None:
             places = DIGITS if digits is None else digits
-            layout = Layout(columns, rows, names or {}, caption, label, places)
+            layout = Layout(
+                columns, rows, names or {}, caption, label, places, _listed(data), table
+            )
             _check(layout, format)
-        sliced = slicings(self.lineups, _listed(slices))
-        selections = self._selections(losses, queries, depth) if losses else []
+        if table and (slices or losses):
+            raise NeurankError(f"Ask for the {table} table apart from slices and losses.")
+        lineups = lineups_named(self.lineups, _listed(data))
+        sliced = slicings(lineups, _listed(slices))
+        selections = _selections(lineups, losses, queries, depth) if losses else []
         if format not in PASTED:
             if format == "html" or not (sliced or selections):
                 return self._whole(format, sliced, selections)
@@ -158,9 +168,12 @@ class BaseReport(ABC):
         notes = self._left_out()
         if sliced or selections:
             layout = layout or Layout()
-            check_rows(self.lineups, [*layout.rows, *layout.names])
+            check_rows(lineups, layout.rows)
+            check_rows(self.lineups, layout.names)
+            if layout.rows:
+                sliced = [each for each in sliced if any(map(each.lineup.find, layout.rows))]
             shown = [slice_table(each, layout) for each in sliced]
-            shown += [table for each in selections for table in query_tables(each, layout)]
+            shown += [one for each in selections for one in query_tables(each, layout)]
             empty = (each for each in selections if not each.queries)
             notes += [f"{each.lineup.name}: {losses[0]} loses on no query." for each in empty]
         else:
@@ -170,31 +183,32 @@ class BaseReport(ABC):
             rendered = rendered.replace(word, source)
         return rendered
 
-    def _selections(
-        self, names: Sequence[str], queries: int | Sequence[str], depth: int
-    ) -> list[Selection]:
-        """The two rows' queries on each data set that has both rows."""
-        if depth < 1 or (isinstance(queries, int) and queries < 1):
-            raise NeurankError("The depth and the number of queries must be at least 1.")
-        if isinstance(names, str) or len(names) != 2:
-            raise NeurankError("Name two rows: the one that loses, and the one that it loses to.")
-        check_rows(self.lineups, names)
-        ids = [] if isinstance(queries, int) else _listed(queries)
-        found = []
-        for lineup in self.lineups:
-            row, other = map(lineup.find, names)
-            if row and row is other:
-                raise NeurankError(f"Both names mean the row {row.name}. Name two rows.")
-            if row and other and isinstance(queries, int):
-                found.append(query_views.losses(lineup, row, other, queries, depth))
-            elif row and other and (own := [q for q in ids if q in lineup.queries["query"]]):
-                heading = f"{row.name} beside {other.name}"
-                found.append(Selection(heading, lineup, (row, other), own, depth))
-        if absent := [query for query in ids if all(query not in each.queries for each in found)]:
-            raise NeurankError(f"These rows have no test query '{absent[0]}'.")
-        if not found:
-            raise NeurankError(f"No data set has both of the rows {' and '.join(names)}.")
-        return found
+
+def _selections(
+    lineups: Sequence[Lineup], names: Sequence[str], queries: int | Sequence[str], depth: int
+) -> list[Selection]:
+    """The two rows' queries on each data set that has both rows."""
+    if depth < 1 or (isinstance(queries, int) and queries < 1):
+        raise NeurankError("The depth and the number of queries must be at least 1.")
+    if isinstance(names, str) or len(names) != 2:
+        raise NeurankError("Name two rows: the one that loses, and the one that it loses to.")
+    check_rows(lineups, names)
+    ids = [] if isinstance(queries, int) else _listed(queries)
+    found = []
+    for lineup in lineups:
+        row, other = map(lineup.find, names)
+        if row and row is other:
+            raise NeurankError(f"Both names mean the row {row.name}. Name two rows.")
+        if row and other and isinstance(queries, int):
+            found.append(query_views.losses(lineup, row, other, queries, depth))
+        elif row and other and (own := [q for q in ids if q in lineup.queries["query"]]):
+            heading = f"{row.name} beside {other.name}"
+            found.append(Selection(heading, lineup, (row, other), own, depth))
+    if absent := [query for query in ids if all(query not in each.queries for each in found)]:
+        raise NeurankError(f"These rows have no test query '{absent[0]}'.")
+    if not found:
+        raise NeurankError(f"No data set has both of the rows {' and '.join(names)}.")
+    return found
 
 
 def _check(layout: Layout, format: str) -> None:

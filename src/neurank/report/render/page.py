@@ -22,7 +22,7 @@ from neurank.report.render import query_views, sentences, tables
 from neurank.report.render.markup import template
 from neurank.report.render.query_views import Selection, usual_selections
 from neurank.report.render.slice_tables import slice_table
-from neurank.report.render.standings import choosing, top_row
+from neurank.report.render.standings import sections, top_row
 from neurank.report.rows import Row
 from neurank.report.slices import Slicing, usual_slicings
 
@@ -86,22 +86,20 @@ def _source(figure: Figure) -> str:
 
 def _pictures(findings: Findings, board: Board) -> Iterator[Picture]:
     top, baseline = top_row(board), findings.baselines.get(board)
-    shown = [
-        r
-        for n, r in enumerate(board.rows)
-        if n < MOST_ROWS or r.kind == "baseline" or r is baseline
-    ]
+    leading, systems, baselines = sections(findings, board)
+    shown = [row for place, row in enumerate(systems) if place < MOST_ROWS or row is baseline]
     yield Picture(
         "Intervals",
         "95% intervals; the dashed line is the baseline. Rows whose intervals "
         "overlap may still differ in a paired test.",
-        plots.intervals(board, [*choosing(board), *shown], baseline),
+        plots.intervals(board, [*leading, *shown, *baselines], baseline),
     )
-    yield Picture(
-        "Quality against CPU time",
-        "Features, fitting, tuning and scoring. A bar is the deviation over seeds.",
-        plots.cost(board),
-    )
+    if len(timed := [row for row in systems if row.kind == "configuration"]) > 1:
+        yield Picture(
+            "Quality against CPU time",
+            "Features, fitting, tuning and scoring. A bar is the deviation over seeds.",
+            plots.cost(board, timed),
+        )
     if board.summary.clicks:
         yield Picture(
             f"Position bias{' (simulated)' * board.summary.simulated}",

@@ -151,6 +151,8 @@ def query_tables(selection: Selection, layout: Layout) -> list[ReportTable]:
         notes = (
             [f"Also relevant, with both ranks: {listing(missed, MOST_MISSED)}."] if missed else []
         )
+        if layout.caption:
+            notes.insert(0, f"{lineup.name}. {view.title}.")
         closing = [selection.legend, *lineup.notes]
         tables.append(
             ReportTable(

@@ -7,13 +7,19 @@ from functools import cached_property, partial
 
 from neurank.report.boards import Board
 from neurank.report.findings import Findings, row_named
-from neurank.report.lineup import Lineup, described_queries, document_titles, with_relevant_counts
+from neurank.report.lineup import (
+    Lineup,
+    described_queries,
+    document_titles,
+    lineups_named,
+    with_relevant_counts,
+)
 from neurank.report.render import records, sentences
 from neurank.report.render.base import BaseReport
 from neurank.report.render.cells import ReportTable
 from neurank.report.render.query_views import Selection
 from neurank.report.render.standings import Layout, choosing, chosen
-from neurank.report.render.tables import compared, tables
+from neurank.report.render.tables import chosen_studies, compared, tables
 from neurank.report.slices import Slicing
 
 NOT_STORED = (
@@ -38,6 +44,7 @@ class Report(Findings, BaseReport):
             convention=board.convention,
             metrics=board.metrics,
             rows=[*choosing(board), *board.rows],
+            on_request=set(board.rows).difference(self.listed(board)),
             find=partial(row_named, board),
             baseline=self.baselines.get(board),
             test=self.test,
@@ -56,9 +63,15 @@ class Report(Findings, BaseReport):
     def _tables(self, layout: Layout | None = None) -> list[ReportTable]:
         if not layout:
             return tables(self)
-        shown = [chosen(self, layout)]
-        for board, comparison in self.comparisons.items():
-            for table in compared(board, comparison, self.test):
+        boards = self.boards
+        if layout.data:
+            places = map(self.lineups.index, lineups_named(self.lineups, layout.data))
+            boards = [self.boards[place] for place in places]
+        if layout.table:
+            return chosen_studies(self, boards, layout)
+        shown = [chosen(self, boards, layout)]
+        for board in (board for board in boards if board in self.comparisons):
+            for table in compared(board, self.comparisons[board], self.test):
                 own = table.label.replace("tab:", f"{shown[0].label}-", 1)
                 shown.append(replace(table, label=own))
         return shown

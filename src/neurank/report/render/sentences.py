@@ -33,7 +33,7 @@ def p_is(contrast: Contrast) -> str:
     return f"p={p_value(contrast.p_holm)}".replace("=<", "<")
 
 
-def scope(findings: Findings, board: Board) -> str:
+def scope(findings: Findings, board: Board, with_settings: bool = True) -> str:
     """What a board's figures were measured on."""
     queries, groups = len(board.queries), int(board.groups.max())
     whose = {
@@ -42,9 +42,14 @@ def scope(findings: Findings, board: Board) -> str:
         "groups": f" in {counted(groups, 'group', 'groups')}",
     }[board.unit]
     facts = [counted(queries, "test query", "test queries") + whose]
-    facts += [fact for fact in board.shared if fact != f"convention={board.convention}"]
+    facts += settings(board) if with_settings else []
     facts += ["skipping queries with nothing relevant"] * findings.skip_empty
     return f"{board.title}: {', '.join(facts)}, convention {board.convention}"
+
+
+def settings(board: Board) -> list[str]:
+    """The choices that all of a board's jobs share, except the convention."""
+    return [fact for fact in board.shared if fact != f"convention={board.convention}"]
 
 
 def in_domain(board: Board, names: Mapping[Row, str] | None = None) -> list[str]:
@@ -100,21 +105,39 @@ def test(name: str, boards: Sequence[Board]) -> str:
     return f"{TESTS[name]} over {units}, folds and seeds"
 
 
+def corrected_across(tests: Sequence[Contrast], noun: str) -> str:
+    """Such as `6 rows`, or `6 to 9 rows` with a row that is shown only on request."""
+    least, most = min(test.family for test in tests), max(test.family for test in tests)
+    return counted(most, noun) if least == most else f"{least:,} to {counted(most, noun)}"
+
+
 def legend(
-    findings: Findings, boards: Sequence[Board], against: Mapping[Board, str], spread: bool
+    findings: Findings,
+    shown: Mapping[Board, Sequence[Row]],
+    against: Mapping[Board, str],
+    spread: bool,
 ) -> str:
-    """How to read a table of test means, given each board's baseline by name."""
+    """How to read a table of test means, given each board's rows, and its baseline by name."""
+    boards, tested = list(shown), findings.against_baseline
+    tests = [tested[row] for rows in shown.values() for row in rows if row in tested]
     text = f"Test means{'; ± is the standard deviation over seeds' * spread}."
-    if not against:
+    if not tests:
         return text
-    baselines = ", ".join(
-        name + f" on {board.name}" * (len(boards) > 1) for board, name in against.items()
-    )
+    is_shared = len(against) == len(boards) and len(set(against.values())) == 1
+    placed = (name if is_shared else f"{name} on {board.name}" for board, name in against.items())
+    baselines = ", ".join(dict.fromkeys(placed))
     return (
         f"{text} ▲ better or ▼ worse than {baselines} at p<{LEVEL} in a "
         f"{test(findings.test, boards)}, Holm-corrected per metric across "
-        f"{counted(next(iter(findings.against_baseline.values())).family, 'distinct row')}."
+        f"{corrected_across(tests, 'distinct row')}."
     )
+
+
+def brief_legend(baseline: Row | None) -> str:
+    """The legend of a single job, in a line."""
+    if not baseline:
+        return "Test means."
+    return f"Test means. ▲ better or ▼ worse than {baseline.name} (paired t-test, Holm, p<{LEVEL})."
 
 
 def weights(row: BlendRow, board: Board) -> dict[str, float]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from neurank.errors import NeurankError
 from neurank.report.render.cells import Cell, ReportTable
-from neurank.report.render.sentences import counted, metric_title
+from neurank.report.render.sentences import corrected_across, metric_title
 from neurank.report.render.standings import SPREAD, Layout, figure, mark
 from neurank.report.rows import LEVEL, Contrast, Row
 from neurank.report.slices import LEAST_GROUPS, Slice, Slicing
@@ -15,7 +15,8 @@ from neurank.report.slices import LEAST_GROUPS, Slice, Slicing
 def slice_table(slicing: Slicing, layout: Layout | None = None) -> ReportTable:
     """A row per system and a column per slice. The tests are the same whichever rows it shows."""
     lineup, slices, layout = slicing.lineup, slicing.slices, layout or Layout()
-    rows = [row for name in layout.rows if (row := lineup.find(name))] or lineup.rows
+    rows = [row for name in layout.rows if (row := lineup.find(name))]
+    rows = rows or [row for row in lineup.rows if row not in lineup.on_request]
     if hidden := [row.name for row in rows if row not in lineup.rows]:
         raise NeurankError(f"With one configuration, {hidden[0]} is not sliced. Name its row.")
     names = {lineup.find(name): new for name, new in layout.names.items()}
@@ -29,12 +30,12 @@ def slice_table(slicing: Slicing, layout: Layout | None = None) -> ReportTable:
         f"convention {lineup.convention}"
     )
     notes = [f"{scope}."] if layout.caption else []
-    tests = [test for each in slices for test in each.tests.values()]
+    tests = [each.tests[row] for each in slices for row in rows if row in each.tests]
     if tests and lineup.baseline:
         notes.append(
             f"▲ better or ▼ worse than {names.get(lineup.baseline, lineup.baseline.name)} at "
             f"p<{LEVEL} in a {lineup.tested_by}, Holm-corrected across "
-            f"{counted(tests[0].family, 'distinct cell')} of all the slices shown. A mark in one "
+            f"{corrected_across(tests, 'distinct cell')} of all the slices shown. A mark in one "
             "slice and none in another does not show that the slices differ."
         )
     if lineup.baseline and len(lineup.rows) > 1 and not all(each.tests for each in slices):
@@ -56,7 +57,7 @@ def _cells(part: Slice, rows: Sequence[Row], metric: str, layout: Layout) -> lis
             texts[row],
             figure(part.rows[row].spread(metric), layout.digits) if spread else "",
             mark(part.tests.get(row)),
-            strong=texts[row] == best,
+            strong=texts[row] == best and len(set(texts.values())) > 1,
         )
         for row in rows
     ]

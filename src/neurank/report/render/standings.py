@@ -1,6 +1,6 @@
 """The table of rows by metrics: a leaderboard, all data sets side by side, or the user's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -12,6 +12,7 @@ from neurank.report.rankings import coverage_by_repeat
 from neurank.report.render import sentences
 from neurank.report.render.cells import Cell, ReportTable
 from neurank.report.rows import Contrast, Row, spread_of
+from neurank.results.query_metrics import cut_at
 
 DIGITS = 4
 HEADINGS = {
@@ -39,12 +40,14 @@ class Layout:
     caption: str | None = None
     label: str | None = None
     digits: int = DIGITS
+    data: Sequence[str] = ()
+    table: str | None = None
 
 
 def leaderboard(findings: Findings, board: Board) -> ReportTable:
     """Each row's figures, its change against the baseline, and its cost."""
     extras = [key for key in HEADINGS if key != "trials" or any(board.selected.trials)]
-    table = _table(findings, [board], Layout(), extras)
+    table = _table(findings, [board], Layout(), lambda one: [*_metrics(one), *extras])
     verdict = findings.verdicts.get(board)
     return replace(
         table,
@@ -61,23 +64,29 @@ def leaderboard(findings: Findings, board: Board) -> ReportTable:
 
 
 def overview(findings: Findings) -> ReportTable:
-    """All boards side by side, a column group each."""
-    return _table(findings, findings.boards, Layout())
+    """All boards side by side, each with its first metric."""
+    boards = findings.boards
+    return _table(findings, boards, Layout(), lambda board: [board.metric], with_settings=False)
 
 
-def chosen(findings: Findings, layout: Layout) -> ReportTable:
+def chosen(findings: Findings, boards: Sequence[Board], layout: Layout) -> ReportTable:
     """The user's table. The tests are those of the whole report, whichever rows it shows."""
     for name in metrics_among(layout.columns):
-        if any(name not in (*board.metrics, *board.coverages) for board in findings.boards):
+        if any(cut_at(name, board.summary.depth) not in _metrics(board) for board in boards):
             raise NeurankError(f"{name} is not among the report's metrics. Give it to compare.")
-    table = _table(findings, findings.boards, layout)
+    columns = [key for key in layout.columns if key != SPREAD]
+    # Under the user's own caption, the settings are no part of what a paper prints.
+    printed = not layout.caption
+    table = _table(findings, boards, layout, lambda board: columns or _metrics(board), printed)
+    unprinted = {} if printed else {board: sentences.settings(board) for board in boards}
+    settings = [f"{board.title}: {', '.join(own)}." for board, own in unprinted.items() if own]
     scope = [f"{table.caption}."] if layout.caption and not table.groups else []
     return replace(
         table,
         caption=layout.caption or table.caption,
         label=layout.label or table.label,
         notes=[*scope, *table.notes],
-        asides=[note for board in findings.boards for note in board.notes],
+        asides=[*settings, *(note for board in boards for note in board.notes)],
     )
 
 
@@ -101,12 +110,13 @@ def top_row(board: Board) -> Row:
     return (choosing(board) or board.competitors)[0]
 
 
-def sections(board: Board) -> list[list[Row]]:
+def sections(findings: Findings, board: Board) -> list[list[Row]]:
     """The rows that choose among the others, the systems, and the baselines."""
+    rows = [row for row in findings.listed(board) if row not in board.leading]
     return [
         choosing(board),
-        [row for row in board.rows if row.kind != "baseline"],
-        [row for row in board.rows if row.kind == "baseline"],
+        [row for row in rows if row.kind != "baseline"],
+        [row for row in rows if row.kind == "baseline"],
     ]
 
 
@@ -120,18 +130,32 @@ def mark(contrast: Contrast | None) -> str:
     return "+" if contrast.difference > 0 else "-"
 
 
+def _metrics(board: Board) -> list[str]:
+    return [*board.metrics, *board.coverages]
+
+
 def _table(
-    findings: Findings, boards: Sequence[Board], layout: Layout, extras: Sequence[str] = ()
+    findings: Findings,
+    boards: Sequence[Board],
+    layout: Layout,
+    columns_of: Callable[[Board], Sequence[str]],
+    with_settings: bool = True,
 ) -> ReportTable:
     parts = [
         list(dict.fromkeys(_key(row) for rows in alike for row in rows))
-        for alike in zip(*map(sections, boards), strict=True)
+        for alike in zip(*(sections(findings, board) for board in boards), strict=True)
     ]
     if layout.rows:
-        parts = [list(dict.fromkeys(_find(findings, name) for name in layout.rows))]
-    names = {_find(findings, name): title for name, title in layout.names.items()}
-    shown = {key for part in parts for key in part}
-    groups = [_columns(findings, board, shown, layout, extras) for board in boards]
+        parts = [list(dict.fromkeys(_find(boards, name) for name in layout.rows))]
+    names = {_find(findings.boards, name): title for name, title in layout.names.items()}
+    named = parts[0] if layout.rows else []
+    shown = {
+        board: [row for row in (*board.leading, *board.rows) if _key(row) in named]
+        if named
+        else findings.listed(board)
+        for board in boards
+    }
+    groups = [_columns(findings, one, shown[one], columns_of(one), layout) for one in boards]
     columns = [column for group in groups for column in group]
 
     def line(key: Key) -> list[Cell]:
@@ -145,17 +169,15 @@ def _table(
         for board in boards
         if (row := findings.baselines.get(board))
     }
-    legend = sentences.legend(findings, boards, against, spread)
+    notes = [sentences.legend(findings, shown, against, spread)]
     if any(cell.text.startswith("*") for _, cells in columns for cell in cells.values()):
-        legend += " * Too high: training stopped or tuned on these validation queries."
+        notes.append("* Too high: training stopped or tuned on these validation queries.")
     if any(heading.startswith("Coverage") for heading, _ in columns):
-        legend += " Coverage is one figure for all the lists, so it has no test."
+        notes.append("Coverage is one figure for all the lists, so it has no test.")
     header = ["", *(heading for heading, _ in columns)]
-    scopes = [sentences.scope(findings, board) for board in boards]
-    notes = [legend]
+    scopes = [sentences.scope(findings, board, with_settings) for board in boards]
     for board in boards:
-        rows = (row for row in (*board.leading, *board.rows) if _key(row) in shown)
-        called = {row: names.get(_key(row), row.name) for row in rows}
+        called = {row: names.get(_key(row), row.name) for row in shown[board]}
         notes += sentences.best_columns(board, called)
         notes += sentences.in_domain(board, called if layout.rows or names else None)
     if len(boards) == 1:
@@ -166,15 +188,9 @@ def _table(
 
 
 def _columns(
-    findings: Findings, board: Board, shown: set[Key], layout: Layout, extras: Sequence[str]
+    findings: Findings, board: Board, rows: Sequence[Row], keys: Sequence[str], layout: Layout
 ) -> list[tuple[str, dict[Key, Cell]]]:
     """Each column's heading, and its cells by row."""
-    rows = [row for row in (*board.leading, *board.rows) if _key(row) in shown]
-    keys = [key for key in layout.columns if key != SPREAD] or [
-        *board.metrics,
-        *board.coverages,
-        *extras,
-    ]
     coverages = {row: coverage_by_repeat(board, row) for row in rows}
     columns = []
     for key in keys:
@@ -184,7 +200,7 @@ def _columns(
             }
             columns.append((HEADINGS[key], cells))
             continue
-        name = str(metric := Metric.parse(key))
+        name = str(metric := Metric.parse(cut_at(key, board.summary.depth)))
         spread = SPREAD in layout.columns if layout.columns else name == board.metric
         repeats = {row: coverages[row].get(name) or row.means(name) for row in rows}
         means = {row: row.test[name] if metric.per_query else fmean(repeats[row]) for row in rows}
@@ -226,9 +242,9 @@ def _key(row: Row) -> Key:
     return row.kind, row.name
 
 
-def _find(findings: Findings, name: str) -> Key:
-    for board in findings.boards:
+def _find(boards: Sequence[Board], name: str) -> Key:
+    for board in boards:
         if row := row_named(board, name):
             return _key(row)
-    rows = (row for board in findings.boards for row in (*board.leading, *board.rows))
+    rows = (row for board in boards for row in (*board.leading, *board.rows))
     raise unknown("row", name, dict.fromkeys(row.name for row in rows))

@@ -4,13 +4,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from neurank.errors import NeurankError, unknown
 from neurank.evaluation.metrics import Metric
 from neurank.report.boards import Board
 from neurank.report.findings import Comparison, Findings
 from neurank.report.learning_curves import Curve, learning_curves, training_queries
 from neurank.report.render import sentences
 from neurank.report.render.cells import Cell, ReportTable
-from neurank.report.render.standings import figure, leaderboard, mark, overview, sections
+from neurank.report.render.formats import STUDIES
+from neurank.report.render.standings import (
+    DIGITS,
+    Layout,
+    figure,
+    leaderboard,
+    mark,
+    overview,
+    sections,
+)
 from neurank.report.rows import Contrast, Row, SelectedRow
 from neurank.results.selection import grouped
 
@@ -33,22 +43,54 @@ def details(findings: Findings, board: Board) -> list[ReportTable]:
     options = [{row.summary[key] for row in board.competitors} for key in ("features", "ranker")]
     if min(map(len, options)) > 1:
         found.append(grid(board))
-    found += studies(findings, board)
+    found += studies(findings, board).values()
     if board in findings.comparisons:
         found += compared(board, findings.comparisons[board], findings.test)
     return found
 
 
-def studies(findings: Findings, board: Board) -> list[ReportTable]:
+def studies(findings: Findings, board: Board, digits: int = DIGITS) -> dict[str, ReportTable]:
     """The tables of ablations, of learning curves and of transfers, where there are such jobs."""
-    found = []
+    found = {}
     if board in findings.ablations:
-        found.append(ablation(board, findings.ablations[board], findings.test))
+        found["ablation"] = ablation(board, findings.ablations[board], findings.test, digits)
     if curves := learning_curves(board):
-        found.append(by_training_size(findings, board, curves))
+        found["curve"] = by_training_size(findings, board, curves, digits)
     if board in findings.transfers:
-        found.append(transfer(board, findings.transfers[board], findings.test))
+        found["transfer"] = transfer(board, findings.transfers[board], findings.test, digits)
     return found
+
+
+def chosen_studies(
+    findings: Findings, boards: Sequence[Board], layout: Layout
+) -> list[ReportTable]:
+    """Each board's table of the kind that the user chose, with their names, caption and label."""
+    kind = layout.table or ""
+    if kind not in STUDIES:
+        raise unknown("table", kind, STUDIES)
+    if layout.columns or layout.rows:
+        raise NeurankError(f"The {kind} table has its own rows and columns. Choose none.")
+    every = (studies(findings, board, layout.digits) for board in boards)
+    if not (found := [own[kind] for own in every if kind in own]):
+        raise NeurankError(f"There is no {kind} table. It needs {STUDIES[kind]}.")
+    known = dict.fromkeys(row[0].text for table in found for row in table.rows)
+    for name in layout.names:
+        if name not in known:
+            raise unknown("row", name, known)
+
+    def renamed(row: Sequence[Cell]) -> list[Cell]:
+        return [replace(row[0], text=layout.names.get(row[0].text, row[0].text)), *row[1:]]
+
+    return [
+        replace(
+            table,
+            caption=layout.caption or table.caption,
+            label=layout.label or table.label,
+            sections=[list(map(renamed, section)) for section in table.sections],
+            notes=[f"{table.caption}.", *table.notes] if layout.caption else table.notes,
+        )
+        for table in found
+    ]
 
 
 def evidence(findings: Findings, board: Board) -> ReportTable:
@@ -72,7 +114,7 @@ def evidence(findings: Findings, board: Board) -> ReportTable:
     return ReportTable(
         f"{board.title}: against {findings.baselines[board].name}, convention {board.convention}",
         ["", *_titles([board.metric]), "95% interval", *TESTED],
-        [list(map(cells, rows)) for rows in sections(board)],
+        [list(map(cells, rows)) for rows in sections(findings, board)],
         [note, *sentences.in_domain(board)],
         label=f"tab:{board.name}-tests",
     )
@@ -147,17 +189,21 @@ def compared(board: Board, comparison: Comparison, test: str) -> list[ReportTabl
     return [within, between] if pairs else [within]
 
 
-def ablation(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTable:
+def ablation(board: Board, contrasts: Sequence[Contrast], test: str, digits: int) -> ReportTable:
     """Each full model, and under it the same model without each group of columns."""
     parts = [
         [
             [
                 Cell(name, strong=True),
-                _mean(own[0].pair.other, board.metric),
+                _mean(own[0].pair.other, board.metric, digits),
                 *[Cell()] * len(TESTED),
             ],
             *(
-                [Cell(c.pair.row.name), _mean(c.pair.row, board.metric), *contrast_cells(c)]
+                [
+                    Cell(c.pair.row.name),
+                    _mean(c.pair.row, board.metric, digits),
+                    *contrast_cells(c, digits),
+                ]
                 for c in own
             ),
         ]
@@ -175,20 +221,24 @@ def ablation(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTa
     )
 
 
-def by_training_size(findings: Findings, board: Board, curves: Mapping[str, Curve]) -> ReportTable:
+def by_training_size(
+    findings: Findings, board: Board, curves: Mapping[str, Curve], digits: int
+) -> ReportTable:
     """Each learning curve as a line, with a column for each share."""
     shares = dict(sorted({s: row for own in curves.values() for s, row in own.items()}.items()))
 
     def cell(row: Row | None) -> Cell:
         if row is None:
             return Cell()
-        return replace(_mean(row, board.metric), mark=mark(findings.against_baseline.get(row)))
+        contrast = findings.against_baseline.get(row)
+        return replace(_mean(row, board.metric, digits), mark=mark(contrast))
 
     lines = [[Cell(name), *map(cell, map(own.get, shares))] for name, own in curves.items()]
     notes = ["In brackets: the training queries per fold. Validation and test queries stay whole."]
     if baseline := findings.baselines.get(board):
+        level = figure(baseline.test[board.metric], digits)
         notes.append(
-            f"▲ better or ▼ worse than {baseline.name} ({figure(baseline.test[board.metric])}) "
+            f"▲ better or ▼ worse than {baseline.name} ({level}) "
             f"in a {sentences.test(findings.test, [board])}, Holm-corrected."
         )
     return ReportTable(
@@ -201,14 +251,14 @@ def by_training_size(findings: Findings, board: Board, curves: Mapping[str, Curv
     )
 
 
-def transfer(board: Board, contrasts: Sequence[Contrast], test: str) -> ReportTable:
+def transfer(board: Board, contrasts: Sequence[Contrast], test: str, digits: int) -> ReportTable:
     """Each row as trained on the other data set and on the test data, and their difference."""
     source, target = board.summary.data, board.summary.test_data
     lines = [
         [
             Cell(c.pair.row.name),
-            *(_mean(r, board.metric) for r in (c.pair.row, c.pair.other)),
-            *contrast_cells(c),
+            *(_mean(r, board.metric, digits) for r in (c.pair.row, c.pair.other)),
+            *contrast_cells(c, digits),
         ]
         for c in contrasts
     ]
@@ -226,15 +276,15 @@ def _titles(metrics: Sequence[str]) -> list[str]:
     return [Metric.parse(metric).title for metric in metrics]
 
 
-def _mean(row: Row, metric: str) -> Cell:
-    return Cell(figure(row.test[metric]), figure(row.spread(metric)))
+def _mean(row: Row, metric: str, digits: int = DIGITS) -> Cell:
+    return Cell(figure(row.test[metric], digits), figure(row.spread(metric), digits))
 
 
-def contrast_cells(contrast: Contrast) -> list[Cell]:
+def contrast_cells(contrast: Contrast, digits: int = DIGITS) -> list[Cell]:
     """The cells under the headings `TESTED`."""
     bounds = contrast.interval
     return [
-        Cell(f"{contrast.difference:+.4f}", mark=mark(contrast)),
+        Cell(f"{contrast.difference:+.{digits}f}", mark=mark(contrast)),
         Cell(f"{bounds[0]:+.3f} to {bounds[1]:+.3f}" if bounds else ""),
         Cell(sentences.p_value(contrast.p_holm)),
         Cell("/".join(map(str, contrast.record))),
