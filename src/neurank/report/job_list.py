@@ -97,7 +97,7 @@ def differences(first: StoredJob, second: StoredJob) -> str:
     return "\n".join(map(printable, [*lines, *_module_changes(first, second)]))
 
 
-def _facts(job: StoredJob) -> list[Mapping[str, object]]:
+def _facts(job: StoredJob) -> list[dict[str, object]]:
     """The settings, what the job was made from, and its figures."""
     summary = job.summary
     sources = {
@@ -109,7 +109,7 @@ def _facts(job: StoredJob) -> list[Mapping[str, object]]:
         "digest of neurank's code": summary.sources.get("code"),
     }
     figures = {f"test {metric}": f"{mean:.4f}" for metric, mean in summary.test.items()}
-    return [summary.settings, sources, figures]
+    return [dict(part) for part in (summary.settings, sources, figures)]
 
 
 def _module_changes(first: StoredJob, second: StoredJob) -> Iterator[str]:
