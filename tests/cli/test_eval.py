@@ -35,6 +35,14 @@ def test_worked_examples(capsys, options, expected):
     assert found == {"run": pytest.approx(expected, abs=5e-5)}
 
 
+def test_runs_of_one_name_go_by_their_paths(capsys, tmp_path):
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/run").write_text("q Q0 b 1 3 x\nq Q0 c 2 2 x\n")
+    found = means(capsys, "qrels", "job/run", "run", "--metrics", "mrr", "--baseline", "run")
+    assert found["run"] == {"mrr": 1}
+    assert found["job/run"]["mrr"] == 1 / 2
+
+
 def test_the_table_names_its_convention(capsys):
     assert main(["eval", "qrels", "run"]) == 0
     output = capsys.readouterr().out
@@ -46,7 +54,7 @@ def test_the_table_names_its_convention(capsys):
     ("arguments", "message"),
     [
         ("qrels other", "shares no query"),
-        ("qrels run elsewhere/run", "Two runs are called run"),
+        ("qrels run run", "run is given twice"),
         ("run qrels", "run, line 1"),
         ("qrels absent", "absent"),
         ("qrels run --metrics ndcg@x", "no metric"),

@@ -131,13 +131,11 @@ def measure_files(
 
 
 def distinct_names(runs: Sequence[Path]) -> list[str]:
-    """The runs' file names, by which their results go."""
-    names = [path.name for path in runs]
+    """The runs' file names, by which their results go. Those that share one go by their paths."""
+    files = [path.name for path in runs]
+    names = [path.name if files.count(path.name) == 1 else path.as_posix() for path in runs]
     if twice := next((name for name in names if names.count(name) > 1), None):
-        raise NeurankError(
-            f"Two runs are called {twice}, and results go by file name. Rename one, or evaluate "
-            "them one at a time. To compare jobs, use `neurank report`."
-        )
+        raise NeurankError(f"The run {twice} is given twice. Leave one out.")
     return names
 
 

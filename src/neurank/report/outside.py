@@ -81,5 +81,5 @@ def _with_run(board: Board, path: Path, run: pl.DataFrame, judgements: pl.DataFr
             f"{path.name} lacks {missing:,} of the {len(aligned):,} queries; they count 0."
         )
     systems = [row for row in board.rows if row.kind != "baseline"]
-    best = best_first([*systems, RunRow.of(path, aligned)], board.metric)
+    best = best_first([*systems, RunRow.of(path.name, path, aligned)], board.metric)
     return replace(board, rows=[*best, *board.rows[len(systems) :]], notes=notes)

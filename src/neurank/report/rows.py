@@ -157,12 +157,12 @@ class RunRow(Row):
     path: Path
 
     @classmethod
-    def of(cls, path: Path, figures: pl.DataFrame) -> Self:
+    def of(cls, name: str, path: Path, figures: pl.DataFrame) -> Self:
         """`figures` has a column per metric, and a row per `query` in the other rows' order."""
         test = {column.name: column.to_numpy() for column in figures.drop("query")}
         folds = np.ones(len(figures), np.int64)
         repeat = QueryMetrics(test, {}, folds, folds[:0])
-        return cls(path.name, "run", [repeat], trained=False, path=path)
+        return cls(name, "run", [repeat], trained=False, path=path)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -59,12 +59,13 @@ def compare_runs(
     paths, place = [Path(run) for run in runs], None
     if baseline is not None and (place := _place(paths, str(baseline))) is None:
         if not Path(baseline).is_file():
-            raise unknown("run", baseline, [path.name for path in paths])
+            raise unknown("run", baseline, distinct_names(paths))
         paths, place = [Path(baseline), *paths], 0
-    if len(distinct_names(paths)) == 1 and baseline is not None:
+    names = distinct_names(paths)
+    if len(names) == 1 and baseline is not None:
         raise NeurankError("The baseline is the only run. Give another to test against it.")
     measured = measure_files(qrels, paths, **options)
-    rows = list(map(RunRow.of, paths, measured.figures))
+    rows = list(map(RunRow.of, names, paths, measured.figures))
     lineup = Lineup(
         name=Path(qrels).name,
         convention=measured.convention,
@@ -118,11 +119,8 @@ def _check_ids(path: str | Path, kind: str, ids: pl.Series, judged: pl.Series) -
 def _place(paths: Sequence[Path], name: str) -> int | None:
     """That of the run with this path or file name, or of the only one with this stem."""
     given = Path(name)
-    found = [
-        at
-        for at, path in enumerate(paths)
-        if name == path.name or given.resolve() == path.resolve()
-    ]
+    found = [at for at, path in enumerate(paths) if given.resolve() == path.resolve()]
+    found = found or [at for at, path in enumerate(paths) if name == path.name]
     found = found or [at for at, path in enumerate(paths) if name == path.stem]
     return found[0] if len(found) == 1 else None
 

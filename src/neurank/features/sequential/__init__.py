@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 PRIOR_POWER = 0.3
 INITIAL_SIZE, INITIAL_NOISE = 0.1, 0.006
 """The typical size of an embedding's first values, and of their random part."""
-ENSEMBLE_RATINGS, MOST_MEMBERS = 750_000, 4
+ENSEMBLE_RATINGS, MOST_MEMBERS = 500_000, 4
 FEWEST_BATCHES, SMALLEST_BATCH = 128, 128
 ORDER_REMEDY = "Give the ratings dates, or name their order with data.columns.order=COLUMN"
 
@@ -53,7 +53,7 @@ class Transformer(Retriever):
 
     Args:
         members: How many networks are trained, whose scores are summed. An ensemble helps most
-            on few ratings, so by default it is 750,000 divided by their number, from 1 to 4.
+            on few ratings, so by default it is 500,000 divided by their number, from 1 to 4.
         width: The length of an embedding and of a state.
         layers: The number of attention blocks.
         heads: The attention heads of a block. They differ in how much they favour recent steps.
