@@ -46,3 +46,19 @@ def test_the_item_of_2023_is_the_one_that_the_metadata_names(tmp_path):
         labels(tmp_path)
     write(tmp_path / "meta", ({"title": "It", "parent_asin": item} for item in (SOAP, BOOK, COMB)))
     assert labels(tmp_path, venues="meta").rows() == LABELS
+
+
+@pytest.mark.parametrize("ids", [["person", "item"], ["item", "person"]])
+def test_a_header_with_the_ids_in_the_other_releases_order_is_refused(tmp_path, ids):
+    line = f"{{{ids[0]}}},{{{ids[1]}}},{{rating}},{{date}}\n"
+    lines = (line.format(person=u, item=i, rating=r, date=t) for u, i, r, t in ROWS)
+    (tmp_path / "Beauty").write_text("".join(lines))
+    assert labels(tmp_path, header={"ratings": [*ids, "rating", "date"]}).rows() == LABELS
+    with pytest.raises(FileError, match="Swap the two names"):
+        labels(tmp_path, header={"ratings": [*reversed(ids), "rating", "date"]})
+
+
+def test_a_folder_without_ratings_names_its_files(tmp_path):
+    (tmp_path / "All_Beauty.jsonl.gz").touch()
+    with pytest.raises(FileError, match=r"data\.files\.ratings=NAME\. Found: All_Beauty"):
+        read_tables(tmp_path)

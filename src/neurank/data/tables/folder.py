@@ -12,7 +12,7 @@ import polars as pl
 
 from neurank.data import roles
 from neurank.data.roles import VENUE_NAMES, all_names
-from neurank.data.tables.files import KINDS, PART_SETTINGS, named_files, rating_files
+from neurank.data.tables.files import KINDS, PART_SETTINGS, named_files, rating_files, table_files
 from neurank.data.tables.sheet import Sheet
 from neurank.errors import FileError, NeurankError, listing, unknown
 from neurank.io.faults import shorten
@@ -178,10 +178,12 @@ class Folder:
             return self.opened[kind]
         paths = self.paths(kind)
         if required and not paths:
+            others = listing((file.name for file in table_files(self.path)), 10)
             raise FileError(
                 self.path,
                 f"There is no {kind}.csv, .tsv, .jsonl or .parquet here. "
-                f"Add it, or name the file with data.files.{kind}=NAME.",
+                f"Add it, or name the file with data.files.{kind}=NAME."
+                + (f" Found: {others}." if others else ""),
             )
         tables = (
             read_table(

@@ -7,6 +7,7 @@ import polars as pl
 
 from neurank.data.collection import PAIR, SCHEMAS, RatingScale
 from neurank.data.roles import cells
+from neurank.data.tables.amazon import check_not_swapped
 from neurank.data.tables.folder import Folder
 from neurank.data.tables.sheet import Sheet
 from neurank.data.tables.split import read_split
@@ -29,6 +30,8 @@ def read_ratings(
     folder.need(table, "venue")
     columns = {"person": table.ids(folder.need(table, "person"))}
     columns |= _shared_columns(folder, table, venues)
+    if "ratings" in folder.header:
+        check_not_swapped(table, columns["person"], columns["venue"])
     if order := order_column(folder, table):
         columns["order"] = table.numbers(order)
     if (split := read_split(folder, table)) is not None:
