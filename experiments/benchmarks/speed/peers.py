@@ -59,6 +59,7 @@ def next_items(ratings):
 
     people, items = (torch.tensor(ids).long() for ids in _histories(ratings))
     embedding = nn.Embedding(int(items.max()) + 1, 128)
+    nn.init.normal_(embedding.weight, std=0.02)
     layer = nn.TransformerEncoderLayer(128, 4, 256, batch_first=True, norm_first=True)
     encoder = nn.TransformerEncoder(layer, 2)
     optimizer = torch.optim.AdamW([embedding.weight, *encoder.parameters()])
