@@ -1,7 +1,6 @@
 """CPU time and quality of RankLib's eight rankers, here and in RankLib, on a LETOR folder."""
 
 import argparse
-import csv
 import json
 import resource
 import subprocess
@@ -40,7 +39,6 @@ TREE_SETTINGS = (
     *("bagging_fraction", "bagging_freq", "feature_fraction", "feature_fraction_bynode"),
     *("force_col_wise", "force_row_wise"),
 )
-MQ2008_SHAPE = (15_211, 46)
 
 Folds = list[list[RankingSet]]
 
@@ -102,18 +100,10 @@ def against_lightgbm(name: str, folds: Folds) -> tuple[float, float]:
     return ours, direct
 
 
-def recorded(data: RankingSet) -> dict[str, tuple[float, float]]:
-    if data.matrix.shape != MQ2008_SHAPE:
-        sys.exit("RankLib's times are recorded for MQ2008 only. Give --jar for other data.")
-    with Path(__file__).with_name("recorded.csv").open() as file:
-        rows = csv.DictReader(file)
-        return {row["ranker"]: (float(row[METRIC]), float(row["cpu_seconds"])) for row in rows}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="a LETOR folder")
-    parser.add_argument("--jar", type=Path, help="RankLib's jar, to run it side by side")
+    parser.add_argument("--jar", type=Path, required=True, help="RankLib's jar")
     parser.add_argument(
         "--seeds", type=int, default=3, help="seeds for quality; the first is timed"
     )
@@ -129,17 +119,13 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "results")
-        if arguments.jar:
-            theirs = {name: ranklib(arguments.jar, name, folds, Path(folder)) for name in names}
-        else:
-            theirs = recorded(data)
+        theirs = {name: ranklib(arguments.jar, name, folds, Path(folder)) for name in names}
         total = sweep(arguments.path, range(1), out)
         if arguments.seeds > 1:
             sweep(arguments.path, range(1, arguments.seeds), out)
         jobs = [json.loads(path.read_text()) for path in out.glob("[!.]*/metrics.json")]
 
-    source = "RankLib" if arguments.jar else "RankLib (recorded)"
-    print(f"| Ranker | nDCG@10, {arguments.seeds} seeds | {source} | CPU s | {source} |")
+    print(f"| Ranker | nDCG@10, {arguments.seeds} seeds | RankLib | CPU s | RankLib |")
     print("|---|---|---|---|---|")
     rows = []
     for name in names:
@@ -150,14 +136,12 @@ def main() -> None:
     means, sums = np.mean(rows, axis=0), np.sum(rows, axis=0)
     print(f"| Start-up, reading and writing | | | {total - sums[2]:.1f} | |")
     print(f"| All | {means[0]:.4f} | {means[1]:.4f} | {total:.1f} | {sums[3]:.1f} |")
-    if arguments.jar:  # The recorded times are another machine's.
-        print(f"\n{source} takes {sums[3] / total:.1f} times the CPU time of the whole command.")
+    print(f"\nRankLib takes {sums[3] / total:.1f} times the CPU time of the whole command.")
 
-    if timed := [name for name in names if name in TREES]:
-        print("\n| Ranker | CPU s | LightGBM directly | Ratio |\n|---|---|---|---|")
-        for name in timed:
-            ours, direct = against_lightgbm(name, folds)
-            print(f"| `{name}` | {ours:.2f} | {direct:.2f} | {ours / direct:.2f} |")
+    print("\n| Ranker | CPU s | LightGBM directly | Ratio |\n|---|---|---|---|")
+    for name in TREES:
+        ours, direct = against_lightgbm(name, folds)
+        print(f"| `{name}` | {ours:.2f} | {direct:.2f} | {ours / direct:.2f} |")
 
 
 if __name__ == "__main__":

@@ -52,8 +52,8 @@ def measure(overrides: list[str]) -> str:
     """Run the command in this process, noting when its progress bars count a step."""
     stamps, track, private = defaultdict(list), progress.track, []
 
-    def stamping(items, title, *rest):
-        for item in track(items, title, *rest):
+    def stamping(items, title, *rest, **named):
+        for item in track(items, title, *rest, **named):
             stamps[title].append(time.process_time())
             yield item
 

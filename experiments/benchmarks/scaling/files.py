@@ -15,7 +15,7 @@ def write_tables(collection: Collection, folder: Path) -> None:
         "venue", pl.col("categories").list.join("|")
     )
     collection.venues.join(categories, on="venue").write_csv(folder / "venues.csv")
-    collection.reviews.drop("source").drop_nulls().write_csv(folder / "ratings.csv")
+    collection.reviews.drop("source", "order").drop_nulls().write_csv(folder / "ratings.csv")
     collection.people.write_csv(folder / "people.csv")
     collection.friends.write_csv(folder / "friends.csv")
 
