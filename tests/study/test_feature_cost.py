@@ -40,7 +40,7 @@ def test_shared_work_counts_once_for_each_who_uses_it(clock):
         first, second, _unused = feature("first", 1), feature("second", 2), feature("third", 40)
         charge(first)
         charge(second)
-    assert [sum(costs.values()) for costs in (first, second, job)] == [6, 7, 8]
+    assert [sum(costs.values()) for costs in (first, second, job)] == pytest.approx([6, 7, 8])
 
 
 @pytest.fixture

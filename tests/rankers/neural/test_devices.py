@@ -102,11 +102,17 @@ def test_the_other_devices_time_counts():
 
 @pytest.mark.skipif(not Path("/proc/net/tcp").exists(), reason="needs Linux")
 def test_the_processes_use_loopback_alone_whatever_the_environment_says(monkeypatch):
-    def note_addresses(trainer, module):
-        own = set()
+    def open_files():
+        found = set()
         for descriptor in Path("/proc/self/fd").iterdir():
             with suppress(OSError):
-                own.add(os.readlink(descriptor))
+                found.add(os.readlink(descriptor))
+        return found
+
+    earlier = open_files()  # Another test's download may have kept its connection.
+
+    def note_addresses(trainer, module):
+        own = open_files() - earlier
         tables = Path("/proc/net").glob("tcp*")
         sockets = [line.split() for table in tables for line in table.read_text().splitlines()]
         bound = [row[1].split(":")[0] for row in sockets if f"socket:[{row[9]}]" in own]
@@ -116,7 +122,9 @@ def test_the_processes_use_loopback_alone_whatever_the_environment_says(monkeypa
     monkeypatch.setenv("SLURM_NTASKS", "4")
     fitted(2, callbacks=[LambdaCallback(on_train_start=note_addresses)])
     for rank in (0, 1):
-        assert set(Path(f"rank{rank}").read_text().split()) <= {"0100007F", "0" * 25 + "1000000"}
+        addresses = set(Path(f"rank{rank}").read_text().split())
+        assert addresses
+        assert addresses <= {"0100007F", "0" * 25 + "1000000"}
         assert Path(f"rank{rank}").read_text()
 
 
