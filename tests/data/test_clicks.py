@@ -28,7 +28,7 @@ def test_documents_that_move_give_the_curve_whatever_the_logging_ranker_knows():
     random = np.random.default_rng(0)
     log = LOG.with_columns(key=pl.col("quality") + random.normal(0, 0.1, len(LOG)))
     log = log.with_columns(position=pl.col("key").rank("ordinal", descending=True).over("session"))
-    chance = log["quality"] * CURVE[log["position"] - 1]
+    chance = log["quality"].to_numpy() * CURVE[log["position"] - 1]
     log = log.with_columns(clicked=chance > random.random(len(log))).drop("key", "quality")
     source, curve = estimate(log)
     assert source == "moves"
