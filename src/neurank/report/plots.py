@@ -111,7 +111,8 @@ def _name_points(axes: Axes, points: dict[Row, tuple[float, float]]) -> None:
     for at in np.argsort(beaten, kind="stable"):
         name, side = names[at], 1 if x[at] < 0.5 else -1
         box = Bbox.from_bounds(x[at], y[at], side * LETTER_WIDTH * (len(name) + 1), LINE_HEIGHT)
-        if len(taken) < MOST_NAMED and not box.count_overlaps(taken):
+        in_the_way = at > 0 and box.count_contains(np.column_stack([x, y]))
+        if len(taken) < MOST_NAMED and not box.count_overlaps(taken) and not in_the_way:
             taken.append(box)
             label = axes.annotate(name, points[rows[at]], (4 * side, 5), textcoords="offset points")
             label.set_horizontalalignment("left" if side > 0 else "right")
