@@ -82,6 +82,19 @@ def test_new_rows_are_put_on_the_scale_of_the_model(name, tmp_path):
     np.testing.assert_allclose(part.in_input_order(ranker.predict(part)), scores[:100], atol=1e-3)
 
 
+@pytest.mark.parametrize("largest", [1, 50, -50])
+def test_a_thin_tail_keeps_its_order_and_leaves_the_other_values_alone(largest):
+    tail = np.logspace(-320, -20, 20)
+    values = np.concatenate([tail, np.linspace(0.01, 1, N - 20)]) * largest
+    data = from_frame(frame(values))
+    stored = data.in_input_order(data.matrix[:, -1])
+    assert (np.diff(abs(stored)) > 0).all()
+    assert abs(stored).min() > 1e-35
+    np.testing.assert_array_equal(stored[19:], values[19:].astype(np.float32))
+    given = data.in_input_order(data.given_values("x"))
+    np.testing.assert_allclose(given[1:], values[1:], rtol=1e-4)
+
+
 def test_a_feature_may_give_such_values():
     class Certainty(Feature):
         def transform(self, collection):

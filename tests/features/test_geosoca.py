@@ -41,6 +41,12 @@ def test_the_three_factors_and_their_product_on_a_worked_example():
     assert_allclose(list(found.values()), [geo * social * category, geo, social, category])
 
 
+def test_the_density_far_from_every_place_is_0():
+    places = [*PLACES[:-1], ("z", 15, 15)]  # The kernels there are about 1e-87.
+    far = replace(EXAMPLE, venues=table("venues", "venue latitude longitude", places))
+    assert columns_of(GeoSoCa(), far)["geosoca_geo"][-1] == 0
+
+
 @given(st.integers(0, 10**6))
 def test_the_adaptive_density_equals_the_definition_in_loops(seed):
     rng = np.random.default_rng(seed)

@@ -18,20 +18,25 @@ MOST_MERGED = 10
 """Rounding merges two or three of a sample's values now and then, but never this many."""
 LEAST = 1e-35
 """LightGBM takes anything smaller for 0."""
+THIN_TAIL = 0.1
+"""If a smaller share of the values is erased, the others stay as they are."""
 _LEAST_UNIT, _NEAR_ONE = 1e-250, 1e-17
+_TAIL_START, _TAIL_ROOT = 1e-25, 32
+"""This root of the share of `_TAIL_START` keeps the smallest double above `LEAST`."""
 
 
 @dataclass(frozen=True)
 class Rescaling:
-    """A rising function: the logit of a probability, or `asinh((x - centre) / unit)`.
+    """A rising function that keeps 0 at 0, which is what a sparse file leaves out.
 
-    Both are shifted so that 0 stays 0, which is what a sparse file leaves out.
+    It is the logit of a probability, `asinh((x - centre) / unit)`, or a root of only the `tail`
+    of values within `unit` of 0.
     """
 
-    kind: Literal["logit", "asinh"]
+    kind: Literal["logit", "asinh", "tail"]
     centre: float = 0
     unit: float = 1
-    """Within this distance of the centre, the function is about linear."""
+    """Within this distance of the centre, the logit and asinh are about linear."""
 
     def apply(self, values: Doubles) -> Doubles:
         """From the values as given to those that are stored."""
@@ -40,7 +45,9 @@ class Rescaling:
     def invert(self, stored: Doubles) -> Doubles:
         """From stored values back to those that were given, to about four digits."""
         unshifted = stored + self._unshifted(np.zeros(1))
-        if self.kind == "asinh":
+        if self.kind == "tail":
+            values = self._power_of_tail(unshifted, _TAIL_ROOT)
+        elif self.kind == "asinh":
             values = self.centre + self.unit * np.sinh(unshifted)
         else:
             inside = unshifted.clip(*self._unshifted(np.array([0.0, 1.0])))
@@ -49,10 +56,16 @@ class Rescaling:
         return np.where(stored == 0, 0, values)
 
     def _unshifted(self, values: Doubles) -> Doubles:
+        if self.kind == "tail":
+            return self._power_of_tail(values, 1 / _TAIL_ROOT)
         if self.kind == "asinh":
             return np.arcsinh((values - self.centre) / self.unit)
         inside = values.clip(0, 1)  # The function goes on rising outside, for new data.
         return np.log1p(inside / self.unit) - np.log(1 - inside + _NEAR_ONE) + (values - inside)
+
+    def _power_of_tail(self, values: Doubles, power: float) -> Doubles:
+        share = np.minimum(abs(values), self.unit) / self.unit
+        return np.where(share < 1, np.sign(values) * self.unit * share**power, values)
 
 
 def needed_rescaling(values: NDArray[Any]) -> Rescaling | None:
@@ -75,6 +88,10 @@ def needed_rescaling(values: NDArray[Any]) -> Rescaling | None:
     if merged.max(initial=0) < min(MOST_MERGED, max(3, len(distinct) / 2)):
         return None
     crowded = floats[merged.argmax()]
+    only_crowd = np.count_nonzero(merged >= MOST_MERGED) == 1
+    if crowded == 0 and only_crowd and merged.max() < THIN_TAIL * len(distinct):
+        # A logarithm would make outliers of these few, which a linear ranker cannot bear.
+        return Rescaling("tail", unit=_TAIL_START)
     smallest = max(float(abs(distinct[distinct != 0]).min()), _LEAST_UNIT)
     if distinct[0] >= 0 and distinct[-1] <= 1 and crowded in (0, 1):
         return Rescaling("logit", unit=smallest)

@@ -21,6 +21,8 @@ from neurank.settings import Amount
 
 MIN_BANDWIDTH = 0.001
 """In degrees, about 100 m: the places of a person who keeps to one spot have no spread."""
+MIN_DENSITY = 1e-25
+"""A lower density, many bandwidths from every place, counts as 0, so 32-bit floats suffice."""
 INPUTS = {
     "geo": "coordinates of the rated items",
     "social": "friends and their ratings",
@@ -149,7 +151,7 @@ class GeoSoCa(Feature):
         for own, at in zip(own_rows, asked_rows, strict=True):
             if own.stop > own.start:
                 estimate = adaptive_density(places[own], weights[own], points[at], self.sensitivity)
-                density[rows[at]] = estimate
+                density[rows[at]] = np.where(estimate < MIN_DENSITY, 0, estimate)
         return density
 
 
