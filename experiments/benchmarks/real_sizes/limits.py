@@ -1,4 +1,4 @@
-"""Give the command input past each stated limit, under a cap of 2 GB on memory and addresses."""
+"""Give the command input past each stated limit, under a cap of 2 GB on memory or addresses."""
 
 import argparse
 import gzip
@@ -9,6 +9,7 @@ import sys
 import tarfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -75,18 +76,16 @@ def cases(root: Path, mebibytes: int) -> Iterator[Case]:
     yield "yelp: 4 GiB unpacked", run("yelp", review.parent)
 
 
-def cap() -> None:
-    for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-        resource.setrlimit(limit, (CAP, CAP))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--mebibytes", type=int, default=200, help="the size of a long line or list"
     )
     parser.add_argument("--only", default="", help="a part of the cases' names")
+    parser.add_argument("--addresses", action="store_true", help="cap addresses, as ulimit -v does")
     arguments = parser.parse_args()
+    limit = resource.RLIMIT_AS if arguments.addresses else resource.RLIMIT_DATA
+    cap = partial(resource.setrlimit, limit, (CAP, CAP))
     command, failed = Path(sys.executable).with_name("neurank"), False
     print("| Input | Refused | CPU seconds | Seconds |\n|---|---|---|---|")
     with TemporaryDirectory() as root:
