@@ -1,4 +1,4 @@
-"""Give the command input past each stated limit, under a cap of 2 GB on memory or addresses."""
+"""Give the command input past each stated limit, under a cap of 2 GB on memory and addresses."""
 
 import argparse
 import gzip
@@ -76,16 +76,21 @@ def cases(root: Path, mebibytes: int) -> Iterator[Case]:
     yield "yelp: 4 GiB unpacked", run("yelp", review.parent)
 
 
+def cap(memory_only: bool) -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    if not memory_only:
+        resource.setrlimit(resource.RLIMIT_AS, (CAP, CAP))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--mebibytes", type=int, default=200, help="the size of a long line or list"
     )
     parser.add_argument("--only", default="", help="a part of the cases' names")
-    parser.add_argument("--addresses", action="store_true", help="cap addresses, as ulimit -v does")
+    parser.add_argument("--memory-only", action="store_true", help="leave addresses uncapped")
     arguments = parser.parse_args()
-    limit = resource.RLIMIT_AS if arguments.addresses else resource.RLIMIT_DATA
-    cap = partial(resource.setrlimit, limit, (CAP, CAP))
+    set_cap = partial(cap, arguments.memory_only)
     command, failed = Path(sys.executable).with_name("neurank"), False
     print("| Input | Refused | CPU seconds | Seconds |\n|---|---|---|---|")
     with TemporaryDirectory() as root:
@@ -94,7 +99,7 @@ def main() -> None:
                 continue
             start, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
             ended = subprocess.run(
-                [command, *words], capture_output=True, text=True, preexec_fn=cap
+                [command, *words], capture_output=True, text=True, preexec_fn=set_cap
             )
             seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
             said = ended.stderr.strip()
