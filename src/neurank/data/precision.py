@@ -22,7 +22,7 @@ THIN_TAIL = 0.1
 """If a smaller share of the values is erased, the others stay as they are."""
 _LEAST_UNIT, _NEAR_ONE = 1e-250, 1e-17
 _TAIL_START, _TAIL_ROOT = 1e-25, 32
-"""This root of the share of `_TAIL_START` keeps the smallest double above `LEAST`."""
+"""The tail begins at 1e-25, and its 32nd root lifts even the smallest double above `LEAST`."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ class GeoSoCa(Feature):
 
     A factor that the data or the person lacks is left out. The product is 0 for every venue that no
     friend rated, so it has many ties. It predicts visits, not ratings: a disliked place also
-    attracts.
+    attracts. A density below 1e-25 counts as 0.
 
     Args:
         sensitivity: How far a place's bandwidth follows the density around it; 0 is a fixed
